@@ -1,0 +1,56 @@
+import { KiB, MiB } from "./units.js";
+
+/** Characters in the name of a network, node, queue or client. */
+export const MAX_NAME_LENGTH = 128;
+
+/** Characters in an address. */
+export const MAX_ADDRESS_LENGTH = 4096;
+
+/** Priorities run from 0 to this, and this goes first. */
+export const MAX_PRIORITY = 9;
+export const DEFAULT_PRIORITY = 4;
+
+/** A bundle is closed at this size: large enough to spread the cost of a frame, small enough to take turns. */
+export const BUNDLE_BYTES = 256 * KiB;
+
+/** Messages in a bundle. It bounds the state that a queue keeps for one entry. */
+export const MAX_BUNDLE_MESSAGES = 1024;
+
+/** The most that `max_message` may be, and its default. A message sits whole in memory at each node. */
+export const MAX_MESSAGE_BYTES = 16 * MiB;
+
+export const MAX_HEADERS = 256;
+
+/** A message's headers and other text fields together, as UTF-8. */
+export const MAX_PROPERTIES_BYTES = 64 * KiB;
+
+/** The largest message with its properties, and room for their framing. */
+export const MAX_BLOCK_BYTES = MAX_MESSAGE_BYTES + 2 * MAX_PROPERTIES_BYTES;
+
+/** One gRPC message: the largest block, or many small ones, with their headers. */
+export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + MiB;
+
+/** Nodes that a message may pass. The last guard against a loop between two versions of the topology. */
+export const MAX_HOPS = 32;
+
+/** Local queues on one node. Each has a record that is read at start. */
+export const MAX_QUEUES = 10_000;
+
+/** Lanes waiting for other nodes, beyond which a node's own senders may not open another. */
+export const MAX_LANES = 50_000;
+
+/** Sending and receiving streams that clients may hold open on one node. */
+export const MAX_PRODUCERS = 4096;
+export const MAX_CONSUMERS = 4096;
+
+/** Messages that one consumer may hold unacknowledged. */
+export const MAX_PREFETCH = 65_536;
+
+/** Bundles that a client may have sent and not yet seen answered. Their outcomes are stored for a retry. */
+export const MAX_UNANSWERED_BUNDLES = 1024;
+
+/** The bytes of those bundles, not counting the last. A node asks for less when it has many senders. */
+export const MAX_UNANSWERED_BYTES = 4 * MiB;
+
+/** Messages that one `peek` shows. */
+export const MAX_PEEK = 10_000;

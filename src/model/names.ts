@@ -1,0 +1,55 @@
+import { HopmqError } from "./errors.js";
+import { MAX_NAME_LENGTH } from "./limits.js";
+import { quote } from "./text.js";
+
+export const DEAD_LETTERS = "dead-letters";
+
+const TRANSMIT_PREFIX = "to_";
+const NAME = new RegExp(`^[\\p{L}\\p{N}][\\p{L}\\p{M}\\p{N}._-]{0,${MAX_NAME_LENGTH - 1}}$`, "u");
+
+/** Whether `text` is a name exactly as it is stored and sent: well formed, and in Unicode NFC. */
+export function isName(text: string): boolean {
+  return NAME.test(text) && text === text.normalize("NFC");
+}
+
+/** Checks a name that a person wrote, and returns it in NFC. `kind` says what it names, for the error. */
+export function parseName(text: string, kind: string): string {
+  // Composing at most quarters a text, so anything longer cannot be a name and is not worth normalising.
+  const name = text.length > 8 * MAX_NAME_LENGTH ? text : text.normalize("NFC");
+  if (NAME.test(name)) return name;
+  throw new HopmqError(
+    "BAD_ADDRESS",
+    `${quote(text)} is not a valid ${kind} name. Use 1 to ${MAX_NAME_LENGTH} letters, digits, "-", "_" or ".", ` +
+      "beginning with a letter or digit.",
+  );
+}
+
+/** Checks the name of a queue that users may declare and send to. */
+export function parseQueueName(text: string): string {
+  const name = parseName(text, "queue");
+  if (!isReservedQueue(name)) return name;
+  throw new HopmqError(
+    "BAD_ADDRESS",
+    `The queue name ${quote(name)} is reserved, as are all of to_…, tmp.…, dead-letters and invalid-messages. ` +
+      "Choose another.",
+  );
+}
+
+export function isReservedQueue(name: string): boolean {
+  return (
+    name.startsWith(TRANSMIT_PREFIX) ||
+    name.startsWith("tmp.") ||
+    name === DEAD_LETTERS ||
+    name === "invalid-messages"
+  );
+}
+
+/** The queue of what waits to cross the link to `neighbour`. */
+export function transmitQueueName(neighbour: string): string {
+  return TRANSMIT_PREFIX + neighbour;
+}
+
+/** The neighbour that a transmit queue leads to, or undefined for any other queue. */
+export function neighbourOfQueue(queue: string): string | undefined {
+  return queue.startsWith(TRANSMIT_PREFIX) ? queue.slice(TRANSMIT_PREFIX.length) : undefined;
+}

@@ -1,0 +1,49 @@
+/** Control characters, line separators and the marks that reverse the direction of text. */
+const UNPRINTABLE = /[\p{Cc}\p{Cs}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu;
+
+const QUOTED_LENGTH = 140;
+
+/** Makes outside text safe for a terminal or a log line: it can neither move the cursor nor break the line. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** Outside text as it appears in an error message: quoted, printable and short. */
+export function quote(text: string): string {
+  return `"${printable(text.slice(0, QUOTED_LENGTH))}${text.length > QUOTED_LENGTH ? "…" : ""}"`;
+}
+
+/** `plural(1, "message")` is "1 message", `plural(1200, "message")` is "1,200 messages". */
+export function plural(count: number, noun: string): string {
+  return `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Written out because the first use of `Intl` adds tens of milliseconds to a short command. */
+export function withCommas(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/** " Did you mean hq?" when a candidate is within a typing slip of `word`, else "". */
+export function didYouMean(word: string, candidates: Iterable<string>): string {
+  let best: string | undefined;
+  let bestDistance = Math.min(3, Math.floor(word.length / 3) + 1) + 1;
+  for (const candidate of candidates) {
+    if (Math.abs(candidate.length - word.length) >= bestDistance) continue;
+    const distance = editDistance(word.toLowerCase(), candidate.toLowerCase());
+    if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
+  }
+  return best === undefined ? "" : ` Did you mean ${best}?`;
+}
+
+function editDistance(a: string, b: string): number {
+  let above = Array.from({ length: b.length + 1 }, (_, column) => column);
+  for (let row = 0; row < a.length; row++) {
+    const current = [row + 1];
+    for (let column = 0; column < b.length; column++) {
+      const replace = (above[column] ?? 0) + (a[row] === b[column] ? 0 : 1);
+      current.push(Math.min(replace, (above[column + 1] ?? 0) + 1, (current[column] ?? 0) + 1));
+    }
+    above = current;
+  }
+  return above[b.length] ?? 0;
+}

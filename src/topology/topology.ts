@@ -1,0 +1,72 @@
+import type { Endpoint } from "../model/endpoint.js";
+
+/** A topology file once it is read: ranges expanded, defaults applied, units turned into numbers. */
+export interface Topology {
+  readonly network: string;
+  readonly insecure: boolean;
+  readonly nodes: ReadonlyMap<string, NodeSettings>;
+  /** One for each dialling direction, so a link that is declared from both ends is here twice. */
+  readonly links: readonly LinkSettings[];
+}
+
+export interface NodeSettings {
+  readonly name: string;
+  /** Where neighbours and clients dial. A node without one only dials out. */
+  readonly address: Endpoint | undefined;
+  readonly listen: Endpoint;
+  /** Whether it carries other nodes' messages. */
+  readonly transit: boolean;
+  /** Infinity leaves the file system as the only limit. */
+  readonly maxDiskBytes: number;
+  readonly maxMessageBytes: number;
+  /** Written routes: a node name or a pattern with `*`, and the neighbour that leads there. */
+  readonly routes: ReadonlyMap<string, readonly string[]>;
+  readonly queues: ReadonlyMap<string, QueueSettings>;
+}
+
+export type WhenFull = "hold" | "drop-oldest" | "dead-letter";
+
+export interface QueueSettings {
+  readonly maxDepth: number;
+  readonly maxBytes: number;
+  readonly whenFull: WhenFull;
+}
+
+/** What a queue has when the topology says nothing of it. */
+export const DEFAULT_QUEUE: QueueSettings = { maxDepth: Infinity, maxBytes: Infinity, whenFull: "hold" };
+
+export interface LinkSettings {
+  /** The end that dials. */
+  readonly from: string;
+  readonly to: string;
+  /** What `from` dials: the link's own address, else that of `to`. */
+  readonly address: Endpoint;
+  readonly cost: number;
+  readonly heartbeatMs: number;
+  /** In each direction. Infinity when there is no limit. */
+  readonly rateBytesPerSecond: number;
+  readonly compress: boolean;
+  readonly maxLaneBytes: number;
+  readonly whenFull: WhenFull;
+}
+
+/** A link as one of its ends sees it. */
+export interface Neighbour {
+  readonly name: string;
+  /** Where this end dials, or undefined if it waits to be dialled. */
+  readonly dial: Endpoint | undefined;
+  readonly link: LinkSettings;
+}
+
+/** Where a link is declared from both ends, each end follows its own declaration. */
+export function neighboursOf(topology: Topology, node: string): Map<string, Neighbour> {
+  const neighbours = new Map<string, Neighbour>();
+  for (const link of topology.links) {
+    if (link.from === node) {
+      neighbours.set(link.to, { name: link.to, dial: link.address, link });
+    } else if (link.to === node && !neighbours.has(link.from)) {
+      neighbours.set(link.from, { name: link.from, dial: undefined, link });
+    }
+  }
+  return neighbours;
+}
