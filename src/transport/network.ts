@@ -1,0 +1,44 @@
+import type { DescMethod } from "@bufbuild/protobuf";
+import type { Endpoint } from "../model/endpoint.js";
+import type { HopmqError } from "../model/errors.js";
+
+/** All that the code knows of the network. It is passed in: gRPC for real, memory in a simulator. */
+export interface Network {
+  /** Opens a call on a connection of its own. Failing to connect ends the pipe; it is never thrown. */
+  dial(endpoint: Endpoint, method: DescMethod): Pipe;
+  /** Port 0 takes any free port. Rejects with PORT_IN_USE if the endpoint cannot be had. */
+  listen(endpoint: Endpoint, doors: readonly Door[]): Promise<Listener>;
+}
+
+/** What a listener does with each call of one method. */
+export interface Door {
+  readonly method: DescMethod;
+  accept(pipe: Pipe): void;
+}
+
+export interface Listener {
+  readonly endpoint: Endpoint;
+  /** Ends the calls that are still open and frees the port. */
+  close(): Promise<void>;
+}
+
+/** One call: whole frames, in order, in both directions. No callback runs from within a method. */
+export interface Pipe {
+  /** The other end, for people. */
+  readonly remote: string;
+  /** Called once, in the tick that the pipe was made. */
+  listen(listener: PipeListener): void;
+  /** `written` is called once the frame no longer takes up memory here, unless the pipe ends first. */
+  write(frame: Uint8Array, written?: () => void): void;
+  /**
+   * Ends the call after what was written, and frees it soon even if the other end is silent. Only a
+   * listener's `reason` reaches the other end. The listener hears nothing more.
+   */
+  end(reason?: HopmqError): void;
+}
+
+export interface PipeListener {
+  frame(frame: Uint8Array): void;
+  /** With the other end's reason, CLOSED if it ended the call without one, or UNREACHABLE if the line failed. */
+  ended(reason: HopmqError): void;
+}

@@ -1,0 +1,65 @@
+import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type { Clock } from "../model/clock.js";
+import type { Endpoint } from "../model/endpoint.js";
+import { HopmqError, toHopmqError } from "../model/errors.js";
+import { formatDuration } from "../model/units.js";
+import type { Door, Network } from "./network.js";
+import { Stream } from "./stream.js";
+
+export interface CallTarget {
+  readonly network: Network;
+  readonly clock: Clock;
+  readonly endpoint: Endpoint;
+  readonly timeoutMs: number;
+}
+
+/** One request and its answer. On the wire that is a stream with one frame each way. */
+export function call<In extends DescMessage, Out extends DescMessage>(
+  { network, clock, endpoint, timeoutMs }: CallTarget,
+  method: DescMethodUnary<In, Out>,
+  request: MessageInitShape<In>,
+): Promise<MessageShape<Out>> {
+  return new Promise((resolve, reject) => {
+    const stream = new Stream(network.dial(endpoint, method), method.output, method.input);
+    const cancel = clock.after(timeoutMs, () => {
+      const silence = `${stream.remote} did not answer within ${formatDuration(timeoutMs)}.`;
+      stream.close(
+        new HopmqError("UNREACHABLE", `${silence} Check that it is a hopmq node and not overloaded.`),
+      );
+    });
+    stream.listen({
+      message(response) {
+        resolve(response);
+        stream.close();
+      },
+      closed(reason) {
+        cancel();
+        reject(reason);
+      },
+    });
+    stream.send(request);
+  });
+}
+
+/** The door that answers such calls. */
+export function unaryDoor<In extends DescMessage, Out extends DescMessage>(
+  method: DescMethodUnary<In, Out>,
+  answer: (request: MessageShape<In>) => Promise<MessageInitShape<Out>>,
+): Door {
+  return {
+    method,
+    accept(pipe) {
+      const stream = new Stream(pipe, method.input, method.output);
+      const respond = async (request: MessageShape<In>): Promise<void> => {
+        stream.listen({ message() {}, closed() {} });
+        try {
+          stream.send(await answer(request));
+          stream.close();
+        } catch (error) {
+          stream.close(toHopmqError(error));
+        }
+      };
+      stream.listen({ message: (request) => void respond(request), closed() {} });
+    },
+  };
+}
