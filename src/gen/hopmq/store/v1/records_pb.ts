@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQiDAoKQ29tbWl0TWFyayJiCgxCbG9ja3NSZWNvcmQSDwoHbmV4dF9pZBgBIAEoBBISCgpoZWxkX2J5dGVzGAIgASgEEi0KB2NoYW5nZXMYAyADKAsyHC5ob3BtcS5zdG9yZS52MS5Ib2xkZXJDaGFuZ2UiQgoMSG9sZGVyQ2hhbmdlEg0KBWJsb2NrGAEgASgEEhMKC2Jsb2NrX2J5dGVzGAIgASgNEg4KBmNoYW5nZRgDIAEoESLgAQoLUXVldWVSZWNvcmQSOQoHcmVtb3ZlZBgBIAMoCzIoLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlJlbW92ZWRFbnRyeRI3CgZ2b2lkZWQYAiADKAsyJy5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5Wb2lkZWRFbnRyeRouCgxSZW1vdmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtWb2lkZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIosBCgpMYW5lUmVjb3JkEgwKBG5vZGUYASABKAkSDQoFcXVldWUYAiABKAkSEAoIcHJpb3JpdHkYAyABKA0SIgoJcG9zaXRpb25zGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEdGFpbBgFIAEoBBINCgVkZXB0aBgGIAEoBBINCgVieXRlcxgHIAEoBCLEAQoLRW50cnlSZWNvcmQSJgoGaGVhZGVyGAEgASgLMhYuaG9wbXEudjEuQnVuZGxlSGVhZGVyEg0KBWJsb2NrGAIgASgEEg4KBnNoYXJlZBgDIAEoCBIVCg1hcnJpdmVkX2F0X21zGAQgASgEEh0KBGdvbmUYBSADKAsyDy5ob3BtcS52MS5SYW5nZRIQCghhdHRlbXB0cxgGIAEoDBImCgtkZWFkX2xldHRlchgHIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUiMAoMTGVkZ2VyUmVjb3JkEiAKB251bWJlcnMYASADKAsyDy5ob3BtcS52MS5SYW5nZSInCgpGbG93UmVjb3JkEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIlsKDlByb2R1Y2VyUmVjb3JkEg0KBXRva2VuGAEgASgJEhUKDWxhc3Rfc2VxdWVuY2UYAiABKAQSIwoIb3V0Y29tZXMYAyADKAsyES5ob3BtcS52MS5PdXRjb21lIhEKD0xpbmtQYXVzZVJlY29yZCIwCgxEYW1hZ2VSZWNvcmQSIAoGZGFtYWdlGAEgAygLMhAuaG9wbXEudjEuRGFtYWdlYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQiYgoMQmxvY2tzUmVjb3JkEg8KB25leHRfaWQYASABKAQSEgoKaGVsZF9ieXRlcxgCIAEoBBItCgdjaGFuZ2VzGAMgAygLMhwuaG9wbXEuc3RvcmUudjEuSG9sZGVyQ2hhbmdlIkIKDEhvbGRlckNoYW5nZRINCgVibG9jaxgBIAEoBBITCgtibG9ja19ieXRlcxgCIAEoDRIOCgZjaGFuZ2UYAyABKBEi4AEKC1F1ZXVlUmVjb3JkEjkKB3JlbW92ZWQYASADKAsyKC5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5SZW1vdmVkRW50cnkSNwoGdm9pZGVkGAIgAygLMicuaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuVm9pZGVkRW50cnkaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASKLAQoKTGFuZVJlY29yZBIMCgRub2RlGAEgASgJEg0KBXF1ZXVlGAIgASgJEhAKCHByaW9yaXR5GAMgASgNEiIKCXBvc2l0aW9ucxgEIAMoCzIPLmhvcG1xLnYxLlJhbmdlEgwKBHRhaWwYBSABKAQSDQoFZGVwdGgYBiABKAQSDQoFYnl0ZXMYByABKAQixAEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIdCgRnb25lGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIjAKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2UiJwoKRmxvd1JlY29yZBILCgNydW4YASABKAkSDAoEbGFzdBgCIAEoBCJbCg5Qcm9kdWNlclJlY29yZBINCgV0b2tlbhgBIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAIgASgEEiMKCG91dGNvbWVzGAMgAygLMhEuaG9wbXEudjEuT3V0Y29tZSIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZWIGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -67,21 +67,6 @@ export const CounterSchema: GenMessage<Counter> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 1);
 
 /**
- * Marks a commit, and is deleted by the next one.
- *
- * @generated from message hopmq.store.v1.CommitMark
- */
-export type CommitMark = Message<"hopmq.store.v1.CommitMark"> & {
-};
-
-/**
- * Describes the message hopmq.store.v1.CommitMark.
- * Use `create(CommitMarkSchema)` to create a new message.
- */
-export const CommitMarkSchema: GenMessage<CommitMark> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 2);
-
-/**
  * @generated from message hopmq.store.v1.BlocksRecord
  */
 export type BlocksRecord = Message<"hopmq.store.v1.BlocksRecord"> & {
@@ -110,7 +95,7 @@ export type BlocksRecord = Message<"hopmq.store.v1.BlocksRecord"> & {
  * Use `create(BlocksRecordSchema)` to create a new message.
  */
 export const BlocksRecordSchema: GenMessage<BlocksRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 3);
+  messageDesc(file_hopmq_store_v1_records, 2);
 
 /**
  * @generated from message hopmq.store.v1.HolderChange
@@ -137,7 +122,7 @@ export type HolderChange = Message<"hopmq.store.v1.HolderChange"> & {
  * Use `create(HolderChangeSchema)` to create a new message.
  */
 export const HolderChangeSchema: GenMessage<HolderChange> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 4);
+  messageDesc(file_hopmq_store_v1_records, 3);
 
 /**
  * A local queue, or the tally of a transmit queue.
@@ -161,7 +146,7 @@ export type QueueRecord = Message<"hopmq.store.v1.QueueRecord"> & {
  * Use `create(QueueRecordSchema)` to create a new message.
  */
 export const QueueRecordSchema: GenMessage<QueueRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 5);
+  messageDesc(file_hopmq_store_v1_records, 4);
 
 /**
  * A lane that holds something. An empty one has no record.
@@ -214,7 +199,7 @@ export type LaneRecord = Message<"hopmq.store.v1.LaneRecord"> & {
  * Use `create(LaneRecordSchema)` to create a new message.
  */
 export const LaneRecordSchema: GenMessage<LaneRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 6);
+  messageDesc(file_hopmq_store_v1_records, 5);
 
 /**
  * One bundle's place in one lane.
@@ -271,7 +256,7 @@ export type EntryRecord = Message<"hopmq.store.v1.EntryRecord"> & {
  * Use `create(EntryRecordSchema)` to create a new message.
  */
 export const EntryRecordSchema: GenMessage<EntryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 7);
+  messageDesc(file_hopmq_store_v1_records, 6);
 
 /**
  * The numbers of one flow that this node has taken in.
@@ -290,7 +275,7 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
  * Use `create(LedgerRecordSchema)` to create a new message.
  */
 export const LedgerRecordSchema: GenMessage<LedgerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 8);
+  messageDesc(file_hopmq_store_v1_records, 7);
 
 /**
  * How far this node has numbered one of its own flows.
@@ -314,7 +299,7 @@ export type FlowRecord = Message<"hopmq.store.v1.FlowRecord"> & {
  * Use `create(FlowRecordSchema)` to create a new message.
  */
 export const FlowRecordSchema: GenMessage<FlowRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 9);
+  messageDesc(file_hopmq_store_v1_records, 8);
 
 /**
  * What a client needs to retry without duplicates.
@@ -345,7 +330,7 @@ export type ProducerRecord = Message<"hopmq.store.v1.ProducerRecord"> & {
  * Use `create(ProducerRecordSchema)` to create a new message.
  */
 export const ProducerRecordSchema: GenMessage<ProducerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 10);
+  messageDesc(file_hopmq_store_v1_records, 9);
 
 /**
  * Present while an operator has the link paused.
@@ -360,7 +345,7 @@ export type LinkPauseRecord = Message<"hopmq.store.v1.LinkPauseRecord"> & {
  * Use `create(LinkPauseRecordSchema)` to create a new message.
  */
 export const LinkPauseRecordSchema: GenMessage<LinkPauseRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 11);
+  messageDesc(file_hopmq_store_v1_records, 10);
 
 /**
  * @generated from message hopmq.store.v1.DamageRecord
@@ -377,5 +362,5 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  * Use `create(DamageRecordSchema)` to create a new message.
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 12);
+  messageDesc(file_hopmq_store_v1_records, 11);
 

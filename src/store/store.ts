@@ -1,0 +1,39 @@
+/** Where a node's data lives. It is passed in: a directory for real, memory in a simulator. */
+export interface Disk {
+  /** For people: the path of the directory. */
+  readonly name: string;
+  /**
+   * Creates the store if there is nothing there. Rejects with STORE_LOCKED, STORE_FOREIGN or STORE_DAMAGED
+   * when a person must act, and with DISK_FULL or STORE_FAILED when trying again may do.
+   */
+  open(): Promise<Store>;
+}
+
+/** A value to put under each key, or undefined to delete it. */
+export type Batch = ReadonlyMap<string, Uint8Array | undefined>;
+
+/** Sorted keys and their values. Keys that begin with "~" are the store's own. */
+export interface Store {
+  /** The damage that opening noticed, in words. It is reported at every opening until a write succeeds. */
+  readonly damage: readonly string[];
+  /** An absent key gives undefined. One that is too damaged to read gives no bytes, which fails its checksum. */
+  read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]>;
+  /** Everything under a prefix, in order. It wades through deleted keys, so it is for start-up and repair. */
+  scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]>;
+  /**
+   * Writes all of the batch or none, and resolves once it is synced. Only one may be under way. A rejection
+   * leaves the outcome unknown, and the store then refuses every write until it is opened again.
+   */
+  write(batch: Batch): Promise<void>;
+  usage(): Promise<Usage>;
+  /** Hands the space of deleted values back to the file system. Reads and writes go on meanwhile. */
+  compact(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface Usage {
+  /** What the store's files take up, deleted values included, its reserve not. */
+  readonly fileBytes: number;
+  /** How much more may be stored without touching the space that deletes and compaction need. Never negative. */
+  readonly freeBytes: number;
+}
