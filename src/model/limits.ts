@@ -54,3 +54,12 @@ export const MAX_UNANSWERED_BYTES = 4 * MiB;
 
 /** Messages that one `peek` shows. */
 export const MAX_PEEK = 10_000;
+
+/** Connections to one node's port: every producer and consumer on its own, and as many again for the rest. */
+export const MAX_CONNECTIONS = 2 * (MAX_PRODUCERS + MAX_CONSUMERS);
+
+/** Calls at once on one connection. hopmq makes one, but a stock gRPC client puts all of its calls on one. */
+export const MAX_CALLS_PER_CONNECTION = 256;
+
+/** How long a connection may go without a call, or a call without its first frame. Ample for a satellite. */
+export const MAX_IDLE_MS = 30_000;

@@ -1,0 +1,89 @@
+// All that hopmq needs of grpc-js beyond its stable API. This file is why its version is pinned exactly.
+import type { Http2Server, Http2Stream, ServerHttp2Session, Settings } from "node:http2";
+import type { Socket } from "node:net";
+import { Client, credentials, experimental, Server, ServerCredentials } from "@grpc/grpc-js";
+import type { ChannelOptions, ServerDuplexStream, ServerOptions } from "@grpc/grpc-js";
+import { formatEndpoint } from "../model/endpoint.js";
+import type { Endpoint } from "../model/endpoint.js";
+import { MiB } from "../model/units.js";
+
+/** HTTP/2 starts at 64 KiB a round trip, which holds a 100 ms link to a few hundred KiB a second. */
+const WINDOW_BYTES = 16 * MiB;
+
+const SCHEME = "hopmq";
+const ADDRESS_OPTION = "hopmq.address";
+
+interface PrivateServer {
+  commonServerOptions: { settings?: Settings };
+  createHttp2Server(credentials: ServerCredentials): Http2Server;
+}
+
+export interface SocketServer {
+  readonly server: Server;
+  /** Starts to speak gRPC on a socket that the caller accepted, and still owns. */
+  adopt(socket: Socket): ServerHttp2Session | undefined;
+}
+
+/** A server with no port of its own. Its windows are set by hand, since it ignores the option for them. */
+export function createSocketServer(options: ServerOptions): SocketServer {
+  const server = new Server(options);
+  const internals = server as unknown as PrivateServer;
+  const common = internals.commonServerOptions;
+  common.settings = { ...common.settings, initialWindowSize: WINDOW_BYTES };
+  const http2Server = internals.createHttp2Server(ServerCredentials.createInsecure());
+  return {
+    server,
+    adopt(socket) {
+      let session: ServerHttp2Session | undefined;
+      http2Server.once("session", (created) => (session = created));
+      http2Server.emit("connection", socket);
+      session?.setLocalWindowSize(WINDOW_BYTES);
+      return session;
+    },
+  };
+}
+
+export function http2StreamOf(call: ServerDuplexStream<Buffer, Uint8Array>): Http2Stream {
+  return (call as unknown as { call: { stream: Http2Stream } }).call.stream;
+}
+
+/**
+ * A client whose socket is destroyed by `signal`. Closing a channel is not enough: grpc-js goes on
+ * waiting for a connection that is still being made, and for a silent peer to say goodbye.
+ */
+export function createClient(endpoint: Endpoint, signal: AbortSignal, options: ChannelOptions): Client {
+  return new Client(`${SCHEME}:///${formatEndpoint(endpoint)}`, credentials.createInsecure(), {
+    ...options,
+    "grpc-node.flow_control_window": WINDOW_BYTES,
+    [ADDRESS_OPTION]: { host: endpoint.host, port: endpoint.port, signal },
+  });
+}
+
+/** Hands the address over as it is. grpc-js passes it to `net.connect`, which looks up names and heeds the signal. */
+class GivenAddressResolver implements experimental.Resolver {
+  readonly #announce: () => void;
+  #announced = false;
+
+  constructor(
+    _target: experimental.GrpcUri,
+    listener: experimental.ResolverListener,
+    options: ChannelOptions,
+  ) {
+    const addresses = [options[ADDRESS_OPTION] as Endpoint];
+    this.#announce = () => listener(experimental.statusOrFromValue([{ addresses }]), {}, null, "");
+  }
+
+  static getDefaultAuthority({ path }: experimental.GrpcUri): string {
+    // An authority is ASCII, and a host name need not be.
+    return URL.canParse(`http://${path}`) ? new URL(`http://${path}`).host : SCHEME;
+  }
+
+  updateResolution(): void {
+    if (!this.#announced) process.nextTick(this.#announce);
+    this.#announced = true;
+  }
+
+  destroy(): void {}
+}
+
+experimental.registerResolver(SCHEME, GivenAddressResolver);
