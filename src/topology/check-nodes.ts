@@ -1,0 +1,66 @@
+import { type Endpoint, formatEndpoint, isLoopback } from "../model/endpoint.js";
+import { withCommas } from "../model/text.js";
+import { MAX_ROUTE_PATTERNS } from "./limits.js";
+import type { Problems } from "./problems.js";
+import type { DeclaredNode } from "./resolve-nodes.js";
+
+export function checkNamesDiffer(nodes: Iterable<DeclaredNode>, problems: Problems): void {
+  const seen = new Map<string, string>();
+  for (const { name, place } of nodes) {
+    const other = seen.get(name.toLowerCase());
+    // Their data directories would be one and the same on Windows and macOS.
+    if (other) problems.add(place, `${name} and ${other} differ only by case.`, "Rename one of them.");
+    else seen.set(name.toLowerCase(), name);
+  }
+}
+
+/** `listen` may repeat, since each node may have a machine to itself. */
+export function checkAddressesDiffer(nodes: Iterable<DeclaredNode>, problems: Problems): void {
+  const owners = new Map<string, string>();
+  for (const { name, written } of nodes) {
+    if (!written.address) continue;
+    const { value: address, place } = written.address;
+    const owner = owners.get(canonical(address));
+    if (owner)
+      problems.add(
+        place,
+        `${name} and ${owner} both have the address ${formatEndpoint(address)}.`,
+        "Give each its own host or port.",
+      );
+    else owners.set(canonical(address), name);
+  }
+}
+
+function canonical({ host, port }: Endpoint): string {
+  return formatEndpoint({ host: host.toLowerCase().replace(/^localhost$/, "127.0.0.1"), port });
+}
+
+export function checkLoopbackOnly(nodes: Iterable<DeclaredNode>, problems: Problems): void {
+  for (const { name, written } of nodes) {
+    const listen = "listen" in written ? written.listen : written.address;
+    if (!listen || isLoopback(listen.value)) continue;
+    problems.add(
+      listen.place,
+      `${name} would listen on ${formatEndpoint(listen.value)}, beyond loopback, with no encryption and no authentication.`,
+      'Use 127.0.0.1, or add "insecure: true" at the top of the file if the network is private.',
+    );
+    // One line of the file settles this for every node.
+    return;
+  }
+}
+
+export function checkPatternCount(nodes: Iterable<DeclaredNode>, problems: Problems): boolean {
+  const patterns = new Set<string>();
+  for (const { written } of nodes) {
+    for (const [{ value, place }] of written.routes ?? []) {
+      if (!value.includes("*") || patterns.add(value).size <= MAX_ROUTE_PATTERNS) continue;
+      problems.add(
+        place,
+        `There are more than ${withCommas(MAX_ROUTE_PATTERNS)} different route patterns.`,
+        "Use wider patterns, or leave the routes to be derived.",
+      );
+      return false;
+    }
+  }
+  return true;
+}

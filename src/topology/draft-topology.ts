@@ -1,0 +1,54 @@
+import { formatSize } from "../model/units.js";
+import {
+  checkAddressesDiffer,
+  checkLoopbackOnly,
+  checkNamesDiffer,
+  checkPatternCount,
+} from "./check-nodes.js";
+import { MAX_FILE_BYTES } from "./limits.js";
+import { parseElements } from "./parse-elements.js";
+import { type Problems, START_OF_FILE } from "./problems.js";
+import { readSettings } from "./read-settings.js";
+import { resolveLinks } from "./resolve-links.js";
+import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
+import { fileSchema } from "./schema.js";
+import type { Topology } from "./topology.js";
+
+/** As much of a topology as could be read. It is fit to run only if no problem was found. */
+export interface Draft {
+  readonly topology: Topology;
+  readonly declared: ReadonlyMap<string, DeclaredNode>;
+}
+
+export const TOO_LARGE = [
+  `The file is larger than ${formatSize(MAX_FILE_BYTES)}.`,
+  'Check that it is the topology, and declare like nodes with a range such as "store-{001..300}".',
+] as const;
+
+/** Makes every check that needs no routing. Whenever it returns nothing, it has added a problem. */
+export function draftTopology(text: string, problems: Problems): Draft | undefined {
+  if (text.length > MAX_FILE_BYTES) {
+    problems.add(START_OF_FILE, ...TOO_LARGE);
+    return undefined;
+  }
+  const root = parseElements(text, problems);
+  const file = root && readSettings(fileSchema, root, problems);
+  const declared = file?.nodes && declareNodes(file, problems);
+  if (!file || !declared || !checkPatternCount(declared.values(), problems)) return undefined;
+  if (declared.size === 0 && problems.list().length === 0) {
+    problems.add(
+      START_OF_FILE,
+      "The topology has no nodes.",
+      'Add one under nodes, such as "mq1: { address: 127.0.0.1:7400 }".',
+    );
+  }
+
+  const insecure = file.insecure?.value ?? false;
+  checkNamesDiffer(declared.values(), problems);
+  checkAddressesDiffer(declared.values(), problems);
+  if (!insecure) checkLoopbackOnly(declared.values(), problems);
+
+  const nodes = new Map(Array.from(declared, ([name, node]) => [name, resolveNode(node, problems)]));
+  const links = resolveLinks(file.links ?? [], declared, problems);
+  return links && { declared, topology: { network: file.network?.value ?? "", insecure, nodes, links } };
+}

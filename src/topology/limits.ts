@@ -1,0 +1,24 @@
+import { MiB } from "../model/units.js";
+
+/** Room for every node and link of a network of 10,000 to be written out one by one. */
+export const MAX_FILE_BYTES = 4 * MiB;
+
+/** Keys and values, counting an alias as all that it stands for. */
+export const MAX_ELEMENTS = 1_000_000;
+
+/** Mappings and lists within each other. */
+export const MAX_NESTING = 32;
+
+/** These three are counted once ranges are expanded, since one short line can declare a great many. */
+export const MAX_NODES = 20_000;
+export const MAX_LINKS = 100_000;
+export const MAX_QUEUES_AND_ROUTES = 1_000_000;
+
+/** Different route patterns with a `*`. Each is tried against every node's name. */
+export const MAX_ROUTE_PATTERNS = 1000;
+
+/** Whole numbers up to this add up exactly along any path, so every node sees the same ties. */
+export const MAX_COST = 1_000_000;
+
+/** Mistakes in one report. A file with more is probably not a topology. */
+export const MAX_PROBLEMS = 100;

@@ -1,0 +1,72 @@
+import { HopmqError } from "../model/errors.js";
+import { didYouMean, printable, withCommas } from "../model/text.js";
+import { MAX_PROBLEMS } from "./limits.js";
+
+/** A position in the file. Both count from 1. */
+export interface Place {
+  readonly line: number;
+  readonly column: number;
+}
+
+export const START_OF_FILE: Place = { line: 1, column: 1 };
+
+export interface Located<T> {
+  readonly value: T;
+  readonly place: Place;
+}
+
+/** One mistake in a topology file. `message` and `remedy` are whole sentences. */
+export interface Problem extends Place {
+  readonly file: string;
+  readonly message: string;
+  readonly remedy: string;
+}
+
+/** Gathers the mistakes of one file, so that its author can mend them all in one go. */
+export class Problems {
+  readonly #file: string;
+  readonly #byPlace = new Map<string, Problem>();
+  #overflow: Problem | undefined;
+
+  constructor(file: string) {
+    this.#file = file;
+  }
+
+  /** Keeps the first for each place: a range would repeat its mistake for every one of its nodes. */
+  add({ line, column }: Place, message: string, remedy: string): void {
+    const key = `${line}:${column}`;
+    if (this.#byPlace.has(key)) return;
+    const problem = { file: this.#file, line, column, message, remedy };
+    if (!this.isFull) this.#byPlace.set(key, problem);
+    else this.#overflow ??= { ...problem, message: "There are more mistakes.", remedy: "Mend these first." };
+  }
+
+  get isFull(): boolean {
+    return this.#byPlace.size >= MAX_PROBLEMS;
+  }
+
+  /** "Did you mean hq?", or else `remedy`. The search is slow, so it is skipped when nobody would read it. */
+  suggest(word: string, candidates: Iterable<string>, remedy: string): string {
+    return (!this.isFull && didYouMean(word, candidates).trim()) || remedy;
+  }
+
+  /** In the order of the file. */
+  list(): Problem[] {
+    const sorted = [...this.#byPlace.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+    return this.#overflow ? [...sorted, this.#overflow] : sorted;
+  }
+}
+
+export function formatProblem({ file, line, column, message, remedy }: Problem): string {
+  return printable(`${file}:${line}:${column}: ${message} ${remedy}`);
+}
+
+export function topologyError(problems: readonly Problem[]): HopmqError {
+  return new HopmqError("BAD_TOPOLOGY", problems.map(formatProblem).join("\n"));
+}
+
+/** "a", "a and b", "a, b, c and 297 more". */
+export function someOf(names: readonly string[]): string {
+  const shown = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
+  return shown.length > 1 ? `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}` : shown.join("");
+}

@@ -1,0 +1,128 @@
+import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
+import { MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
+import { isName } from "../model/names.js";
+import { plural, quote, withCommas } from "../model/text.js";
+import { MAX_NODES, MAX_QUEUES_AND_ROUTES } from "./limits.js";
+import { parseNodeNames } from "./node-names.js";
+import type { Place, Problems } from "./problems.js";
+import type { Written } from "./read-settings.js";
+import type { fileSchema, nodeSchema, queueSchema } from "./schema.js";
+import { DEFAULT_QUEUE, type NodeSettings, type QueueSettings } from "./topology.js";
+
+type WrittenFile = Written<typeof fileSchema>;
+type WrittenNode = Written<typeof nodeSchema>;
+type WrittenQueue = Written<typeof queueSchema>;
+
+/** All that the file says of one node, merged from `defaults`, its range and its own entry. */
+export interface DeclaredNode {
+  readonly name: string;
+  readonly place: Place;
+  /** Where two routes or queues have one name, the later counts. */
+  readonly written: WrittenNode;
+}
+
+/** Returns nothing when the file passes a limit. */
+export function declareNodes(file: WrittenFile, problems: Problems): Map<string, DeclaredNode> | undefined {
+  const nodes = new Map<string, DeclaredNode>();
+  const inRange = new Map<string, Place>();
+  let entries = 0;
+  let named = 0;
+
+  for (const [{ value: key, place }, written] of file.nodes ?? []) {
+    const names = parseNodeNames(key);
+    for (const name of names.expand()) {
+      const earlier = nodes.get(name);
+      const earlierRange = names.isRange ? inRange.get(name) : undefined;
+      if (!isName(name)) {
+        problems.add(
+          place,
+          `${quote(name)} is not a valid node name.`,
+          'Use letters, digits, "-", "_" or ".", beginning with a letter or digit.',
+        );
+      } else if (earlierRange) {
+        problems.add(
+          place,
+          `${name} is already in the range on line ${earlierRange.line}.`,
+          "Keep ranges apart. To change one node, give it an entry under its exact name.",
+        );
+      } else {
+        const own = !earlier
+          ? written
+          : names.isRange
+            ? merge(written, earlier.written)
+            : merge(earlier.written, written);
+        nodes.set(name, { name, place: earlier?.place ?? place, written: own });
+        if (names.isRange) inRange.set(name, place);
+        entries += countEntries(written) + (earlier ? 0 : countEntries(file.defaults));
+      }
+      // A node may be named twice, by its range and by itself.
+      if (nodes.size > MAX_NODES || ++named > 2 * MAX_NODES) {
+        problems.add(place, `There are more than ${withCommas(MAX_NODES)} nodes.`, "Narrow the ranges.");
+        return undefined;
+      }
+      if (entries > MAX_QUEUES_AND_ROUTES) {
+        problems.add(
+          place,
+          `The nodes have more than ${withCommas(MAX_QUEUES_AND_ROUTES)} queues and routes between them.`,
+          "Declare fewer in defaults and ranges.",
+        );
+        return undefined;
+      }
+    }
+  }
+  for (const node of nodes.values())
+    nodes.set(node.name, { ...node, written: merge(file.defaults ?? {}, node.written) });
+  return nodes;
+}
+
+function countEntries(written: WrittenNode | undefined): number {
+  return (written?.queues?.length ?? 0) + (written?.routes?.length ?? 0);
+}
+
+function merge(general: WrittenNode, particular: WrittenNode): WrittenNode {
+  return {
+    ...general,
+    ...particular,
+    routes: [...(general.routes ?? []), ...(particular.routes ?? [])],
+    queues: [...(general.queues ?? []), ...(particular.queues ?? [])],
+  };
+}
+
+export function resolveNode({ name, place, written }: DeclaredNode, problems: Problems): NodeSettings {
+  const routes = new Map<string, string[]>();
+  for (const [pattern, [hop, surplus]] of written.routes ?? []) {
+    if (hop) routes.set(pattern.value, [hop.value]);
+    if (surplus) problems.add(surplus.place, "A route has one next hop.", "Remove the others.");
+  }
+
+  const queues = new Map<string, QueueSettings>();
+  for (const [{ value: queue }, settings] of written.queues ?? []) {
+    queues.set(queue, resolveQueue(settings, queues.get(queue) ?? DEFAULT_QUEUE));
+  }
+  if (queues.size > MAX_QUEUES) {
+    problems.add(
+      place,
+      `${name} has ${plural(queues.size, "queue")}.`,
+      `Declare at most ${withCommas(MAX_QUEUES)}.`,
+    );
+  }
+
+  return {
+    name,
+    address: written.address?.value,
+    listen: (written.listen ?? written.address)?.value ?? DEFAULT_ENDPOINT,
+    transit: written.transit?.value ?? "address" in written,
+    maxDiskBytes: written.max_disk?.value ?? Infinity,
+    maxMessageBytes: written.max_message?.value ?? MAX_MESSAGE_BYTES,
+    routes,
+    queues,
+  };
+}
+
+function resolveQueue(written: WrittenQueue, inherited: QueueSettings): QueueSettings {
+  return {
+    maxDepth: written.max_depth?.value ?? inherited.maxDepth,
+    maxBytes: written.max_bytes?.value ?? inherited.maxBytes,
+    whenFull: written.when_full?.value ?? inherited.whenFull,
+  };
+}

@@ -1,0 +1,110 @@
+import { z } from "zod";
+import { MAX_MESSAGE_BYTES } from "../model/limits.js";
+import { parseName, parseQueueName } from "../model/names.js";
+import { formatSize } from "../model/units.js";
+import { MAX_COST } from "./limits.js";
+import { parseNodeNames } from "./node-names.js";
+import {
+  choice,
+  duration,
+  endpoint,
+  flag,
+  nodePattern,
+  rate,
+  refuse,
+  size,
+  TEXT_OR_NUMBER,
+  value,
+  wholeNumber,
+} from "./values.js";
+
+const HOUR_MS = 3_600_000;
+
+const nodeName = value((text) => parseName(text, "node"), TEXT_OR_NUMBER);
+const nodeNames = value(parseNodeNames, TEXT_OR_NUMBER);
+const whenFull = choice("hold", "drop-oldest", "dead-letter");
+
+const version = value(
+  (text) => {
+    if (/^1(\.0)?$/.test(text)) return 1;
+    throw refuse(text, "is not a version that this hopmq reads. Write 1, or upgrade hopmq.");
+  },
+  { type: "integer", const: 1 },
+);
+
+export const queueSchema = z
+  .strictObject({
+    max_depth: wholeNumber().describe("The most messages that the queue holds. Default: no limit."),
+    max_bytes: size().describe("The most bytes that the queue holds, such as 2GiB. Default: no limit."),
+    when_full: whenFull.describe("What a full queue does with a new message. Default: hold."),
+  })
+  .partial();
+
+export const nodeSchema = z
+  .strictObject({
+    address: endpoint.describe(
+      "HOST:PORT where neighbours and clients dial. A node without one only dials out.",
+    ),
+    listen: endpoint.describe("HOST:PORT to listen on. Default: the address, or else 127.0.0.1:7400."),
+    transit: flag.describe("Whether it carries other nodes' messages. Default: true if it has an address."),
+    max_disk: size().describe("The most that the node stores, such as 5GiB. Default: what the disk holds."),
+    max_message: size(MAX_MESSAGE_BYTES).describe(
+      `The largest message that the node takes. Default and most: ${formatSize(MAX_MESSAGE_BYTES)}.`,
+    ),
+    routes: z
+      .record(nodePattern, z.array(nodeName))
+      .describe(
+        'Written routes: a destination, or a pattern such as "store-*", and the neighbour that leads there.',
+      ),
+    queues: z.record(value(parseQueueName), queueSchema).describe("Queues on this node, by name."),
+  })
+  .partial();
+
+export const linkSchema = z.strictObject({
+  from: z
+    .array(nodeNames)
+    .describe("The end that dials: a name, a range or a list. Messages flow both ways."),
+  to: z.array(nodeNames).describe("The end that is dialled: a name, a range or a list."),
+  ...optional({
+    address: endpoint.describe("HOST:PORT to dial in place of the node's own address, such as a proxy."),
+    cost: wholeNumber(MAX_COST).describe("Messages take the path with the lowest total cost. Default: 1."),
+    heartbeat: duration(10, HOUR_MS).describe("The link is down after three silent beats. Default: 10s."),
+    rate: rate.describe("The most to send in each direction, such as 256KiB/s. Default: no limit."),
+    compress: flag.describe("Whether to compress what crosses the link. Default: false."),
+    max_lane_bytes: size().describe("The most that may wait for this link in one lane. Default: no limit."),
+    when_full: whenFull.describe("What a full lane does with a new message. Default: hold."),
+  }),
+});
+
+/** Every key of a topology file. Both the reader and the JSON Schema for editors follow it. */
+export const fileSchema = z
+  .strictObject({
+    network: value((text) => parseName(text, "network"), TEXT_OR_NUMBER).describe(
+      "The network's name. Nodes of different networks refuse each other.",
+    ),
+    nodes: z
+      .record(
+        value((text) => parseNodeNames(text).text),
+        nodeSchema,
+      )
+      .describe('The nodes, by name. A range such as "store-{001..300}" or "{north,east}" declares many.'),
+    ...optional({
+      links: z.array(linkSchema).describe("Which node dials which."),
+      defaults: nodeSchema
+        .omit({ address: true })
+        .describe("Settings for every node that does not give its own."),
+      insecure: flag.describe("Allows nodes to listen beyond loopback, in plain text. Default: false."),
+      version: version.describe("The version of this file's format."),
+      $schema: z.string().describe("Where an editor finds this schema. hopmq ignores it."),
+    }),
+  })
+  .meta({
+    title: "hopmq topology",
+    description: "The nodes of a hopmq network, and the links between them.",
+  });
+
+function optional<Shape extends z.ZodRawShape>(
+  shape: Shape,
+): { [Key in keyof Shape]: z.ZodOptional<Shape[Key]> } {
+  return z.object(shape).partial().shape;
+}
