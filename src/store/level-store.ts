@@ -1,0 +1,135 @@
+import assert from "node:assert/strict";
+import { HopmqError } from "../model/errors.js";
+import { isDamage, storeError } from "./level-errors.js";
+import { advance, LAST_CHARACTER } from "./level-marks.js";
+import type { Database, Marks } from "./level-marks.js";
+import type { Space } from "./level-space.js";
+import { Witness } from "./level-witness.js";
+import type { Batch, Store, Usage } from "./store.js";
+
+export interface Opened {
+  readonly db: Database;
+  readonly marks: Marks;
+  readonly damage: readonly string[];
+  readonly space: Space;
+}
+
+/** An open LevelDB, used in the only ways in which it keeps its data. */
+export class LevelStore implements Store {
+  readonly damage: readonly string[];
+  readonly #db: Database;
+  readonly #space: Space;
+  readonly #witness: Witness;
+  readonly #closed: () => void;
+  #marks: Marks;
+  #writing: Promise<void> | undefined;
+  #compacting: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
+  #failure: HopmqError | undefined;
+
+  constructor({ db, marks, damage, space }: Opened, closed: () => void) {
+    this.damage = damage;
+    this.#db = db;
+    this.#marks = marks;
+    this.#space = space;
+    this.#closed = closed;
+    this.#witness = new Witness(db.location);
+    this.#witness.saw(marks.last);
+  }
+
+  async read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
+    try {
+      return await this.#db.getMany([...keys]);
+    } catch (error) {
+      if (!isDamage(error)) throw this.#explain(error);
+      // One unreadable key fails them all.
+      return Promise.all(keys.map((key) => this.#readOne(key)));
+    }
+  }
+
+  async *scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]> {
+    try {
+      for await (const entry of this.#db.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER })) {
+        if (!entry[0].startsWith("~")) yield entry;
+      }
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  async write(batch: Batch): Promise<void> {
+    // LevelDB may apply two batches in either order.
+    assert(this.#writing === undefined, "a write is already under way");
+    this.#demandWritable();
+    this.#writing = this.#commit(batch).finally(() => (this.#writing = undefined));
+    await this.#writing;
+  }
+
+  async usage(): Promise<Usage> {
+    try {
+      return await this.#space.usage();
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  async compact(): Promise<void> {
+    this.#demandWritable();
+    this.#compacting ??= this.#db
+      .compactRange("", LAST_CHARACTER)
+      .finally(() => (this.#compacting = undefined));
+    await this.#compacting;
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= this.#close());
+  }
+
+  async #readOne(key: string): Promise<Uint8Array | undefined> {
+    try {
+      return await this.#db.get(key);
+    } catch (error) {
+      if (isDamage(error)) return new Uint8Array();
+      throw this.#explain(error);
+    }
+  }
+
+  async #commit(batch: Batch): Promise<void> {
+    try {
+      const chained = this.#db.batch();
+      for (const [key, value] of batch) {
+        if (value === undefined) chained.del(key);
+        else chained.put(key, value);
+      }
+      this.#marks = advance(this.#marks, chained);
+      await chained.write({ sync: true });
+      this.#witness.saw(this.#marks.last);
+    } catch (error) {
+      this.#failure = storeError(this.#db.location, error);
+      // Opening releases it too, should this fail.
+      if (this.#failure.code === "DISK_FULL") await this.#space.release().catch(() => {});
+      throw this.#failure;
+    }
+  }
+
+  /** After a failed write LevelDB takes more, syncs them, reads them back, and loses them when it reopens. */
+  #demandWritable(): void {
+    if (this.#closing) throw closedStore();
+    if (this.#failure) throw this.#failure;
+  }
+
+  #explain(error: unknown): HopmqError {
+    return this.#closing ? closedStore() : storeError(this.#db.location, error);
+  }
+
+  async #close(): Promise<void> {
+    await Promise.allSettled([this.#writing, this.#space.stop()]);
+    await this.#witness.flush();
+    await this.#db.close();
+    this.#closed();
+  }
+}
+
+function closedStore(): HopmqError {
+  return new HopmqError("CLOSED", "The store is closed.");
+}

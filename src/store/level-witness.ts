@@ -1,0 +1,50 @@
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { crc32 } from "node:zlib";
+
+/** It is the first file that a store gets, so it also tells our directories from other people's. */
+export const WITNESS_FILE = "HOPMQ";
+
+const INTERVAL_MS = 250;
+
+/**
+ * Keeps the number of a recent commit outside LevelDB, which opens a log that was cut or deleted as if all
+ * were well. The number is only written after its commit is synced, so whatever a crash does to the file
+ * leaves it too low, never too high. That is also why it needs no sync, and why a failure is ignored.
+ */
+export class Witness {
+  readonly #file: string;
+  #commit = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #writing = Promise.resolve();
+
+  constructor(path: string) {
+    this.#file = join(path, WITNESS_FILE);
+  }
+
+  saw(syncedCommit: number): void {
+    this.#commit = syncedCommit;
+    this.#timer ??= setTimeout(() => void this.flush(), INTERVAL_MS).unref();
+  }
+
+  flush(): Promise<void> {
+    if (this.#timer === undefined) return this.#writing;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    // Writing in place takes no new space on a full disk.
+    const write = (): Promise<void> => writeFile(this.#file, statement(this.#commit), { flag: "r+" });
+    this.#writing = this.#writing.then(write).catch(() => {});
+    return this.#writing;
+  }
+}
+
+/** A commit that is known to have been synced, or 0 if the file is empty or torn. */
+export async function readWitness(path: string): Promise<number> {
+  const text = await readFile(join(path, WITNESS_FILE), "latin1");
+  const commit = Number(/^commit (\d{1,15}) /.exec(text)?.[1] ?? 0);
+  return text.startsWith(statement(commit)) ? commit : 0;
+}
+
+function statement(commit: number): string {
+  return `commit ${commit} ${crc32(String(commit))}\n`;
+}
