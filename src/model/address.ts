@@ -1,6 +1,6 @@
 import { HopmqError } from "./errors.js";
 import { MAX_ADDRESS_LENGTH } from "./limits.js";
-import { parseName, parseQueueName } from "./names.js";
+import { neighbourOfQueue, parseName, parseQueueName, transmitQueueName } from "./names.js";
 import { quote } from "./text.js";
 
 /** One queue. Without a `node` it is on the node that takes the message. */
@@ -21,7 +21,10 @@ export function parseAddress(text: string): Address {
 /** Reads the name of a queue to look at or receive from. Unlike an address, it may be a reserved one. */
 export function parseQueueReference(text: string): QueueAddress {
   const [queue, node] = splitAtNode(text);
-  return { kind: "queue", queue: parseName(queue, "queue"), node };
+  // The transmit queue to a node with a long name is itself longer than a name may be.
+  const neighbour = neighbourOfQueue(queue);
+  const name = neighbour ? transmitQueueName(parseName(neighbour, "node")) : parseName(queue, "queue");
+  return { kind: "queue", queue: name, node };
 }
 
 export function formatAddress(address: Address): string {

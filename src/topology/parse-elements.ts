@@ -1,5 +1,6 @@
 import { isAlias, isMap, isScalar, LineCounter, parseDocument } from "yaml";
 import type { Alias, ErrorCode, ParsedNode, YAMLMap, YAMLSeq } from "yaml";
+import { MAX_NAME_LENGTH } from "../model/limits.js";
 import { printable, quote, withCommas } from "../model/text.js";
 import { MAX_ELEMENTS, MAX_NESTING } from "./limits.js";
 import { type Place, type Problems, START_OF_FILE } from "./problems.js";
@@ -37,7 +38,7 @@ const SYNTAX_ADVICE: Partial<Record<ErrorCode, [message: string, remedy: string]
 
 /** Characters that come with text pasted from a web page. Quoted text and comments may hold anything. */
 const STRAY =
-  /"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?<!\S)#.*|([\u00a0\u2007\u202f\u3000])|([‘’“”„«»\0\u200b\ufeff\ufffd])/g;
+  /"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'|(?<!\S)#.*|([\u00a0\u2007\u202f\u3000])|([‘’“”„«»\0\u200b\ufeff\ufffd])/g;
 
 /** Reads YAML or JSON. It returns nothing when the text is too broken for the rest of it to be judged. */
 export function parseElements(written: string, problems: Problems): Element | undefined {
@@ -114,6 +115,8 @@ function toElements(
     else if (isMap(node)) element = convertMapping(node, place, depth);
     else element = convertList(node, place, depth);
 
+    // A long text costs as much to read as many short ones.
+    if (isScalar(node)) size += Math.floor(node.source.length / MAX_NAME_LENGTH);
     if (node.anchor !== undefined) anchors.set(node.anchor, { element, size: size - sizeBefore });
     if (size <= MAX_ELEMENTS) return element;
     return giveUp(

@@ -33,21 +33,22 @@ export class Problems {
   }
 
   /** Keeps the first for each place: a range would repeat its mistake for every one of its nodes. */
-  add({ line, column }: Place, message: string, remedy: string): void {
-    const key = `${line}:${column}`;
-    if (this.#byPlace.has(key)) return;
-    const problem = { file: this.#file, line, column, message, remedy };
-    if (!this.isFull) this.#byPlace.set(key, problem);
-    else this.#overflow ??= { ...problem, message: "There are more mistakes.", remedy: "Mend these first." };
+  add(place: Place, message: string, remedy: string): void {
+    if (!this.wants(place)) return;
+    const problem = { file: this.#file, line: place.line, column: place.column, message, remedy };
+    if (this.#byPlace.size < MAX_PROBLEMS) this.#byPlace.set(keyOf(place), problem);
+    else
+      this.#overflow = { ...problem, message: "There are more mistakes.", remedy: "Mend those above first." };
   }
 
-  get isFull(): boolean {
-    return this.#byPlace.size >= MAX_PROBLEMS;
+  /** Whether a problem at this place would be kept, and so is worth a slow search. */
+  wants(place: Place): boolean {
+    return !this.#overflow && !this.#byPlace.has(keyOf(place));
   }
 
-  /** "Did you mean hq?", or else `remedy`. The search is slow, so it is skipped when nobody would read it. */
+  /** "Did you mean hq?", or else `remedy`. */
   suggest(word: string, candidates: Iterable<string>, remedy: string): string {
-    return (!this.isFull && didYouMean(word, candidates).trim()) || remedy;
+    return (!this.#overflow && didYouMean(word, candidates).trim()) || remedy;
   }
 
   /** In the order of the file. */
@@ -55,6 +56,10 @@ export class Problems {
     const sorted = [...this.#byPlace.values()].sort((a, b) => a.line - b.line || a.column - b.column);
     return this.#overflow ? [...sorted, this.#overflow] : sorted;
   }
+}
+
+function keyOf({ line, column }: Place): string {
+  return `${line}:${column}`;
 }
 
 export function formatProblem({ file, line, column, message, remedy }: Problem): string {

@@ -81,7 +81,7 @@ function findEnds(
   return (end ?? []).flatMap(({ value, place }) => {
     const names = value.expand();
     const unknown = names.find((name) => !nodes.has(name));
-    if (unknown !== undefined) {
+    if (unknown !== undefined && problems.wants(place)) {
       const remedy = value.isRange
         ? "Narrow the range, or declare it under nodes."
         : problems.suggest(unknown, nodes.keys(), "Declare it under nodes.");

@@ -83,9 +83,9 @@ export function duration(leastMs: number, mostMs: number): Value<number> {
   });
 }
 
-/** In bytes a second. */
+/** In bytes a second. The B must be a capital, since a line is sold in Mb/s, which is eight times less. */
 export const rate = value((text) => {
-  const bytes = /b ?\/ ?s$/i.test(text) ? parseSize(text.slice(0, text.lastIndexOf("/"))) : 0;
+  const bytes = /B ?\/ ?s$/.test(text) ? parseSize(text.slice(0, text.lastIndexOf("/"))) : 0;
   if (bytes >= 1) return bytes;
   throw refuse(text, "is not a rate. Write bytes a second, such as 256KiB/s or 2MB/s.");
 });
