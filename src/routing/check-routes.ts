@@ -1,7 +1,7 @@
 import { MAX_HOPS } from "../model/limits.js";
 import type { Draft } from "../topology/draft-topology.js";
 import { type Place, type Problems, someOf, START_OF_FILE } from "../topology/problems.js";
-import { type Path, pathsTo, unguidedPathsTo } from "./cheapest-paths.js";
+import { type Paths, pathsTo, unguidedPathsTo } from "./cheapest-paths.js";
 import { blameWrittenRoute, type Check, checkWrittenRoutes } from "./check-written-routes.js";
 import { buildGraph, type Graph, groupBy, type Vertex } from "./graph.js";
 import { treatmentIn } from "./written-routes.js";
@@ -14,8 +14,8 @@ export function checkRoutes({ topology, declared }: Draft, problems: Problems): 
   checkIslands(check);
 
   for (const destination of oneOfEachKind(graph)) {
-    const paths = pathsTo(destination);
-    if (paths.size < graph.size - 1) explainGaps(check, destination, paths);
+    const paths = pathsTo(graph, destination);
+    if (paths.filter(Boolean).length < graph.size - 1) explainGaps(check, destination, paths);
     // One way that is too long implies many more, and the same link mends most of them.
     if (reportLongWay(check, destination, paths)) return;
   }
@@ -53,19 +53,23 @@ function oneOfEachKind(graph: Graph): Vertex[] {
   const hops = new Set([...graph.values()].flatMap(({ routes }) => [...routes.values()].flat()));
   const kinds = groupBy(graph.values(), (node) => {
     if (hops.has(node.name)) return node.name;
-    const links = Array.from(node.links, ([{ rank }, cost]) => `${rank}:${cost}`).sort();
+    // The cost of a node's only link decides nothing.
+    const links = Array.from(
+      node.links,
+      ([{ rank }, cost]) => `${rank}:${node.links.size > 1 ? cost : 0}`,
+    ).sort();
     return JSON.stringify([node.transit, links, [...node.routes], treatment(node)]);
   });
   return kinds.map(([first]) => first);
 }
 
 /** Within an island, only a written route or a leaf can stand in the way. */
-function explainGaps(check: Check, destination: Vertex, paths: ReadonlyMap<Vertex, Path>): void {
-  const linked = unguidedPathsTo(destination);
-  for (const node of linked.keys()) {
-    if (!paths.has(node)) blameWrittenRoute(check, node, destination.name);
+function explainGaps(check: Check, destination: Vertex, paths: Paths): void {
+  const linked = unguidedPathsTo(check.graph, destination);
+  for (const { end: node } of linked.filter((path) => path !== undefined)) {
+    if (!paths[node.rank]) blameWrittenRoute(check, node, destination.name);
     if (node.transit || !check.problems.wants(placeOf(check, node))) continue;
-    const beyond = [...node.links.keys()].filter((far) => far !== destination && !linked.has(far));
+    const beyond = [...node.links.keys()].filter((far) => far !== destination && !linked[far.rank]);
     if (beyond.length === 0) continue;
     check.problems.add(
       placeOf(check, node),
@@ -76,21 +80,15 @@ function explainGaps(check: Check, destination: Vertex, paths: ReadonlyMap<Verte
   }
 }
 
-function reportLongWay(check: Check, destination: Vertex, paths: ReadonlyMap<Vertex, Path>): boolean {
-  const nodesPassed = new Map<Vertex, number>();
-  // The cost falls at each hop, so in this order a node's next hop has always been measured already.
-  for (const [source, { via }] of [...paths].sort(([, a], [, b]) => a.cost - b.cost)) {
-    const count = (nodesPassed.get(via) ?? 1) + 1;
-    nodesPassed.set(source, count);
-    if (count <= MAX_HOPS) continue;
-    check.problems.add(
-      placeOf(check, source),
-      `The way from ${source.name} to ${destination.name} passes ${count} nodes, and a message may pass only ${MAX_HOPS}.`,
-      "Add a link that shortens it.",
-    );
-    return true;
-  }
-  return false;
+function reportLongWay(check: Check, destination: Vertex, paths: Paths): boolean {
+  const path = paths.find((each) => each && each.hops >= MAX_HOPS);
+  if (!path) return false;
+  check.problems.add(
+    placeOf(check, path.end),
+    `The way from ${path.end.name} to ${destination.name} passes ${path.hops + 1} nodes, and a message may pass only ${MAX_HOPS}.`,
+    "Add a link that shortens it.",
+  );
+  return true;
 }
 
 function namesOf(nodes: readonly Vertex[]): string {

@@ -23,10 +23,10 @@ export function routingTable(topology: Topology, node: string): RoutingTable {
   const source = findVertex(graph, node);
   const routes: [Vertex, Route][] = [];
   for (const alike of groupBy(graph.values(), treatmentIn(graph))) {
-    const paths = pathsFrom(source, alike[0].name);
+    const paths = pathsFrom(graph, source, alike[0].name);
     for (const destination of alike) {
       const route =
-        destination === source ? undefined : chooseRoute(graph, source, destination, paths.get(destination));
+        destination === source ? undefined : chooseRoute(graph, source, destination, paths[destination.rank]);
       if (route) routes.push([destination, route]);
     }
   }

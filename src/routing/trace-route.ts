@@ -22,12 +22,12 @@ export function traceRoute(topology: Topology, from: string, address: QueueAddre
   const graph = buildGraph(topology);
   let at = findVertex(graph, from);
   const destination = findVertex(graph, address.node ?? from);
-  const paths = pathsTo(destination);
+  const paths = pathsTo(graph, destination);
   const hops: Hop[] = [];
 
   while (at !== destination) {
     const node = at.name;
-    const route = chooseRoute(graph, at, destination, paths.get(at));
+    const route = chooseRoute(graph, at, destination, paths[at.rank]);
     if (!route) {
       throw new HopmqError(
         "NO_ROUTE",

@@ -69,6 +69,11 @@ export function parseElements(written: string, problems: Problems): Element | un
   };
   for (const [offset, character] of strays) fault(offset, ...strayAdvice(character));
   if (strays.length > 0) return undefined;
+  const fence = text.search(/^```/m);
+  if (fence >= 0) {
+    fault(fence, "This line is a Markdown code fence.", "Delete the lines that begin with ```.");
+    return undefined;
+  }
   for (const { code, pos, message } of document.errors) {
     const unadvised = `This is not valid YAML or JSON: ${printable(message.slice(0, 200))}.`;
     fault(pos[0], ...(SYNTAX_ADVICE[code] ?? [unadvised, CHECK_SYNTAX]));

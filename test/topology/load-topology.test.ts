@@ -203,6 +203,8 @@ describe("mistakes", () => {
       [withLinks('{ from: "s{1..9999}", to: "t{1..9999}" }'), "more than 100,000 links"],
       [withLinks("{ from: s{1..2}, to: a }"), "Put quotes round"],
       [`k0: &k0 x\n${bomb}`, "more than 1,000,000 keys and values"],
+      ["```yaml\n" + retail + "```", "1:1: This line is a Markdown code fence."],
+      [`a: &a ${"x".repeat(200_000)}\nb: [${"*a,".repeat(1000)}]`, "more than 1,000,000 keys and values"],
       ["a: &a [*a]", "has no anchor before it"],
       ["[".repeat(100) + "]".repeat(100), "nested more than 32 deep"],
     ].map(([text, expected]) => [expected, text]),
