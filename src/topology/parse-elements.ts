@@ -36,6 +36,12 @@ const SYNTAX_ADVICE: Partial<Record<ErrorCode, [message: string, remedy: string]
   RESOURCE_EXHAUSTION: [`This is nested more than ${MAX_NESTING} deep.`, "Check the brackets."],
 };
 
+/** The parser would blame the lines that follow these. */
+const FOREIGN_LINES: [line: RegExp, message: string, remedy: string][] = [
+  [/^```/m, "This line is a Markdown code fence.", "Delete the lines that begin with ```."],
+  [/^[ \t]*\/[/*]/m, "This is not how a comment is written here.", 'Begin it with "#", or delete it.'],
+];
+
 /** Characters that come with text pasted from a web page. Quoted text and comments may hold anything. */
 const STRAY =
   /"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'|(?<!\S)#.*|([\u00a0\u2007\u202f\u3000])|([‘’“”„«»\0\u200b\ufeff\ufffd])/g;
@@ -68,12 +74,11 @@ export function parseElements(written: string, problems: Problems): Element | un
     faultyLines.add(place.line);
   };
   for (const [offset, character] of strays) fault(offset, ...strayAdvice(character));
-  if (strays.length > 0) return undefined;
-  const fence = text.search(/^```/m);
-  if (fence >= 0) {
-    fault(fence, "This line is a Markdown code fence.", "Delete the lines that begin with ```.");
-    return undefined;
+  for (const [line, ...advice] of FOREIGN_LINES) {
+    const offset = text.search(line);
+    if (offset >= 0) fault(offset, ...advice);
   }
+  if (faultyLines.size > 0) return undefined;
   for (const { code, pos, message } of document.errors) {
     const unadvised = `This is not valid YAML or JSON: ${printable(message.slice(0, 200))}.`;
     fault(pos[0], ...(SYNTAX_ADVICE[code] ?? [unadvised, CHECK_SYNTAX]));

@@ -205,6 +205,7 @@ describe("mistakes", () => {
       [`k0: &k0 x\n${bomb}`, "more than 1,000,000 keys and values"],
       ["```yaml\n" + retail + "```", "1:1: This line is a Markdown code fence."],
       [`a: &a ${"x".repeat(200_000)}\nb: [${"*a,".repeat(1000)}]`, "more than 1,000,000 keys and values"],
+      ['// shops\n{ "network": "n" }', "1:1: This is not how a comment is written here."],
       ["a: &a [*a]", "has no anchor before it"],
       ["[".repeat(100) + "]".repeat(100), "nested more than 32 deep"],
     ].map(([text, expected]) => [expected, text]),
