@@ -1,5 +1,5 @@
 // All that hopmq needs of grpc-js beyond its stable API. This file is why its version is pinned exactly.
-import type { Http2Server, Http2Stream, ServerHttp2Session, Settings } from "node:http2";
+import type { Http2Server, ServerHttp2Session, ServerHttp2Stream, Settings } from "node:http2";
 import type { Socket } from "node:net";
 import { Client, credentials, experimental, Server, ServerCredentials } from "@grpc/grpc-js";
 import type { ChannelOptions, ServerDuplexStream, ServerOptions } from "@grpc/grpc-js";
@@ -43,8 +43,8 @@ export function createSocketServer(options: ServerOptions): SocketServer {
   };
 }
 
-export function http2StreamOf(call: ServerDuplexStream<Buffer, Uint8Array>): Http2Stream {
-  return (call as unknown as { call: { stream: Http2Stream } }).call.stream;
+export function http2StreamOf(call: ServerDuplexStream<Buffer, Uint8Array>): ServerHttp2Stream {
+  return (call as unknown as { call: { stream: ServerHttp2Stream } }).call.stream;
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { Duplex } from "node:stream";
+import type { EventEmitter } from "node:events";
 import type { DescMethod } from "@bufbuild/protobuf";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { MAX_FRAME_BYTES } from "../model/limits.js";
@@ -20,10 +20,14 @@ export function asBuffer(frame: Uint8Array): Buffer {
   return Buffer.isBuffer(frame) ? frame : Buffer.from(frame.buffer, frame.byteOffset, frame.length);
 }
 
+interface Call extends EventEmitter {
+  write(frame: Uint8Array, done: (error?: Error | null) => void): boolean;
+}
+
 /** What the two ends of a call have in common. Whatever a callback throws costs this call and no more. */
 export class GrpcPipe implements Pipe {
   readonly remote: string;
-  readonly #call: Duplex;
+  readonly #call: Call;
   readonly #hangUp: (reason?: HopmqError) => void;
   #listener: PipeListener | undefined;
   #open = true;
@@ -31,7 +35,7 @@ export class GrpcPipe implements Pipe {
   #onFlushed: (() => void) | undefined;
 
   /** `hangUp` is called once, however the pipe ends. */
-  constructor(remote: string, call: Duplex, hangUp: (reason?: HopmqError) => void) {
+  constructor(remote: string, call: Call, hangUp: (reason?: HopmqError) => void) {
     this.remote = remote;
     this.#call = call;
     this.#hangUp = hangUp;

@@ -1,0 +1,36 @@
+import { isAnyArrayBuffer } from "node:util/types";
+import { messageOf } from "../model/errors.js";
+import { badArgument } from "./arguments.js";
+
+/** A body as it goes into a block. A string goes as UTF-8. */
+export type Body = Uint8Array | string;
+
+/** The body as it is, or undefined if it is a value to be sent as JSON. */
+export function rawBody(body: unknown): Body | undefined {
+  if (body instanceof Uint8Array || typeof body === "string") return body;
+  if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength);
+  return isAnyArrayBuffer(body) ? new Uint8Array(body) : undefined;
+}
+
+/** Refuses the values that JSON would turn into `{}` or nothing. */
+export function jsonBody(body: unknown): string {
+  if (typeof body === "object" && body !== null) {
+    if (Symbol.asyncIterator in body || body instanceof Blob) {
+      throw badArgument("A stream or Blob cannot be a body. Read it into a Buffer, or send it in parts.");
+    }
+    if (body instanceof Promise) throw badArgument("The body is a promise. Await it first.");
+    if (Symbol.iterator in body && !Array.isArray(body) && !("toJSON" in body)) {
+      throw badArgument("A Map, Set or iterator has no JSON form. Turn it into an object or an array.");
+    }
+  }
+  let json: string | undefined;
+  try {
+    json = JSON.stringify(body);
+  } catch (error) {
+    throw badArgument(`The body cannot be written as JSON: ${messageOf(error)}`);
+  }
+  if (json !== undefined) return json;
+  throw badArgument(
+    `A body cannot be of type ${typeof body}. Send bytes, a string, or a value that JSON can hold.`,
+  );
+}

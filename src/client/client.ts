@@ -1,0 +1,115 @@
+import { formatAddress, parseQueueReference } from "../model/address.js";
+import type { Endpoint } from "../model/endpoint.js";
+import { parseName } from "../model/names.js";
+import { MiB, parseDuration, parseSize } from "../model/units.js";
+import { badArgument, checkOptions, checkText, checkWhole } from "./arguments.js";
+import { Consumer } from "./consumer.js";
+import type { ConsumeOptions, Handler } from "./consumer.js";
+import type { Sent } from "./draft.js";
+import { Feed } from "./feed.js";
+import type { SendOptions } from "./label.js";
+import type { Nodes, World } from "./line.js";
+import type { Message } from "./message.js";
+import { clientClosed, Producer } from "./producer.js";
+import { Receiver } from "./receiver.js";
+import type { ReceiveOptions } from "./receiver.js";
+
+export interface ConnectOptions {
+  /** The `sender` of this client's messages. Default "client". */
+  readonly name?: string;
+  /** How long a send waits for a node that is away: "30s", milliseconds or Infinity. Default "60s". */
+  readonly timeout?: string | number;
+  /** How much may wait to be sent before sends are refused: "64MiB", or bytes. Default "256MiB". */
+  readonly maxBuffer?: string | number;
+}
+
+/** `connect`, in a world of the caller's choosing. */
+export async function openClient(
+  { network, clock, random }: World,
+  endpoints: readonly Endpoint[],
+  options: ConnectOptions = {},
+): Promise<Client> {
+  checkOptions(options, ["name", "timeout", "maxBuffer"], "connect");
+  if (endpoints.length === 0) throw badArgument("The list of nodes is empty. Give at least one HOST:PORT.");
+  const { name = "client", timeout = 60_000, maxBuffer = 256 * MiB } = options;
+  const timeoutMs = typeof timeout === "string" ? parseDuration(timeout) : timeout;
+  const nodes: Nodes = { network, clock, random, endpoints, preferred: 0 };
+  const producer = new Producer(nodes, {
+    name: parseName(checkText(name, "name"), "client"),
+    timeoutMs: timeoutMs === Infinity ? timeoutMs : checkWhole(timeoutMs, "timeout", 0),
+    maxBufferBytes: checkWhole(
+      typeof maxBuffer === "string" ? parseSize(maxBuffer) : maxBuffer,
+      "maxBuffer",
+      1,
+    ),
+  });
+  await producer.connect();
+  return new Client(nodes, producer);
+}
+
+/** An application's connection to its node. */
+export class Client {
+  readonly #nodes: Nodes;
+  readonly #producer: Producer;
+  readonly #feeds = new Set<Feed>();
+  readonly #consumers = new Set<Consumer>();
+  #closed: Promise<void> | undefined;
+
+  constructor(nodes: Nodes, producer: Producer) {
+    this.#nodes = nodes;
+    this.#producer = producer;
+  }
+
+  /** Sends bytes, a string, or any other value as JSON. Resolves once the message is on the node's disk. */
+  send(address: string, body: unknown, options?: SendOptions): Promise<Sent> {
+    return this.#producer.send(address, body, options);
+  }
+
+  /** Resolves when the send buffer has room. It paces a sender that does not await each send. */
+  ready(): Promise<void> {
+    return this.#producer.ready();
+  }
+
+  /** The messages of a queue on the node, for `for await`. Each is delivered again unless it is acknowledged. */
+  receive(queue: string, options: ReceiveOptions = {}): AsyncIterableIterator<Message, undefined> {
+    if (this.#closed) throw clientClosed();
+    const name = formatAddress(parseQueueReference(checkText(queue, "A queue's name")));
+    return new Receiver(() => this.#feedOf(name), options);
+  }
+
+  /** Calls `handle` with each message of a queue on the node. Returning acknowledges, and throwing retries. */
+  consume(queue: string, handle: Handler, options: ConsumeOptions = {}): Consumer {
+    const source = {
+      clock: this.#nodes.clock,
+      receive: (receiveOptions: ReceiveOptions) => this.receive(queue, receiveOptions),
+      stopped: () => void this.#consumers.delete(consumer),
+    };
+    const consumer: Consumer = new Consumer(source, handle, options);
+    this.#consumers.add(consumer);
+    return consumer;
+  }
+
+  /** Waits for running handlers, sends and acknowledgements, and gives back the messages still held. */
+  close(): Promise<void> {
+    return (this.#closed ??= this.#close());
+  }
+
+  async #close(): Promise<void> {
+    // Handlers may still send, so they finish first.
+    const stopping = Array.from(this.#consumers, (consumer) => consumer.stop());
+    if (stopping.length > 0) await Promise.allSettled(stopping);
+    await Promise.all([this.#producer.close(), ...Array.from(this.#feeds, (feed) => feed.close())]);
+    // A consumer that failed on its way out is the caller's to hear of.
+    await Promise.all(stopping);
+  }
+
+  /** A loop that was left with a message in hand has the next ones too, so the next loop carries on from it. */
+  #feedOf(queue: string): Feed {
+    if (this.#closed) throw clientClosed();
+    for (const feed of this.#feeds) if (feed.vacant && feed.queue === queue) return feed;
+    const feed = new Feed(this.#nodes, queue);
+    this.#feeds.add(feed);
+    void feed.ended.then(() => this.#feeds.delete(feed));
+    return feed;
+  }
+}

@@ -1,0 +1,29 @@
+import { systemClock } from "../model/clock.js";
+import { DEFAULT_ENDPOINT, parseEndpoint } from "../model/endpoint.js";
+import type { Endpoint } from "../model/endpoint.js";
+import { systemRandom } from "../model/random.js";
+import { grpcNetwork } from "../transport/grpc-network.js";
+import { checkText } from "./arguments.js";
+import { openClient } from "./client.js";
+import type { Client, ConnectOptions } from "./client.js";
+
+/**
+ * Connects to the node at `HOST:PORT`, or to the first of a list that answers, and reconnects by itself
+ * from then on. Rejects with UNREACHABLE if none answers now.
+ */
+export async function connect(
+  address?: string | readonly string[],
+  options?: ConnectOptions,
+): Promise<Client> {
+  const endpoints =
+    address === undefined
+      ? [defaultEndpoint()]
+      : [address].flat().map((text) => parseEndpoint(checkText(text, "A node's address")));
+  return openClient({ network: grpcNetwork, clock: systemClock, random: systemRandom }, endpoints, options);
+}
+
+/** The variable may also hold a node's name, which only the command line can look up. */
+function defaultEndpoint(): Endpoint {
+  const text = process.env["HOPMQ_NODE"]?.trim() ?? "";
+  return text.includes(":") ? parseEndpoint(text) : DEFAULT_ENDPOINT;
+}

@@ -1,0 +1,96 @@
+import type { Cancel, Clock } from "../model/clock.js";
+import { MAX_PREFETCH } from "../model/limits.js";
+import { badArgument, checkOptions, checkWhole } from "./arguments.js";
+import type { Message } from "./message.js";
+import type { ReceiveOptions } from "./receiver.js";
+
+/** Returning acknowledges the message. Throwing gives it back. */
+export type Handler = (message: Message) => unknown;
+
+export interface ConsumeOptions {
+  /** How many handlers may run at once. Default 1. */
+  readonly concurrency?: number;
+  /** As in `receive`. Default twice `concurrency`, and at least 16. */
+  readonly prefetch?: number;
+  /** Hears of each throw of the handler. If this throws too, the consumer stops with that error. */
+  readonly onError?: (error: unknown, message: Message) => unknown;
+}
+
+/** Keeps a message that always fails from spinning. */
+const RETRY_PAUSE_MS = 1000;
+
+const LEAST_DEFAULT_PREFETCH = 16;
+
+interface Source {
+  readonly clock: Clock;
+  receive(options: ReceiveOptions): AsyncIterableIterator<Message>;
+  /** Called when the consumer has stopped, for whatever reason. */
+  stopped(): void;
+}
+
+/** Runs a handler on each message of a queue. */
+export class Consumer {
+  /**
+   * Resolves when the consumer has stopped, and rejects if an error stopped it. Left alone, that is an
+   * unhandled rejection: a service that no longer consumes should not look healthy.
+   */
+  readonly done: Promise<void>;
+  readonly #clock: Clock;
+  readonly #stopping = new AbortController();
+  readonly #pausing = new Map<Message, Cancel>();
+
+  constructor(source: Source, handle: Handler, options: ConsumeOptions) {
+    checkOptions(options, ["concurrency", "prefetch", "onError"], "consume");
+    const { concurrency = 1, onError = (): void => {} } = options;
+    if (typeof handle !== "function" || typeof onError !== "function") {
+      throw badArgument("The handler of consume(), and its onError, must be functions.");
+    }
+    checkWhole(concurrency, "concurrency", 1, MAX_PREFETCH);
+    const prefetch =
+      options.prefetch ?? Math.min(Math.max(LEAST_DEFAULT_PREFETCH, 2 * concurrency), MAX_PREFETCH);
+    const messages = source.receive({ prefetch, signal: this.#stopping.signal });
+    this.#clock = source.clock;
+    const workers = Array.from({ length: concurrency }, () => this.#work(messages, handle, onError));
+    this.done = this.#finish(workers, messages).finally(() => source.stopped());
+  }
+
+  /** Takes no more messages, and waits for the running handlers. So a handler must not await it. */
+  stop(): Promise<void> {
+    this.#stopping.abort();
+    return this.done;
+  }
+
+  async #work(
+    messages: AsyncIterable<Message>,
+    handle: Handler,
+    onError: NonNullable<ConsumeOptions["onError"]>,
+  ): Promise<void> {
+    for await (const message of messages) {
+      try {
+        const result = handle(message);
+        if (result !== undefined) await result;
+        void message.ack();
+      } catch (error) {
+        this.#pausing.set(
+          message,
+          this.#clock.after(RETRY_PAUSE_MS, () => this.#giveBack(message)),
+        );
+        await onError(error, message);
+      }
+    }
+  }
+
+  async #finish(workers: Promise<void>[], messages: AsyncIterator<Message>): Promise<void> {
+    const results = await Promise.allSettled(workers);
+    for (const message of this.#pausing.keys()) this.#giveBack(message);
+    await messages.return?.();
+    const failure = results.find((result) => result.status === "rejected");
+    if (failure !== undefined) throw failure.reason;
+  }
+
+  #giveBack(message: Message): void {
+    this.#pausing.get(message)?.();
+    this.#pausing.delete(message);
+    void message.retry();
+  }
+}

@@ -1,0 +1,161 @@
+import { crc32 } from "node:zlib";
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Outcome, SubmissionSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import { encodeBlock } from "../model/block.js";
+import { messageId } from "../model/bundle.js";
+import { demand } from "../model/errors.js";
+import type { HopmqError } from "../model/errors.js";
+import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../model/limits.js";
+import { readFailure, readNumber } from "../model/wire.js";
+import type { Body } from "./body.js";
+import { BLANK_LABEL } from "./label.js";
+import type { Label } from "./label.js";
+
+/** What `send` resolves with, once the message is on the node's disk. */
+export interface Sent {
+  readonly id: string;
+  /** Whether the node had taken this message before. */
+  readonly duplicate: boolean;
+  /** How many nodes it is going to. */
+  readonly recipients: number;
+}
+
+/** The tag of `Block.bodies`: field 1, with a length. */
+const BODY_TAG = 0x0a;
+
+/** That tag and the longest length. */
+const BODY_FRAMING_BYTES = 5;
+
+/** Roughly what a waiting send holds besides its body: its promise, and the caller's reaction to it. */
+const SEND_OVERHEAD_BYTES = 256;
+const DRAFT_OVERHEAD_BYTES = 512;
+
+/**
+ * A bundle in the making, and the sends that wait for its outcome. Each body is written straight into
+ * the block, so it is copied once and the caller may reuse its buffer at once.
+ */
+export class Draft {
+  readonly #address: string;
+  readonly #priority: number;
+  #block: Buffer;
+  #length = 0;
+  readonly #labels: Label[] = [];
+  #labelBytes = 0;
+  #uniform = true;
+  #sealed = false;
+  #checksum = 0;
+  readonly #resolvers: ((sent: Sent) => void)[] = [];
+  readonly #rejecters: ((error: HopmqError) => void)[] = [];
+  readonly #enlist = (resolve: (sent: Sent) => void, reject: (error: HopmqError) => void): void => {
+    this.#resolvers.push(resolve);
+    this.#rejecters.push(reject);
+  };
+  /** What it counts for in the send buffer. */
+  weight = 0;
+  /** Given when it is first transmitted. */
+  sequence = 0;
+  /** When it was first seen waiting for an absent node. */
+  waitingSince: number | undefined;
+
+  constructor(address: string, priority: number, expectedBytes: number) {
+    this.#address = address;
+    this.#priority = priority;
+    this.#block = Buffer.allocUnsafe(expectedBytes);
+  }
+
+  /** The length of the block, so far. */
+  get bytes(): number {
+    return this.#length;
+  }
+
+  /** Whether a message may join those that are here. */
+  fits(bodyBytes: number, label: Label): boolean {
+    if (this.#sealed || this.#labels.length === MAX_BUNDLE_MESSAGES) return false;
+    const labelBytes =
+      this.#uniform && label === this.#labels[0] ? label.bytes : this.#labelBytes + label.bytes;
+    return this.#length + BODY_FRAMING_BYTES + bodyBytes + labelBytes <= BUNDLE_BYTES;
+  }
+
+  add(body: Body, bodyBytes: number, label: Label): Promise<Sent> {
+    this.#reserve(BODY_FRAMING_BYTES + bodyBytes);
+    const block = this.#block;
+    let at = this.#length;
+    block[at++] = BODY_TAG;
+    let rest = bodyBytes;
+    for (; rest > 0x7f; rest >>>= 7) block[at++] = (rest & 0x7f) | 0x80;
+    block[at++] = rest;
+    if (typeof body === "string") block.write(body, at, bodyBytes);
+    else block.set(body, at);
+    this.#length = at + bodyBytes;
+
+    const previous = this.#labels.at(-1);
+    if (previous === undefined) this.weight += DRAFT_OVERHEAD_BYTES;
+    else if (previous !== label) this.#uniform = false;
+    this.weight += SEND_OVERHEAD_BYTES + bodyBytes + (previous === label ? 0 : label.bytes);
+    this.#labels.push(label);
+    this.#labelBytes += label.bytes;
+    return new Promise(this.#enlist);
+  }
+
+  /** Completes the block. No message may join after this. */
+  seal(): void {
+    if (this.#sealed) return;
+    this.#sealed = true;
+    if (!this.#uniform || this.#labels[0] !== BLANK_LABEL) {
+      const labels = this.#uniform ? this.#labels.slice(0, 1) : this.#labels;
+      // Two encoded messages, one after the other, read as one with the fields of both.
+      const tail = encodeBlock({ bodies: [], properties: labels.map((label) => label.properties) });
+      this.#reserve(tail.length);
+      this.#block.set(tail, this.#length);
+      this.#length += tail.length;
+    }
+    this.#block = this.#block.subarray(0, this.#length);
+    this.#checksum = crc32(this.#block);
+  }
+
+  submission(): MessageInitShape<typeof SubmissionSchema> {
+    return {
+      sequence: BigInt(this.sequence),
+      address: this.#address,
+      priority: this.#priority,
+      block: this.#block,
+      checksum: this.#checksum,
+    };
+  }
+
+  /** Settles every send, or none if the outcome makes no sense. */
+  answer(node: string, { accepted, refusal, run, firstId, recipients }: Outcome): void {
+    const count = this.#resolvers.length;
+    demand(
+      accepted === count || (accepted < count && refusal !== undefined),
+      "an outcome has the wrong count",
+    );
+    const first = readNumber(firstId);
+    for (let offset = 0; offset < accepted; offset++) {
+      this.#resolvers[offset]?.({ id: messageId(node, run, first + offset), duplicate: false, recipients });
+    }
+    if (refusal === undefined) this.#forget();
+    else this.fail(readFailure(refusal));
+  }
+
+  /** Rejects the sends that have not been resolved. */
+  fail(error: HopmqError): void {
+    for (const reject of this.#rejecters) reject(error);
+    this.#forget();
+  }
+
+  /** The outbox remembers the last draft for each address, which must not pin its messages. */
+  #forget(): void {
+    this.#sealed = true;
+    this.#block = Buffer.alloc(0);
+    this.#resolvers.length = this.#rejecters.length = this.#labels.length = 0;
+  }
+
+  #reserve(bytes: number): void {
+    const needed = this.#length + bytes;
+    if (needed <= this.#block.length) return;
+    const grown = Buffer.allocUnsafe(Math.max(needed, Math.min(4 * this.#block.length, BUNDLE_BYTES)));
+    this.#block.copy(grown, 0, 0, this.#length);
+    this.#block = grown;
+  }
+}

@@ -1,0 +1,150 @@
+import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
+import type { ReceiveRequestSchema, ReceiveResponseSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import { coalesce } from "../model/clock.js";
+import type { Cancel, Clock } from "../model/clock.js";
+import { demand, HopmqError } from "../model/errors.js";
+import { MAX_PREFETCH } from "../model/limits.js";
+import { Deferred } from "./deferred.js";
+import { Holdings } from "./holdings.js";
+import { HEARTBEAT_MS, Line } from "./line.js";
+import type { Nodes } from "./line.js";
+import type { Message } from "./message.js";
+
+/** How long the node may take to confirm the end. Without its word, the worst is a repeated delivery. */
+const FINISH_MS = 10_000;
+
+/** Whoever takes a feed's messages. */
+export interface Reader {
+  readonly prefetch: number;
+  /** How many more messages it will take. */
+  readonly wanted: number;
+  /** There may be messages to take. */
+  wake(): void;
+  /** The feed has ended: refused by the node, or closed if there is no `error`. */
+  ended(error?: HopmqError): void;
+}
+
+/**
+ * The messages of one queue, through any number of reconnections. It outlives its reader for as long as
+ * the application holds a message, because a message can be acknowledged only on the stream that brought it.
+ */
+export class Feed {
+  readonly queue: string;
+  readonly #clock: Clock;
+  readonly #line: Line<typeof ReceiveRequestSchema, typeof ReceiveResponseSchema>;
+  readonly #flushSoon: () => void;
+  readonly #ended = new Deferred();
+  #state: "open" | "finishing" | "ended" = "open";
+  #cancelDeadline: Cancel = () => {};
+  #reader: Reader | undefined;
+  #prefetch = 0;
+  /** While a stream is open. */
+  #holdings: Holdings | undefined;
+
+  constructor(nodes: Nodes, queue: string) {
+    this.queue = queue;
+    this.#clock = nodes.clock;
+    this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
+    this.#line = new Line(nodes, MessagingService.method.receive, {
+      opening: () => ({ open: { queue, heartbeatMs: HEARTBEAT_MS } }),
+      opened: ({ opened }) => {
+        demand(opened !== undefined, "the first response does not confirm the consumer");
+        this.#holdings = new Holdings(this.#flushSoon);
+        this.#flush();
+      },
+      response: (response) => {
+        this.#holdings?.receive(response);
+        this.#reader?.wake();
+      },
+      lost: (reason, final) => this.#lost(reason, final),
+    });
+  }
+
+  /** Whether another reader may carry on where the last one left. */
+  get vacant(): boolean {
+    return this.#state === "open" && this.#reader === undefined;
+  }
+
+  get ended(): Promise<void> {
+    return this.#ended.promise;
+  }
+
+  attach(reader: Reader): void {
+    this.#reader = reader;
+    // What an earlier reader still holds must not use up this one's prefetch.
+    this.#prefetch = Math.min(reader.prefetch + (this.#holdings?.held ?? 0), MAX_PREFETCH);
+    this.#line.start();
+    this.#flushSoon();
+  }
+
+  take(): Message | undefined {
+    return this.#holdings?.take();
+  }
+
+  detach(): void {
+    this.#reader = undefined;
+    this.#flush();
+  }
+
+  /** Resolves when the node has recorded the verdicts so far and, if nothing is held, taken back the rest. */
+  async settled(): Promise<void> {
+    this.#flush();
+    await (this.#state === "open" ? this.#holdings?.latest?.catch(() => {}) : this.ended);
+  }
+
+  /** Sends the last verdicts and gives back everything else, held or not. */
+  close(): Promise<void> {
+    if (this.#state !== "open") return this.ended;
+    const holdings = this.#holdings;
+    this.#state = "finishing";
+    this.#dismissReader();
+    if (holdings === undefined) {
+      this.#end();
+    } else {
+      this.#line.send({ ...holdings.nextRequest(0, 0), finish: { firstUnseen: BigInt(holdings.seen) } });
+      this.#cancelDeadline = this.#clock.after(FINISH_MS, () => {
+        this.#lost(new HopmqError("UNREACHABLE", "The node did not answer."), false);
+      });
+    }
+    return this.ended;
+  }
+
+  #flush(): void {
+    if (this.#state !== "open") return;
+    if (this.#reader === undefined && !this.#holdings?.held) return void this.close();
+    const request = this.#holdings?.nextRequest(this.#prefetch, this.#reader?.wanted ?? 0);
+    if (request !== undefined) this.#line.send(request);
+  }
+
+  #lost(reason: HopmqError, final: boolean): void {
+    const finishing = this.#state === "finishing";
+    const unsent = finishing
+      ? new HopmqError("CLOSED", "The client was closed first, so the message will be delivered again.")
+      : new HopmqError(
+          "UNREACHABLE",
+          `The message will be delivered again: its connection is gone. ${reason.message}`,
+        );
+    const inDoubt = new HopmqError(
+      "OUTCOME_UNKNOWN",
+      `The node did not confirm this, so the message may be delivered again. ${reason.message}`,
+    );
+    // The node ends a finished stream only when all that it was asked is on disk.
+    this.#holdings?.end(unsent, finishing && reason.code === "CLOSED" ? undefined : inDoubt);
+    this.#holdings = undefined;
+    if (final || this.#reader === undefined) this.#end();
+    if (final) this.#dismissReader(reason);
+  }
+
+  #dismissReader(error?: HopmqError): void {
+    const reader = this.#reader;
+    this.#reader = undefined;
+    reader?.ended(error);
+  }
+
+  #end(): void {
+    this.#state = "ended";
+    this.#cancelDeadline();
+    this.#line.stop();
+    this.#ended.resolve();
+  }
+}

@@ -1,0 +1,114 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { ReceiveRequestSchema, ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
+import { demand } from "../model/errors.js";
+import type { HopmqError } from "../model/errors.js";
+import { Ranges } from "../model/ranges.js";
+import { readNumber, writeRanges } from "../model/wire.js";
+import { Deferred } from "./deferred.js";
+import { Message } from "./message.js";
+import type { Settler, Verdict } from "./message.js";
+import { openParcel } from "./read-delivery.js";
+import type { Parcel } from "./read-delivery.js";
+
+/** The verdicts that share one request, and so one promise. */
+interface Batch extends Record<Verdict, { start: number; end: number }[]> {
+  readonly done: Deferred;
+}
+
+/** The messages of one receiving stream, from credit to settlement. Their tags mean nothing on another. */
+export class Holdings implements Settler {
+  readonly #onSettle: () => void;
+  readonly #parcels: Parcel[] = [];
+  #offset = 0;
+  // Each message passes these counts in turn.
+  #granted = 0;
+  #delivered = 0;
+  #seen = 0;
+  #settled = 0;
+  #batch: Batch | undefined;
+  readonly #unconfirmed: Deferred[] = [];
+  #confirmed = 0;
+  /** What a verdict gets once the stream is gone. */
+  #late: Deferred | undefined;
+
+  constructor(onSettle: () => void) {
+    this.#onSettle = onSettle;
+  }
+
+  /** How many messages the application has taken. */
+  get seen(): number {
+    return this.#seen;
+  }
+
+  /** How many of those have no verdict yet. */
+  get held(): number {
+    return this.#seen - this.#settled;
+  }
+
+  /** Settles with the latest verdict. */
+  get latest(): Promise<void> | undefined {
+    return (this.#batch?.done ?? this.#unconfirmed.at(-1))?.promise;
+  }
+
+  receive({ deliveries, settled }: ReceiveResponse): void {
+    const confirmed = Math.max(this.#confirmed, readNumber(settled));
+    demand(confirmed - this.#confirmed <= this.#unconfirmed.length, "more was settled than was asked");
+    for (const done of this.#unconfirmed.splice(0, confirmed - this.#confirmed)) done.resolve();
+    this.#confirmed = confirmed;
+    for (const delivery of deliveries) {
+      const parcel = openParcel(delivery);
+      this.#delivered += parcel.header.count;
+      demand(this.#delivered <= this.#granted, "more was delivered than the credit allows");
+      this.#parcels.push(parcel);
+    }
+  }
+
+  take(): Message | undefined {
+    const parcel = this.#parcels[0];
+    if (parcel === undefined) return undefined;
+    const message = new Message(parcel, this.#offset++, this, this.#seen++);
+    if (this.#offset === parcel.header.count) {
+      this.#parcels.shift();
+      this.#offset = 0;
+    }
+    return message;
+  }
+
+  settle(tag: number, verdict: Verdict): Promise<void> {
+    if (this.#late) return this.#late.promise;
+    this.#batch ??= { acknowledge: [], retry: [], done: new Deferred() };
+    const ranges = this.#batch[verdict];
+    const last = ranges[ranges.length - 1];
+    if (last?.end === tag) last.end++;
+    else ranges.push({ start: tag, end: tag + 1 });
+    this.#settled++;
+    this.#onSettle();
+    return this.#batch.done.promise;
+  }
+
+  /** The new verdicts, and the credit that tops up to `prefetch` but brings no more than `wanted` unseen. */
+  nextRequest(prefetch: number, wanted: number): MessageInitShape<typeof ReceiveRequestSchema> | undefined {
+    const credit = Math.max(0, Math.min(this.#settled + prefetch, this.#seen + wanted) - this.#granted);
+    this.#granted += credit;
+    const batch = this.#batch;
+    if (batch === undefined) return credit > 0 ? { credit } : undefined;
+    this.#batch = undefined;
+    this.#unconfirmed.push(batch.done);
+    return {
+      credit,
+      acknowledge: writeRanges(new Ranges(batch.acknowledge)),
+      retry: writeRanges(new Ranges(batch.retry)),
+    };
+  }
+
+  /** Verdicts that were sent fail with `inDoubt`, if there is doubt. All others, now and later, with `unsent`. */
+  end(unsent: HopmqError, inDoubt: HopmqError | undefined): void {
+    this.#late = this.#batch?.done ?? new Deferred();
+    this.#late.reject(unsent);
+    this.#parcels.length = 0;
+    for (const done of this.#unconfirmed.splice(0)) {
+      if (inDoubt === undefined) done.resolve();
+      else done.reject(inDoubt);
+    }
+  }
+}

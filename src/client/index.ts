@@ -1,0 +1,10 @@
+export { HopmqError } from "../model/errors.js";
+export type { ErrorCode } from "../model/errors.js";
+export type { Client, ConnectOptions } from "./client.js";
+export { connect } from "./connect.js";
+export type { ConsumeOptions, Consumer, Handler } from "./consumer.js";
+export type { Sent } from "./draft.js";
+export type { SendOptions } from "./label.js";
+export type { Message } from "./message.js";
+export type { MessageJson } from "./read-delivery.js";
+export type { ReceiveOptions } from "./receiver.js";

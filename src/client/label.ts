@@ -1,0 +1,70 @@
+import { create } from "@bufbuild/protobuf";
+import { PropertiesSchema } from "../gen/hopmq/v1/bundle_pb.js";
+import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
+import { checkProperties } from "../model/block.js";
+import { quote } from "../model/text.js";
+import { badArgument, checkText, isRecord } from "./arguments.js";
+
+export interface SendOptions {
+  readonly headers?: Readonly<Record<string, string>>;
+  /** From 0 to 9, default 4. The higher goes first. */
+  readonly priority?: number;
+  /** What the message means to the application, such as "order.paid". */
+  readonly type?: string;
+  /** The media type of the body. For a value sent as JSON the default is "application/json". */
+  readonly contentType?: string;
+  /** Ties an answer to its question. */
+  readonly correlationId?: string;
+  /** The address that answers should go to. */
+  readonly replyTo?: string;
+}
+
+export const SEND_OPTIONS = ["headers", "priority", "type", "contentType", "correlationId", "replyTo"];
+
+/** A message's properties, checked and measured. A run of messages with equal options shares one. */
+export interface Label {
+  readonly properties: Properties;
+  /** At least their size when encoded. */
+  readonly bytes: number;
+}
+
+/** Even empty properties take a tag and a length, where the other messages of a block have some. */
+export const BLANK_LABEL: Label = { properties: create(PropertiesSchema), bytes: 2 };
+
+/** Returns `previous` itself, and allocates nothing, if it says the same. */
+export function labelFor(options: SendOptions, defaultContentType: string, previous: Label): Label {
+  if (says(previous, options, defaultContentType)) return previous;
+  if (says(BLANK_LABEL, options, defaultContentType)) return BLANK_LABEL;
+  const {
+    headers = {},
+    type = "",
+    contentType = defaultContentType,
+    correlationId = "",
+    replyTo = "",
+  } = options;
+  if (!isRecord(headers)) throw badArgument('headers must be a plain object, such as { region: "eu" }.');
+  const properties = create(PropertiesSchema, {
+    headers: Object.entries(headers).map(([name, value]) => ({
+      name,
+      value: typeof value === "string" ? value : checkText(value, `The header ${quote(name)}`),
+    })),
+    type: checkText(type, "type"),
+    contentType: checkText(contentType, "contentType"),
+    correlationId: checkText(correlationId, "correlationId"),
+    replyTo: checkText(replyTo, "replyTo"),
+  });
+  return { properties, bytes: checkProperties(properties) };
+}
+
+function says({ properties }: Label, options: SendOptions, defaultContentType: string): boolean {
+  const { headers, type = "", contentType = defaultContentType, correlationId = "", replyTo = "" } = options;
+  if (type !== properties.type || contentType !== properties.contentType) return false;
+  if (correlationId !== properties.correlationId || replyTo !== properties.replyTo) return false;
+  if (headers !== undefined && !isRecord(headers)) return false;
+  let count = 0;
+  for (const name in headers) {
+    const header = properties.headers[count++];
+    if (header?.name !== name || header.value !== headers[name]) return false;
+  }
+  return count === properties.headers.length;
+}

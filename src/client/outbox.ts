@@ -1,0 +1,93 @@
+import { formatAddress, parseAddress } from "../model/address.js";
+import { HopmqError } from "../model/errors.js";
+import { BUNDLE_BYTES } from "../model/limits.js";
+import { formatSize, MiB } from "../model/units.js";
+import { checkText } from "./arguments.js";
+import type { Body } from "./body.js";
+import { Deferred } from "./deferred.js";
+import { Draft } from "./draft.js";
+import type { Sent } from "./draft.js";
+import type { Label } from "./label.js";
+
+/** `ready` holds a sender at this: enough to keep the window full, and little enough to stay in cache. */
+const READY_BYTES = 8 * MiB;
+
+/** Addresses that are remembered as parsed. Forgetting them costs time and nothing else. */
+const MAX_REMEMBERED = 4096;
+
+/** Room for a bundle that is a little larger than the last. */
+const SLACK_BYTES = 64;
+
+interface Destination {
+  readonly address: string;
+  /** By priority. */
+  readonly latest: (Draft | undefined)[];
+}
+
+/** The send buffer: gathers messages into drafts, in order, and bounds the memory that they hold. */
+export class Outbox {
+  /** Drafts that have never been transmitted, oldest first. */
+  readonly waiting: Draft[] = [];
+  readonly #destinations = new Map<string, Destination>();
+  readonly #maxBytes: number;
+  readonly #readyBytes: number;
+  #bytes = 0;
+  /** Stands until the buffer has drained, so that what is refused is one unbroken run of sends. */
+  #overflow: HopmqError | undefined;
+  #room: Deferred | undefined;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+    this.#readyBytes = Math.min(READY_BYTES, maxBytes / 2);
+  }
+
+  /** Whether every send has had its outcome. */
+  get empty(): boolean {
+    return this.#bytes === 0;
+  }
+
+  add(address: string, priority: number, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
+    const destination = this.#destinations.get(address) ?? this.#remember(address);
+    if (this.#bytes >= this.#maxBytes) this.#overflow ??= bufferFull(this.#maxBytes);
+    if (this.#overflow !== undefined) throw this.#overflow;
+    let draft = destination.latest[priority];
+    if (draft === undefined || !draft.fits(bodyBytes, label)) {
+      const expectedBytes = Math.min((draft?.bytes ?? 0) + SLACK_BYTES, BUNDLE_BYTES);
+      draft = destination.latest[priority] = new Draft(destination.address, priority, expectedBytes);
+      this.waiting.push(draft);
+    }
+    const before = draft.weight;
+    const sent = draft.add(body, bodyBytes, label);
+    this.#bytes += draft.weight - before;
+    return sent;
+  }
+
+  /** Gives back the room of a draft whose sends are settled. */
+  release(draft: Draft): void {
+    this.#bytes -= draft.weight;
+    if (this.#bytes >= this.#readyBytes) return;
+    this.#room?.resolve();
+    this.#room = this.#overflow = undefined;
+  }
+
+  ready(): Promise<void> {
+    return this.#bytes < this.#readyBytes ? Promise.resolve() : (this.#room ??= new Deferred()).promise;
+  }
+
+  #remember(written: string): Destination {
+    const address = formatAddress(parseAddress(checkText(written, "An address")));
+    if (this.#destinations.size >= MAX_REMEMBERED) this.#destinations.clear();
+    // Two spellings of one address share their drafts, or their order would be lost.
+    const destination = this.#destinations.get(address) ?? { address, latest: [] };
+    this.#destinations.set(address, destination).set(written, destination);
+    return destination;
+  }
+}
+
+function bufferFull(maxBytes: number): HopmqError {
+  return new HopmqError(
+    "BUFFER_FULL",
+    `Sends of ${formatSize(maxBytes)} are waiting for the node, so no more are taken until they have gone. ` +
+      "Await your sends, or await ready() before each.",
+  );
+}

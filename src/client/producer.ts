@@ -1,0 +1,251 @@
+import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
+import type { SendRequestSchema, SendResponse, SendResponseSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import { tooLarge } from "../model/block.js";
+import { coalesce, every } from "../model/clock.js";
+import type { Cancel, Clock } from "../model/clock.js";
+import { demand, HopmqError, toHopmqError } from "../model/errors.js";
+import {
+  BUNDLE_BYTES,
+  DEFAULT_PRIORITY,
+  MAX_MESSAGE_BYTES,
+  MAX_PRIORITY,
+  MAX_UNANSWERED_BUNDLES,
+  MAX_UNANSWERED_BYTES,
+} from "../model/limits.js";
+import { isName } from "../model/names.js";
+import { formatDuration } from "../model/units.js";
+import { checkOptions, checkWhole } from "./arguments.js";
+import { jsonBody, rawBody } from "./body.js";
+import { Deferred } from "./deferred.js";
+import type { Draft, Sent } from "./draft.js";
+import { BLANK_LABEL, labelFor, SEND_OPTIONS } from "./label.js";
+import type { SendOptions } from "./label.js";
+import { HEARTBEAT_MS, Line } from "./line.js";
+import type { Nodes } from "./line.js";
+import { Outbox } from "./outbox.js";
+
+export interface ProducerSettings {
+  readonly name: string;
+  readonly timeoutMs: number;
+  readonly maxBufferBytes: number;
+}
+
+const NO_OPTIONS: SendOptions = {};
+
+/** The sending half of a client. It sends each draft until its outcome is known, and never stores it twice. */
+export class Producer {
+  readonly #clock: Clock;
+  readonly #timeoutMs: number;
+  readonly #line: Line<typeof SendRequestSchema, typeof SendResponseSchema>;
+  readonly #outbox: Outbox;
+  readonly #flushSoon: () => void;
+  readonly #connected = new Deferred();
+  #closing: Deferred | undefined;
+  #label = BLANK_LABEL;
+
+  /** The node's name, once one has answered. */
+  #node = "";
+  #id = "";
+  #maxMessageBytes = MAX_MESSAGE_BYTES;
+  #windowBytes = MAX_UNANSWERED_BYTES;
+  #sequence = 0;
+  /** Drafts that have been transmitted, by sequence. */
+  readonly #unanswered: Draft[] = [];
+  #unansweredBytes = 0;
+  #answeredAt = -Infinity;
+  /** While the node is away: why, and the timer that gives up on sends. */
+  #outage: { reason: HopmqError; readonly cancel: Cancel } | undefined;
+
+  constructor(nodes: Nodes, { name, timeoutMs, maxBufferBytes }: ProducerSettings) {
+    const firstFailures: HopmqError[] = [];
+    this.#clock = nodes.clock;
+    this.#timeoutMs = timeoutMs;
+    this.#outbox = new Outbox(maxBufferBytes);
+    this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
+    this.#line = new Line(nodes, MessagingService.method.send, {
+      opening: () => ({ open: { name, producer: this.#id, heartbeatMs: HEARTBEAT_MS } }),
+      opened: (response) => this.#opened(response),
+      response: (response) => this.#answered(response),
+      lost: (reason, final) => {
+        if (this.#node !== "") return this.#lost(reason, final);
+        if (firstFailures.push(reason) < nodes.endpoints.length && !final) return;
+        this.#line.stop();
+        this.#connected.reject(firstFailures.length === 1 ? reason : noneAnswered(firstFailures));
+      },
+    });
+  }
+
+  /** Tries each node once. */
+  connect(): Promise<void> {
+    this.#line.start();
+    return this.#connected.promise;
+  }
+
+  send(address: string, value: unknown, options = NO_OPTIONS): Promise<Sent> {
+    try {
+      if (this.#closing) throw clientClosed();
+      if (options !== NO_OPTIONS) checkOptions(options, SEND_OPTIONS, "send");
+      const priority = checkWhole(options.priority ?? DEFAULT_PRIORITY, "priority", 0, MAX_PRIORITY);
+      const raw = rawBody(value);
+      const body = raw ?? jsonBody(value);
+      const bodyBytes = typeof body === "string" ? Buffer.byteLength(body) : body.length;
+      if (bodyBytes > this.#maxMessageBytes) throw tooLarge(bodyBytes, this.#maxMessageBytes, this.#node);
+      this.#label = labelFor(options, raw === undefined ? "application/json" : "", this.#label);
+      const sent = this.#outbox.add(address, priority, body, bodyBytes, this.#label);
+      this.#flushSoon();
+      return sent;
+    } catch (error) {
+      return Promise.reject(toHopmqError(error));
+    }
+  }
+
+  ready(): Promise<void> {
+    return this.#outbox.ready();
+  }
+
+  /** Resolves once every send has had its outcome. */
+  close(): Promise<void> {
+    this.#closing ??= new Deferred();
+    this.#flushSoon();
+    return this.#closing.promise;
+  }
+
+  #opened({ opened }: SendResponse): void {
+    demand(opened !== undefined && isName(opened.node), "the first response does not confirm the producer");
+    if (opened.producer !== this.#id) {
+      const stranger = `${opened.node} does not know this client: it is another node, or its store was replaced.`;
+      this.#fail(this.#unanswered, this.#unanswered.length, inDoubt(stranger));
+      this.#sequence = 0;
+    }
+    this.#node = opened.node;
+    this.#id = opened.producer;
+    this.#maxMessageBytes = Math.min(opened.maxMessageBytes || MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES);
+    this.#windowBytes = MAX_UNANSWERED_BYTES;
+    this.#endOutage();
+    this.#transmit(this.#unanswered);
+    this.#connected.resolve();
+  }
+
+  #answered({ outcomes, windowBytes }: SendResponse): void {
+    if (windowBytes > 0) this.#windowBytes = Math.min(windowBytes, MAX_UNANSWERED_BYTES);
+    if (outcomes.length > 0) this.#answeredAt = this.#clock.now();
+    for (const outcome of outcomes) {
+      const [draft] = this.#unanswered;
+      demand(draft?.sequence === Number(outcome.sequence), "an outcome is out of turn");
+      draft.answer(this.#node, outcome);
+      this.#unanswered.shift();
+      this.#release(draft);
+    }
+    this.#flushSoon();
+  }
+
+  #flush(): void {
+    if (this.#outbox.empty) {
+      if (this.#closing) this.#finish(this.#closing);
+      return;
+    }
+    // After a refusal the line rests until there is something new to send.
+    if (!this.#line.up) return this.#line.start();
+    const first = this.#unanswered.length;
+    for (const draft of this.#outbox.waiting) {
+      if (this.#unansweredBytes >= this.#windowBytes || this.#unanswered.length >= MAX_UNANSWERED_BUNDLES)
+        break;
+      draft.seal();
+      draft.sequence = ++this.#sequence;
+      this.#unanswered.push(draft);
+      this.#unansweredBytes += draft.bytes;
+    }
+    this.#transmit(this.#outbox.waiting.splice(0, this.#unanswered.length - first));
+  }
+
+  /** Small drafts share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
+  #transmit(drafts: readonly Draft[]): void {
+    const answered = BigInt((this.#unanswered[0]?.sequence ?? 1) - 1);
+    let frame: Draft[] = [];
+    let frameBytes = 0;
+    for (const [index, draft] of drafts.entries()) {
+      frame.push(draft);
+      frameBytes += draft.bytes;
+      if (frameBytes + (drafts[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
+      this.#line.send({ answered, submissions: frame.map((member) => member.submission()) });
+      frame = [];
+      frameBytes = 0;
+    }
+  }
+
+  #finish(closing: Deferred): void {
+    if (this.#line.up && this.#sequence > 0) this.#line.send({ answered: BigInt(this.#sequence) });
+    this.#line.stop();
+    this.#endOutage();
+    closing.resolve();
+  }
+
+  #lost(reason: HopmqError, final: boolean): void {
+    if (final) {
+      this.#endOutage();
+      this.#fail(this.#unanswered, this.#unanswered.length, inDoubt(reason.message));
+      this.#fail(this.#outbox.waiting, this.#outbox.waiting.length, reason);
+      return;
+    }
+    const stepMs = Math.min(1000, Math.max(10, this.#timeoutMs / 10));
+    this.#outage ??= { reason, cancel: every(this.#clock, stepMs, () => this.#expire()) };
+    this.#outage.reason = reason;
+    this.#expire();
+  }
+
+  #endOutage(): void {
+    this.#outage?.cancel();
+    this.#outage = undefined;
+  }
+
+  /** Only an outcome restarts the wait, so a node that opens streams and answers nothing cannot prolong it. */
+  #expire(): void {
+    const now = this.#clock.now();
+    const countOverdue = (drafts: readonly Draft[]): number => {
+      let overdue = 0;
+      for (const draft of drafts) {
+        // Later sends go into later drafts, and have their full time.
+        draft.seal();
+        draft.waitingSince ??= now;
+        if (now - Math.max(draft.waitingSince, this.#answeredAt) >= this.#timeoutMs) overdue++;
+      }
+      return overdue;
+    };
+    const absence = `The node has been away for ${formatDuration(this.#timeoutMs)}. ${this.#outage?.reason.message}`;
+    const unsent = new HopmqError("UNREACHABLE", `The message was not sent. ${absence}`);
+    this.#fail(this.#unanswered, countOverdue(this.#unanswered), inDoubt(absence));
+    this.#fail(this.#outbox.waiting, countOverdue(this.#outbox.waiting), unsent);
+  }
+
+  /** Fails and removes the first `count` drafts. */
+  #fail(drafts: Draft[], count: number, error: HopmqError): void {
+    for (const draft of drafts.splice(0, count)) {
+      draft.fail(error);
+      this.#release(draft);
+    }
+    if (this.#closing) this.#flushSoon();
+  }
+
+  #release(draft: Draft): void {
+    if (draft.sequence > 0) this.#unansweredBytes -= draft.bytes;
+    this.#outbox.release(draft);
+  }
+}
+
+export function clientClosed(): HopmqError {
+  return new HopmqError("CLOSED", "The client is closed. Connect again.");
+}
+
+function inDoubt(why: string): HopmqError {
+  return new HopmqError(
+    "OUTCOME_UNKNOWN",
+    `The message may or may not have been accepted, so sending it again may double it. ${why}`,
+  );
+}
+
+function noneAnswered(failures: readonly HopmqError[]): HopmqError {
+  return new HopmqError(
+    "UNREACHABLE",
+    `No node answered. ${failures.map(({ message }) => message).join(" ")}`,
+  );
+}

@@ -1,0 +1,212 @@
+import { isUtf8 } from "node:buffer";
+import { Readable } from "node:stream";
+import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
+import type { Delivery } from "../gen/hopmq/v1/messaging_pb.js";
+import { decodeBlock, propertiesAt } from "../model/block.js";
+import type { Messages } from "../model/block.js";
+import { isIntact, messageId, readHeader } from "../model/bundle.js";
+import type { Header } from "../model/bundle.js";
+import { demand, HopmqError, messageOf } from "../model/errors.js";
+import type { ErrorCode } from "../model/errors.js";
+import { printable } from "../model/text.js";
+import { readFailure } from "../model/wire.js";
+
+/** A delivery, checked and opened: all that its messages share. */
+export interface Parcel {
+  readonly header: Header;
+  readonly messages: Messages;
+  readonly attempt: number;
+  readonly deadLetter: HopmqError | undefined;
+}
+
+/** A message as plain data. A field that is not set is left out. */
+export interface MessageJson {
+  id: string;
+  origin: string;
+  sender: string;
+  address: string;
+  path: readonly string[];
+  createdAt: string;
+  priority: number;
+  attempt: number;
+  redelivered: boolean;
+  headers: Record<string, string>;
+  type?: string;
+  contentType?: string;
+  correlationId?: string;
+  replyTo?: string;
+  reason?: ErrorCode;
+  reasonText?: string;
+  /** If the body is valid UTF-8. */
+  body?: string;
+  /** If it is not. */
+  bodyBase64?: string;
+}
+
+const OPTIONAL_FIELDS = ["type", "contentType", "correlationId", "replyTo", "reason", "reasonText"] as const;
+
+const NO_BYTES = Buffer.alloc(0);
+
+/** The messages of a delivery, for looking at. */
+export function readDelivery(delivery: Delivery): MessageView[] {
+  const parcel = openParcel(delivery);
+  return parcel.messages.bodies.map((_, offset) => new MessageView(parcel, offset));
+}
+
+export function openParcel({ bundle, attempt, deadLetter }: Delivery): Parcel {
+  demand(bundle !== undefined, "a delivery has no bundle");
+  const header = readHeader(bundle.header);
+  // The views of a Buffer are Buffers, so the bodies will be.
+  const block = Buffer.from(bundle.block.buffer, bundle.block.byteOffset, bundle.block.length);
+  demand(isIntact({ header, block }), "a delivery does not match its checksum");
+  const messages = decodeBlock(block);
+  demand(messages.bodies.length === header.count, "a delivery does not match its count");
+  return { header, messages, attempt, deadLetter: deadLetter && readFailure(deadLetter) };
+}
+
+/** One message of a parcel. Each field is worked out when it is asked for, since most never are. */
+export class MessageView {
+  readonly #parcel: Parcel;
+  readonly #offset: number;
+  #headers: Record<string, string> | undefined;
+
+  constructor(parcel: Parcel, offset: number) {
+    this.#parcel = parcel;
+    this.#offset = offset;
+  }
+
+  /** What `send` returned. It is the same in every delivery of the message. */
+  get id(): string {
+    const { origin, run, firstId } = this.#parcel.header;
+    return messageId(origin, run, firstId + this.#offset);
+  }
+
+  /** The node that accepted it. */
+  get origin(): string {
+    return this.#parcel.header.origin;
+  }
+
+  /** The name of the client that sent it. */
+  get sender(): string {
+    return this.#parcel.header.sender;
+  }
+
+  get address(): string {
+    return this.#parcel.header.address;
+  }
+
+  /** The nodes that it has passed: its origin first, this one last. */
+  get path(): readonly string[] {
+    return this.#parcel.header.path;
+  }
+
+  /** By the origin's clock. */
+  get createdAt(): Date {
+    return new Date(this.#parcel.header.createdAtMs);
+  }
+
+  get priority(): number {
+    return this.#parcel.header.priority;
+  }
+
+  /** How many times it has been delivered. */
+  get attempt(): number {
+    return this.#parcel.attempt;
+  }
+
+  /** Whether a consumer may have seen it before. */
+  get redelivered(): boolean {
+    return this.#parcel.attempt > 1;
+  }
+
+  get headers(): Record<string, string> {
+    this.#headers ??= Object.fromEntries(
+      this.#properties?.headers.map(({ name, value }) => [name, value]) ?? [],
+    );
+    return this.#headers;
+  }
+
+  get type(): string | undefined {
+    return this.#properties?.type || undefined;
+  }
+
+  get contentType(): string | undefined {
+    return this.#properties?.contentType || undefined;
+  }
+
+  get correlationId(): string | undefined {
+    return this.#properties?.correlationId || undefined;
+  }
+
+  get replyTo(): string | undefined {
+    return this.#properties?.replyTo || undefined;
+  }
+
+  /** Why it is a dead letter, if it is one. */
+  get reason(): ErrorCode | undefined {
+    return this.#parcel.deadLetter?.code;
+  }
+
+  /** The same, for people. */
+  get reasonText(): string | undefined {
+    return this.#parcel.deadLetter?.message;
+  }
+
+  /** A view of the frame that it came in. Copy a body that you keep, or the whole frame stays in memory. */
+  get body(): Buffer {
+    return (this.#parcel.messages.bodies[this.#offset] as Buffer | undefined) ?? NO_BYTES;
+  }
+
+  text(): string {
+    return this.body.toString();
+  }
+
+  json<T = unknown>(): T {
+    const text = this.text();
+    try {
+      return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text) as T;
+    } catch (error) {
+      const fault = printable(messageOf(error));
+      throw new HopmqError(
+        "BAD_ARGUMENT",
+        `The body of ${this.id} is not JSON (${fault}). Use text() or body.`,
+      );
+    }
+  }
+
+  stream(): Readable {
+    return Readable.from([this.body], { objectMode: false });
+  }
+
+  toJSON(): MessageJson {
+    const { id, origin, sender, address, path, priority, attempt, redelivered, headers, body } = this;
+    const createdAt = this.createdAt.toISOString();
+    const json: MessageJson = {
+      id,
+      origin,
+      sender,
+      address,
+      path,
+      createdAt,
+      priority,
+      attempt,
+      redelivered,
+      headers,
+    };
+    for (const field of OPTIONAL_FIELDS) {
+      if (this[field] !== undefined) Object.assign(json, { [field]: this[field] });
+    }
+    if (isUtf8(body)) json.body = body.toString();
+    else json.bodyBase64 = body.toString("base64");
+    return json;
+  }
+
+  /** Without this, `console.log` would show none of the fields. */
+  [Symbol.for("nodejs.util.inspect.custom")](): MessageJson {
+    return this.toJSON();
+  }
+
+  get #properties(): Properties | undefined {
+    return propertiesAt(this.#parcel.messages, this.#offset);
+  }
+}
