@@ -67,8 +67,7 @@ export class Consumer {
   ): Promise<void> {
     for await (const message of messages) {
       try {
-        const result = handle(message);
-        if (result !== undefined) await result;
+        await handle(message);
         void message.ack();
       } catch (error) {
         this.#pausing.set(

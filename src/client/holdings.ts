@@ -1,5 +1,4 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
-import type { ReceiveRequestSchema, ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
+import type { ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
 import { Ranges } from "../model/ranges.js";
@@ -14,6 +13,8 @@ import type { Parcel } from "./read-delivery.js";
 interface Batch extends Record<Verdict, { start: number; end: number }[]> {
   readonly done: Deferred;
 }
+
+type Request = { credit: number } & Partial<Record<Verdict, ReturnType<typeof writeRanges>>>;
 
 /** The messages of one receiving stream, from credit to settlement. Their tags mean nothing on another. */
 export class Holdings implements Settler {
@@ -87,7 +88,7 @@ export class Holdings implements Settler {
   }
 
   /** The new verdicts, and the credit that tops up to `prefetch` but brings no more than `wanted` unseen. */
-  nextRequest(prefetch: number, wanted: number): MessageInitShape<typeof ReceiveRequestSchema> | undefined {
+  nextRequest(prefetch: number, wanted: number): Request | undefined {
     const credit = Math.max(0, Math.min(this.#settled + prefetch, this.#seen + wanted) - this.#granted);
     this.#granted += credit;
     const batch = this.#batch;

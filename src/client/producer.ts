@@ -49,6 +49,7 @@ export class Producer {
   #maxMessageBytes = MAX_MESSAGE_BYTES;
   #windowBytes = MAX_UNANSWERED_BYTES;
   #sequence = 0;
+  #lastAnswered = 0n;
   /** Drafts that have been transmitted, by sequence. */
   readonly #unanswered: Draft[] = [];
   #unansweredBytes = 0;
@@ -63,7 +64,10 @@ export class Producer {
     this.#outbox = new Outbox(maxBufferBytes);
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.send, {
-      opening: () => ({ open: { name, producer: this.#id, heartbeatMs: HEARTBEAT_MS } }),
+      opening: () => ({
+        open: { name, producer: this.#id, heartbeatMs: HEARTBEAT_MS },
+        answered: this.#lastAnswered,
+      }),
       opened: (response) => this.#opened(response),
       response: (response) => this.#answered(response),
       lost: (reason, final) => {
@@ -116,6 +120,7 @@ export class Producer {
       const stranger = `${opened.node} does not know this client: it is another node, or its store was replaced.`;
       this.#fail(this.#unanswered, this.#unanswered.length, inDoubt(stranger));
       this.#sequence = 0;
+      this.#lastAnswered = 0n;
     }
     this.#node = opened.node;
     this.#id = opened.producer;
@@ -133,6 +138,7 @@ export class Producer {
       const [draft] = this.#unanswered;
       demand(draft?.sequence === Number(outcome.sequence), "an outcome is out of turn");
       draft.answer(this.#node, outcome);
+      this.#lastAnswered = outcome.sequence;
       this.#unanswered.shift();
       this.#release(draft);
     }
@@ -160,21 +166,23 @@ export class Producer {
 
   /** Small drafts share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
   #transmit(drafts: readonly Draft[]): void {
-    const answered = BigInt((this.#unanswered[0]?.sequence ?? 1) - 1);
     let frame: Draft[] = [];
     let frameBytes = 0;
     for (const [index, draft] of drafts.entries()) {
       frame.push(draft);
       frameBytes += draft.bytes;
       if (frameBytes + (drafts[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
-      this.#line.send({ answered, submissions: frame.map((member) => member.submission()) });
+      this.#line.send({
+        answered: this.#lastAnswered,
+        submissions: frame.map((member) => member.submission()),
+      });
       frame = [];
       frameBytes = 0;
     }
   }
 
   #finish(closing: Deferred): void {
-    if (this.#line.up && this.#sequence > 0) this.#line.send({ answered: BigInt(this.#sequence) });
+    if (this.#line.up && this.#lastAnswered > 0n) this.#line.send({ answered: this.#lastAnswered });
     this.#line.stop();
     this.#endOutage();
     closing.resolve();
