@@ -1,3 +1,5 @@
+import { partitionPoint } from "./sorted.js";
+
 /** The whole numbers from `start` up to, but not including, `end`. */
 export interface Range {
   readonly start: number;
@@ -91,14 +93,7 @@ export class Ranges implements Iterable<Range> {
   }
 
   #firstEndingAfter(number: number): number {
-    let low = 0;
-    let high = this.#ranges.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.#ranges[middle]?.end ?? Infinity) > number) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return partitionPoint(this.#ranges, (range) => range.end <= number);
   }
 
   #takeWhile(index: number, touches: (range: Range) => boolean): Range[] {

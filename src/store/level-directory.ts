@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { access, chmod, constants, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { HopmqError } from "../model/errors.js";
@@ -21,7 +22,7 @@ export async function locate(directory: string, mustExist: boolean): Promise<str
     if ((await stat(directory)).isDirectory()) return await realpath(directory);
   } catch (error) {
     if (codeOf(error) === "ENOENT" && mustExist) throw noStore(directory);
-    if (codeOf(error) !== "EEXIST" && codeOf(error) !== "ENOTDIR") throw error;
+    if (codeOf(error) !== "ENOTDIR") throw error;
   }
   throw new HopmqError(
     "STORE_FOREIGN",
@@ -72,11 +73,15 @@ export async function totalSize(path: string, names: readonly string[]): Promise
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 
+/** Makes it and its parents durably. Node's `recursive` would also turn "read-only" into "no such file". */
 async function makeDirectory(path: string): Promise<void> {
-  const outermost = await mkdir(path, { recursive: true, mode: PRIVATE_MODE });
-  if (outermost === undefined) return;
-  for (let made = path; made.length >= outermost.length; made = dirname(made)) {
-    await syncDirectory(dirname(made));
+  const parent = dirname(path);
+  if (parent !== path && !existsSync(parent)) await makeDirectory(parent);
+  try {
+    await mkdir(path, PRIVATE_MODE);
+    await syncDirectory(parent);
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
   }
 }
 

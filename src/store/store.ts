@@ -25,6 +25,7 @@ export interface Store {
    * leaves the outcome unknown, and the store then refuses every write until it is opened again.
    */
   write(batch: Batch): Promise<void>;
+  /** Ask every second or so: it is also when the reserve is topped up, or put back after a full disk. */
   usage(): Promise<Usage>;
   /** Hands the space of deleted values back to the file system. Reads and writes go on meanwhile. */
   compact(): Promise<void>;

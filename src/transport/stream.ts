@@ -17,7 +17,8 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
   #listener: StreamListener<In> | undefined;
   #open = true;
 
-  constructor(pipe: Pipe, incoming: In, outgoing: Out) {
+  /** `faulted` hears of a throw that is our own mistake, and not a refusal of what the other end sent. */
+  constructor(pipe: Pipe, incoming: In, outgoing: Out, faulted?: (error: unknown) => void) {
     this.#pipe = pipe;
     this.#outgoing = outgoing;
     pipe.listen({
@@ -25,6 +26,7 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
         try {
           if (this.#open) this.#listener?.message(decode(incoming, frame), frame.length);
         } catch (error) {
+          if (!(error instanceof HopmqError)) faulted?.(error);
           this.close(toHopmqError(error));
         }
       },

@@ -32,6 +32,7 @@ export type SendRequest = Message<"hopmq.v1.SendRequest"> & {
 
   /**
    * The client has seen the outcome of every submission up to this sequence, so the node may forget them.
+   * Set it beside `open` too: that exposes a store that was restored from an older copy.
    *
    * @generated from field: uint64 answered = 3;
    */

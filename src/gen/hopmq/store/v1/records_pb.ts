@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQiYgoMQmxvY2tzUmVjb3JkEg8KB25leHRfaWQYASABKAQSEgoKaGVsZF9ieXRlcxgCIAEoBBItCgdjaGFuZ2VzGAMgAygLMhwuaG9wbXEuc3RvcmUudjEuSG9sZGVyQ2hhbmdlIkIKDEhvbGRlckNoYW5nZRINCgVibG9jaxgBIAEoBBITCgtibG9ja19ieXRlcxgCIAEoDRIOCgZjaGFuZ2UYAyABKBEi4AEKC1F1ZXVlUmVjb3JkEjkKB3JlbW92ZWQYASADKAsyKC5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5SZW1vdmVkRW50cnkSNwoGdm9pZGVkGAIgAygLMicuaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuVm9pZGVkRW50cnkaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASKLAQoKTGFuZVJlY29yZBIMCgRub2RlGAEgASgJEg0KBXF1ZXVlGAIgASgJEhAKCHByaW9yaXR5GAMgASgNEiIKCXBvc2l0aW9ucxgEIAMoCzIPLmhvcG1xLnYxLlJhbmdlEgwKBHRhaWwYBSABKAQSDQoFZGVwdGgYBiABKAQSDQoFYnl0ZXMYByABKAQixAEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIdCgRnb25lGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIjAKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2UiJwoKRmxvd1JlY29yZBILCgNydW4YASABKAkSDAoEbGFzdBgCIAEoBCJbCg5Qcm9kdWNlclJlY29yZBINCgV0b2tlbhgBIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAIgASgEEiMKCG91dGNvbWVzGAMgAygLMhEuaG9wbXEudjEuT3V0Y29tZSIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZWIGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQidAoMVG90YWxzUmVjb3JkEhIKCm5leHRfYmxvY2sYASABKAQSEgoKaGVsZF9ieXRlcxgCIAEoBBItCgdjaGFuZ2VzGAMgAygLMhwuaG9wbXEuc3RvcmUudjEuSG9sZGVyQ2hhbmdlEg0KBWxhbmVzGAQgASgEIkIKDEhvbGRlckNoYW5nZRINCgVibG9jaxgBIAEoBBITCgtibG9ja19ieXRlcxgCIAEoDRIOCgZjaGFuZ2UYAyABKBEi4AEKC1F1ZXVlUmVjb3JkEjkKB3JlbW92ZWQYASADKAsyKC5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5SZW1vdmVkRW50cnkSNwoGdm9pZGVkGAIgAygLMicuaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuVm9pZGVkRW50cnkaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASJOCgpMYW5lUmVjb3JkEiIKCXBvc2l0aW9ucxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg0KBWRlcHRoGAIgASgEEg0KBWJ5dGVzGAMgASgEIscBCgtFbnRyeVJlY29yZBImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAQSDgoGc2hhcmVkGAMgASgIEhUKDWFycml2ZWRfYXRfbXMYBCABKAQSIAoHb2Zmc2V0cxgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEhAKCGF0dGVtcHRzGAYgASgMEiYKC2RlYWRfbGV0dGVyGAcgASgLMhEuaG9wbXEudjEuRmFpbHVyZSIwCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiEQoPTGlua1BhdXNlUmVjb3JkIjAKDERhbWFnZVJlY29yZBIgCgZkYW1hZ2UYASADKAsyEC5ob3BtcS52MS5EYW1hZ2ViBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -67,13 +67,15 @@ export const CounterSchema: GenMessage<Counter> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 1);
 
 /**
- * @generated from message hopmq.store.v1.BlocksRecord
+ * What the store holds in all. It is written with every commit that changes it.
+ *
+ * @generated from message hopmq.store.v1.TotalsRecord
  */
-export type BlocksRecord = Message<"hopmq.store.v1.BlocksRecord"> & {
+export type TotalsRecord = Message<"hopmq.store.v1.TotalsRecord"> & {
   /**
-   * @generated from field: uint64 next_id = 1;
+   * @generated from field: uint64 next_block = 1;
    */
-  nextId: bigint;
+  nextBlock: bigint;
 
   /**
    * What the stored blocks take up, each with an allowance for its entries.
@@ -88,13 +90,20 @@ export type BlocksRecord = Message<"hopmq.store.v1.BlocksRecord"> & {
    * @generated from field: repeated hopmq.store.v1.HolderChange changes = 3;
    */
   changes: HolderChange[];
+
+  /**
+   * How many lane records there should be.
+   *
+   * @generated from field: uint64 lanes = 4;
+   */
+  lanes: bigint;
 };
 
 /**
- * Describes the message hopmq.store.v1.BlocksRecord.
- * Use `create(BlocksRecordSchema)` to create a new message.
+ * Describes the message hopmq.store.v1.TotalsRecord.
+ * Use `create(TotalsRecordSchema)` to create a new message.
  */
-export const BlocksRecordSchema: GenMessage<BlocksRecord> = /*@__PURE__*/
+export const TotalsRecordSchema: GenMessage<TotalsRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 2);
 
 /**
@@ -155,41 +164,19 @@ export const QueueRecordSchema: GenMessage<QueueRecord> = /*@__PURE__*/
  */
 export type LaneRecord = Message<"hopmq.store.v1.LaneRecord"> & {
   /**
-   * @generated from field: string node = 1;
-   */
-  node: string;
-
-  /**
-   * @generated from field: string queue = 2;
-   */
-  queue: string;
-
-  /**
-   * @generated from field: uint32 priority = 3;
-   */
-  priority: number;
-
-  /**
    * The positions that have an entry.
    *
-   * @generated from field: repeated hopmq.v1.Range positions = 4;
+   * @generated from field: repeated hopmq.v1.Range positions = 1;
    */
   positions: Range[];
 
   /**
-   * The position of the next entry.
-   *
-   * @generated from field: uint64 tail = 5;
-   */
-  tail: bigint;
-
-  /**
-   * @generated from field: uint64 depth = 6;
+   * @generated from field: uint64 depth = 2;
    */
   depth: bigint;
 
   /**
-   * @generated from field: uint64 bytes = 7;
+   * @generated from field: uint64 bytes = 3;
    */
   bytes: bigint;
 };
@@ -232,11 +219,11 @@ export type EntryRecord = Message<"hopmq.store.v1.EntryRecord"> & {
   arrivedAtMs: bigint;
 
   /**
-   * The offsets of the messages that have left this entry, or were never part of it.
+   * Which of the bundle's messages the entry still holds.
    *
-   * @generated from field: repeated hopmq.v1.Range gone = 5;
+   * @generated from field: repeated hopmq.v1.Range offsets = 5;
    */
-  gone: Range[];
+  offsets: Range[];
 
   /**
    * One byte for each message: how often it has been delivered. Empty until one has.

@@ -1,0 +1,60 @@
+import { AdminService, LinkState } from "../../gen/hopmq/v1/admin_pb.js";
+import type { LinkSummary } from "../../gen/hopmq/v1/admin_pb.js";
+import { demand } from "../../model/errors.js";
+import { parseName } from "../../model/names.js";
+import { printable } from "../../model/text.js";
+import { formatDuration, formatSize } from "../../model/units.js";
+import { askNode } from "../ask-node.js";
+import type { GlobalOptions } from "../options.js";
+import { printResult } from "../terminal/output.js";
+import type { Style } from "../terminal/style.js";
+import { formatTable } from "../terminal/table.js";
+
+interface Link {
+  readonly peer: string;
+  readonly state: string;
+  readonly backup: boolean;
+  readonly sinceMs: number;
+  readonly reason: string;
+  readonly bytesSent: number;
+  readonly bytesReceived: number;
+}
+
+const STATE_STYLES: Record<string, Style> = { up: "green", down: "red" };
+
+export async function list(options: GlobalOptions): Promise<void> {
+  const links = (await askNode(options, AdminService.method.listLinks, {})).links.map(readLink);
+  const table = formatTable(links, [
+    { title: "PEER", text: ({ peer }) => peer },
+    { title: "STATE", text: ({ state }) => state, style: ({ state }) => STATE_STYLES[state] ?? "yellow" },
+    { title: "FOR", text: ({ sinceMs }) => formatDuration(sinceMs), align: "right" },
+    { title: "SENT", text: ({ bytesSent }) => formatSize(bytesSent), align: "right" },
+    { title: "RECEIVED", text: ({ bytesReceived }) => formatSize(bytesReceived), align: "right" },
+    { title: "REASON", text: ({ reason }) => reason },
+  ]);
+  await printResult(options, links, links.length > 0 ? table : "This node has no links.");
+}
+
+export async function setPaused(name: string, paused: boolean, options: GlobalOptions): Promise<void> {
+  const peer = parseName(name, "node");
+  const answer = await askNode(options, AdminService.method.setLinkPaused, { peer, paused });
+  demand(answer.link !== undefined, "an answer lacks its link");
+  const link = readLink(answer.link);
+  const caveat = link.state === "up" ? "" : ` It is ${link.state}: ${printable(link.reason)}`;
+  const text = paused
+    ? `Paused the link to ${peer}. Messages wait, through restarts too, until it is resumed.`
+    : `Resumed the link to ${peer}.${caveat}`;
+  await printResult(options, link, text);
+}
+
+function readLink({ peer, state, backup, sinceMs, reason, bytesSent, bytesReceived }: LinkSummary): Link {
+  return {
+    peer,
+    state: (LinkState[state] ?? "unknown").toLowerCase(),
+    backup,
+    sinceMs: Number(sinceMs),
+    reason,
+    bytesSent: Number(bytesSent),
+    bytesReceived: Number(bytesReceived),
+  };
+}

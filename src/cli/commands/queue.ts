@@ -1,0 +1,181 @@
+import { AdminService, QueueKind } from "../../gen/hopmq/v1/admin_pb.js";
+import type { QueueSummary } from "../../gen/hopmq/v1/admin_pb.js";
+import { formatAddress, parseAddress, parseQueueReference } from "../../model/address.js";
+import { demand } from "../../model/errors.js";
+import { plural, withCommas } from "../../model/text.js";
+import { formatDuration, formatSize } from "../../model/units.js";
+import { askNode } from "../ask-node.js";
+import type { GlobalOptions } from "../options.js";
+import { confirm } from "../terminal/confirm.js";
+import { printResult } from "../terminal/output.js";
+import { withProgress } from "../terminal/progress.js";
+import { formatFields, formatTable } from "../terminal/table.js";
+
+interface Queue {
+  readonly name: string;
+  readonly kind: string;
+  readonly depth: number;
+  readonly bytes: number;
+  readonly oldestMs: number | null;
+  readonly consumers: number;
+}
+
+interface RemovalOptions extends GlobalOptions {
+  readonly yes?: true;
+  readonly dryRun?: true;
+}
+
+const { method } = AdminService;
+
+/** Emptying a deep queue takes as long as reading it. */
+const REMOVAL_PATIENCE_MS = 600_000;
+
+export async function list(options: GlobalOptions): Promise<void> {
+  const queues = (await askNode(options, method.listQueues, {})).queues.map(readQueue);
+  const table = formatTable(queues, [
+    { title: "QUEUE", text: ({ name }) => name },
+    { title: "KIND", text: ({ kind }) => kind },
+    { title: "DEPTH", text: ({ depth }) => withCommas(depth), align: "right" },
+    { title: "SIZE", text: ({ bytes }) => formatSize(bytes), align: "right" },
+    { title: "OLDEST", text: formatOldest, align: "right" },
+    { title: "CONSUMERS", text: ({ consumers }) => withCommas(consumers), align: "right" },
+  ]);
+  await printResult(options, queues, queues.length > 0 ? table : "This node has no queues yet.");
+}
+
+export async function show(name: string, options: GlobalOptions): Promise<void> {
+  const answer = await askNode(options, method.getQueue, { queue: checked(name) });
+  demand(answer.summary !== undefined, "an answer lacks its queue");
+  const queue = {
+    ...readQueue(answer.summary),
+    inFlight: Number(answer.inFlight),
+    maxDepth: numberOrNull(answer.maxDepth),
+    maxBytes: numberOrNull(answer.maxBytes),
+    whenFull: answer.whenFull,
+    removed: readCounts(answer.removed),
+    voided: readCounts(answer.voided),
+    lanes: answer.lanes.map(({ target, priority, depth, bytes, paused }) => ({
+      target,
+      priority,
+      depth: Number(depth),
+      bytes: Number(bytes),
+      paused,
+    })),
+  };
+  const perLane = queue.kind === "transmit" ? " for each lane" : "";
+  const fields = formatFields({
+    Queue: `${queue.name} (${queue.kind})`,
+    Depth: `${plural(queue.depth, "message")}, ${withCommas(queue.inFlight)} in flight`,
+    Size: formatSize(queue.bytes),
+    Oldest: formatOldest(queue),
+    Consumers: withCommas(queue.consumers),
+    "Max depth": queue.maxDepth === null ? "none" : withCommas(queue.maxDepth),
+    "Max size": queue.maxBytes === null ? "none" : formatSize(queue.maxBytes) + perLane,
+    "When full": queue.whenFull,
+    "Removed here": formatCounts(queue.removed),
+    "Removed on the way": formatCounts(queue.voided),
+  });
+  const lanes = formatTable(queue.lanes, [
+    { title: "LANE", text: ({ target }) => target },
+    { title: "PRIORITY", text: ({ priority }) => String(priority), align: "right" },
+    { title: "DEPTH", text: ({ depth }) => withCommas(depth), align: "right" },
+    { title: "SIZE", text: ({ bytes }) => formatSize(bytes), align: "right" },
+    { title: "PAUSED", text: ({ paused }) => paused || "no" },
+  ]);
+  await printResult(options, queue, queue.lanes.length > 0 ? `${fields}\n\n${lanes}` : fields);
+}
+
+export async function create(name: string, options: GlobalOptions): Promise<void> {
+  const answer = await askNode(options, method.createQueue, { queue: formatAddress(parseAddress(name)) });
+  const { name: queue, created } = answer;
+  await printResult(
+    options,
+    { name: queue, created },
+    created ? `Created ${queue}.` : `${queue} exists already.`,
+  );
+}
+
+export function remove(name: string, options: RemovalOptions): Promise<void> {
+  return destroy(
+    method.deleteQueue,
+    name,
+    options,
+    "delete",
+    (queue, messages) => `${queue} and its ${messages}`,
+  );
+}
+
+export function purge(name: string, options: RemovalOptions): Promise<void> {
+  return destroy(
+    method.purgeQueue,
+    name,
+    options,
+    "remove",
+    (queue, messages) => `${messages} from ${queue}`,
+  );
+}
+
+async function destroy(
+  removal: typeof method.deleteQueue | typeof method.purgeQueue,
+  name: string,
+  options: RemovalOptions,
+  verb: "delete" | "remove",
+  describe: (queue: string, messages: string) => string,
+): Promise<void> {
+  const ask = async (dryRun: boolean): Promise<{ name: string; messages: number; dryRun: boolean }> => {
+    const request = { queue: checked(name), dryRun };
+    const answer = await askNode<typeof removal.input, typeof removal.output>(
+      options,
+      removal,
+      request,
+      dryRun ? undefined : REMOVAL_PATIENCE_MS,
+    );
+    return { name: answer.name, messages: Number(answer.messages), dryRun };
+  };
+  const what = (result: { name: string; messages: number }): string =>
+    describe(result.name, plural(result.messages, "message"));
+
+  const trial = await ask(true);
+  if (options.dryRun) return printResult(options, trial, `Would ${verb} ${what(trial)}.`);
+  if (!options.yes) await confirm(`${verb} ${what(trial)}`);
+  const result = await withProgress(
+    () => `Removing ${plural(trial.messages, "message")}`,
+    () => ask(false),
+  );
+  await printResult(options, result, `${verb === "delete" ? "Deleted" : "Removed"} ${what(result)}.`);
+}
+
+function checked(queue: string): string {
+  return formatAddress(parseQueueReference(queue));
+}
+
+function readQueue({ name, kind, depth, bytes, oldestMs, consumers }: QueueSummary): Queue {
+  return {
+    name,
+    kind: (QueueKind[kind] ?? "unknown").toLowerCase(),
+    depth: Number(depth),
+    bytes: Number(bytes),
+    oldestMs: numberOrNull(oldestMs),
+    consumers,
+  };
+}
+
+function numberOrNull(value: bigint | undefined): number | null {
+  return value === undefined ? null : Number(value);
+}
+
+function readCounts(counts: Record<string, bigint>): Record<string, number> {
+  return Object.fromEntries(Object.entries(counts).map(([reason, count]) => [reason, Number(count)]));
+}
+
+function formatCounts(counts: Record<string, number>): string {
+  return (
+    Object.entries(counts)
+      .map(([reason, count]) => `${withCommas(count)} ${reason}`)
+      .join(", ") || "none"
+  );
+}
+
+function formatOldest({ oldestMs }: Queue): string {
+  return oldestMs === null ? "-" : formatDuration(oldestMs);
+}

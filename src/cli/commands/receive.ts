@@ -1,0 +1,116 @@
+import type { Message } from "../../client/index.js";
+import { formatAddress, parseQueueReference } from "../../model/address.js";
+import { systemClock } from "../../model/clock.js";
+import type { Cancel } from "../../model/clock.js";
+import { HopmqError } from "../../model/errors.js";
+import { plural } from "../../model/text.js";
+import { formatDuration, MiB } from "../../model/units.js";
+import { connectToNode } from "../connect-to-node.js";
+import { findNode } from "../find-node.js";
+import type { GlobalOptions } from "../options.js";
+import { directorySink, outputSink } from "../sinks.js";
+import type { Sink } from "../sinks.js";
+import { whenAborted } from "../stop-signal.js";
+import { withProgress } from "../terminal/progress.js";
+
+interface ReceiveOptions extends GlobalOptions {
+  readonly count?: number;
+  readonly follow?: true;
+  readonly wait?: number;
+  readonly out?: string;
+}
+
+const PREFETCH = 8192;
+const BATCH_BYTES = MiB;
+
+/** Even a message that is already waiting takes a moment to arrive. */
+const LEAST_WAIT_MS = 250;
+
+export async function receive(name: string, options: ReceiveOptions, stop: AbortSignal): Promise<void> {
+  const queue = formatAddress(parseQueueReference(name));
+  const { follow, out, wait, count = follow ? undefined : 1 } = options;
+  const json = options.json === true;
+  const node = await findNode(options);
+  const sink = out === undefined ? outputSink(json) : await directorySink(out, json);
+  const mq = await connectToNode(node);
+  const taker = new Taker(sink, wait === undefined ? Infinity : Math.max(wait, LEAST_WAIT_MS));
+  void whenAborted(stop).then(() => taker.finish());
+
+  const messages = mq.receive(queue, { prefetch: PREFETCH, limit: count, signal: taker.finished });
+  const take = (): Promise<void> => taker.take(messages, count).finally(() => mq.close());
+  // Progress would get in among the messages.
+  await (process.stdout.isTTY
+    ? take()
+    : withProgress(() => `Received ${plural(taker.taken, "message")}`, take));
+
+  if (!follow && !stop.aborted && taker.taken !== count) {
+    const some = taker.taken > 0 ? `, after ${taker.taken} of ${count}` : "";
+    throw new HopmqError(
+      "TIMEOUT",
+      `No message came to ${queue} within ${formatDuration(wait ?? 0)}${some}. hopmq queue list shows where messages wait.`,
+    );
+  }
+}
+
+/** Hands messages to a sink in batches, and acknowledges each batch once the sink has it. */
+class Taker {
+  taken = 0;
+  readonly #sink: Sink;
+  readonly #waitMs: number;
+  readonly #finished = new AbortController();
+  #batch: Message[] = [];
+  #batchBytes = 0;
+  /** Resolves when all that has been handed over is acknowledged. After a failure it stays rejected. */
+  #written: Promise<void> = Promise.resolve();
+  #finishing = false;
+  #cancelWait: Cancel | undefined;
+
+  constructor(sink: Sink, waitMs: number) {
+    this.#sink = sink;
+    this.#waitMs = waitMs;
+  }
+
+  get finished(): AbortSignal {
+    return this.#finished.signal;
+  }
+
+  async take(messages: AsyncIterable<Message>, count: number | undefined): Promise<void> {
+    this.#wait();
+    try {
+      for await (const message of messages) {
+        if (this.#batch.push(message) === 1) this.#writeSoon();
+        this.#batchBytes += message.body.length;
+        // Leaving the loop gives back whatever is unacknowledged, so the last batch must be written first.
+        if (++this.taken === count || this.#finishing || this.#batchBytes >= BATCH_BYTES) await this.#written;
+        if (this.#finishing) break;
+      }
+    } finally {
+      await this.#written;
+    }
+  }
+
+  /** Ends `take` once what it holds is written. */
+  finish(): void {
+    this.#finishing = true;
+    const end = (): void => this.#finished.abort();
+    this.#written.then(end, end);
+  }
+
+  /** The batch goes on growing until the one before it is written and nothing more is at hand. */
+  #writeSoon(): void {
+    this.#cancelWait?.();
+    this.#written = this.#written.then(async () => {
+      await new Promise((resolve) => setImmediate(resolve));
+      const batch = this.#batch;
+      [this.#batch, this.#batchBytes] = [[], 0];
+      await this.#sink(batch);
+      for (const message of batch) void message.ack();
+      if (this.#batch.length === 0) this.#wait();
+    });
+    this.#written.catch(() => this.finish());
+  }
+
+  #wait(): void {
+    if (this.#waitMs < Infinity) this.#cancelWait = systemClock.after(this.#waitMs, () => this.finish());
+  }
+}

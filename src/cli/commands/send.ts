@@ -1,0 +1,40 @@
+import type { SendOptions } from "../../client/index.js";
+import { formatAddress, parseAddress } from "../../model/address.js";
+import { HopmqError } from "../../model/errors.js";
+import { connectToNode } from "../connect-to-node.js";
+import { findNode } from "../find-node.js";
+import type { GlobalOptions } from "../options.js";
+import { openInput, readBody } from "../read-input.js";
+import { printResult } from "../terminal/output.js";
+
+interface SendFlags extends GlobalOptions, Omit<SendOptions, "headers"> {
+  readonly file?: string;
+  readonly lines?: true;
+  readonly header?: Record<string, string>;
+}
+
+export async function send(to: string, body: string | undefined, flags: SendFlags): Promise<void> {
+  const { file, header: headers, type, contentType, priority, replyTo, correlationId } = flags;
+  const options: SendOptions = { headers, type, contentType, priority, replyTo, correlationId };
+  const address = formatAddress(parseAddress(to));
+  if (replyTo !== undefined) parseAddress(replyTo);
+  if (body !== undefined && (file !== undefined || flags.lines)) {
+    const flag = flags.lines ? "--lines reads standard input or --file" : "--file gives the body";
+    throw new HopmqError("BAD_ARGUMENT", `${flag}, so there can be no BODY argument. Give one or the other.`);
+  }
+  const node = await findNode(flags);
+  const input = body ?? (await openInput(file));
+
+  if (flags.lines && typeof input !== "string") {
+    const { sendLines } = await import("./send-lines.js");
+    return sendLines(await connectToNode(node), { address, options, input, json: flags.json === true });
+  }
+  const bytes = typeof input === "string" ? Buffer.from(input) : await readBody(input);
+  const mq = await connectToNode(node);
+  try {
+    const sent = await mq.send(address, bytes, options);
+    await printResult(flags, sent, `Accepted ${sent.id} for ${address}.`);
+  } finally {
+    await mq.close();
+  }
+}

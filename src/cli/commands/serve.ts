@@ -1,0 +1,22 @@
+import { loadCheckedTopology } from "../../routing/check-topology.js";
+import { startNodeOf } from "../../server/start-node.js";
+import { nodeNamed } from "../find-node.js";
+import { defaultDirectory } from "../options.js";
+import type { GlobalOptions } from "../options.js";
+import { whenAborted } from "../stop-signal.js";
+import { createLog } from "../terminal/log.js";
+import type { LogOptions } from "../terminal/log.js";
+
+interface ServeOptions extends GlobalOptions, LogOptions {
+  readonly data?: string;
+}
+
+export async function serve(named: string, options: ServeOptions, stop: AbortSignal): Promise<void> {
+  const topology = await loadCheckedTopology(options.topology);
+  const { name } = nodeNamed(named, topology, options.topology);
+  if (stop.aborted) return;
+  const log = createLog(options).child({ node: name });
+  const node = await startNodeOf(topology, name, options.data ?? defaultDirectory(name), log);
+  await whenAborted(stop);
+  await node.stop();
+}

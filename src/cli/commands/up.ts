@@ -1,0 +1,87 @@
+import { join } from "node:path";
+import { formatEndpoint, parseEndpoint } from "../../model/endpoint.js";
+import { loadCheckedTopology } from "../../routing/check-topology.js";
+import { startNodeOf } from "../../server/start-node.js";
+import type { RunningNode } from "../../server/start-node.js";
+import type { Topology } from "../../topology/topology.js";
+import { dialledLocally } from "../find-node.js";
+import { commandToType } from "../options.js";
+import type { GlobalOptions } from "../options.js";
+import { placeLocally } from "../place-locally.js";
+import { whenAborted } from "../stop-signal.js";
+import { createLog } from "../terminal/log.js";
+import type { LogOptions } from "../terminal/log.js";
+import { printResult } from "../terminal/output.js";
+import { formatTable } from "../terminal/table.js";
+import { writeUpRecord } from "../up-record.js";
+
+interface UpOptions extends GlobalOptions, LogOptions {
+  readonly data: string;
+}
+
+interface Placed {
+  readonly name: string;
+  readonly address: string;
+  readonly directory: string;
+  /** The address in the topology, if the node could not have it here. */
+  readonly insteadOf: string | undefined;
+}
+
+export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
+  const written = await loadCheckedTopology(options.topology);
+  const topology = await placeLocally(written);
+  const log = createLog(options);
+  const running: RunningNode[] = [];
+  const placed: Placed[] = [];
+  let removeRecord: (() => void) | undefined;
+  try {
+    for (const name of startingOrder(topology)) {
+      if (stop.aborted) return;
+      const directory = join(options.data, name);
+      const node = await startNodeOf(topology, name, directory, log.child({ node: name }));
+      running.push(node);
+      const address = formatEndpoint(dialledLocally(parseEndpoint(node.address)));
+      const wanted = written.nodes.get(name)?.address;
+      const moved = wanted !== undefined && wanted !== topology.nodes.get(name)?.address;
+      placed.push({ name, address, directory, insteadOf: moved ? formatEndpoint(wanted) : undefined });
+    }
+    removeRecord = writeUpRecord({ topology: options.topology, nodes: placed });
+    await printResult(options, placed, describe(placed, options));
+    await whenAborted(stop);
+  } finally {
+    await Promise.all(running.map((node) => node.stop()));
+    removeRecord?.();
+  }
+}
+
+/** Nodes that take any port go last, so that they cannot take one that is meant for another. */
+function startingOrder({ nodes }: Topology): string[] {
+  return [...nodes.values()]
+    .sort((a, b) => Number(a.listen.port === 0) - Number(b.listen.port === 0))
+    .map(({ name }) => name);
+}
+
+function describe(placed: readonly Placed[], { topology }: GlobalOptions): string {
+  const anyMoved = placed.some(({ insteadOf }) => insteadOf !== undefined);
+  const table = formatTable(placed, [
+    { title: "NODE", text: ({ name }) => name, style: () => "bold" },
+    { title: "ADDRESS", text: ({ address }) => address },
+    { title: "DATA", text: ({ directory }) => directory },
+    { title: anyMoved ? "INSTEAD OF" : "", text: ({ insteadOf }) => insteadOf ?? "" },
+  ]);
+  const [first, last] = [placed[0]?.name, placed.at(-1)?.name];
+  const hints = [
+    `-n ${first} send orders@${last} hello`,
+    `-n ${last} receive orders`,
+    `-n ${first} link list`,
+  ];
+  return [
+    "",
+    table,
+    ...(anyMoved ? ["", "Nodes whose addresses this machine cannot give them run on loopback."] : []),
+    "",
+    "Ctrl-C stops the nodes. In another terminal, from this directory, try:",
+    ...hints.map((hint) => `  ${commandToType(topology, hint)}`),
+    "",
+  ].join("\n");
+}

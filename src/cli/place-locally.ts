@@ -1,0 +1,62 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import type { AddressInfo } from "node:net";
+import { hostname, networkInterfaces } from "node:os";
+import { DEFAULT_ENDPOINT, isLoopback } from "../model/endpoint.js";
+import type { Endpoint } from "../model/endpoint.js";
+import type { NodeSettings, Topology } from "../topology/topology.js";
+import { dialledLocally } from "./find-node.js";
+
+const ANY_PORT: Endpoint = { host: DEFAULT_ENDPOINT.host, port: 0 };
+
+/**
+ * The same network, changed so that all of it runs on this machine and none of it dials another. A
+ * node stays where the topology puts it if it can, and otherwise moves to a free port on loopback.
+ */
+export async function placeLocally(topology: Topology): Promise<Topology> {
+  const isHere = isOnThisMachine();
+  const takenPorts = new Set<number>();
+  const canStay = ({ address, listen }: NodeSettings): boolean =>
+    (address === undefined ? listen.port !== DEFAULT_ENDPOINT.port : isHere(address)) &&
+    isHere(listen) &&
+    !takenPorts.has(listen.port);
+
+  const nodes = new Map(topology.nodes);
+  const moved = new Set<string>();
+  for (const node of nodes.values()) {
+    if (canStay(node)) takenPorts.add(node.listen.port);
+    else moved.add(node.name);
+  }
+  const dialled = new Set(topology.links.map(({ to }) => to));
+  for (const node of topology.nodes.values()) {
+    if (!moved.has(node.name)) continue;
+    // Its neighbours must know the port before it starts.
+    const listen = dialled.has(node.name) ? await findFreePort(takenPorts) : ANY_PORT;
+    nodes.set(node.name, { ...node, listen, address: dialled.has(node.name) ? listen : undefined });
+  }
+  const links = topology.links.map((link) => {
+    const direct = nodes.get(link.to)?.listen;
+    const stays = direct === undefined || (isHere(link.address) && !moved.has(link.to));
+    return stays ? link : { ...link, address: dialledLocally(direct) };
+  });
+  return { ...topology, nodes, links };
+}
+
+/** Looks up no names: a trial of a real topology must work with no network at all. */
+function isOnThisMachine(): (endpoint: Endpoint) => boolean {
+  const addresses = Object.values(networkInterfaces()).flatMap((infos = []) =>
+    infos.map(({ address }) => address),
+  );
+  const hosts = new Set([...addresses, hostname().toLowerCase(), "0.0.0.0", "::"]);
+  return (endpoint) => isLoopback(endpoint) || hosts.has(endpoint.host.toLowerCase());
+}
+
+async function findFreePort(taken: Set<number>): Promise<Endpoint> {
+  const server = createServer().listen(ANY_PORT);
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  if (taken.has(port)) return findFreePort(taken);
+  taken.add(port);
+  return { ...ANY_PORT, port };
+}

@@ -1,0 +1,263 @@
+import { readFileSync } from "node:fs";
+import { Command, Option } from "commander";
+import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
+import { HopmqError } from "../model/errors.js";
+import { MAX_MESSAGE_BYTES, MAX_PEEK, MAX_PRIORITY } from "../model/limits.js";
+import { formatSize, parseDuration, parseSize } from "../model/units.js";
+import { addHeader, DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
+import { stopSignal } from "./stop-signal.js";
+
+// Loading every library takes several times as long as a short command runs, so each action imports its own.
+const queueCommands = (): Promise<typeof import("./commands/queue.js")> => import("./commands/queue.js");
+const linkCommands = (): Promise<typeof import("./commands/link.js")> => import("./commands/link.js");
+const topologyCommands = (): Promise<typeof import("./commands/topology.js")> =>
+  import("./commands/topology.js");
+
+const EXIT_STATUSES = `
+Exit status:
+  0 done, 1 fault, 2 bad usage or topology, 3 timed out, 4 refused, 5 node unreachable`;
+
+/** Every command and flag of `hopmq`. */
+export function createProgram(): Command {
+  const manifest = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
+  const program = new Command("hopmq")
+    .description("A store-and-forward message router for sites joined by links that fail.")
+    .addOption(
+      new Option("--topology <file>", "the file that describes the network")
+        .env("HOPMQ_TOPOLOGY")
+        .default(DEFAULT_TOPOLOGY),
+    )
+    .addOption(
+      new Option("-n, --node <node>", "the node to talk to: a name or HOST:PORT")
+        .env("HOPMQ_NODE")
+        .default(formatEndpoint(DEFAULT_ENDPOINT)),
+    )
+    .option("--json", "print results and errors as JSON")
+    .version((JSON.parse(manifest) as { version: string }).version, "-V, --version", "print the version")
+    .helpOption("-h, --help", "show this help")
+    .helpCommand(true)
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError() {} });
+  describe(program, ["init", "up", "-n mq1 send orders@mq3 hello", "-n mq3 receive orders"]);
+  program.addHelpText("after", EXIT_STATUSES);
+  defineRunning(program.commandsGroup("Run nodes:"));
+  defineMessaging(program.commandsGroup("Send and receive:"));
+  defineQueue(program.commandsGroup("Look and manage:"));
+  defineLink(program);
+  defineOffline(program.commandsGroup("With no node running:"));
+  return program;
+}
+
+/** Adds a command. `usage` is its name and arguments, and each example is what follows `hopmq`. */
+function define(parent: Command, usage: string, summary: string, examples: string[]): Command {
+  const command = parent.command(usage).description(summary);
+  if (command.name() === "list") command.alias("ls");
+  return describe(command, examples);
+}
+
+/** Puts examples in a command's help, and points to that help when the command is misused. */
+function describe(command: Command, examples: string[]): Command {
+  return command
+    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  hopmq ${example}`).join("\n")}`)
+    .exitOverride((error) => {
+      if (error.exitCode === 0 || error.code === "commander.help") throw error;
+      const [complaint = "", hint] = error.message.replace(/^error: /, "").split("\n(Did you mean");
+      const sentence = complaint.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+      const guess = hint === undefined ? "" : ` Did you mean${hint.slice(0, -1)}`;
+      throw new HopmqError("BAD_ARGUMENT", `${sentence}${guess} See ${fullName(command)} --help.`);
+    });
+}
+
+function fullName(command: Command): string {
+  return command.parent ? `${fullName(command.parent)} ${command.name()}` : command.name();
+}
+
+function defineRunning(program: Command): void {
+  const logLevel = (): Option =>
+    new Option("--log-level <level>", "the least that is logged")
+      .choices(["debug", "info", "warn", "error", "silent"])
+      .default("info");
+
+  define(program, "init [file]", "write a commented starter topology", ["init", "init shops.yaml"]).action(
+    async (file: string | undefined, _, command: Command) => {
+      const { init } = await import("./commands/init.js");
+      await init(file, command.optsWithGlobals());
+    },
+  );
+
+  define(program, "serve <node>", "run one node", [
+    "serve mq1",
+    "serve hq --topology /etc/hopmq.yaml --data /var/lib/hopmq",
+  ])
+    .option("--data <dir>", "the node's own directory (default: data/NODE)")
+    .addOption(logLevel())
+    .action(async (node: string, _, command: Command) => {
+      const stop = stopSignal();
+      const { serve } = await import("./commands/serve.js");
+      await serve(node, command.optsWithGlobals(), stop);
+    });
+
+  define(program, "up", "run every node of the topology on this machine", [
+    "up",
+    "up --topology shops.yaml --data /tmp/trial",
+  ])
+    .option("--data <dir>", "each node keeps its messages in DIR/NODE", DEFAULT_DATA)
+    .addOption(logLevel())
+    .action(async (_, command: Command) => {
+      const stop = stopSignal();
+      const { up } = await import("./commands/up.js");
+      await up(command.optsWithGlobals(), stop);
+    });
+}
+
+function defineMessaging(program: Command): void {
+  define(program, "send <address> [body]", "send a message, or one for each line", [
+    "-n mq1 send orders@mq3 'two teas' -H till=4",
+    "-n mq1 send orders@mq3 --file order.json --content-type application/json",
+    "-n mq1 send logs@mq3 --lines < big.log",
+  ])
+    .option("--file <file>", "read from this file and not from standard input")
+    .option("--lines", "send each line as a message, in order")
+    .option("-H, --header <name=value>", "add a header; may be repeated", addHeader)
+    .option("--type <type>", "what kind of message it is, such as order.paid")
+    .option("--content-type <type>", "how the body is encoded, such as application/json")
+    .option("--priority <0-9>", "9 goes first (default: 4)", wholeNumber(0, MAX_PRIORITY))
+    .option("--reply-to <address>", "where an answer should go")
+    .option("--correlation-id <id>", "ties an answer to its question")
+    .action(async (address: string, body: string | undefined, _, command: Command) => {
+      const { send } = await import("./commands/send.js");
+      await send(address, body, command.optsWithGlobals());
+    });
+
+  define(program, "receive <queue>", "take messages from a queue and print them", [
+    "-n mq3 receive orders",
+    "-n mq3 receive orders --follow --json",
+    "-n mq3 receive scans --follow --wait 5s --out inbox",
+  ])
+    .option("--count <n>", "take this many (default: 1)", wholeNumber(1))
+    .option("--follow", "keep taking messages as they arrive")
+    .option("--wait <duration>", "stop after this long with no message, such as 5s", parseDuration)
+    .option("--out <dir>", "write each body to a file named by its id")
+    .action(async (queue: string, _, command: Command) => {
+      const stop = stopSignal();
+      const { receive } = await import("./commands/receive.js");
+      await receive(queue, command.optsWithGlobals(), stop);
+    });
+
+  define(program, "bench", "measure rate and latency through running nodes", [
+    "-n mq1 bench",
+    "-n mq1 bench --to mq3 --count 500000 --size 256",
+  ])
+    .option("--count <n>", "how many messages to send", wholeNumber(1), 100_000)
+    .option("--size <size>", `the size of each, up to ${formatSize(MAX_MESSAGE_BYTES)}`, parseSize, 1024)
+    .option("--to <node>", "the node to receive at: a name or HOST:PORT (default: --node)")
+    .action(async (_, command: Command) => {
+      const { bench } = await import("./commands/bench.js");
+      await bench(command.optsWithGlobals(), stopSignal());
+    });
+}
+
+function defineQueue(program: Command): void {
+  const queue = define(program, "queue", "list, inspect, create and empty queues", [
+    "-n mq1 queue list",
+    "-n mq1 queue peek to_mq2",
+  ]);
+  const run =
+    (name: "show" | "create" | "remove" | "purge") => async (target: string, _: unknown, command: Command) =>
+      (await queueCommands())[name](target, command.optsWithGlobals());
+  const destructive = (command: Command): Command =>
+    command
+      .option("-y, --yes", "do not ask first")
+      .option("--dry-run", "say what would go, and change nothing");
+
+  define(queue, "list", "list the local queues and transmit queues", [
+    "-n mq1 queue list",
+    "queue ls --json",
+  ]).action(async (_, command: Command) => (await queueCommands()).list(command.optsWithGlobals()));
+  define(queue, "show <queue>", "show a queue's depth, limits and lanes", [
+    "-n mq1 queue show to_mq2",
+  ]).action(run("show"));
+  define(queue, "peek <queue>", "show messages without taking them", [
+    "-n mq3 queue peek orders",
+    "-n mq3 queue peek dead-letters --count 100 --json",
+  ])
+    .option("--count <n>", "show at most this many", wholeNumber(1, MAX_PEEK), 10)
+    .action(async (target: string, _, command: Command) => {
+      const { peek } = await import("./commands/peek.js");
+      await peek(target, command.optsWithGlobals());
+    });
+  define(queue, "create <queue>", "create a local queue, unless it exists", [
+    "-n mq3 queue create orders",
+  ]).action(run("create"));
+  destructive(
+    define(queue, "delete <queue>", "delete a local queue and its messages", [
+      "-n mq3 queue delete orders --yes",
+    ]),
+  ).action(run("remove"));
+  destructive(
+    define(queue, "purge <queue>", "remove the messages that wait in a queue", [
+      "-n mq1 queue purge to_mq2 --dry-run",
+    ]),
+  ).action(run("purge"));
+}
+
+function defineLink(program: Command): void {
+  const link = define(program, "link", "list, pause and resume links", ["-n mq2 link list"]);
+  const setPaused = (paused: boolean) => async (peer: string, _: unknown, command: Command) =>
+    (await linkCommands()).setPaused(peer, paused, command.optsWithGlobals());
+
+  define(link, "list", "show the state of the link to each neighbour", [
+    "-n mq2 link list",
+    "link ls --json",
+  ]).action(async (_, command: Command) => (await linkCommands()).list(command.optsWithGlobals()));
+  define(link, "pause <peer>", "hold messages back in both directions", ["-n mq1 link pause mq2"]).action(
+    setPaused(true),
+  );
+  define(link, "resume <peer>", "let messages flow again", ["-n mq1 link resume mq2"]).action(
+    setPaused(false),
+  );
+}
+
+function defineOffline(program: Command): void {
+  const topology = define(program, "topology", "check and draw the topology", [
+    "topology check",
+    "topology routes mq1",
+  ]);
+  define(topology, "check", "report every mistake in the file", [
+    "topology check",
+    "topology check --topology shops.yaml",
+  ]).action(async (_, command: Command) => (await topologyCommands()).check(command.optsWithGlobals()));
+  define(topology, "graph", "draw the nodes and their links", [
+    "topology graph",
+    "topology graph --format dot | dot -Tsvg > network.svg",
+  ])
+    .addOption(
+      new Option("--format <format>", "what to draw it in")
+        .choices(["text", "dot", "mermaid"])
+        .default("text"),
+    )
+    .action(async (_, command: Command) => (await topologyCommands()).graph(command.optsWithGlobals()));
+  define(topology, "routes <node>", "show one node's routing table", ["topology routes mq1"]).action(
+    async (node: string, _, command: Command) =>
+      (await topologyCommands()).routes(node, command.optsWithGlobals()),
+  );
+
+  define(program, "route <address>", "show each hop that a message would take, and why", [
+    "route orders@mq3 --from mq1",
+  ])
+    .requiredOption("--from <node>", "the node that it is sent through")
+    .action(async (address: string, _, command: Command) =>
+      (await topologyCommands()).route(address, command.optsWithGlobals()),
+    );
+
+  const store = define(program, "store", "examine a stopped node's data", ["store verify mq1"]);
+  define(store, "verify [node]", "read everything that is stored, and name any damage", [
+    "store verify mq1",
+    "store verify --data /var/lib/hopmq",
+  ])
+    .option("--data <dir>", "the node's own directory (default: data/NODE)")
+    .action(async (node: string | undefined, _, command: Command) => {
+      const { verify } = await import("./commands/store.js");
+      await verify(node, command.optsWithGlobals());
+    });
+}

@@ -1,0 +1,67 @@
+import { fdatasync } from "node:fs";
+import { mkdir, open, rename } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import type { Message } from "../client/index.js";
+import { printable, quote } from "../model/text.js";
+import { fileError } from "./file-error.js";
+import { outputIsFile, print, toJson, write } from "./terminal/output.js";
+
+/** Where received messages go. Once it resolves they are safely there, and may be acknowledged. */
+export type Sink = (messages: readonly Message[]) => Promise<void>;
+
+const NEWLINE = Buffer.from("\n");
+
+/** Enough to keep every thread of the pool that does the syncing busy. */
+const FILES_AT_ONCE = 16;
+
+export function outputSink(json: boolean): Sink {
+  const format = (messages: readonly Message[]): string | Buffer => {
+    if (json) return messages.map((message) => `${toJson(message)}\n`).join("");
+    const bytes = Buffer.concat(messages.flatMap(({ body }) => [body, NEWLINE]));
+    return process.stdout.isTTY ? bytes.toString().replace(/[^\n\t]+/g, printable) : bytes;
+  };
+  return async (messages) => {
+    await write(format(messages));
+    if (outputIsFile) await promisify(fdatasync)(process.stdout.fd);
+  };
+}
+
+export async function directorySink(directory: string, json: boolean): Promise<Sink> {
+  const explain = (error: unknown): never => {
+    throw fileError(`write in ${quote(directory)}`, error);
+  };
+  // An id is a node's name, a token and a number, all checked on arrival, so it cannot lead elsewhere.
+  const pathOf = ({ id }: Message): string => join(directory, id);
+  const save = async (message: Message): Promise<void> => {
+    // Whatever watches the directory must never see part of a body under its final name.
+    const partial = join(directory, `.${message.id}`);
+    await sync(partial, message.body);
+    await rename(partial, pathOf(message));
+  };
+  const describe = (message: Message): string =>
+    json
+      ? toJson({ ...message.toJSON(), body: undefined, bodyBase64: undefined, file: pathOf(message) })
+      : printable(pathOf(message));
+
+  await mkdir(directory, { recursive: true }).catch(explain);
+  return async (messages) => {
+    for (let start = 0; start < messages.length; start += FILES_AT_ONCE) {
+      await Promise.all(messages.slice(start, start + FILES_AT_ONCE).map(save)).catch(explain);
+    }
+    // Windows cannot sync a directory, and journals its names anyway.
+    if (process.platform !== "win32") await sync(directory).catch(explain);
+    await print(messages.map(describe).join("\n"));
+  };
+}
+
+/** Puts `path` on disk, first giving it `contents` if there are any. */
+async function sync(path: string, contents?: Uint8Array): Promise<void> {
+  const handle = await open(path, contents ? "w" : "r");
+  try {
+    if (contents) await handle.writeFile(contents);
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}

@@ -1,0 +1,15 @@
+import { createInterface } from "node:readline";
+import { HopmqError } from "../../model/errors.js";
+
+/** Returns only if the person at the terminal agrees to `action`, such as "delete orders@mq3". */
+export async function confirm(action: string): Promise<void> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    throw new HopmqError("BAD_ARGUMENT", `This would ${action}. Add --yes to go ahead.`);
+  }
+  process.stderr.write(`This will ${action}. Go ahead? [y/N] `);
+  for await (const answer of createInterface({ input: process.stdin })) {
+    if (/^y(es)?$/i.test(answer.trim())) return;
+    break;
+  }
+  throw new HopmqError("REFUSED", "Nothing was changed.");
+}

@@ -1,0 +1,52 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Void as WireVoid, VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
+import { formatTarget } from "./bundle.js";
+import type { Header, Target } from "./bundle.js";
+import { demand } from "./errors.js";
+import { MAX_PRIORITY } from "./limits.js";
+import { isName } from "./names.js";
+import { isToken } from "./random.js";
+import type { Range } from "./ranges.js";
+import { readRanges, writeRanges } from "./wire.js";
+
+/** What one run of one origin sends to one target at one priority. Its messages are numbered from 1. */
+export interface Flow extends Target {
+  readonly origin: string;
+  readonly run: string;
+  readonly priority: number;
+}
+
+/** Why a message was removed without being consumed or dead-lettered. */
+export type Removal = "dropped" | "purged" | "lost";
+
+/** Stands in for messages that were removed on their way, so that the destination's ledger has no gap. */
+export interface Void {
+  readonly flow: Flow;
+  /** A Removal, or one that only a newer release knows. */
+  readonly reason: string;
+  readonly numbers: readonly Range[];
+  readonly hops: number;
+}
+
+export function flowOf({ origin, run, priority }: Header, { node, queue }: Target): Flow {
+  return { origin, run, node, queue, priority };
+}
+
+/** `orders@mq3/4`: a lane's name in keys, in pauses and in logs. */
+export function laneName(target: Target, priority: number): string {
+  return `${formatTarget(target)}/${priority}`;
+}
+
+export function flowName(flow: Flow): string {
+  return `${laneName(flow, flow.priority)}/${flow.origin}/${flow.run}`;
+}
+
+export function readVoid({ origin, run, node, queue, priority, reason, numbers, hops }: WireVoid): Void {
+  demand([origin, node, queue].every(isName) && isToken(run), "a void does not name a flow");
+  demand(priority <= MAX_PRIORITY && isToken(reason) && numbers.length > 0, "a void is malformed");
+  return { flow: { origin, run, node, queue, priority }, reason, numbers: readRanges(numbers), hops };
+}
+
+export function writeVoid({ flow, reason, numbers, hops }: Void): MessageInitShape<typeof VoidSchema> {
+  return { ...flow, reason, numbers: writeRanges(numbers), hops };
+}

@@ -1,0 +1,19 @@
+import type { Clock } from "../model/clock.js";
+import type { Blocks } from "../store/blocks.js";
+import type { Committer } from "../store/committer.js";
+import type { DamageLog } from "../store/damage-log.js";
+import type { Totals } from "../store/totals.js";
+import type { Pauses } from "./pauses.js";
+import type { Windows } from "./windows.js";
+
+/** What all the queues of one node share. */
+export interface QueueContext {
+  readonly node: string;
+  readonly clock: Clock;
+  readonly committer: Committer;
+  readonly totals: Totals;
+  readonly blocks: Blocks;
+  readonly damage: DamageLog;
+  readonly windows: Windows;
+  readonly pauses: Pauses;
+}

@@ -1,0 +1,208 @@
+import assert from "node:assert";
+import { EntryRecordSchema, LaneRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import type { LaneRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Target } from "../model/bundle.js";
+import { HopmqError } from "../model/errors.js";
+import { laneName } from "../model/flow.js";
+import { Ranges } from "../model/ranges.js";
+import type { Range } from "../model/ranges.js";
+import { readRanges, writeRanges } from "../model/wire.js";
+import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
+import { entryKey, PREFIX } from "../store/keys.js";
+import type { QueueContext } from "./context.js";
+import { bytesOf, NO_ATTEMPTS, readEntry, writeEntry } from "./entry.js";
+import type { Arrival, Entry } from "./entry.js";
+
+/**
+ * The entries for one target at one priority, first in, first out. They are on disk, and memory holds a
+ * window onto the next few. A lane has one reader, which takes entries in order and removes them in any.
+ *
+ * A lane knows which positions have an entry, so it reads by key and never searches: LevelDB is slow to
+ * step over deleted keys. It also means that a missing entry is noticed.
+ */
+export class Lane {
+  readonly name: string;
+  readonly target: Target;
+  readonly priority: number;
+  readonly #context: QueueContext;
+  readonly #positions: Ranges;
+  #tail: number;
+  #depth: number;
+  #bytes: number;
+  #window: Entry[] = [];
+  /** Entries before this position are in the window, or taken. */
+  #unread = 0;
+  /** Those waiting for the read under way, if there is one. */
+  #reading: Set<() => void> | undefined;
+
+  constructor(context: QueueContext, target: Target, priority: number, record?: LaneRecord) {
+    this.name = laneName(target, priority);
+    this.target = { node: target.node, queue: target.queue };
+    this.priority = priority;
+    this.#context = context;
+    this.#positions = new Ranges(readRanges(record?.positions ?? []));
+    this.#tail = Number(record?.positions.at(-1)?.end ?? 0);
+    this.#depth = Number(record?.depth ?? 0);
+    this.#bytes = Number(record?.bytes ?? 0);
+  }
+
+  /** Messages, taken or not. */
+  get depth(): number {
+    return this.#depth;
+  }
+
+  /** The bytes of their bodies. */
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** About what the lane takes up in the store. */
+  get diskBytes(): number {
+    return this.#bytes + this.#positions.size * BUNDLE_OVERHEAD_BYTES;
+  }
+
+  /** The position that the next entry will get. */
+  get tail(): number {
+    return this.#tail;
+  }
+
+  /** The position of the entry that `take` would give, if there is one. */
+  get nextPosition(): number | undefined {
+    return this.#window[0]?.position ?? this.#positions.firstFrom(this.#unread);
+  }
+
+  /** The entries in memory that come next. */
+  get upcoming(): readonly Entry[] {
+    return this.#window;
+  }
+
+  holds(entry: Entry): boolean {
+    return this.#positions.has(entry.position);
+  }
+
+  append(arrival: Arrival): void {
+    const entry: Entry = { ...arrival, position: this.#tail++, attempts: NO_ATTEMPTS };
+    const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
+    if (allRead && this.#window.length < this.#context.windows.share) {
+      this.#window.push(entry);
+      this.#unread = this.#tail;
+      this.#windowResized();
+    }
+    if (this.#positions.size === 0) this.#countLanes(+1);
+    this.#positions.add(entry.position);
+    this.#resize(entry, 0, entry.offsets.size);
+    this.update(entry);
+  }
+
+  /** The next entry. If there is one and this gives undefined, it is being read: ask again from `wake`. */
+  next(wake: () => void): Entry | undefined {
+    if (this.#window.length > 0 || this.nextPosition === undefined) return this.#window[0];
+    if (!this.#reading) this.#fillWindow();
+    this.#reading?.add(wake);
+    return undefined;
+  }
+
+  /** Hands the reader the entry that `next` gave. It stays on disk until it is removed. */
+  take(entry: Entry): void {
+    assert(this.#window.shift() === entry, "took an entry out of turn");
+    this.#windowResized();
+  }
+
+  /** Offers again every entry that was taken and not removed. */
+  rewind(): void {
+    this.closeWindow();
+    this.#unread = 0;
+    const waiting = this.#reading;
+    this.#reading = undefined;
+    for (const wake of waiting ?? []) this.#context.clock.soon(wake);
+  }
+
+  closeWindow(): void {
+    this.#unread = this.#window[0]?.position ?? this.#unread;
+    this.#window = [];
+    this.#windowResized();
+  }
+
+  /** Saves a change that the reader made to an entry. */
+  update(entry: Entry): void {
+    this.#context.committer.put(entryKey(this.name, entry.position), EntryRecordSchema, () => writeEntry(entry));
+  }
+
+  /** Removes some of an entry's messages. The entry and its hold on the block go with the last. */
+  removeMessages(entry: Entry, { start, end }: Range): void {
+    const before = entry.offsets.size;
+    if (before === end - start) return this.remove(entry);
+    entry.offsets.delete(start, end);
+    this.#resize(entry, before, entry.offsets.size);
+    this.update(entry);
+  }
+
+  remove(entry: Entry): void {
+    this.detach(entry);
+    this.#context.blocks.release(entry);
+  }
+
+  /** Removes an entry but not its hold on the block, which passes to the caller. */
+  detach(entry: Entry): void {
+    assert(this.holds(entry), "removed an entry twice");
+    if (entry.position >= (this.#window[0]?.position ?? Infinity)) this.closeWindow();
+    this.#positions.delete(entry.position);
+    if (this.#positions.size === 0) this.#countLanes(-1);
+    this.#context.committer.delete(entryKey(this.name, entry.position));
+    this.#resize(entry, entry.offsets.size, 0);
+  }
+
+  /** Reads up to `count` entries from a position on, taken or not, and changes nothing. */
+  look(from: number, count: number, then: (entries: Entry[]) => void): void {
+    const positions: number[] = [];
+    for (let at = this.#positions.firstFrom(from); at !== undefined; at = this.#positions.firstFrom(at + 1)) {
+      if (positions.push(at) === count) break;
+    }
+    const keys = positions.map((position) => entryKey(this.name, position));
+    this.#context.committer.read(keys, (values) => {
+      const entries: Entry[] = [];
+      for (const [index, key] of keys.entries()) {
+        if (!this.#positions.has(positions[index] ?? -1)) continue;
+        const entry = readEntry(key, values[index]);
+        // Without the entry there is no telling what the lane holds. The run ends, and the next one counts afresh.
+        if (!entry) throw new HopmqError("STORE_DAMAGED", `The record ${key} is damaged or missing.`);
+        entries.push(entry);
+      }
+      then(entries);
+    });
+  }
+
+  #fillWindow(): void {
+    const waiting = new Set<() => void>();
+    this.#reading = waiting;
+    this.look(this.#unread, this.#context.windows.share, (entries) => {
+      if (this.#reading !== waiting) return;
+      this.#reading = undefined;
+      this.#window = entries;
+      this.#unread = (entries.at(-1)?.position ?? this.#unread - 1) + 1;
+      this.#windowResized();
+      for (const wake of waiting) wake();
+    });
+  }
+
+  #windowResized(): void {
+    this.#context.windows.resized(this, this.#window.length);
+  }
+
+  #countLanes(by: number): void {
+    this.#context.totals.lanes += by;
+    this.#context.totals.save();
+  }
+
+  #resize({ header }: Entry, before: number, after: number): void {
+    this.#depth += after - before;
+    this.#bytes += bytesOf(header, after) - bytesOf(header, before);
+    const key = PREFIX.lane + this.name;
+    if (this.#positions.size === 0) return this.#context.committer.delete(key);
+    this.#context.committer.put(key, LaneRecordSchema, () => ({
+      positions: writeRanges(this.#positions),
+      depth: BigInt(this.#depth),
+      bytes: BigInt(this.#bytes),
+    }));
+  }
+}

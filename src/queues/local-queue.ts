@@ -1,0 +1,232 @@
+import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import { formatTarget } from "../model/bundle.js";
+import type { Target } from "../model/bundle.js";
+import type { Removal } from "../model/flow.js";
+import type { Range } from "../model/ranges.js";
+import { plural } from "../model/text.js";
+import { DAMAGED } from "../store/block-cache.js";
+import type { QueueSettings } from "../topology/topology.js";
+import { Consumer } from "./consumer.js";
+import type { DeliverySink, Verdict } from "./consumer.js";
+import type { QueueContext } from "./context.js";
+import { bytesOf, describeMessages } from "./entry.js";
+import type { Arrival } from "./entry.js";
+import { Lane } from "./lane.js";
+import { pace } from "./pace.js";
+import { Tally } from "./tally.js";
+import { WaitingMessages } from "./waiting-messages.js";
+import type { OpenEntry } from "./waiting-messages.js";
+
+/** An entry has one byte for each message's attempts. */
+const MAX_COUNTED_ATTEMPTS = 255;
+
+/** A queue that consumers read: a lane for each priority in use, and the consumers that compete for them. */
+export class LocalQueue {
+  readonly kind = "local";
+  readonly target: Target;
+  /** `orders@mq3` */
+  readonly name: string;
+  readonly settings: QueueSettings;
+  readonly tally: Tally;
+  readonly #context: QueueContext;
+  /** Highest priority first. */
+  #levels: WaitingMessages[] = [];
+  /** The next to be served comes first. */
+  readonly #consumers = new Set<Consumer>();
+  #leased = 0;
+  #leasedBytes = 0;
+
+  constructor(context: QueueContext, queue: string, settings: QueueSettings, record?: QueueRecord) {
+    this.target = { node: context.node, queue };
+    this.name = formatTarget(this.target);
+    this.settings = settings;
+    this.tally = new Tally(context.committer, queue, record);
+    this.#context = context;
+  }
+
+  get lanes(): Lane[] {
+    return this.#levels.map((level) => level.lane);
+  }
+
+  get depth(): number {
+    return this.#levels.reduce((sum, { lane }) => sum + lane.depth, 0);
+  }
+
+  get bytes(): number {
+    return this.#levels.reduce((sum, { lane }) => sum + lane.bytes, 0);
+  }
+
+  /** Messages that consumers hold. */
+  get inFlight(): number {
+    return this.#leased;
+  }
+
+  get consumers(): number {
+    return this.#consumers.size;
+  }
+
+  /** How much more fits within the queue's limits. */
+  get room(): { depth: number; bytes: number } {
+    return { depth: this.settings.maxDepth - this.depth, bytes: this.settings.maxBytes - this.bytes };
+  }
+
+  /** Takes over a lane that an earlier run left. */
+  restore(priority: number, record: LaneRecord): void {
+    this.#addLevel(new Lane(this.#context, this.target, priority, record));
+  }
+
+  append(arrival: Arrival): void {
+    const { priority } = arrival.header;
+    const level =
+      this.#levels.find(({ lane }) => lane.priority === priority) ??
+      this.#addLevel(new Lane(this.#context, this.target, priority));
+    level.lane.append(arrival);
+    this.advance();
+  }
+
+  attach(sink: DeliverySink): Consumer {
+    const consumer = new Consumer(sink, this.advance);
+    this.#consumers.add(consumer);
+    return consumer;
+  }
+
+  /** What the consumer holds is delivered again. Messages from the tag `firstUnseen` on never reached it. */
+  detach(consumer: Consumer, firstUnseen = Infinity): void {
+    this.#consumers.delete(consumer);
+    consumer.release(firstUnseen);
+    this.advance();
+  }
+
+  /** Removes the messages that are waiting now, and says how many that was. */
+  async purge(): Promise<number> {
+    const ends = new Map(this.#levels.map((level) => [level, level.lane.tail]));
+    let purged = 0;
+    await pace(this.#context.committer, (wake) => {
+      for (const [level, end] of ends) {
+        const open = level.oldest(wake);
+        if (!open && !level.isEmpty) return "waiting";
+        if (!open || open.entry.position >= end) {
+          ends.delete(level);
+          continue;
+        }
+        purged += this.#discard(level, open, Infinity, "purged");
+        this.advance();
+        return "more";
+      }
+      return "done";
+    });
+    return purged;
+  }
+
+  /** Does whatever has become possible or necessary: delivering, dropping, pausing. */
+  readonly advance = (): void => {
+    this.#dispatch();
+    if (this.settings.whenFull === "drop-oldest") this.#dropExcess();
+    this.#reviewPauses();
+    this.#levels = this.#levels.filter(({ lane }) => lane.depth > 0);
+  };
+
+  #addLevel(lane: Lane): WaitingMessages {
+    const level = new WaitingMessages(lane);
+    this.#levels = [...this.#levels, level].sort((a, b) => b.lane.priority - a.lane.priority);
+    return level;
+  }
+
+  #dispatch(): void {
+    const ready = this.#depthWaiting > 0 ? [...this.#consumers].filter((consumer) => consumer.room > 0) : [];
+    const fairShare = Math.ceil(this.#depthWaiting / ready.length);
+    for (const consumer of ready) {
+      if (!this.#serve(consumer, fairShare)) return;
+    }
+    // What those with little room could not take is shared among the others.
+    if (ready.length > 1) this.#dispatch();
+  }
+
+  /** False if there is nothing more to deliver for now. */
+  #serve(consumer: Consumer, most: number): boolean {
+    for (let left = most; left > 0 && consumer.room > 0; ) {
+      const level = this.#levels.find(({ isEmpty }) => !isEmpty);
+      const open = level?.oldest(this.advance);
+      const block = open && this.#context.blocks.cache.get(open.entry, open.lane.upcoming, this.advance);
+      if (!level || !open || !block) return false;
+      if (block === DAMAGED) {
+        const lost = plural(this.#discard(level, open, Infinity, "lost"), "message");
+        const block = `The block of ${describeMessages(open.entry.header)} is damaged`;
+        this.#context.damage.report(`${block}: ${this.name} has lost ${lost}.`);
+        continue;
+      }
+      const offsets = level.take(open, Math.min(left, consumer.room));
+      left -= offsets.end - offsets.start;
+      // The attempt goes to disk before the delivery leaves, so a repeat is marked even after a crash.
+      const attempt = this.#countAttempt(open, offsets, +1);
+      this.#countLeased(open, offsets, +1);
+      const delivery = { bundle: level.excerpt(open, block, offsets), attempt, deadLetter: open.entry.deadLetter };
+      consumer.deliver(delivery, offsets, (settled, verdict) => this.#settle(level, open, settled, verdict));
+      this.#consumers.delete(consumer);
+      this.#consumers.add(consumer);
+    }
+    return true;
+  }
+
+  #settle(level: WaitingMessages, open: OpenEntry, offsets: Range, verdict: Verdict): void {
+    this.#countLeased(open, offsets, -1);
+    if (verdict === "acknowledged") return open.lane.removeMessages(open.entry, offsets);
+    if (verdict === "unseen") this.#countAttempt(open, offsets, -1);
+    level.putBack(open, offsets);
+  }
+
+  #countAttempt({ lane, entry }: OpenEntry, { start, end }: Range, by: number): number {
+    if (entry.attempts.length === 0) entry.attempts = new Uint8Array(entry.header.count);
+    const attempt = Math.min(MAX_COUNTED_ATTEMPTS, (entry.attempts[start] ?? 0) + by);
+    entry.attempts.fill(attempt, start, end);
+    lane.update(entry);
+    return attempt;
+  }
+
+  #countLeased({ entry }: OpenEntry, { start, end }: Range, sign: number): void {
+    this.#leased += sign * (end - start);
+    const bytes = (entry.header.bodyBytes * (end - start)) / entry.header.count;
+    this.#leasedBytes = this.#leased === 0 ? 0 : this.#leasedBytes + sign * bytes;
+  }
+
+  get #depthWaiting(): number {
+    return this.depth - this.#leased;
+  }
+
+  /** Drops from the lowest priority first. Messages that consumers hold do not count, and the last one stays. */
+  #dropExcess(): void {
+    const { maxDepth, maxBytes } = this.settings;
+    for (;;) {
+      const excessBytes = this.bytes - Math.ceil(this.#leasedBytes) - maxBytes;
+      const excess = this.#depthWaiting - maxDepth;
+      if ((excess <= 0 && excessBytes <= 0) || this.#depthWaiting <= 1) return;
+      const level = this.#levels.findLast(({ isEmpty }) => !isEmpty);
+      const open = level?.oldest(this.advance);
+      if (!level || !open) return;
+      const count = Math.max(excess, Math.floor(excessBytes / Math.max(1, bytesOf(open.entry.header, 1))), 1);
+      this.#discard(level, open, Math.min(count, this.#depthWaiting - 1), "dropped");
+    }
+  }
+
+  /** Removes up to `most` of the oldest entry's waiting messages, and says how many that was. */
+  #discard(level: WaitingMessages, open: OpenEntry, most: number, reason: Removal): number {
+    let count = 0;
+    while (count < most && open.waiting.size > 0) {
+      const offsets = level.take(open, most - count);
+      open.lane.removeMessages(open.entry, offsets);
+      count += offsets.end - offsets.start;
+    }
+    this.tally.removed(reason, count);
+    return count;
+  }
+
+  #reviewPauses(): void {
+    const { pauses, node } = this.#context;
+    const { maxDepth, maxBytes, whenFull } = this.settings;
+    const full =
+      whenFull === "hold" &&
+      (pauses.isOver(this.name, this.depth, maxDepth) || pauses.isOver(this.name, this.bytes, maxBytes));
+    pauses.set(this.name, full ? `${this.name} is full` : undefined);
+    for (const { lane } of this.#levels) pauses.set(lane.name, pauses.diskReason(lane, node));
+  }
+}

@@ -1,0 +1,51 @@
+import { QueueRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import type { QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Removal } from "../model/flow.js";
+import type { Committer } from "../store/committer.js";
+import { PREFIX } from "../store/keys.js";
+
+/** Voids name their own reason. Beyond this many, the rest are counted together. */
+const MAX_REASONS = 16;
+
+/** A queue's own record: that it exists, and how many of its messages were never consumed, by reason. */
+export class Tally {
+  readonly #committer: Committer;
+  readonly #key: string;
+  readonly #removed: Map<string, bigint>;
+  readonly #voided: Map<string, bigint>;
+
+  constructor(committer: Committer, queue: string, record?: QueueRecord) {
+    this.#committer = committer;
+    this.#key = PREFIX.queue + queue;
+    this.#removed = new Map(Object.entries(record?.removed ?? {}));
+    this.#voided = new Map(Object.entries(record?.voided ?? {}));
+  }
+
+  get counts(): Pick<QueueRecord, "removed" | "voided"> {
+    return { removed: Object.fromEntries(this.#removed), voided: Object.fromEntries(this.#voided) };
+  }
+
+  /** Messages were removed from this queue. */
+  removed(reason: Removal, count: number): void {
+    this.#add(this.#removed, reason, count);
+  }
+
+  /** Messages were removed on their way to this queue. */
+  voided(reason: string, count: number): void {
+    const known = this.#voided.has(reason) || this.#voided.size < MAX_REASONS;
+    this.#add(this.#voided, known ? reason : "other", count);
+  }
+
+  save(): void {
+    this.#committer.put(this.#key, QueueRecordSchema, () => this.counts);
+  }
+
+  delete(): void {
+    this.#committer.delete(this.#key);
+  }
+
+  #add(counts: Map<string, bigint>, reason: string, count: number): void {
+    counts.set(reason, BigInt.asUintN(64, (counts.get(reason) ?? 0n) + BigInt(count)));
+    this.save();
+  }
+}

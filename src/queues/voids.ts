@@ -1,0 +1,84 @@
+import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
+import { flowName, writeVoid } from "../model/flow.js";
+import type { Void } from "../model/flow.js";
+import { Ranges } from "../model/ranges.js";
+import type { Committer } from "../store/committer.js";
+import { PREFIX } from "../store/keys.js";
+
+/** Ranges in one void on the wire. */
+const MAX_RANGES = 1024;
+
+interface Pending {
+  readonly key: string;
+  readonly numbers: Ranges;
+  /** The numbers that are on disk and not on the line. */
+  readonly unsent: Ranges;
+  latest: Void;
+}
+
+/**
+ * The voids that wait for one neighbour. They are kept beside the lanes, merged by flow and reason, so a
+ * lane that drops its oldest for a month still has only one.
+ */
+export class Voids {
+  readonly #committer: Committer;
+  readonly #changed: () => void;
+  readonly #pending = new Map<string, Pending>();
+  readonly #due = new Set<Pending>();
+
+  /** `changed` says that there is something to take. */
+  constructor(committer: Committer, changed: () => void) {
+    this.#committer = committer;
+    this.#changed = changed;
+  }
+
+  add(added: Void): void {
+    const key = voidKey(added);
+    const pending = this.#pending.get(key) ?? { key, numbers: new Ranges(), unsent: new Ranges(), latest: added };
+    this.#pending.set(key, pending);
+    pending.latest = added;
+    for (const { start, end } of added.numbers) pending.numbers.add(start, end);
+    this.#save(pending);
+    this.#committer.afterCommit(() => {
+      for (const { start, end } of added.numbers) pending.unsent.add(start, end);
+      this.#due.add(pending);
+      this.#changed();
+    });
+  }
+
+  take(): Void | undefined {
+    for (const pending of this.#due) {
+      const numbers = [...pending.unsent].slice(0, MAX_RANGES);
+      for (const { start, end } of numbers) pending.unsent.delete(start, end);
+      if (pending.unsent.size === 0) this.#due.delete(pending);
+      if (numbers.length > 0) return { ...pending.latest, numbers };
+    }
+    return undefined;
+  }
+
+  /** The neighbour has this one on disk. */
+  remove(sent: Void): void {
+    const pending = this.#pending.get(voidKey(sent));
+    if (!pending) return;
+    for (const { start, end } of sent.numbers) {
+      pending.numbers.delete(start, end);
+      pending.unsent.delete(start, end);
+    }
+    if (pending.numbers.size > 0) return this.#save(pending);
+    this.#pending.delete(pending.key);
+    this.#committer.delete(pending.key);
+  }
+
+  /** Offers again those that were taken and not removed. */
+  rewind(): void {
+    for (const pending of this.#pending.values()) this.add({ ...pending.latest, numbers: [...pending.numbers] });
+  }
+
+  #save(pending: Pending): void {
+    this.#committer.put(pending.key, VoidSchema, () => writeVoid({ ...pending.latest, numbers: [...pending.numbers] }));
+  }
+}
+
+export function voidKey({ flow, reason }: Void): string {
+  return `${PREFIX.void}${flowName(flow)}/${reason}`;
+}

@@ -1,0 +1,99 @@
+import { isIntact } from "../model/bundle.js";
+import type { Header } from "../model/bundle.js";
+import { MiB } from "../model/units.js";
+import type { Committer } from "./committer.js";
+import { blockKey } from "./keys.js";
+
+/** The part of a queue's entry that refers to a block. */
+export interface BlockHolder {
+  readonly header: Header;
+  readonly block: number;
+  /** Whether other entries may refer to the block too. */
+  readonly shared: boolean;
+}
+
+/** Given in place of a block that is missing, or fails its checksum. */
+export const DAMAGED = new Uint8Array(0);
+
+const CAPACITY_BYTES = 16 * MiB;
+/** What keeping a block costs beyond its bytes. */
+const SLOT_BYTES = 256;
+const READ_AHEAD_BYTES = 2 * MiB;
+/** Beyond this, readers get the block that they need and none ahead of it. */
+const MAX_READING_BYTES = 6 * MiB;
+
+/** The blocks that were stored or read last. One that has just arrived is forwarded from here. */
+export class BlockCache {
+  readonly #committer: Committer;
+  readonly #blocks = new Map<number, Uint8Array>();
+  readonly #reading = new Map<number, Set<() => void>>();
+  #bytes = 0;
+  #readingBytes = 0;
+
+  constructor(committer: Committer) {
+    this.#committer = committer;
+  }
+
+  /** The block, or DAMAGED. If undefined, it is being read, with some of `upcoming`: ask again from `wake`. */
+  get(holder: BlockHolder, upcoming: readonly BlockHolder[], wake: () => void): Uint8Array | undefined {
+    const block = this.#blocks.get(holder.block);
+    if (block) return block;
+    if (!this.#reading.has(holder.block)) this.#read(holder, upcoming);
+    this.#reading.get(holder.block)?.add(wake);
+    return undefined;
+  }
+
+  add(id: number, block: Uint8Array): void {
+    // A small view would keep alive the whole frame that it came in.
+    this.#keep(id, block.length * 2 < block.buffer.byteLength ? new Uint8Array(block) : block);
+    this.#evict();
+  }
+
+  delete(id: number): void {
+    const block = this.#blocks.get(id);
+    if (!block) return;
+    this.#blocks.delete(id);
+    this.#bytes -= block.length + SLOT_BYTES;
+  }
+
+  #read(first: BlockHolder, upcoming: readonly BlockHolder[]): void {
+    const budgetBytes = Math.min(READ_AHEAD_BYTES, MAX_READING_BYTES - this.#readingBytes);
+    const holders: BlockHolder[] = [];
+    let bytes = 0;
+    for (const holder of [first, ...upcoming]) {
+      if (this.#blocks.has(holder.block) || this.#reading.has(holder.block)) continue;
+      if (holder !== first && bytes + holder.header.blockBytes > budgetBytes) break;
+      this.#reading.set(holder.block, new Set());
+      holders.push(holder);
+      bytes += holder.header.blockBytes;
+    }
+    this.#readingBytes += bytes;
+    const keys = holders.map((holder) => blockKey(holder.block));
+    this.#committer.read(keys, (values) => {
+      this.#readingBytes -= bytes;
+      const wakes = new Set<() => void>();
+      for (const [index, { block: id, header }] of holders.entries()) {
+        const block = values[index];
+        this.#keep(id, block && isIntact({ header, block }) ? block : DAMAGED);
+        for (const wake of this.#reading.get(id) ?? []) wakes.add(wake);
+        this.#reading.delete(id);
+      }
+      // Readers go first, or with many of them a block could be read and evicted for ever.
+      for (const wake of wakes) wake();
+      this.#evict();
+    });
+  }
+
+  #keep(id: number, block: Uint8Array): void {
+    this.#blocks.set(id, block);
+    this.#bytes += block.length + SLOT_BYTES;
+  }
+
+  #evict(): void {
+    if (this.#bytes <= CAPACITY_BYTES) return;
+    for (const id of this.#blocks.keys()) {
+      if (this.#bytes <= CAPACITY_BYTES || this.#blocks.size === 1) break;
+      this.delete(id);
+    }
+  }
+}

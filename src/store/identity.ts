@@ -1,0 +1,57 @@
+import { IdentitySchema, TotalsRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Identity } from "../gen/hopmq/store/v1/records_pb.js";
+import { HopmqError } from "../model/errors.js";
+import { printable } from "../model/text.js";
+import { IDENTITY_KEY, TOTALS_KEY } from "./keys.js";
+import { decodeRecord, encodeRecord } from "./record.js";
+import type { Store } from "./store.js";
+
+/** The version of the key layout and of the records. */
+const FORMAT = 1;
+
+export interface Owner {
+  readonly network: string;
+  readonly node: string;
+}
+
+/** Whose store this is: "new" if it is empty, and "damaged" if it is hopmq's but no longer says whose. */
+export async function readIdentity(store: Store, place: string): Promise<Identity | "new" | "damaged"> {
+  const [value, totals] = await store.read([IDENTITY_KEY, TOTALS_KEY]);
+  const identity = value && decodeRecord(IDENTITY_KEY, IdentitySchema, value);
+  if (identity && identity.format !== FORMAT) {
+    throw new HopmqError(
+      "STORE_FOREIGN",
+      `${place} has store format ${identity.format}, and this release reads format ${FORMAT}. Upgrade hopmq.`,
+    );
+  }
+  if (identity) return identity;
+  if (value || totals) return "damaged";
+  for await (const _ of store.scan("")) {
+    throw new HopmqError("STORE_FOREIGN", `${place} holds another program's database. Choose another directory.`);
+  }
+  return "new";
+}
+
+/**
+ * Makes a new store the owner's, and refuses one that is somebody else's: its messages would be delivered
+ * to the wrong site. Returns false if the store no longer said whose it was.
+ */
+export async function claimStore(store: Store, place: string, owner: Owner): Promise<boolean> {
+  const identity = await readIdentity(store, place);
+  if (typeof identity === "object") {
+    if (identity.network === owner.network && identity.node === owner.node) return true;
+    throw new HopmqError(
+      "STORE_FOREIGN",
+      `${place} holds the data of ${describe(identity)}, not of ${describe(owner)}. ` +
+        "Give each node a data directory of its own.",
+    );
+  }
+  const batch = new Map([[IDENTITY_KEY, encodeRecord(IDENTITY_KEY, IdentitySchema, { format: FORMAT, ...owner })]]);
+  if (identity === "new") batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, {}));
+  await store.write(batch);
+  return identity === "new";
+}
+
+function describe({ network, node }: Owner): string {
+  return printable(`node ${node} in network ${network}`);
+}

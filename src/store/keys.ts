@@ -1,0 +1,58 @@
+/**
+ * Where each record of records.proto lives.
+ *
+ * Blocks are nearly all of the bytes. They sort first and in the order of their arrival, so a new table
+ * file overlaps only the end of the older ones, and a long backlog is not rewritten again and again.
+ */
+export const PREFIX = {
+  /** The block itself. Its checksum is in the header of each entry that refers to it. */
+  block: "b/",
+  /** Counter: how many entries refer to a shared block. */
+  holders: "c/",
+  /** EntryRecord */
+  entry: "e/",
+  /** LedgerRecord */
+  ledger: "f/",
+  /** LaneRecord */
+  lane: "l/",
+  /** FlowRecord */
+  flow: "o/",
+  /** ProducerRecord */
+  producer: "p/",
+  /** QueueRecord */
+  queue: "q/",
+  /** LinkPauseRecord */
+  linkPause: "s/",
+  /** hopmq.v1.Void */
+  void: "v/",
+} as const;
+
+/** Identity */
+export const IDENTITY_KEY = "m/identity";
+/** TotalsRecord */
+export const TOTALS_KEY = "m/totals";
+/** DamageRecord */
+export const DAMAGE_KEY = "m/damage";
+/** Counter: how many producer ids have been given out. */
+export const PRODUCERS_KEY = "m/producers";
+
+export function blockKey(block: number): string {
+  return PREFIX.block + sortable(block);
+}
+
+export function holdersKey(block: number): string {
+  return PREFIX.holders + sortable(block);
+}
+
+export function entryKey(lane: string, position: number): string {
+  return `${PREFIX.entry}${lane}/${sortable(position)}`;
+}
+
+export function parseEntryKey(key: string): { lane: string; position: number } {
+  const cut = key.lastIndexOf("/");
+  return { lane: key.slice(PREFIX.entry.length, cut), position: parseInt(key.slice(cut + 1), 16) };
+}
+
+function sortable(number: number): string {
+  return number.toString(16).padStart(13, "0");
+}

@@ -1,0 +1,79 @@
+import assert from "node:assert";
+import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type { Committer } from "./committer.js";
+import type { DamageLog } from "./damage-log.js";
+import { decodeRecord } from "./record.js";
+
+/** Above the most that one decision needs at a time: a flow to every node of the largest network. */
+const CAPACITY = 32_768;
+
+export interface RecordKind<Desc extends DescMessage, Value> {
+  readonly prefix: string;
+  readonly schema: Desc;
+  /** What it means to have lost one, for the damage log. */
+  readonly ifDamaged: string;
+  /** `record` is undefined if there is none. */
+  read(record: MessageShape<Desc> | undefined): Value;
+  write(value: Value): MessageInitShape<Desc>;
+}
+
+/** Records of one kind, too many to keep in memory. Each is read when it is first needed. */
+export class RecordCache<Desc extends DescMessage, Value> {
+  readonly #committer: Committer;
+  readonly #damage: DamageLog;
+  readonly #kind: RecordKind<Desc, Value>;
+  readonly #values = new Map<string, Value>();
+  /** Those waiting for the one read under way. A second read could return what the first had outdated. */
+  #waiters: (() => void)[] = [];
+
+  constructor(committer: Committer, damage: DamageLog, kind: RecordKind<Desc, Value>) {
+    this.#committer = committer;
+    this.#damage = damage;
+    this.#kind = kind;
+  }
+
+  /** Whether all are in memory, where they stay for the rest of this tick. If not, ask again from `wake`. */
+  ready(names: readonly string[], wake: () => void): boolean {
+    const missing = names.filter((name) => !this.#values.has(name));
+    if (missing.length === 0) return true;
+    if (this.#waiters.push(wake) === 1) this.#load(missing);
+    return false;
+  }
+
+  get(name: string): Value {
+    const value = this.#values.get(name);
+    assert(value !== undefined, `${name} was not ready`);
+    return value;
+  }
+
+  set(name: string, value: Value): void {
+    this.#values.set(name, value);
+    this.#committer.put(this.#kind.prefix + name, this.#kind.schema, () => this.#kind.write(value));
+  }
+
+  delete(name: string): void {
+    this.#values.delete(name);
+    this.#committer.delete(this.#kind.prefix + name);
+  }
+
+  #load(names: readonly string[]): void {
+    const { prefix, schema, ifDamaged } = this.#kind;
+    const keys = names.map((name) => prefix + name);
+    this.#committer.read(keys, (values) => {
+      for (const name of this.#values.keys()) {
+        if (this.#values.size + names.length <= CAPACITY) break;
+        this.#values.delete(name);
+      }
+      for (const [index, name] of names.entries()) {
+        const value = values[index];
+        const record = value && decodeRecord(prefix + name, schema, value);
+        if (value && !record) {
+          this.#damage.report(`The record ${prefix}${name} is damaged, so ${ifDamaged}.`);
+          this.#committer.delete(prefix + name);
+        }
+        this.#values.set(name, this.#kind.read(record));
+      }
+      for (const wake of this.#waiters.splice(0)) wake();
+    });
+  }
+}

@@ -1,0 +1,33 @@
+import { TotalsRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import type { TotalsRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Committer } from "./committer.js";
+import { TOTALS_KEY } from "./keys.js";
+
+/** What the store holds in all, so that starting needs no count. Whoever changes a figure calls `save`. */
+export class Totals {
+  readonly #committer: Committer;
+  nextBlock: number;
+  heldBytes: number;
+  lanes: number;
+  /** By block: changes to its holders that are not yet in its counter. */
+  readonly holderChanges = new Map<number, { blockBytes: number; change: number }>();
+
+  constructor(committer: Committer, record: TotalsRecord) {
+    this.#committer = committer;
+    this.nextBlock = Number(record.nextBlock);
+    this.heldBytes = Number(record.heldBytes);
+    this.lanes = Number(record.lanes);
+    for (const { block, blockBytes, change } of record.changes) {
+      this.holderChanges.set(Number(block), { blockBytes, change });
+    }
+  }
+
+  save(): void {
+    this.#committer.put(TOTALS_KEY, TotalsRecordSchema, () => ({
+      nextBlock: BigInt(this.nextBlock),
+      heldBytes: BigInt(this.heldBytes),
+      lanes: BigInt(this.lanes),
+      changes: Array.from(this.holderChanges, ([block, change]) => ({ block: BigInt(block), ...change })),
+    }));
+  }
+}
