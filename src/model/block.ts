@@ -1,9 +1,10 @@
 import { crc32 } from "node:zlib";
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { BlockSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
 import { parseAddress } from "./address.js";
 import type { Bundle } from "./bundle.js";
+import { decode } from "./decode.js";
 import { demand, HopmqError } from "./errors.js";
 import { MAX_BUNDLE_MESSAGES, MAX_HEADERS, MAX_PROPERTIES_BYTES } from "./limits.js";
 import type { Range } from "./ranges.js";
@@ -26,7 +27,7 @@ export function encodeBlock({ bodies, properties }: Messages): Uint8Array {
 export function decodeBlock(block: Uint8Array): Messages {
   let messages: Messages;
   try {
-    messages = fromBinary(BlockSchema, block);
+    messages = decode(BlockSchema, block);
   } catch {
     demand(false, "a block is not a hopmq.v1.Block");
   }

@@ -1,7 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Void as WireVoid, VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { formatTarget } from "./bundle.js";
-import type { Header, Target } from "./bundle.js";
+import type { Header, Leg, Target } from "./bundle.js";
 import { demand } from "./errors.js";
 import { MAX_PRIORITY } from "./limits.js";
 import { isName } from "./names.js";
@@ -32,9 +32,19 @@ export function flowOf({ origin, run, priority }: Header, { node, queue }: Targe
   return { origin, run, node, queue, priority };
 }
 
+/** The numbers that a bundle has in the flow of one of its legs. */
+export function numbersOf({ count }: Header, { first }: Leg): Range {
+  return { start: first, end: first + count };
+}
+
 /** `orders@mq3/4`: a lane's name in keys, in pauses and in logs. */
 export function laneName(target: Target, priority: number): string {
   return `${formatTarget(target)}/${priority}`;
+}
+
+export function parseLaneName(name: string): { target: Target; priority: number } {
+  const [queue = "", node = "", priority] = name.split(/[@/]/);
+  return { target: { node, queue }, priority: Number(priority) };
 }
 
 export function flowName(flow: Flow): string {

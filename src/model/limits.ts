@@ -30,6 +30,15 @@ export const MAX_BLOCK_BYTES = MAX_MESSAGE_BYTES + 2 * MAX_PROPERTIES_BYTES;
 /** One gRPC message: the largest block, or many small ones, with their headers. */
 export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + MiB;
 
+/** Protobuf fields in one frame or block, nested ones included. It bounds the memory that decoding takes. */
+export const MAX_FIELDS = 200_000;
+
+/** Destinations of one bundle: every node of the largest network. */
+export const MAX_LEGS = 20_000;
+
+/** Ranges of numbers in one void on the wire. */
+export const MAX_VOID_RANGES = 1024;
+
 /** Nodes that a message may pass. The last guard against a loop between two versions of the topology. */
 export const MAX_HOPS = 32;
 
@@ -39,9 +48,15 @@ export const MAX_QUEUES = 10_000;
 /** Lanes waiting for other nodes, beyond which a node's own senders may not open another. */
 export const MAX_LANES = 50_000;
 
+/** Lanes and queues that one neighbour may have paused. */
+export const MAX_PAUSES = 200_000;
+
 /** Sending and receiving streams that clients may hold open on one node. */
 export const MAX_PRODUCERS = 4096;
 export const MAX_CONSUMERS = 4096;
+
+/** A client that is away can retry its sends in doubt until this many others have connected. */
+export const PRODUCER_SLOTS = 65_536;
 
 /** Messages that one consumer may hold unacknowledged. */
 export const MAX_PREFETCH = 65_536;

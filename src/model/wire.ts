@@ -14,9 +14,10 @@ export function readNumber(value: bigint): number {
   return Number(value);
 }
 
+/** Ranges come in order, so that gathering them into a set takes no longer than reading them. */
 export function readRanges(ranges: readonly WireRange[]): Range[] {
-  return ranges.map(({ start, end }) => {
-    demand(start < end, "a range is empty");
+  return ranges.map(({ start, end }, index) => {
+    demand(start < end && start >= (ranges[index - 1]?.end ?? 0n), "ranges are empty or out of order");
     return { start: readNumber(start), end: readNumber(end) };
   });
 }

@@ -69,9 +69,13 @@ export class Consumer {
   }
 
   /** Tags that are settled already are passed over. */
-  update(acknowledge: readonly Range[], retry: readonly Range[], credit: number): void {
+  settle(acknowledge: readonly Range[], retry: readonly Range[]): void {
     for (const tags of acknowledge) this.#settle(tags, "acknowledged");
     for (const tags of retry) this.#settle(tags, "retry");
+  }
+
+  /** Lets the queue deliver `credit` more messages, and act on what has been settled. */
+  grant(credit: number): void {
     const allowed = this.#held.size + this.#credit + credit <= MAX_PREFETCH;
     demand(allowed, `a consumer asked to hold more than ${MAX_PREFETCH} messages`);
     this.#credit += credit;
@@ -88,7 +92,7 @@ export class Consumer {
   #settle(tags: Range, verdict: Verdict): void {
     for (const { start, end } of this.#held.within(tags.start, tags.end)) {
       this.#held.delete(start, end);
-      for (let tag = start; tag < end; ) {
+      for (let tag = start; tag < end;) {
         const index = this.#indexOfLease(tag);
         const lease = this.#leases[index];
         assert(lease, "a tag has no lease");

@@ -125,7 +125,9 @@ export class Lane {
 
   /** Saves a change that the reader made to an entry. */
   update(entry: Entry): void {
-    this.#context.committer.put(entryKey(this.name, entry.position), EntryRecordSchema, () => writeEntry(entry));
+    this.#context.committer.put(entryKey(this.name, entry.position), EntryRecordSchema, () =>
+      writeEntry(entry),
+    );
   }
 
   /** Removes some of an entry's messages. The entry and its hold on the block go with the last. */

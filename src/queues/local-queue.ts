@@ -65,11 +65,6 @@ export class LocalQueue {
     return this.#consumers.size;
   }
 
-  /** How much more fits within the queue's limits. */
-  get room(): { depth: number; bytes: number } {
-    return { depth: this.settings.maxDepth - this.depth, bytes: this.settings.maxBytes - this.bytes };
-  }
-
   /** Takes over a lane that an earlier run left. */
   restore(priority: number, record: LaneRecord): void {
     this.#addLevel(new Lane(this.#context, this.target, priority, record));
@@ -144,7 +139,7 @@ export class LocalQueue {
 
   /** False if there is nothing more to deliver for now. */
   #serve(consumer: Consumer, most: number): boolean {
-    for (let left = most; left > 0 && consumer.room > 0; ) {
+    for (let left = most; left > 0 && consumer.room > 0;) {
       const level = this.#levels.find(({ isEmpty }) => !isEmpty);
       const open = level?.oldest(this.advance);
       const block = open && this.#context.blocks.cache.get(open.entry, open.lane.upcoming, this.advance);
@@ -160,7 +155,11 @@ export class LocalQueue {
       // The attempt goes to disk before the delivery leaves, so a repeat is marked even after a crash.
       const attempt = this.#countAttempt(open, offsets, +1);
       this.#countLeased(open, offsets, +1);
-      const delivery = { bundle: level.excerpt(open, block, offsets), attempt, deadLetter: open.entry.deadLetter };
+      const delivery = {
+        bundle: level.excerpt(open, block, offsets),
+        attempt,
+        deadLetter: open.entry.deadLetter,
+      };
       consumer.deliver(delivery, offsets, (settled, verdict) => this.#settle(level, open, settled, verdict));
       this.#consumers.delete(consumer);
       this.#consumers.add(consumer);

@@ -31,7 +31,9 @@ export class Pauses implements Iterable<[lane: string, reason: string]> {
 
   /** Why the disk calls for a pause of this lane, if it does. */
   diskReason(lane: { name: string; diskBytes: number }, node: string): string | undefined {
-    return this.isOver(lane.name, lane.diskBytes, this.laneLimitBytes) ? `${node} is short of disk` : undefined;
+    return this.isOver(lane.name, lane.diskBytes, this.laneLimitBytes)
+      ? `${node} is short of disk`
+      : undefined;
   }
 
   [Symbol.iterator](): Iterator<[string, string]> {

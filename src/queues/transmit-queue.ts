@@ -1,7 +1,7 @@
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import { formatTarget } from "../model/bundle.js";
 import type { Target } from "../model/bundle.js";
-import { flowOf, laneName } from "../model/flow.js";
+import { flowOf, laneName, numbersOf } from "../model/flow.js";
 import type { Removal } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
 import { transmitQueueName } from "../model/names.js";
@@ -164,7 +164,9 @@ export class TransmitQueue {
         if (block === DAMAGED) {
           this.#discard(state, entry, "lost");
           this.#review(state);
-          this.#context.damage.report(`The block of ${describeMessages(entry.header)} is damaged, and they are lost.`);
+          this.#context.damage.report(
+            `The block of ${describeMessages(entry.header)} is damaged, and they are lost.`,
+          );
           continue;
         }
         lane.take(entry);
@@ -245,7 +247,10 @@ export class TransmitQueue {
   /** What is on the line does not count, and the newest bundle always stays. */
   #dropExcess(state: LaneState): void {
     const { lane } = state;
-    while (lane.bytes - state.takenBytes > this.settings.maxLaneBytes && lane.nextPosition !== lane.tail - 1) {
+    while (
+      lane.bytes - state.takenBytes > this.settings.maxLaneBytes &&
+      lane.nextPosition !== lane.tail - 1
+    ) {
       const entry = lane.next(() => this.#review(state));
       if (!entry) return;
       this.#discard(state, entry, "dropped");
@@ -259,8 +264,7 @@ export class TransmitQueue {
     lane.remove(entry);
     this.tally.removed(reason, header.count);
     for (const leg of header.legs) {
-      const numbers = [{ start: leg.first, end: leg.first + header.count }];
-      this.voids.add({ flow: flowOf(header, leg), reason, numbers, hops: 0 });
+      this.voids.add({ flow: flowOf(header, leg), reason, numbers: [numbersOf(header, leg)], hops: 0 });
     }
   }
 

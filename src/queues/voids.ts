@@ -1,12 +1,10 @@
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { flowName, writeVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
+import { MAX_VOID_RANGES } from "../model/limits.js";
 import { Ranges } from "../model/ranges.js";
 import type { Committer } from "../store/committer.js";
 import { PREFIX } from "../store/keys.js";
-
-/** Ranges in one void on the wire. */
-const MAX_RANGES = 1024;
 
 interface Pending {
   readonly key: string;
@@ -34,7 +32,12 @@ export class Voids {
 
   add(added: Void): void {
     const key = voidKey(added);
-    const pending = this.#pending.get(key) ?? { key, numbers: new Ranges(), unsent: new Ranges(), latest: added };
+    const pending = this.#pending.get(key) ?? {
+      key,
+      numbers: new Ranges(),
+      unsent: new Ranges(),
+      latest: added,
+    };
     this.#pending.set(key, pending);
     pending.latest = added;
     for (const { start, end } of added.numbers) pending.numbers.add(start, end);
@@ -48,7 +51,7 @@ export class Voids {
 
   take(): Void | undefined {
     for (const pending of this.#due) {
-      const numbers = [...pending.unsent].slice(0, MAX_RANGES);
+      const numbers = [...pending.unsent].slice(0, MAX_VOID_RANGES);
       for (const { start, end } of numbers) pending.unsent.delete(start, end);
       if (pending.unsent.size === 0) this.#due.delete(pending);
       if (numbers.length > 0) return { ...pending.latest, numbers };
@@ -71,11 +74,14 @@ export class Voids {
 
   /** Offers again those that were taken and not removed. */
   rewind(): void {
-    for (const pending of this.#pending.values()) this.add({ ...pending.latest, numbers: [...pending.numbers] });
+    for (const pending of this.#pending.values())
+      this.add({ ...pending.latest, numbers: [...pending.numbers] });
   }
 
   #save(pending: Pending): void {
-    this.#committer.put(pending.key, VoidSchema, () => writeVoid({ ...pending.latest, numbers: [...pending.numbers] }));
+    this.#committer.put(pending.key, VoidSchema, () =>
+      writeVoid({ ...pending.latest, numbers: [...pending.numbers] }),
+    );
   }
 }
 

@@ -52,7 +52,11 @@ export function chooseRoute(
 
 export function findVertex(graph: Graph, node: string): Vertex {
   const vertex = graph.get(node);
-  if (vertex) return vertex;
-  const remedy = didYouMean(node, graph.keys()) || " Add it under nodes, or check the name.";
-  throw new HopmqError("UNKNOWN_NODE", `The topology has no node ${quote(node)}.${remedy}`);
+  if (!vertex) throw unknownNode(node, graph.keys());
+  return vertex;
+}
+
+export function unknownNode(node: string, known: Iterable<string>): HopmqError {
+  const remedy = didYouMean(node, known) || " Add it under nodes, or check the name.";
+  return new HopmqError("UNKNOWN_NODE", `The topology has no node ${quote(node)}.${remedy}`);
 }

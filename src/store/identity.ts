@@ -27,7 +27,10 @@ export async function readIdentity(store: Store, place: string): Promise<Identit
   if (identity) return identity;
   if (value || totals) return "damaged";
   for await (const _ of store.scan("")) {
-    throw new HopmqError("STORE_FOREIGN", `${place} holds another program's database. Choose another directory.`);
+    throw new HopmqError(
+      "STORE_FOREIGN",
+      `${place} holds another program's database. Choose another directory.`,
+    );
   }
   return "new";
 }
@@ -46,7 +49,9 @@ export async function claimStore(store: Store, place: string, owner: Owner): Pro
         "Give each node a data directory of its own.",
     );
   }
-  const batch = new Map([[IDENTITY_KEY, encodeRecord(IDENTITY_KEY, IdentitySchema, { format: FORMAT, ...owner })]]);
+  const batch = new Map([
+    [IDENTITY_KEY, encodeRecord(IDENTITY_KEY, IdentitySchema, { format: FORMAT, ...owner })],
+  ]);
   if (identity === "new") batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, {}));
   await store.write(batch);
   return identity === "new";

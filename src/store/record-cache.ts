@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { HopmqError } from "../model/errors.js";
 import type { Committer } from "./committer.js";
 import type { DamageLog } from "./damage-log.js";
 import { decodeRecord } from "./record.js";
@@ -10,8 +11,8 @@ const CAPACITY = 32_768;
 export interface RecordKind<Desc extends DescMessage, Value> {
   readonly prefix: string;
   readonly schema: Desc;
-  /** What it means to have lost one, for the damage log. */
-  readonly ifDamaged: string;
+  /** What it means to have lost one, for the damage log. Undefined if the run cannot go on without it. */
+  readonly ifDamaged: string | undefined;
   /** `record` is undefined if there is none. */
   read(record: MessageShape<Desc> | undefined): Value;
   write(value: Value): MessageInitShape<Desc>;
@@ -51,11 +52,6 @@ export class RecordCache<Desc extends DescMessage, Value> {
     this.#committer.put(this.#kind.prefix + name, this.#kind.schema, () => this.#kind.write(value));
   }
 
-  delete(name: string): void {
-    this.#values.delete(name);
-    this.#committer.delete(this.#kind.prefix + name);
-  }
-
   #load(names: readonly string[]): void {
     const { prefix, schema, ifDamaged } = this.#kind;
     const keys = names.map((name) => prefix + name);
@@ -68,6 +64,7 @@ export class RecordCache<Desc extends DescMessage, Value> {
         const value = values[index];
         const record = value && decodeRecord(prefix + name, schema, value);
         if (value && !record) {
+          if (!ifDamaged) throw new HopmqError("STORE_DAMAGED", `The record ${prefix}${name} is damaged.`);
           this.#damage.report(`The record ${prefix}${name} is damaged, so ${ifDamaged}.`);
           this.#committer.delete(prefix + name);
         }

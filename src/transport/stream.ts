@@ -1,37 +1,56 @@
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type { Cancel } from "../model/clock.js";
+import { decode } from "../model/decode.js";
 import { HopmqError, messageOf, toHopmqError } from "../model/errors.js";
+import type { Scope } from "../model/scope.js";
+import { KiB, MiB } from "../model/units.js";
 import type { Pipe } from "./network.js";
 
 export interface StreamListener<In extends DescMessage> {
-  /** A throw closes this stream with that error, and harms nothing else. */
+  /** A throw closes this stream with that error. */
   message(message: MessageShape<In>, frameBytes: number): void;
   /** Called once, whichever end closes. */
   closed(reason: HopmqError): void;
 }
 
+/** Far beyond every window. Only an end that keeps asking and never reads gets here. */
+const MAX_UNWRITTEN_BYTES = 64 * MiB;
+/** What a waiting frame costs beyond its bytes. */
+const FRAME_OVERHEAD_BYTES = KiB;
+
 /** A pipe that carries protobuf messages. */
 export class Stream<In extends DescMessage, Out extends DescMessage> {
   readonly #pipe: Pipe;
   readonly #outgoing: Out;
+  readonly #scope: Scope | undefined;
+  #leaveScope: Cancel | undefined;
   #listener: StreamListener<In> | undefined;
+  #unwrittenBytes = 0;
   #open = true;
 
-  /** `faulted` hears of a throw that is our own mistake, and not a refusal of what the other end sent. */
-  constructor(pipe: Pipe, incoming: In, outgoing: Out, faulted?: (error: unknown) => void) {
+  /**
+   * A stream that has a `scope` ends with it. A HopmqError from the listener is a refusal of what the other
+   * end sent, and costs only the stream. Any other throw is our own mistake, and ends the scope.
+   */
+  constructor(pipe: Pipe, incoming: In, outgoing: Out, scope?: Scope) {
     this.#pipe = pipe;
     this.#outgoing = outgoing;
+    this.#scope = scope;
     pipe.listen({
       frame: (frame) => {
         try {
-          if (this.#open) this.#listener?.message(decode(incoming, frame), frame.length);
+          if (this.#unwrittenBytes > MAX_UNWRITTEN_BYTES) throw notReading();
+          if (this.#open) this.#listener?.message(decodeFrame(incoming, frame), frame.length);
         } catch (error) {
-          if (!(error instanceof HopmqError)) faulted?.(error);
+          if (!(error instanceof HopmqError)) scope?.end(error);
           this.close(toHopmqError(error));
         }
       },
       ended: (reason) => this.#closed(reason),
     });
+    // Whatever ended the scope, the other end did no wrong and should come back.
+    this.#leaveScope = scope?.onEnd(({ message }) => this.close(new HopmqError("UNREACHABLE", message)));
   }
 
   get remote(): string {
@@ -51,7 +70,12 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
   send(message: MessageInitShape<Out>, written?: () => void): number {
     if (!this.#open) return 0;
     const frame = toBinary(this.#outgoing, create(this.#outgoing, message));
-    this.#pipe.write(frame, written);
+    const weight = frame.length + FRAME_OVERHEAD_BYTES;
+    this.#unwrittenBytes += weight;
+    this.#pipe.write(frame, () => {
+      this.#unwrittenBytes -= weight;
+      if (written) this.#guard(written);
+    });
     return frame.length;
   }
 
@@ -64,17 +88,27 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
   #closed(reason: HopmqError): void {
     if (!this.#open) return;
     this.#open = false;
-    this.#listener?.closed(reason);
+    this.#leaveScope?.();
+    this.#guard(() => this.#listener?.closed(reason));
+  }
+
+  #guard(task: () => void): void {
+    if (this.#scope) this.#scope.guard(task);
+    else task();
   }
 }
 
-function decode<In extends DescMessage>(schema: In, frame: Uint8Array): MessageShape<In> {
+function decodeFrame<In extends DescMessage>(schema: In, frame: Uint8Array): MessageShape<In> {
   try {
-    return fromBinary(schema, frame, { readUnknownFields: false });
+    return decode(schema, frame);
   } catch (error) {
     throw new HopmqError(
       "PROTOCOL_ERROR",
       `A frame is not a ${schema.typeName} (${messageOf(error)}). Check that the other end is hopmq.`,
     );
   }
+}
+
+function notReading(): HopmqError {
+  return new HopmqError("PROTOCOL_ERROR", "The other end keeps sending, and does not read the answers.");
 }

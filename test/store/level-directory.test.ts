@@ -16,7 +16,14 @@ function elsewhere(directory, script = "", wrapper = []) {
     import { levelDisk } from "${source.href}";
     const store = await levelDisk(process.argv[1]).open().catch((error) => console.log(error.code, error.message));
     ${script}`;
-  const [command, ...rest] = [...wrapper, process.execPath, "--import=tsx", "--input-type=module", "-e", program];
+  const [command, ...rest] = [
+    ...wrapper,
+    process.execPath,
+    "--import=tsx",
+    "--input-type=module",
+    "-e",
+    program,
+  ];
   return spawnSync(command, [...rest, directory], { encoding: "utf8", timeout: 30_000 });
 }
 
@@ -136,8 +143,11 @@ test("a new directory is synced, and so is every commit, even an empty one", ({ 
   expect(stderr.match(/sync\(\d+<.*\.log>/g).length).toBeGreaterThanOrEqual(20);
 });
 
-test.each([0, MiB, 64 * MiB, 500 * GiB])("every option is a real value on a file system of %d bytes", (bytes) => {
-  const { compression, ...numbers } = tuningFor(bytes).options;
-  expect(compression).toBe(false);
-  for (const value of Object.values(numbers)) expect(value).toSatisfy((n) => Number.isInteger(n) && n > 0);
-});
+test.each([0, MiB, 64 * MiB, 500 * GiB])(
+  "every option is a real value on a file system of %d bytes",
+  (bytes) => {
+    const { compression, ...numbers } = tuningFor(bytes).options;
+    expect(compression).toBe(false);
+    for (const value of Object.values(numbers)) expect(value).toSatisfy((n) => Number.isInteger(n) && n > 0);
+  },
+);

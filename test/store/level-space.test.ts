@@ -20,7 +20,9 @@ async function putBlocks(store, more) {
   const keys = [];
   while (await more(keys.length)) {
     keys.push(`b/${String(keys.length).padStart(6, "0")}`);
-    await store.write(new Map([keys.at(-1), "e/latest"].map((key, index) => [key, BLOCK.subarray(index * 65_000)])));
+    await store.write(
+      new Map([keys.at(-1), "e/latest"].map((key, index) => [key, BLOCK.subarray(index * 65_000)])),
+    );
   }
   return keys;
 }

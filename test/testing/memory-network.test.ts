@@ -22,7 +22,9 @@ async function connected() {
   const clock = steppedClock();
   const net = new MemoryNetwork(clock);
   const accepted = [];
-  const listener = await net.host("hq").listen(HQ, [{ method: TALK, accept: (pipe) => accepted.push(watch(pipe)) }]);
+  const listener = await net
+    .host("hq")
+    .listen(HQ, [{ method: TALK, accept: (pipe) => accepted.push(watch(pipe)) }]);
   const dial = (endpoint = HQ, method = TALK) => watch(net.host("shop").dial(endpoint, method));
   const shop = dial();
   await clock.pass(0);

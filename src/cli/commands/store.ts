@@ -24,7 +24,7 @@ export async function verify(name: string | undefined, options: VerifyOptions): 
     () => verifyDirectory(directory, (read) => (entries = read)),
   );
   const { network, node, messages, bundles, bytes, damage } = report;
-  if (expected !== undefined && node !== expected) {
+  if (expected !== undefined && node !== "" && node !== expected) {
     throw new HopmqError(
       "STORE_FOREIGN",
       `${quote(directory)} holds the data of ${node}, not of ${expected}. Check --data.`,

@@ -272,7 +272,7 @@ export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
- * The whole numbers from start up to, but not including, end.
+ * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
  *
  * @generated from message hopmq.v1.Range
  */

@@ -1,0 +1,58 @@
+import { readDelivery } from "../../client/read-delivery.js";
+import type { MessageView } from "../../client/read-delivery.js";
+import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
+import type { PeekCursor } from "../../gen/hopmq/v1/admin_pb.js";
+import { formatAddress, parseQueueReference } from "../../model/address.js";
+import { formatSize } from "../../model/units.js";
+import { askNode } from "../ask-node.js";
+import type { GlobalOptions } from "../options.js";
+import { print, remark, toJson } from "../terminal/output.js";
+import { formatTable } from "../terminal/table.js";
+
+interface PeekOptions extends GlobalOptions {
+  readonly count: number;
+}
+
+interface Row {
+  readonly id: string;
+  readonly address: string;
+  readonly size: string;
+  readonly reason: string;
+  readonly body: string;
+}
+
+const SHOWN_CHARACTERS = 60;
+
+export async function peek(name: string, options: PeekOptions): Promise<void> {
+  const queue = formatAddress(parseQueueReference(name));
+  const rows: Row[] = [];
+  let cursor: PeekCursor | undefined;
+  let left = options.count;
+  do {
+    const page = await askNode(options, AdminService.method.peekQueue, { queue, count: left, cursor });
+    const messages = page.deliveries.flatMap(readDelivery);
+    if (!options.json) rows.push(...messages.map(rowOf));
+    else if (messages.length > 0) await print(messages.map(toJson).join("\n"));
+    left -= messages.length;
+    cursor = page.cursor;
+  } while (cursor && left > 0);
+
+  if (options.json) return;
+  if (rows.length === 0) return remark(`${queue} is empty.`);
+  await print(
+    formatTable(rows, [
+      { title: "ID", text: ({ id }) => id },
+      { title: "ADDRESS", text: ({ address }) => address },
+      { title: "SIZE", text: ({ size }) => size, align: "right" },
+      ...(rows.some(({ reason }) => reason) ? [{ title: "REASON", text: ({ reason }: Row) => reason }] : []),
+      { title: "BODY", text: ({ body }) => body },
+    ]),
+  );
+}
+
+function rowOf({ id, address, body, reason }: MessageView): Row {
+  const characters = Array.from(body.toString("utf8", 0, 4 * (SHOWN_CHARACTERS + 1)));
+  const shown =
+    characters.slice(0, SHOWN_CHARACTERS).join("") + (characters.length > SHOWN_CHARACTERS ? "…" : "");
+  return { id, address, size: formatSize(body.length), reason: reason ?? "", body: shown };
+}

@@ -1,0 +1,104 @@
+import type { Hello } from "../gen/hopmq/v1/link_pb.js";
+import { demand, HopmqError, toHopmqError } from "../model/errors.js";
+import { isName } from "../model/names.js";
+import { isToken } from "../model/random.js";
+import { formatDuration } from "../model/units.js";
+import { readFailure } from "../model/wire.js";
+import type { Neighbour } from "../topology/topology.js";
+import { sayGoodbye } from "./frames.js";
+import type { FrameStream } from "./frames.js";
+import type { LinkHost } from "./host.js";
+
+/** The newest version of link.proto that this release speaks, and the oldest. */
+const PROTOCOL = 1;
+const OLDEST_PROTOCOL = 1;
+
+const MIN_HEARTBEAT_MS = 10;
+
+/** The other end of a session, as it introduced itself. */
+export interface Peer {
+  readonly neighbour: Neighbour;
+  readonly run: string;
+  /** The shorter of the two ends' settings. */
+  readonly heartbeatMs: number;
+}
+
+export interface HandshakeListener {
+  /** The stream's next listener is to be set before this returns. */
+  greeted(peer: Peer): void;
+  failed(reason: HopmqError): void;
+}
+
+export function sayHello({ plan, run }: LinkHost, stream: FrameStream, { name, link }: Neighbour): void {
+  const us = { network: plan.topology.network, node: plan.node, run };
+  const hello = {
+    ...us,
+    protocol: PROTOCOL,
+    oldestProtocol: OLDEST_PROTOCOL,
+    peer: name,
+    heartbeatMs: link.heartbeatMs,
+  };
+  stream.send({ hello });
+}
+
+/** Waits for the other end's Hello. A dialler names the neighbour that it `expected`. */
+export function awaitHello(
+  host: LinkHost,
+  stream: FrameStream,
+  { deadlineMs, expected }: { deadlineMs: number; expected?: string },
+  listener: HandshakeListener,
+): void {
+  const cancel = host.scope.clock.after(deadlineMs, () => {
+    const silence = `${stream.remote} did not answer within ${formatDuration(deadlineMs)}.`;
+    stream.close(new HopmqError("UNREACHABLE", silence));
+  });
+  stream.listen({
+    message({ hello, goodbye }) {
+      if (goodbye) return stream.close(readFailure(goodbye));
+      let peer: Peer;
+      try {
+        peer = recognise(host, hello, expected);
+      } catch (error) {
+        return sayGoodbye(stream, toHopmqError(error));
+      }
+      cancel();
+      listener.greeted(peer);
+    },
+    closed(reason) {
+      cancel();
+      listener.failed(reason);
+    },
+  });
+}
+
+/** A refusal is logged at both ends, so it names both and speaks for neither. */
+function recognise({ plan }: LinkHost, hello: Hello | undefined, expected: string | undefined): Peer {
+  demand(hello !== undefined, "the first frame is not a Hello");
+  const { network, node, peer, run, protocol, oldestProtocol } = hello;
+  demand([network, node, peer].every(isName) && isToken(run), "a Hello does not name a node");
+  if (protocol < OLDEST_PROTOCOL || oldestProtocol > PROTOCOL) {
+    throw refusal(
+      `${node} speaks link protocols ${oldestProtocol} to ${protocol}, and ${plan.node} ` +
+        `${OLDEST_PROTOCOL} to ${PROTOCOL}. Upgrade the older one.`,
+    );
+  }
+  if (network !== plan.topology.network) {
+    throw refusal(
+      `${node} is in network ${network}, but ${plan.node} is in network ${plan.topology.network}. ` +
+        "Check the link's address, and that both have the same topology.",
+    );
+  }
+  if (peer !== plan.node)
+    throw refusal(`${node} dialled ${peer}, but reached ${plan.node}. Check the address.`);
+  demand(node === (expected ?? node), `${node} answered in place of ${expected}`);
+  const neighbour = plan.neighbours.get(node);
+  if (!neighbour) {
+    throw refusal(`The topology of ${plan.node} has no link with ${node}. Give both the same topology.`);
+  }
+  const heartbeatMs = Math.min(neighbour.link.heartbeatMs, hello.heartbeatMs || Infinity);
+  return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS) };
+}
+
+function refusal(message: string): HopmqError {
+  return new HopmqError("REFUSED", message);
+}

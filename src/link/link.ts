@@ -1,0 +1,216 @@
+import { LinkPauseRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import { every } from "../model/clock.js";
+import type { Cancel } from "../model/clock.js";
+import { HopmqError } from "../model/errors.js";
+import { sparingly } from "../model/log.js";
+import type { Log } from "../model/log.js";
+import type { TransmitQueue } from "../queues/transmit-queue.js";
+import { PREFIX } from "../store/keys.js";
+import type { Neighbour } from "../topology/topology.js";
+import { Arrivals } from "./arrivals.js";
+import { Dialler } from "./dialler.js";
+import { sayGoodbye } from "./frames.js";
+import type { FrameStream } from "./frames.js";
+import { sayHello } from "./handshake.js";
+import type { Peer } from "./handshake.js";
+import type { LinkHost } from "./host.js";
+import { LinkStatus } from "./link-status.js";
+import type { LinkState } from "./link-status.js";
+import { Session } from "./session.js";
+import type { Traffic } from "./session.js";
+import { Shipments } from "./shipments.js";
+
+export interface LinkReport extends Traffic {
+  readonly peer: string;
+  readonly state: LinkState;
+  readonly reason: string;
+  readonly sinceMs: number;
+}
+
+/** A stream that has finished its handshake, and would like to be the session. */
+interface Candidate {
+  readonly stream: FrameStream;
+  readonly peer: Peer;
+  readonly dialledHere: boolean;
+}
+
+/** How long a session has to answer a probe, unless its heartbeat is shorter. */
+const MAX_PROBE_MS = 5000;
+
+/** The transport agent for one neighbour. It keeps one session, whichever end dials. */
+export class Link {
+  readonly #host: LinkHost;
+  readonly #neighbour: Neighbour;
+  readonly #queue: TransmitQueue;
+  readonly #shipments: Shipments;
+  readonly #status: LinkStatus;
+  readonly #quietLog: Log;
+  readonly #traffic: Traffic = { bytesSent: 0, bytesReceived: 0 };
+  readonly #dialler: Dialler | undefined;
+  #arrivals: Arrivals | undefined;
+  #session: Session | undefined;
+  #dialledHere = false;
+  /** A newcomer that waits while the session is probed. */
+  #waiting: (Candidate & { readonly cancel: Cancel }) | undefined;
+  #failure: HopmqError | undefined;
+  #paused: boolean;
+
+  constructor(host: LinkHost, neighbour: Neighbour, queue: TransmitQueue, paused: boolean) {
+    this.#host = host;
+    this.#neighbour = neighbour;
+    this.#queue = queue;
+    this.#shipments = new Shipments(queue);
+    this.#status = new LinkStatus(neighbour.name, host.scope.clock, host.log);
+    this.#quietLog = sparingly(host.log, host.scope.clock);
+    this.#paused = paused;
+    this.#dialler =
+      neighbour.dial &&
+      new Dialler(host, neighbour, neighbour.dial, {
+        answered: (stream, peer) => this.#consider({ stream, peer, dialledHere: true }),
+        failed: (reason) => this.#fail(reason),
+      });
+    this.#review();
+  }
+
+  get report(): LinkReport {
+    this.#review();
+    const { state, reason, sinceMs } = this.#status;
+    return { peer: this.#neighbour.name, state, reason, sinceMs, ...this.#traffic };
+  }
+
+  /** The neighbour has dialled, and said Hello. */
+  accept(stream: FrameStream, peer: Peer): void {
+    this.#consider({ stream, peer, dialledHere: false });
+  }
+
+  setPaused(paused: boolean): void {
+    const key = PREFIX.linkPause + this.#neighbour.name;
+    if (paused) this.#host.committer.put(key, LinkPauseRecordSchema, () => ({}));
+    else this.#host.committer.delete(key);
+    this.#paused = paused;
+    this.#session?.setPaused(paused);
+    this.#review();
+  }
+
+  /** Looks again at how much the neighbour may send. */
+  reviseCredit(): void {
+    this.#session?.wake();
+  }
+
+  /** Says goodbye. It is for the end of the host's scope to stop the rest. */
+  close(reason: HopmqError): void {
+    this.#turnAway(reason);
+    this.#endSession(reason);
+  }
+
+  #consider(candidate: Candidate): void {
+    const session = this.#session;
+    if (!session) return this.#adopt(candidate);
+    // When both ends dial at once, both keep the stream that the lower name dialled.
+    const crossed = candidate.peer.run === session.peer.run && candidate.dialledHere !== this.#dialledHere;
+    const lowerHere = this.#host.plan.node < this.#neighbour.name;
+    if (crossed && candidate.dialledHere === lowerHere) return this.#adopt(candidate);
+    if (candidate.dialledHere) return sayGoodbye(candidate.stream, replaced());
+
+    // The session is dead, or else the newcomer is a copy of the node that has it. Only a probe can tell.
+    const probeMs = Math.min(session.peer.heartbeatMs, MAX_PROBE_MS);
+    this.#turnAway(replaced());
+    this.#waiting = {
+      ...candidate,
+      cancel: this.#host.scope.clock.after(probeMs, () => this.#adoptWaiting()),
+    };
+    candidate.stream.listen({ message() {}, closed() {} });
+    session.probe();
+  }
+
+  #probeAnswered(): void {
+    if (!this.#waiting) return;
+    if (this.#waiting.peer.run === this.#session?.peer.run) return this.#turnAway(replaced());
+    const { name } = this.#neighbour;
+    const clone = new HopmqError(
+      "REFUSED",
+      `Two nodes call themselves ${name}, and ${this.#host.plan.node} keeps the one that it had. The other keeps ` +
+        "its messages, and sends them once it is alone. Stop one, or give it a name and a data directory of its own.",
+    );
+    this.#quietLog.error(
+      { peer: name, code: clone.code, remote: this.#waiting.stream.remote },
+      clone.message,
+    );
+    this.#turnAway(clone);
+  }
+
+  #takeWaiting(): Candidate | undefined {
+    const waiting = this.#waiting;
+    this.#waiting = undefined;
+    waiting?.cancel();
+    return waiting?.stream.open ? waiting : undefined;
+  }
+
+  #turnAway(reason: HopmqError): void {
+    const waiting = this.#takeWaiting();
+    if (waiting) sayGoodbye(waiting.stream, reason);
+  }
+
+  #adoptWaiting(): void {
+    const waiting = this.#takeWaiting();
+    if (waiting) this.#adopt(waiting);
+  }
+
+  #adopt({ stream, peer, dialledHere }: Candidate): void {
+    this.#turnAway(replaced());
+    this.#endSession(replaced());
+    if (!dialledHere) sayHello(this.#host, stream, this.#neighbour);
+    if (this.#arrivals?.run !== peer.run) this.#arrivals = new Arrivals(peer.run);
+    const stopReviews = every(this.#host.scope.clock, peer.heartbeatMs, () => this.#review());
+    const session: Session = new Session(this.#host, stream, peer, {
+      queue: this.#queue,
+      shipments: this.#shipments,
+      arrivals: this.#arrivals,
+      traffic: this.#traffic,
+      alive: () => this.#probeAnswered(),
+      changed: () => this.#review(),
+      closed: (reason) => {
+        stopReviews();
+        if (this.#session === session) this.#lose(reason);
+      },
+    });
+    this.#session = session;
+    this.#dialledHere = dialledHere;
+    if (this.#paused) session.setPaused(true);
+    this.#dialler?.rest();
+    this.#review();
+  }
+
+  /** Ends the session on purpose, so it does not count as lost. */
+  #endSession(reason: HopmqError): void {
+    const session = this.#session;
+    this.#session = undefined;
+    session?.close(reason);
+  }
+
+  #lose(reason: HopmqError): void {
+    this.#session = undefined;
+    this.#dialler?.redial();
+    this.#adoptWaiting();
+    this.#fail(reason);
+  }
+
+  #fail(reason: HopmqError): void {
+    this.#failure = reason;
+    this.#review();
+  }
+
+  #review(): void {
+    const session = this.#session;
+    this.#status.update({
+      pausedHere: this.#paused,
+      pauses: this.#queue.paused,
+      session: session && { heartbeatMs: session.peer.heartbeatMs, holdUp: session.holdUp },
+      failure: this.#failure,
+    });
+  }
+}
+
+function replaced(): HopmqError {
+  return new HopmqError("UNREACHABLE", "Another stream between the two nodes took this one's place.");
+}

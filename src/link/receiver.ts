@@ -1,0 +1,143 @@
+import type { Parcel } from "../gen/hopmq/v1/link_pb.js";
+import { readHeader } from "../model/bundle.js";
+import type { Bundle } from "../model/bundle.js";
+import type { Cancel } from "../model/clock.js";
+import { demand } from "../model/errors.js";
+import { readVoid } from "../model/flow.js";
+import type { Void } from "../model/flow.js";
+import { MAX_LEGS, MAX_VOID_RANGES } from "../model/limits.js";
+import { Ranges } from "../model/ranges.js";
+import { readNumber, writeRanges } from "../model/wire.js";
+import type { Arrivals } from "./arrivals.js";
+import { PARCEL_COST } from "./frames.js";
+import type { OutgoingFrame } from "./frames.js";
+import type { LinkHost } from "./host.js";
+
+/** Keeps a frame of pauses well within the limits of a frame. */
+const PAUSES_PER_FRAME = 4096;
+
+/** The receiving half of a session: hands parcels to the intake, and tells the neighbour what it may send. */
+export class Receiver {
+  readonly #host: LinkHost;
+  readonly #arrivals: Arrivals;
+  readonly #wake: () => void;
+  readonly #stopWatching: Cancel;
+  /** Changes that the neighbour has not been told. A lifted pause has no reason. */
+  readonly #pauses: Map<string, string | undefined>;
+  #acknowledgements = new Ranges();
+  #state: "settling" | "settled" | "resumed" = "settling";
+  #frames = 0;
+  #framesTold = 0;
+  #begunCost = 0;
+  #uncommittedCost = 0;
+  #credit = 0;
+  #highestCredit = 0;
+
+  /** `wake` is called whenever there is something to tell the neighbour. */
+  constructor(host: LinkHost, arrivals: Arrivals, wake: () => void) {
+    this.#host = host;
+    this.#arrivals = arrivals;
+    this.#wake = wake;
+    this.#pauses = new Map(host.pauses);
+    this.#stopWatching = host.pauses.onChange((lane, reason) => this.setPause(lane, reason));
+    // What the last session brought may still be on its way to the disk.
+    host.afterIntake(() => {
+      this.#state = "settled";
+      wake();
+    });
+  }
+
+  /** With no reason, lifts the pause. */
+  setPause(lane: string, reason: string | undefined): void {
+    this.#pauses.set(lane, reason);
+    this.#wake();
+  }
+
+  /** Takes the cargo of one frame. */
+  receive(parcels: readonly Parcel[]): void {
+    this.#frames++;
+    let finished = false;
+    for (const parcel of parcels) {
+      const serial = readNumber(parcel.serial);
+      const cargo = this.#unpack(serial, parcel);
+      if (cargo) this.#takeIn(serial, cargo);
+      finished = cargo !== undefined;
+    }
+    // Otherwise the receipt goes with the acknowledgement.
+    if (!finished) this.#wake();
+  }
+
+  /** What the neighbour has not yet been told, if anything. */
+  news(): OutgoingFrame | undefined {
+    if (this.#state === "settling") return undefined;
+    const news: OutgoingFrame = {};
+    if (this.#state === "settled") news.resume = this.#arrivals.resume;
+    this.#state = "resumed";
+    if (this.#acknowledgements.size > 0) {
+      news.committed = writeRanges(this.#acknowledgements);
+      this.#acknowledgements = new Ranges();
+    }
+    if (this.#frames > this.#framesTold) news.received = BigInt((this.#framesTold = this.#frames));
+    if (this.#pauses.size > 0) news.pauses = this.#takePauses();
+    // Credit never goes ahead of a pause, or it would be spent on the lane that is to be held back.
+    if (this.#pauses.size > 0) this.#wake();
+    else if (this.#reviseCredit()) news.credit = BigInt(this.#credit);
+    return Object.keys(news).length > 0 ? news : undefined;
+  }
+
+  stop(): void {
+    this.#stopWatching();
+  }
+
+  #unpack(serial: number, parcel: Parcel): Bundle | Void | undefined {
+    if (parcel.void) {
+      demand(parcel.void.numbers.length <= MAX_VOID_RANGES, "a void has too many ranges");
+      this.#spend(PARCEL_COST);
+      return readVoid(parcel.void);
+    }
+    if (!parcel.header) return this.#arrivals.extend(serial, parcel.slice);
+    const header = readHeader(parcel.header);
+    demand(header.legs.length > 0 && header.legs.length <= MAX_LEGS, "a bundle has no legs, or too many");
+    demand(header.path[0] === header.origin, "a bundle's path does not begin at its origin");
+    this.#spend(PARCEL_COST + header.blockBytes);
+    return this.#arrivals.begin(serial, header, parcel.slice);
+  }
+
+  #spend(cost: number): void {
+    // A credit that was lowered may have crossed with cargo sent under the earlier one.
+    demand(this.#begunCost < this.#highestCredit, "it sent beyond its credit");
+    this.#begunCost += cost;
+  }
+
+  #takeIn(serial: number, cargo: Bundle | Void): void {
+    const cost = PARCEL_COST + ("block" in cargo ? cargo.block.length : 0);
+    this.#uncommittedCost += cost;
+    // An acknowledgement lets the neighbour delete its copy, so ours must be on disk first.
+    this.#host.takeIn(cargo, () => {
+      this.#uncommittedCost -= cost;
+      this.#arrivals.committed(serial);
+      this.#acknowledgements.add(serial);
+      this.#wake();
+    });
+  }
+
+  #takePauses(): OutgoingFrame["pauses"] {
+    const paused: { lane: string; reason: string }[] = [];
+    const resumed: string[] = [];
+    for (const [lane, reason] of this.#pauses) {
+      if (paused.length + resumed.length === PAUSES_PER_FRAME) break;
+      this.#pauses.delete(lane);
+      if (reason === undefined) resumed.push(lane);
+      else paused.push({ lane, reason });
+    }
+    return { paused, resumed };
+  }
+
+  /** Whether it has changed. An unfinished bundle does not count against it, so an urgent one can pass. */
+  #reviseCredit(): boolean {
+    const before = this.#credit;
+    this.#credit = Math.max(0, this.#begunCost - this.#uncommittedCost + this.#host.creditBytes());
+    this.#highestCredit = Math.max(this.#highestCredit, this.#credit);
+    return this.#credit !== before;
+  }
+}

@@ -1,0 +1,192 @@
+import type { Frame, Pauses as PauseChanges, Resume } from "../gen/hopmq/v1/link_pb.js";
+import { writeHeader } from "../model/bundle.js";
+import type { Header } from "../model/bundle.js";
+import type { Cancel, Clock } from "../model/clock.js";
+import { demand } from "../model/errors.js";
+import { writeVoid } from "../model/flow.js";
+import { MAX_NAME_LENGTH, MAX_PAUSES } from "../model/limits.js";
+import { printable } from "../model/text.js";
+import { readNumber, readRanges } from "../model/wire.js";
+import type { TransmitQueue } from "../queues/transmit-queue.js";
+import type { LinkSettings } from "../topology/topology.js";
+import { Flight } from "./flight.js";
+import { PARCEL_COST, WHOLE_LINK } from "./frames.js";
+import type { OutgoingParcel } from "./frames.js";
+import type { LinkHost } from "./host.js";
+import type { Shipment, Shipments } from "./shipments.js";
+
+interface Unfinished {
+  readonly shipment: Shipment;
+  readonly priority: number;
+  /** What is still to be sent of the block. */
+  rest: Uint8Array;
+  /** Until it has been sent. */
+  header: Header | undefined;
+}
+
+/** Why waiting messages do not move, and since when. */
+export interface HoldUp {
+  readonly cause: "acknowledgement" | "credit";
+  readonly since: number;
+}
+
+/** Two names, each of which may take two code units a character, and a priority. */
+const MAX_LANE_LENGTH = 4 * MAX_NAME_LENGTH + 3;
+const MAX_REASON_LENGTH = 400;
+
+/** About what a parcel takes up in a frame, beside its slice. */
+const PARCEL_BYTES = 96;
+
+/** The sending half of a session: takes from the transmit queue as far as credit, pauses and the line allow. */
+export class Sender {
+  readonly #run: string;
+  readonly #clock: Clock;
+  readonly #queue: TransmitQueue;
+  readonly #shipments: Shipments;
+  readonly #flight: Flight;
+  readonly #wake: () => void;
+  /** Each has a higher priority than the one before, which it has interrupted. */
+  readonly #unfinished: Unfinished[] = [];
+  #resumed = false;
+  #credit = 0;
+  #spent = 0;
+  #progressAt: number;
+  #starvedSince: number | undefined;
+  #cancelPacing: Cancel | undefined;
+
+  /** `wake` is called whenever there may be something to send. */
+  constructor(
+    host: LinkHost,
+    link: LinkSettings,
+    queue: TransmitQueue,
+    shipments: Shipments,
+    wake: () => void,
+  ) {
+    this.#run = host.run;
+    this.#clock = host.scope.clock;
+    this.#queue = queue;
+    this.#shipments = shipments;
+    this.#flight = new Flight(link.rateBytesPerSecond);
+    this.#wake = wake;
+    this.#progressAt = this.#clock.now();
+    queue.attach(wake);
+  }
+
+  get holdUp(): HoldUp | undefined {
+    const unacknowledged = Math.max(this.#shipments.waitingSince ?? Infinity, this.#progressAt);
+    const since = Math.min(unacknowledged, this.#flight.waitingSince ?? Infinity);
+    if (since < Infinity) return { cause: "acknowledgement", since };
+    const starved = this.#starvedSince !== undefined && this.#queue.depth > 0;
+    return starved ? { cause: "credit", since: this.#starvedSince ?? 0 } : undefined;
+  }
+
+  /** Applies the parts of a frame that are meant for the sender. */
+  hear({ resume, committed, received, pauses, credit }: Frame): void {
+    if (resume) this.#resume(resume);
+    if (committed.length > 0) {
+      this.#shipments.acknowledge(readRanges(committed));
+      this.#progressAt = this.#clock.now();
+    }
+    this.#flight.received(readNumber(received), this.#clock.now());
+    if (pauses) this.#applyPauses(pauses);
+    if (credit !== undefined) this.#credit = readNumber(credit);
+  }
+
+  /** The cargo of the next frame, if any may go now. Once it is sent, call `sent`. */
+  nextCargo(): OutgoingParcel[] | undefined {
+    if (this.#mayBegin) this.#starvedSince = undefined;
+    else this.#starvedSince ??= this.#clock.now();
+    if (!this.#flight.hasRoom || this.#queue.paused.has(WHOLE_LINK) || this.#isPaced()) return undefined;
+    const { sliceBytes } = this.#flight;
+    const parcels: OutgoingParcel[] = [];
+    for (let bytes = 0; bytes < sliceBytes / 2;) {
+      const parcel = this.#nextVoid() ?? this.#nextSlice(sliceBytes);
+      if (!parcel) break;
+      parcels.push(parcel);
+      bytes += PARCEL_BYTES + (parcel.slice?.length ?? 0);
+    }
+    return parcels.length > 0 ? parcels : undefined;
+  }
+
+  sent(frameBytes: number): void {
+    this.#flight.sent(frameBytes, this.#clock.now());
+  }
+
+  stop(): void {
+    this.#cancelPacing?.();
+    this.#queue.detach();
+  }
+
+  get #mayBegin(): boolean {
+    return this.#resumed && this.#spent < this.#credit;
+  }
+
+  #resume({ run, committed, partial }: Resume): void {
+    demand(!this.#resumed, "a session was resumed twice");
+    this.#resumed = true;
+    if (run !== this.#run) return this.#shipments.resume([], new Map());
+    const offsets = new Map(partial.map(({ serial, offset }) => [readNumber(serial), offset]));
+    this.#shipments.resume(readRanges(committed), offsets);
+  }
+
+  #applyPauses({ paused, resumed }: PauseChanges): void {
+    for (const { lane, reason } of paused) {
+      const allowed = lane.length <= MAX_LANE_LENGTH && this.#queue.paused.size < MAX_PAUSES;
+      demand(allowed, "a pause is too long, or there are too many");
+      this.#queue.pause(lane, printable(reason.slice(0, MAX_REASON_LENGTH)));
+    }
+    for (const lane of resumed) this.#queue.resume(lane);
+  }
+
+  #isPaced(): boolean {
+    const waitMs = this.#flight.pacedUntil - this.#clock.now();
+    if (waitMs <= 0) return false;
+    this.#cancelPacing ??= this.#clock.after(Math.ceil(waitMs), () => {
+      this.#cancelPacing = undefined;
+      this.#wake();
+    });
+    return true;
+  }
+
+  #nextVoid(): OutgoingParcel | undefined {
+    const taken = this.#mayBegin ? this.#queue.voids.take() : undefined;
+    if (!taken) return undefined;
+    const shipment = this.#shipments.begin(taken);
+    shipment.finishedAt = this.#clock.now();
+    this.#spent += PARCEL_COST;
+    return { serial: BigInt(shipment.serial), void: writeVoid(taken) };
+  }
+
+  #nextSlice(sliceBytes: number): OutgoingParcel | undefined {
+    if (this.#mayBegin) this.#beginBundle();
+    const bundle = this.#unfinished.at(-1);
+    if (!bundle) return undefined;
+    const { shipment, header, rest } = bundle;
+    bundle.header = undefined;
+    bundle.rest = rest.subarray(sliceBytes);
+    if (bundle.rest.length === 0) {
+      shipment.finishedAt = this.#clock.now();
+      this.#unfinished.pop();
+    }
+    return {
+      serial: BigInt(shipment.serial),
+      header: header && writeHeader(header),
+      slice: rest.subarray(0, sliceBytes),
+    };
+  }
+
+  /** Begins the next bundle, unless one is unfinished whose priority is as high. */
+  #beginBundle(): void {
+    const taken = this.#queue.take(this.#unfinished.at(-1)?.priority ?? -1, this.#wake);
+    if (!taken) return;
+    const { lane, entry, block } = taken;
+    const remainder = this.#shipments.remainderOf(taken);
+    if (!remainder) this.#spent += PARCEL_COST + block.length;
+    this.#unfinished.push({
+      shipment: remainder?.shipment ?? this.#shipments.begin({ lane, entry }),
+      priority: lane.priority,
+      rest: block.subarray(remainder?.offset),
+      header: remainder ? undefined : entry.header,
+    });
+  }
+}

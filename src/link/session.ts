@@ -1,0 +1,141 @@
+import type { Frame } from "../gen/hopmq/v1/link_pb.js";
+import { coalesce } from "../model/clock.js";
+import { demand, HopmqError } from "../model/errors.js";
+import { formatDuration } from "../model/units.js";
+import { readFailure } from "../model/wire.js";
+import type { TransmitQueue } from "../queues/transmit-queue.js";
+import { Heartbeat, SILENT_BEATS } from "../transport/heartbeat.js";
+import type { Arrivals } from "./arrivals.js";
+import { packCargo, sayGoodbye, unpackCargo, WHOLE_LINK } from "./frames.js";
+import type { FrameStream, OutgoingFrame } from "./frames.js";
+import type { Peer } from "./handshake.js";
+import type { LinkHost } from "./host.js";
+import { Receiver } from "./receiver.js";
+import { Sender } from "./sender.js";
+import type { HoldUp } from "./sender.js";
+import type { Shipments } from "./shipments.js";
+
+export interface Traffic {
+  bytesSent: number;
+  bytesReceived: number;
+}
+
+/** What a session borrows from its link, and tells it. */
+export interface SessionOwner {
+  readonly queue: TransmitQueue;
+  readonly shipments: Shipments;
+  readonly arrivals: Arrivals;
+  readonly traffic: Traffic;
+  /** The neighbour has answered a probe. */
+  alive(): void;
+  /** The neighbour's pauses have changed. */
+  changed(): void;
+  closed(reason: HopmqError): void;
+}
+
+/** One stream between two neighbours, from the end of its handshake. It carries both directions. */
+export class Session {
+  readonly peer: Peer;
+  /** Looks again for something to say. */
+  readonly wake: () => void;
+  readonly #host: LinkHost;
+  readonly #stream: FrameStream;
+  readonly #owner: SessionOwner;
+  readonly #sender: Sender;
+  readonly #receiver: Receiver;
+  readonly #heartbeat: Heartbeat;
+  #paused = false;
+
+  constructor(host: LinkHost, stream: FrameStream, peer: Peer, owner: SessionOwner) {
+    const { clock } = host.scope;
+    const { name, link } = peer.neighbour;
+    this.peer = peer;
+    this.wake = coalesce(clock, () => this.#flush());
+    this.#host = host;
+    this.#stream = stream;
+    this.#owner = owner;
+    this.#sender = new Sender(host, link, owner.queue, owner.shipments, this.wake);
+    this.#receiver = new Receiver(host, owner.arrivals, this.wake);
+    this.#heartbeat = new Heartbeat(clock, peer.heartbeatMs, {
+      beat: () => void this.#send({}),
+      silent: () => {
+        const silence = formatDuration(SILENT_BEATS * peer.heartbeatMs);
+        this.close(
+          new HopmqError(
+            "UNREACHABLE",
+            `The line between ${host.plan.node} and ${name} was silent for ${silence}.`,
+          ),
+        );
+      },
+    });
+    stream.listen({
+      message: (frame, frameBytes) => this.#hear(frame, frameBytes),
+      closed: (reason) => {
+        this.#heartbeat.stop();
+        this.#receiver.stop();
+        this.#sender.stop();
+        owner.closed(reason);
+      },
+    });
+  }
+
+  get holdUp(): HoldUp | undefined {
+    return this.#sender.holdUp;
+  }
+
+  /** Stops or restarts cargo in both directions. */
+  setPaused(paused: boolean): void {
+    this.#paused = paused;
+    this.#receiver.setPause(
+      WHOLE_LINK,
+      paused ? `An operator paused it at ${this.#host.plan.node}.` : undefined,
+    );
+  }
+
+  probe(): void {
+    this.#send({ probe: true });
+  }
+
+  /** Acknowledges what is on disk first, which spares the neighbour sending it again. */
+  close(reason: HopmqError): void {
+    const news = this.#receiver.news();
+    if (news) this.#send(news);
+    sayGoodbye(this.#stream, reason);
+  }
+
+  #hear(frame: Frame, frameBytes: number): void {
+    this.#owner.traffic.bytesReceived += frameBytes;
+    this.#heartbeat.heard(frame.silentMs);
+    demand(frame.hello === undefined, "it said Hello twice");
+    if (frame.goodbye) return this.#stream.close(readFailure(frame.goodbye));
+    this.#sender.hear(frame);
+    if (frame.pauses) this.#owner.changed();
+    if (frame.probe) this.#send({ alive: true });
+    if (frame.alive) this.#owner.alive();
+    const parcels = unpackCargo(frame);
+    if (parcels) this.#receiver.receive(parcels);
+    if (frame.received > 0n || frame.credit !== undefined || frame.resume || frame.pauses) this.wake();
+  }
+
+  /** What there is to say about the other direction goes with the first frame, ahead of its cargo. */
+  #flush(): void {
+    if (!this.#stream.open) return;
+    let news = this.#receiver.news();
+    for (let parcels = this.#nextCargo(); parcels; parcels = this.#nextCargo()) {
+      this.#sender.sent(this.#send({ ...news, ...packCargo(parcels, this.peer.neighbour.link.compress) }));
+      news = undefined;
+    }
+    if (news) this.#send(news);
+  }
+
+  #nextCargo(): ReturnType<Sender["nextCargo"]> {
+    return this.#paused ? undefined : this.#sender.nextCargo();
+  }
+
+  #send(frame: OutgoingFrame): number {
+    const frameBytes = this.#stream.send({ ...frame, silentMs: this.#heartbeat.overdueMs });
+    this.#heartbeat.sent();
+    this.#owner.traffic.bytesSent += frameBytes;
+    return frameBytes;
+  }
+}

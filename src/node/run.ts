@@ -1,0 +1,156 @@
+import { Links } from "../link/links.js";
+import type { Bundle } from "../model/bundle.js";
+import type { Clock } from "../model/clock.js";
+import { HopmqError } from "../model/errors.js";
+import type { Void } from "../model/flow.js";
+import type { Log } from "../model/log.js";
+import { randomToken } from "../model/random.js";
+import type { Random } from "../model/random.js";
+import { Scope } from "../model/scope.js";
+import type { QueueContext } from "../queues/context.js";
+import { Pauses } from "../queues/pauses.js";
+import { Queues } from "../queues/queues.js";
+import type { SavedState } from "../queues/saved-state.js";
+import { Windows } from "../queues/windows.js";
+import type { Plan } from "../routing/plan.js";
+import { Blocks } from "../store/blocks.js";
+import { Committer } from "../store/committer.js";
+import { DamageLog } from "../store/damage-log.js";
+import type { Disk, Store, Usage } from "../store/store.js";
+import { Totals } from "../store/totals.js";
+import type { Network } from "../transport/network.js";
+import { Intake } from "./intake.js";
+import type { Job } from "./intake.js";
+import { Origin } from "./origin.js";
+import { Producers } from "./producers.js";
+import { Router } from "./router.js";
+import { Space } from "./space.js";
+import type { Allowance } from "./space.js";
+
+/** All that a node knows of the world. A simulator supplies its own. */
+export interface Surroundings {
+  readonly disk: Disk;
+  readonly network: Network;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+}
+
+export interface OpenedStore {
+  readonly store: Store;
+  readonly saved: SavedState;
+  readonly usage: Usage;
+}
+
+/**
+ * A node from one opening of its store to the next. All that is in memory belongs to a run, so after a
+ * failed write, or a fault of our own, the run ends and the next one starts from what is on disk.
+ */
+export class Run {
+  readonly id: string;
+  readonly plan: Plan;
+  readonly scope: Scope;
+  readonly log: Log;
+  readonly context: QueueContext;
+  readonly queues: Queues;
+  readonly producers: Producers;
+  readonly links: Links;
+  readonly space: Space;
+  readonly #intake: Intake;
+  readonly #router: Router;
+
+  constructor(
+    plan: Plan,
+    { network, clock, random, log }: Surroundings,
+    { store, saved, usage }: OpenedStore,
+  ) {
+    const run = randomToken(random);
+    const scope = new Scope(clock);
+    const context = contextOf(plan, store, saved, scope, log);
+    const { committer, blocks, pauses } = context;
+    const queues = new Queues(context, plan, saved);
+    const router = new Router(context, plan, queues, log);
+    const space = new Space({ plan, store, blocks, scope, log, changed: (to) => this.#ration(to) }, usage);
+    const origin = new Origin({ context, plan, run, queues, router, space });
+    this.id = run;
+    this.plan = plan;
+    this.scope = scope;
+    this.log = log;
+    this.context = context;
+    this.queues = queues;
+    this.space = space;
+    this.producers = new Producers(context, origin, run, random, saved.producers);
+    this.#intake = new Intake(scope);
+    this.#router = router;
+    const intake = {
+      creditBytes: () => space.allowance.creditBytes,
+      takeIn: (cargo: Bundle | Void, committed: () => void) => this.#takeIn(cargo, committed),
+      afterIntake: (task: () => void) => this.#afterIntake(task),
+    };
+    const host = { plan, run, scope, network, random, log, committer, pauses, ...intake };
+    this.links = new Links(host, queues, saved.pausedLinks);
+    space.review();
+    for (const lane of queues.stranded) void router.deadLetterLane(lane);
+  }
+
+  /** Adds a job to the intake. */
+  do(job: Job): void {
+    this.#intake.add((wake) => {
+      const done = job(wake);
+      if (done) this.space.review();
+      return done;
+    });
+  }
+
+  /** Finishes what has come in, answers it, and ends the scope. */
+  stop(): void {
+    const reason = new HopmqError("CLOSED", `${this.plan.node} is stopping.`);
+    this.#afterIntake(() =>
+      // Answers leave with the first commit. The second saves what the neighbours acknowledged meanwhile.
+      this.context.committer.afterCommit(() => {
+        for (const link of this.links) link.close(new HopmqError("UNREACHABLE", reason.message));
+        this.scope.end(reason);
+      }),
+    );
+    this.#intake.close();
+  }
+
+  #takeIn(cargo: Bundle | Void, committed: () => void): void {
+    const arrived = "block" in cargo ? withNode(cargo, this.plan.node) : cargo;
+    this.do((wake) => {
+      const done =
+        "block" in arrived ? this.#router.route(arrived, wake) : this.#router.routeVoid(arrived, wake);
+      if (done) this.context.committer.afterCommit(committed);
+      return done;
+    });
+  }
+
+  #afterIntake(task: () => void): void {
+    this.#intake.add(() => {
+      this.context.committer.afterCommit(task);
+      return true;
+    });
+  }
+
+  #ration({ laneBytes }: Allowance): void {
+    const { pauses } = this.context;
+    if (pauses.laneLimitBytes !== laneBytes) {
+      pauses.laneLimitBytes = laneBytes;
+      this.queues.advance();
+    }
+    for (const link of this.links) link.reviseCredit();
+  }
+}
+
+function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope, log: Log): QueueContext {
+  const { clock } = scope;
+  const committer = new Committer(store, scope);
+  const totals = new Totals(committer, saved.totals);
+  const blocks = new Blocks(committer, totals);
+  const damage = new DamageLog(committer, clock, log, saved.damage);
+  return { node, clock, committer, totals, blocks, damage, windows: new Windows(), pauses: new Pauses() };
+}
+
+function withNode({ header, block }: Bundle, node: string): Bundle {
+  return { header: { ...header, path: [...header.path, node] }, block };
+}

@@ -1,0 +1,118 @@
+import type { QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import { HopmqError } from "../model/errors.js";
+import { parseLaneName } from "../model/flow.js";
+import type { Void } from "../model/flow.js";
+import { MAX_QUEUES } from "../model/limits.js";
+import { DEAD_LETTERS, neighbourOfQueue, transmitQueueName } from "../model/names.js";
+import { withCommas } from "../model/text.js";
+import type { Plan } from "../routing/plan.js";
+import { DEFAULT_QUEUE } from "../topology/topology.js";
+import type { QueueContext } from "./context.js";
+import { Lane } from "./lane.js";
+import { LocalQueue } from "./local-queue.js";
+import type { SavedState } from "./saved-state.js";
+import { TransmitQueue } from "./transmit-queue.js";
+import { voidKey } from "./voids.js";
+
+export type Queue = LocalQueue | TransmitQueue;
+
+/** All the queues of one node. */
+export class Queues implements Iterable<Queue> {
+  readonly deadLetters: LocalQueue;
+  /** Lanes that an earlier run left for nodes that no route leads to now. */
+  readonly stranded: Lane[] = [];
+  readonly #context: QueueContext;
+  readonly #plan: Plan;
+  readonly #local = new Map<string, LocalQueue>();
+  /** By neighbour. */
+  readonly #transmit = new Map<string, TransmitQueue>();
+
+  constructor(context: QueueContext, plan: Plan, saved: SavedState) {
+    this.#context = context;
+    this.#plan = plan;
+    for (const { name, link } of plan.neighbours.values()) {
+      this.#transmit.set(
+        name,
+        new TransmitQueue(context, name, link, saved.queues.get(transmitQueueName(name))),
+      );
+    }
+    this.deadLetters = this.#add(DEAD_LETTERS, saved.queues.get(DEAD_LETTERS));
+    for (const name of [...plan.settings.queues.keys(), ...saved.queues.keys()]) {
+      if (!this.#local.has(name) && neighbourOfQueue(name) === undefined)
+        this.#add(name, saved.queues.get(name));
+    }
+    for (const [name, record] of saved.lanes) {
+      const { target, priority } = parseLaneName(name);
+      const onward = this.towards(target.node);
+      if (target.node === plan.node) this.#restored(target.queue).restore(priority, record);
+      else if (onward) onward.restore(target, priority, record);
+      else this.stranded.push(new Lane(context, target, priority, record));
+    }
+    for (const left of saved.voids) this.#restoreVoid(left);
+    this.advance();
+  }
+
+  local(name: string): LocalQueue | undefined {
+    return this.#local.get(name);
+  }
+
+  transmit(neighbour: string): TransmitQueue | undefined {
+    return this.#transmit.get(neighbour);
+  }
+
+  /** The transmit queue that the route to another node leads through, if there is a route. */
+  towards(node: string): TransmitQueue | undefined {
+    const route = this.#plan.routes.get(node);
+    return route && this.#transmit.get(route.via);
+  }
+
+  /** The local queue of that name, which is created if need be. Or why it cannot be. */
+  provide(name: string): LocalQueue | HopmqError {
+    const known = this.#local.get(name);
+    if (known) return known;
+    if (this.#local.size > MAX_QUEUES) {
+      return new HopmqError(
+        "LIMIT_REACHED",
+        `${this.#plan.node} has ${withCommas(MAX_QUEUES)} queues, and cannot create ${name}. Delete some.`,
+      );
+    }
+    const created = this.#add(name);
+    created.tally.save();
+    return created;
+  }
+
+  /** Forgets a local queue that is empty. */
+  delete(queue: LocalQueue): void {
+    if (this.#local.get(queue.target.queue) !== queue) return;
+    this.#local.delete(queue.target.queue);
+    queue.tally.delete();
+  }
+
+  /** Applies every limit afresh. */
+  advance(): void {
+    for (const queue of this) queue.advance();
+  }
+
+  *[Symbol.iterator](): Iterator<Queue> {
+    yield* this.#local.values();
+    yield* this.#transmit.values();
+  }
+
+  #add(name: string, record?: QueueRecord): LocalQueue {
+    const settings = this.#plan.settings.queues.get(name) ?? DEFAULT_QUEUE;
+    const queue = new LocalQueue(this.#context, name, settings, record);
+    this.#local.set(name, queue);
+    return queue;
+  }
+
+  /** A queue that the topology has stopped declaring has no record, and keeps its messages all the same. */
+  #restored(name: string): LocalQueue {
+    return this.#local.get(name) ?? this.#add(name);
+  }
+
+  #restoreVoid(left: Void): void {
+    const onward = this.towards(left.flow.node);
+    if (onward) onward.voids.add(left);
+    else this.#context.committer.delete(voidKey(left));
+  }
+}

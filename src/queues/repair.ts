@@ -1,0 +1,52 @@
+import {
+  CounterSchema,
+  DamageRecordSchema,
+  LaneRecordSchema,
+  TotalsRecordSchema,
+} from "../gen/hopmq/store/v1/records_pb.js";
+import type { Clock } from "../model/clock.js";
+import type { Log } from "../model/log.js";
+import { writeRanges } from "../model/wire.js";
+import { withDamage } from "../store/damage-log.js";
+import { DAMAGE_KEY, holdersKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
+import { decodeRecord, encodeRecord } from "../store/record.js";
+import type { Store } from "../store/store.js";
+import { surveyStore } from "./survey.js";
+
+/**
+ * Makes a damaged store whole again, so that the healthy rest can flow: removes the records that cannot be
+ * read, counts lanes and totals afresh from the entries, and names what was found. `known` is the damage
+ * that led here. Blocks are never removed, so that what an entry no longer leads to can still be salvaged.
+ */
+export async function repairStore(
+  store: Store,
+  known: readonly string[],
+  clock: Clock,
+  log: Log,
+): Promise<void> {
+  const { lanes, holders, heldBytes, nextBlock, unreadable, damage } = await surveyStore(store);
+  const found = [...known, ...damage];
+  for (const description of found) log.error({ code: "STORE_DAMAGED" }, description);
+
+  const batch = new Map<string, Uint8Array | undefined>(unreadable.map((key) => [key, undefined]));
+  for (const prefix of [PREFIX.lane, PREFIX.holders]) {
+    for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
+  }
+  for (const [name, { positions, depth, bytes }] of lanes) {
+    const lane = { positions: writeRanges(positions), depth: BigInt(depth), bytes: BigInt(bytes) };
+    batch.set(PREFIX.lane + name, encodeRecord(PREFIX.lane + name, LaneRecordSchema, lane));
+  }
+  for (const [block, count] of holders) {
+    batch.set(holdersKey(block), encodeRecord(holdersKey(block), CounterSchema, { value: BigInt(count) }));
+  }
+  const totals = { nextBlock: BigInt(nextBlock), heldBytes: BigInt(heldBytes), lanes: BigInt(lanes.size) };
+  batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, totals));
+
+  const [stored] = await store.read([DAMAGE_KEY]);
+  const earlier = (stored && decodeRecord(DAMAGE_KEY, DamageRecordSchema, stored))?.damage ?? [];
+  batch.set(
+    DAMAGE_KEY,
+    encodeRecord(DAMAGE_KEY, DamageRecordSchema, { damage: withDamage(earlier, found, clock) }),
+  );
+  await store.write(batch);
+}

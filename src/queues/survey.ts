@@ -1,0 +1,143 @@
+import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
+import * as records from "../gen/hopmq/store/v1/records_pb.js";
+import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
+import { isIntact } from "../model/bundle.js";
+import { Ranges } from "../model/ranges.js";
+import { plural, quote } from "../model/text.js";
+import { MiB } from "../model/units.js";
+import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
+import * as keys from "../store/keys.js";
+import { decodeRecord } from "../store/record.js";
+import type { Store } from "../store/store.js";
+import { bytesOf, describeMessages, readEntry } from "./entry.js";
+import type { Entry } from "./entry.js";
+
+export interface LaneCount {
+  readonly positions: Ranges;
+  depth: number;
+  bytes: number;
+}
+
+/** What a store holds, counted from its entries, and how that differs from what its other records say. */
+export interface Survey {
+  readonly lanes: Map<string, LaneCount>;
+  /** By shared block, how many entries refer to it. */
+  readonly holders: Map<number, number>;
+  heldBytes: number;
+  nextBlock: number;
+  /** The keys of the records that fail their checksum. */
+  readonly unreadable: string[];
+  readonly damage: string[];
+}
+
+export interface SurveyOptions {
+  /** Whether to read every block too. Without that, a damaged one is found when its turn comes. */
+  readonly blocks?: boolean;
+  readonly onProgress?: ((records: number) => void) | undefined;
+}
+
+const { PREFIX } = keys;
+
+/** Records that are checked only against their checksum, and what it means to have lost one. */
+const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string][] = [
+  [PREFIX.holders, records.CounterSchema, "a count is lost, but no message"],
+  [PREFIX.ledger, records.LedgerRecordSchema, "a message of that flow that comes again is delivered again"],
+  [PREFIX.flow, records.FlowRecordSchema, "a count is lost, but no message"],
+  [PREFIX.producer, records.ProducerRecordSchema, "that client's sends in doubt stay in doubt"],
+  [PREFIX.queue, records.QueueRecordSchema, "that queue's counts of removed messages are lost"],
+  [PREFIX.linkPause, records.LinkPauseRecordSchema, "that link is no longer paused"],
+  [PREFIX.void, VoidSchema, "the destination will not hear of some removed messages"],
+  [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
+  [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],
+];
+
+const BLOCKS_AT_ONCE_BYTES = 4 * MiB;
+
+/** Reads every record of a store, and changes nothing. */
+export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOptions = {}): Promise<Survey> {
+  const survey: Survey = {
+    lanes: new Map(),
+    holders: new Map(),
+    heldBytes: 0,
+    nextBlock: 0,
+    unreadable: [],
+    damage: [],
+  };
+  let seen = 0;
+  async function* readable<Value>(
+    prefix: string,
+    loss: string,
+    read: (key: string, value: Uint8Array) => Value | undefined,
+  ): AsyncIterable<[key: string, value: Value]> {
+    for await (const [key, bytes] of store.scan(prefix)) {
+      onProgress?.(++seen);
+      const value = read(key, bytes);
+      if (value !== undefined) {
+        yield [key, value];
+      } else {
+        survey.unreadable.push(key);
+        survey.damage.push(`The record ${quote(key)} is damaged, so ${loss}.`);
+      }
+    }
+  }
+
+  const unchecked: Entry[] = [];
+  let uncheckedBytes = 0;
+  for await (const [key, entry] of readable(PREFIX.entry, "its messages are lost", readEntry)) {
+    count(survey, keys.parseEntryKey(key).lane, entry);
+    if (!blocks) continue;
+    unchecked.push(entry);
+    uncheckedBytes += entry.header.blockBytes + BUNDLE_OVERHEAD_BYTES;
+    if (uncheckedBytes < BLOCKS_AT_ONCE_BYTES) continue;
+    await checkBlocks(store, unchecked.splice(0), survey);
+    uncheckedBytes = 0;
+  }
+  await checkBlocks(store, unchecked, survey);
+
+  const recount = "a count is lost, but no message";
+  let lanes = 0;
+  for await (const [key, lane] of readable(PREFIX.lane, recount, decoder(records.LaneRecordSchema))) {
+    lanes++;
+    const name = key.slice(PREFIX.lane.length);
+    const missing = Number(lane.depth) - (survey.lanes.get(name)?.depth ?? 0);
+    if (missing > 0) survey.damage.push(`The lane ${name} has lost ${plural(missing, "message")}.`);
+  }
+  let expectedLanes: number | undefined;
+  for await (const [, totals] of readable(keys.TOTALS_KEY, recount, decoder(records.TotalsRecordSchema))) {
+    expectedLanes = Number(totals.lanes);
+    survey.nextBlock = Math.max(survey.nextBlock, Number(totals.nextBlock));
+  }
+  if (expectedLanes !== lanes && survey.damage.length === 0) {
+    survey.damage.push("Records that count the store's lanes are missing.");
+  }
+  for (const [prefix, schema, loss] of PLAIN_RECORDS) {
+    for await (const _ of readable(prefix, loss, decoder(schema)));
+  }
+  return survey;
+}
+
+function decoder<Desc extends DescMessage>(
+  schema: Desc,
+): (key: string, value: Uint8Array) => MessageShape<Desc> | undefined {
+  return (key, value) => decodeRecord(key, schema, value);
+}
+
+function count(survey: Survey, name: string, { position, header, offsets, block, shared }: Entry): void {
+  const lane = survey.lanes.get(name) ?? { positions: new Ranges(), depth: 0, bytes: 0 };
+  survey.lanes.set(name, lane);
+  lane.positions.add(position);
+  lane.depth += offsets.size;
+  lane.bytes += bytesOf(header, offsets.size);
+  if (!survey.holders.has(block)) survey.heldBytes += header.blockBytes + BUNDLE_OVERHEAD_BYTES;
+  if (shared) survey.holders.set(block, (survey.holders.get(block) ?? 0) + 1);
+  survey.nextBlock = Math.max(survey.nextBlock, block + 1);
+}
+
+async function checkBlocks(store: Store, entries: readonly Entry[], { damage }: Survey): Promise<void> {
+  const blocks = await store.read(entries.map(({ block }) => keys.blockKey(block)));
+  for (const [index, { header }] of entries.entries()) {
+    const block = blocks[index];
+    if (block && isIntact({ header, block })) continue;
+    damage.push(`The block of ${describeMessages(header)} is ${block ? "damaged" : "missing"}.`);
+  }
+}

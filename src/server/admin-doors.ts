@@ -1,0 +1,151 @@
+import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { AdminService, LinkState, QueueKind } from "../gen/hopmq/v1/admin_pb.js";
+import type {
+  GetQueueResponseSchema,
+  LinkSummarySchema,
+  PeekQueueRequest,
+  PeekQueueResponseSchema,
+  QueueSummarySchema,
+} from "../gen/hopmq/v1/admin_pb.js";
+import type { Link } from "../link/link.js";
+import { formatTarget } from "../model/bundle.js";
+import { HopmqError } from "../model/errors.js";
+import { MAX_PEEK } from "../model/limits.js";
+import { parseName } from "../model/names.js";
+import { didYouMean } from "../model/text.js";
+import { readNumber } from "../model/wire.js";
+import { createQueue, deleteQueue, findQueue, purgeQueue } from "../node/manage-queues.js";
+import type { Removed } from "../node/manage-queues.js";
+import type { Node } from "../node/node.js";
+import type { Run } from "../node/run.js";
+import { oldestArrival, peek } from "../queues/peek.js";
+import type { Queue } from "../queues/queues.js";
+import type { Door } from "../transport/network.js";
+import { unaryDoor } from "../transport/unary.js";
+import { writeDelivery } from "./receive-door.js";
+
+const LANES_SHOWN = 1000;
+
+const LINK_STATES = {
+  up: LinkState.UP,
+  down: LinkState.DOWN,
+  stalled: LinkState.STALLED,
+  paused: LinkState.PAUSED,
+} as const;
+
+export function adminDoors(node: Node): Door[] {
+  const door = <In extends DescMessage, Out extends DescMessage>(
+    method: DescMethodUnary<In, Out>,
+    answer: (run: Run, request: MessageShape<In>) => MessageInitShape<Out> | Promise<MessageInitShape<Out>>,
+  ): Door => unaryDoor(method, async (request) => during(node.run, async (run) => answer(run, request)));
+
+  const { method } = AdminService;
+  return [
+    door(method.getNode, ({ plan, id, context, space }) => ({
+      network: plan.topology.network,
+      node: plan.node,
+      run: id,
+      heldBytes: BigInt(context.blocks.heldBytes),
+      capacityBytes: BigInt(space.capacityBytes),
+      damage: context.damage.latest,
+    })),
+    door(method.listQueues, async (run) => {
+      const queues = [...run.queues].sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+      return { queues: await Promise.all(queues.map((queue) => summarise(run, queue))) };
+    }),
+    door(method.getQueue, (run, { queue }) => describe(run, findQueue(run, queue))),
+    door(method.peekQueue, peekQueue),
+    door(method.createQueue, (run, { queue }) => createQueue(run, queue)),
+    door(method.deleteQueue, (run, { queue, dryRun }) => deleteQueue(run, queue, dryRun).then(writeRemoved)),
+    door(method.purgeQueue, (run, { queue, dryRun }) => purgeQueue(run, queue, dryRun).then(writeRemoved)),
+    door(method.listLinks, ({ links }) => ({ links: Array.from(links, summariseLink) })),
+    door(method.setLinkPaused, async (run, { peer, paused }) => {
+      const link = findLink(run, parseName(peer, "node"));
+      link.setPaused(paused);
+      await run.context.committer.committed();
+      return { link: summariseLink(link) };
+    }),
+  ];
+}
+
+/** What waits on a run that has ended would wait for ever. */
+function during<Result>(run: Run, work: (run: Run) => Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const forget = run.scope.onEnd(({ message }) => reject(new HopmqError("UNREACHABLE", message)));
+    work(run).then(resolve, reject).finally(forget);
+  });
+}
+
+async function summarise({ scope }: Run, queue: Queue): Promise<MessageInitShape<typeof QueueSummarySchema>> {
+  const { name, depth, bytes, consumers } = queue;
+  const arrivedAtMs = await oldestArrival(queue.lanes);
+  return {
+    name,
+    kind: queue.kind === "local" ? QueueKind.LOCAL : QueueKind.TRANSMIT,
+    depth: BigInt(depth),
+    bytes: BigInt(bytes),
+    oldestMs:
+      arrivedAtMs === undefined
+        ? undefined
+        : BigInt(Math.max(0, Math.floor(scope.clock.wall() - arrivedAtMs))),
+    consumers,
+  };
+}
+
+async function describe(run: Run, queue: Queue): Promise<MessageInitShape<typeof GetQueueResponseSchema>> {
+  const [maxDepth, maxBytes] =
+    queue.kind === "local"
+      ? [queue.settings.maxDepth, queue.settings.maxBytes]
+      : [Infinity, queue.settings.maxLaneBytes];
+  const deepest = queue.lanes.sort((a, b) => b.depth - a.depth).slice(0, LANES_SHOWN);
+  return {
+    ...queue.tally.counts,
+    inFlight: BigInt(queue.inFlight),
+    maxDepth: maxDepth === Infinity ? undefined : BigInt(maxDepth),
+    maxBytes: maxBytes === Infinity ? undefined : BigInt(maxBytes),
+    whenFull: queue.settings.whenFull,
+    lanes: deepest.map((lane) => ({
+      target: formatTarget(lane.target),
+      priority: lane.priority,
+      depth: BigInt(lane.depth),
+      bytes: BigInt(lane.bytes),
+      paused: queue.kind === "transmit" ? queue.pauseOf(lane) : undefined,
+    })),
+    summary: await summarise(run, queue),
+  };
+}
+
+async function peekQueue(
+  run: Run,
+  { queue, count, cursor }: PeekQueueRequest,
+): Promise<MessageInitShape<typeof PeekQueueResponseSchema>> {
+  if (count < 1 || count > MAX_PEEK)
+    throw new HopmqError("BAD_ARGUMENT", `Peek at 1 to ${MAX_PEEK} messages.`);
+  const from = cursor && { ...cursor, position: readNumber(cursor.position) };
+  const page = await peek(run.context.committer, findQueue(run, queue).lanes, count, from);
+  return {
+    deliveries: page.deliveries.map(writeDelivery),
+    cursor: page.cursor && { ...page.cursor, position: BigInt(page.cursor.position) },
+  };
+}
+
+function writeRemoved({ name, messages }: Removed): { name: string; messages: bigint } {
+  return { name, messages: BigInt(messages) };
+}
+
+function findLink({ links, plan }: Run, peer: string): Link {
+  const link = links.get(peer);
+  if (link) return link;
+  const remedy = didYouMean(peer, plan.neighbours.keys()) || ' "hopmq link list" shows those that it has.';
+  throw new HopmqError("NOT_FOUND", `${plan.node} has no link to ${peer}.${remedy}`);
+}
+
+function summariseLink({ report }: Link): MessageInitShape<typeof LinkSummarySchema> {
+  return {
+    ...report,
+    state: LINK_STATES[report.state],
+    sinceMs: BigInt(report.sinceMs),
+    bytesSent: BigInt(report.bytesSent),
+    bytesReceived: BigInt(report.bytesReceived),
+  };
+}

@@ -1,0 +1,48 @@
+import { LinkService } from "../gen/hopmq/v1/link_pb.js";
+import { formatEndpoint } from "../model/endpoint.js";
+import { Node } from "../node/node.js";
+import { openStore } from "../node/open-store.js";
+import type { Surroundings } from "../node/run.js";
+import { planOf } from "../routing/plan.js";
+import type { Topology } from "../topology/topology.js";
+import { adminDoors } from "./admin-doors.js";
+import { runDoor } from "./client-stream.js";
+import { receiveDoor } from "./receive-door.js";
+import { sendDoor } from "./send-door.js";
+
+export interface RunningNode {
+  readonly name: string;
+  /** Where it listens, as HOST:PORT. */
+  readonly address: string;
+  /** Answers what has come in, closes the store and frees the port. */
+  stop(): Promise<void>;
+}
+
+/** Puts a node together and starts it, in a world of the caller's choosing. */
+export async function runNode(
+  topology: Topology,
+  name: string,
+  surroundings: Surroundings,
+): Promise<RunningNode> {
+  const { network, disk, log } = surroundings;
+  const plan = planOf(topology, name);
+  const opened = await openStore(plan, surroundings, []);
+  const node = new Node(plan, surroundings);
+  const linkDoor = runDoor(node, LinkService.method.session, (pipe, run) => run.links.accept(pipe));
+  const doors = [linkDoor, sendDoor(node), receiveDoor(node), ...adminDoors(node)];
+  const listener = await network.listen(plan.settings.listen, doors).catch(async (error: unknown) => {
+    await opened.store.close();
+    throw error;
+  });
+  const address = formatEndpoint(listener.endpoint);
+  log.info({ address, data: disk.name }, `${name} is listening on ${address}.`);
+  node.start(opened);
+
+  const stop = async (): Promise<void> => {
+    await node.stop();
+    await listener.close();
+    log.info({}, `${name} has stopped.`);
+  };
+  let stopped: Promise<void> | undefined;
+  return { name, address, stop: () => (stopped ??= stop()) };
+}

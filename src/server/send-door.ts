@@ -1,0 +1,123 @@
+import { crc32 } from "node:zlib";
+import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
+import type {
+  Outcome,
+  SendRequest,
+  SendRequestSchema,
+  SendResponseSchema,
+  Submission as WireSubmission,
+} from "../gen/hopmq/v1/messaging_pb.js";
+import { decodeBlock } from "../model/block.js";
+import { demand, HopmqError } from "../model/errors.js";
+import {
+  DEFAULT_PRIORITY,
+  MAX_BLOCK_BYTES,
+  MAX_PRODUCERS,
+  MAX_UNANSWERED_BUNDLES,
+  MAX_UNANSWERED_BYTES,
+} from "../model/limits.js";
+import { parseName } from "../model/names.js";
+import type { Node } from "../node/node.js";
+import type { Producer } from "../node/producers.js";
+import type { Run } from "../node/run.js";
+import { Outbox } from "../store/outbox.js";
+import type { Door } from "../transport/network.js";
+import { clientDoor } from "./client-stream.js";
+import type { ClientStream, Service } from "./client-stream.js";
+
+export function sendDoor(node: Node): Door {
+  return clientDoor(node, {
+    method: MessagingService.method.send,
+    limit: [MAX_PRODUCERS, "senders"],
+    serve: (run, stream, first) => new SendService(run, stream, first),
+  });
+}
+
+/** One client's sends. Each is answered, in order, once it is on disk. */
+class SendService implements Service<typeof SendRequestSchema> {
+  readonly heartbeatMs: number;
+  readonly #run: Run;
+  readonly #stream: ClientStream<typeof SendResponseSchema>;
+  readonly #sender: string;
+  readonly #answers: Outbox<{ outcome: Outcome; bytes: number }>;
+  /** Set by the stream's first job, and so before any other runs. */
+  #producer: Producer | undefined;
+  #unanswered = 0;
+  #unansweredBytes = 0;
+  #windowBytes = MAX_UNANSWERED_BYTES;
+
+  constructor(run: Run, stream: ClientStream<typeof SendResponseSchema>, { open, answered }: SendRequest) {
+    demand(open !== undefined, "the first request does not open a producer");
+    this.heartbeatMs = open.heartbeatMs;
+    this.#run = run;
+    this.#stream = stream;
+    this.#sender = parseName(open.name || "client", "client");
+    this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
+    run.do((wake) => this.#connect(open.producer, answered, wake));
+  }
+
+  request({ submissions, answered }: SendRequest): void {
+    if (this.#producer) this.#run.producers.forget(this.#producer, answered);
+    for (const submission of submissions) this.#submit(submission);
+  }
+
+  closed(): void {
+    if (this.#producer) this.#run.producers.disconnect(this.#producer);
+  }
+
+  #connect(id: string, answered: bigint, wake: () => void): boolean {
+    if (!this.#stream.open) return true;
+    const { producers, plan, context } = this.#run;
+    const displace = (): void =>
+      this.#stream.close(new HopmqError("UNREACHABLE", "The client has connected again."));
+    this.#producer = producers.connect(id, answered, displace, wake);
+    if (!this.#producer) return false;
+    const opened = {
+      node: plan.node,
+      producer: this.#producer.id,
+      maxMessageBytes: plan.settings.maxMessageBytes,
+    };
+    context.committer.afterCommit(() => this.#stream.send({ opened, windowBytes: this.#revisedWindow() }));
+    return true;
+  }
+
+  #submit({ sequence, address, priority = DEFAULT_PRIORITY, block, checksum }: WireSubmission): void {
+    const withinWindow =
+      this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
+    demand(withinWindow, "it sent beyond its window");
+    demand(sequence > 0n && block.length <= MAX_BLOCK_BYTES, "a submission has no sequence, or is too large");
+    demand(crc32(block) === checksum, "a block does not match its checksum");
+    const submission = {
+      sender: this.#sender,
+      address,
+      priority,
+      block,
+      checksum,
+      messages: decodeBlock(block),
+    };
+    this.#unanswered++;
+    this.#unansweredBytes += block.length;
+    this.#run.do((wake) => {
+      if (!this.#producer) return true;
+      const outcome = this.#run.producers.submit(this.#producer, sequence, submission, wake);
+      if (outcome) this.#answers.add({ outcome, bytes: block.length });
+      return outcome !== undefined;
+    });
+  }
+
+  #answer(answers: readonly { outcome: Outcome; bytes: number }[]): void {
+    this.#unanswered -= answers.length;
+    for (const { bytes } of answers) this.#unansweredBytes -= bytes;
+    this.#stream.send({
+      outcomes: answers.map(({ outcome }) => outcome),
+      windowBytes: this.#revisedWindow(),
+    });
+  }
+
+  /** 0 if it has not changed. */
+  #revisedWindow(): number {
+    const before = this.#windowBytes;
+    this.#windowBytes = this.#run.producers.windowBytes;
+    return this.#windowBytes === before ? 0 : this.#windowBytes;
+  }
+}

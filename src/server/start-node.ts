@@ -1,0 +1,50 @@
+import { systemClock } from "../model/clock.js";
+import { HopmqError } from "../model/errors.js";
+import { silentLog } from "../model/log.js";
+import type { Log } from "../model/log.js";
+import { parseName } from "../model/names.js";
+import { systemRandom } from "../model/random.js";
+import { loadCheckedTopology } from "../routing/check-topology.js";
+import { levelDisk } from "../store/level-disk.js";
+import type { Topology } from "../topology/topology.js";
+import { grpcNetwork } from "../transport/grpc-network.js";
+import { runNode } from "./run-node.js";
+import type { RunningNode } from "./run-node.js";
+
+export type { RunningNode };
+
+export interface NodeOptions {
+  /** The path of the topology file. */
+  readonly topology: string;
+  /** The node's name in it. */
+  readonly node: string;
+  /** The node's own data directory. It is created if need be. */
+  readonly data: string;
+  /** A pino logger, or anything with its four methods. Default: nothing is logged. */
+  readonly log?: Log;
+}
+
+/** Runs a node inside this process, as `hopmq serve` does in its own. */
+export async function startNode(options: NodeOptions): Promise<RunningNode> {
+  const { topology, node, data, log = silentLog } = { ...options };
+  if (![topology, node, data].every((value) => typeof value === "string" && value !== "")) {
+    throw new HopmqError("BAD_ARGUMENT", "startNode needs { topology: FILE, node: NAME, data: DIRECTORY }.");
+  }
+  return startNodeOf(await loadCheckedTopology(topology), parseName(node, "node"), data, log);
+}
+
+export function startNodeOf(
+  topology: Topology,
+  name: string,
+  directory: string,
+  log: Log,
+): Promise<RunningNode> {
+  const disk = levelDisk(directory);
+  return runNode(topology, name, {
+    disk,
+    network: grpcNetwork,
+    clock: systemClock,
+    random: systemRandom,
+    log,
+  });
+}
