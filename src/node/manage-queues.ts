@@ -85,7 +85,7 @@ function provide({ queues }: Run, name: string): LocalQueue {
 function nameHere({ plan }: Run, address: QueueAddress): string {
   if (address.node === undefined || address.node === plan.node) return address.queue;
   throw new HopmqError(
-    "BAD_ADDRESS",
+    "REFUSED",
     `This is ${plan.node}, and ${formatAddress(address)} is on another node. Connect to ${address.node} instead.`,
   );
 }

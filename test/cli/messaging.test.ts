@@ -108,7 +108,7 @@ describe.concurrent("sending and receiving", () => {
   test.for([
     ["send sales@hqq x", "UNKNOWN_NODE", "Did you mean hq?"],
     [`send sales@hq ${"x".repeat(1025)}`, "TOO_LARGE", "max_message"],
-    ["receive sales@hq", expect.any(String), "hq"],
+    ["receive sales@hq", "REFUSED", "Connect to hq"],
     ["queue show nothing", "NOT_FOUND", "nothing"],
   ])("the node refuses what it cannot do (%#)", async ([args, code, words], { expect }) => {
     const { status, stderr } = await sites.run(`${s1} ${args} --json`);
