@@ -1,5 +1,12 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig({
-  test: { include: ["test/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 },
-});
+const SLOW = "test/**/*.slow.test.ts";
+
+// `--mode slow` runs what takes long or needs privileges, and nothing else.
+export default defineConfig(({ mode }) => ({
+  test: {
+    ...(mode === "slow" ? { include: [SLOW] } : { include: ["test/**/*.test.ts"], exclude: [SLOW] }),
+    testTimeout: mode === "slow" ? 300_000 : 60_000,
+    hookTimeout: mode === "slow" ? 300_000 : 60_000,
+  },
+}));
