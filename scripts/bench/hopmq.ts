@@ -1,0 +1,101 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { connect } from "hopmq";
+import type { Client, SendOptions } from "hopmq";
+import { startFaultProxy } from "../../test/support/fault-proxy.js";
+import type { FaultProxy, Shape } from "../../test/support/fault-proxy.js";
+import { freePorts, MAIN } from "../../test/support/processes.js";
+import type { Broker } from "./broker.js";
+import { Server } from "./server.js";
+import type { Stage } from "./stage.js";
+import { WINDOW } from "./traffic.js";
+import type { Send } from "./traffic.js";
+
+export interface NetworkOptions {
+  /** Puts a proxy of this shape on each link. */
+  readonly shape?: Shape;
+  /** Settings by node. A node that is named only here gets no address, and is not started. */
+  readonly nodes?: Record<string, object>;
+  readonly links?: readonly object[];
+  /** Flags for Node itself. */
+  readonly flags?: readonly string[];
+}
+
+export interface Site {
+  readonly server: Server;
+  readonly address: string;
+  readonly data: string;
+  /** Runs `hopmq` against this node. */
+  readonly command: readonly string[];
+  connect(): Promise<Client>;
+}
+
+/** Starts `hopmq serve` for each name. Each node dials the next. */
+export async function startSites<const Names extends readonly string[]>(
+  stage: Stage,
+  names: Names,
+  { shape, nodes = {}, links = [], flags = [] }: NetworkOptions = {},
+): Promise<{ sites: { [Index in keyof Names]: Site }; proxies: FaultProxy[] }> {
+  const directory = stage.directory();
+  const file = join(directory, "hopmq.json");
+  const ports = await freePorts(names.length);
+  const proxies = shape ? await Promise.all(ports.slice(1).map((port) => startFaultProxy(port))) : [];
+  for (const proxy of proxies) {
+    proxy.shape(shape!);
+    stage.onClear(() => proxy.close());
+  }
+
+  const sites = names.map((name, index): Site => {
+    const address = `127.0.0.1:${ports[index]}`;
+    const data = join(directory, name);
+    const profile = stage.profiles ? ["--cpu-prof", `--cpu-prof-dir=${join(stage.profiles, name)}`] : [];
+    const serve = [MAIN, "--topology", file, "serve", name, "--data", data];
+    return {
+      server: new Server(name, [process.execPath, ...flags, ...profile, ...serve], "is listening on"),
+      address,
+      data,
+      command: [MAIN, "--node", address],
+      async connect() {
+        const client = await connect(address);
+        stage.onClear(() => client.close());
+        return client;
+      },
+    };
+  });
+  const addressed = names.map((name, index) => [name, { address: sites[index]!.address, ...nodes[name] }]);
+  const row = names
+    .slice(1)
+    .map((to, index) => ({ from: names[index], to, address: proxies[index]?.address }));
+  const topology = { nodes: { ...nodes, ...Object.fromEntries(addressed) }, links: [...row, ...links] };
+  writeFileSync(file, JSON.stringify({ network: "bench", ...topology }));
+  await Promise.all(sites.map(({ server }) => server.start()));
+  return { sites: sites as { [Index in keyof Names]: Site }, proxies };
+}
+
+/** A send that is refused is an unhandled rejection, which ends the benchmark. */
+export async function senderTo(site: Site, address: string, options?: SendOptions): Promise<Send> {
+  const client = await site.connect();
+  return (body, confirmed) => void client.send(address, body, options).then(confirmed);
+}
+
+export async function consume(site: Site, queue: string, arrived: (body: Buffer) => void): Promise<void> {
+  const messages = (await site.connect()).receive(queue, { prefetch: WINDOW });
+  void (async () => {
+    for await (const message of messages) {
+      arrived(message.body);
+      void message.ack();
+    }
+  })();
+}
+
+export async function startChain(stage: Stage, arrived: (body: Buffer) => void, options?: NetworkOptions) {
+  const { sites } = await startSites(stage, ["mq1", "mq2", "mq3"], options);
+  const [first, middle, last] = sites;
+  await consume(last, "orders", arrived);
+  const servers = [first.server, middle.server, last.server] as const;
+  return { sites, servers, send: await senderTo(first, "orders@mq3") };
+}
+
+export function hopmq(stage: Stage): Broker {
+  return { name: "hopmq", startChain: (arrived) => startChain(stage, arrived) };
+}

@@ -1,0 +1,65 @@
+import { availableParallelism, cpus, totalmem } from "node:os";
+import { join, resolve } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { formatSize } from "../../src/model/units.js";
+import { formatFigures, isMet } from "./figures.js";
+import type { Figure, Section } from "./figures.js";
+import { hopmq } from "./hopmq.js";
+import { nats, natsVersion } from "./nats.js";
+import { backlog } from "./sections/backlog.js";
+import { chain } from "./sections/chain.js";
+import { crash } from "./sections/crash.js";
+import { latency } from "./sections/latency.js";
+import { Stage } from "./stage.js";
+
+const SECTIONS: Record<string, Section> = {
+  chain,
+  latency,
+  backlog,
+  crash,
+};
+
+const PROFILES = "profiles";
+
+const program = new Command("npm run bench --")
+  .description("Measures hopmq, and NATS beside it if nats-server is installed. See docs/performance.md.")
+  .option("--only <a,b>", `run only these of: ${Object.keys(SECTIONS).join(", ")}`, sectionNames)
+  .option("--quick", "a short run of hopmq alone, which checks what arrives and judges no figure")
+  .option("--profile", `write CPU profiles of the nodes to ${PROFILES}/`)
+  .parse();
+const { only, quick = false, profile } = program.opts<{ only?: string[]; quick?: true; profile?: true }>();
+if (process.platform !== "linux") program.error("The benchmark reads /proc, so it runs on Linux only.");
+
+const rival = quick ? undefined : natsVersion();
+if (!quick && !rival) console.error("nats-server is not installed, so there will be no ratios.");
+
+let stage: Stage | undefined;
+const abandon = (reason: unknown) => {
+  console.error(reason);
+  void Promise.resolve(stage?.destroy()).finally(() => process.exit(1));
+};
+for (const event of ["uncaughtException", "SIGINT", "SIGTERM"]) process.on(event, abandon);
+
+const figures: Figure[] = [];
+for (const name of only ?? Object.keys(SECTIONS)) {
+  console.error(`${name}…`);
+  stage = new Stage(quick, profile && resolve(join(PROFILES, name)));
+  figures.push(...(await SECTIONS[name]!(stage, rival ? [hopmq(stage), nats(stage)] : [hopmq(stage)])));
+  await stage.clear();
+  await stage.destroy();
+}
+
+if (quick) {
+  console.log("Every message arrived once, in order and intact.");
+} else {
+  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${formatSize(totalmem())} of memory`;
+  console.log(`\n${machine}, Node ${process.versions.node}${rival ? `, NATS ${rival}` : ""}.\n`);
+  console.log(formatFigures(figures));
+  if (figures.some((figure) => isMet(figure) === false)) process.exitCode = 1;
+}
+
+function sectionNames(list: string): string[] {
+  const names = list.split(",");
+  if (names.every((name) => Object.hasOwn(SECTIONS, name))) return names;
+  throw new InvalidArgumentError(`The sections are ${Object.keys(SECTIONS).join(", ")}.`);
+}

@@ -1,0 +1,103 @@
+import { randomBytes } from "node:crypto";
+
+/** Sends that may be unconfirmed, and deliveries that may be unacknowledged. */
+export const WINDOW = 1000;
+
+const NUMBER_BYTES = 4;
+/** Bodies are made once and used in turn. A client may still hold one until it is confirmed. */
+const BODIES = 4 * WINDOW;
+const PATIENCE_MS = 60_000;
+
+export type Send = (body: Buffer, confirmed: () => void) => void;
+
+/** Numbered random messages, each checked as it arrives. */
+export class Traffic {
+  sent = 0;
+  /** Counts each message once. */
+  arrived = 0;
+  doubled = 0;
+  reordered = 0;
+  damaged = 0;
+  readonly #bodies: Buffer[];
+  readonly #seen: boolean[] = [];
+  #highest = -1;
+  #waiter: { count: number; resolve: () => void } | undefined;
+
+  constructor(size: number) {
+    this.#bodies = Array.from({ length: BODIES }, () => randomBytes(size));
+  }
+
+  /** Resolves once all are confirmed. */
+  send(send: Send, count: number): Promise<void> {
+    const goal = this.sent + count;
+    let unconfirmed = 0;
+    return new Promise((resolve) => {
+      const fill = () => {
+        for (; unconfirmed < WINDOW && this.sent < goal; unconfirmed++) send(this.#nextBody(), confirmed);
+        if (unconfirmed === 0) resolve();
+      };
+      const confirmed = () => {
+        unconfirmed--;
+        fill();
+      };
+      fill();
+    });
+  }
+
+  readonly check = (body: Uint8Array): void => {
+    const number = body[0]! + (body[1]! << 8) + (body[2]! << 16) + (body[3]! << 24);
+    const original = this.#bodies[number % BODIES];
+    if (number >= this.sent || original?.compare(body, NUMBER_BYTES, body.length, NUMBER_BYTES) !== 0) {
+      this.damaged++;
+    } else if (this.#seen[number]) {
+      this.doubled++;
+    } else {
+      this.#seen[number] = true;
+      if (number < this.#highest) this.reordered++;
+      else this.#highest = number;
+      if (++this.arrived === this.#waiter?.count) this.#waiter.resolve();
+    }
+  };
+
+  /** Resolves when `count` have arrived in all, or when none has for a minute. */
+  async arrival(count = this.sent): Promise<void> {
+    if (this.arrived >= count) return;
+    let watchdog: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      let before = this.arrived;
+      this.#waiter = { count, resolve };
+      watchdog = setInterval(
+        () => (this.arrived === before ? resolve() : (before = this.arrived)),
+        PATIENCE_MS,
+      );
+    });
+    clearInterval(watchdog);
+  }
+
+  /** Sends `count` more, and returns the time from the first send to the last arrival. */
+  async carry(send: Send, count: number): Promise<number> {
+    const startedAt = performance.now();
+    const confirmed = this.send(send, count);
+    await this.arrival(this.arrived + count);
+    const elapsedMs = performance.now() - startedAt;
+    await confirmed;
+    this.audit();
+    return elapsedMs;
+  }
+
+  /** Throws unless each message has arrived once, in order and intact. */
+  audit(): void {
+    const { sent, arrived, doubled, reordered, damaged } = this;
+    if (arrived === sent && doubled + reordered + damaged === 0) return;
+    throw new Error(
+      `Of ${sent} messages, ${sent - arrived} were lost, ${doubled} doubled, ${reordered} reordered and ${damaged} damaged.`,
+    );
+  }
+
+  #nextBody(): Buffer {
+    const body = this.#bodies[this.sent % BODIES]!;
+    body.writeUInt32LE(this.sent++);
+    this.#seen.push(false);
+    return body;
+  }
+}
