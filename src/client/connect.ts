@@ -2,8 +2,9 @@ import { systemClock } from "../model/clock.js";
 import { DEFAULT_ENDPOINT, parseEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { systemRandom } from "../model/random.js";
+import { quote } from "../model/text.js";
 import { grpcNetwork } from "../transport/grpc-network.js";
-import { checkText } from "./arguments.js";
+import { badArgument, checkText } from "./arguments.js";
 import { openClient } from "./client.js";
 import type { Client, ConnectOptions } from "./client.js";
 
@@ -22,8 +23,13 @@ export async function connect(
   return openClient({ network: grpcNetwork, clock: systemClock, random: systemRandom }, endpoints, options);
 }
 
-/** The variable may also hold a node's name, which only the command line can look up. */
+/** The variable may also hold a node's name. To pass over it would be to send through some other node. */
 function defaultEndpoint(): Endpoint {
   const text = process.env["HOPMQ_NODE"]?.trim() ?? "";
-  return text.includes(":") ? parseEndpoint(text) : DEFAULT_ENDPOINT;
+  if (text === "") return DEFAULT_ENDPOINT;
+  if (text.includes(":")) return parseEndpoint(text);
+  throw badArgument(
+    `HOPMQ_NODE is ${quote(text)}, and only the command line can look up a name. ` +
+      "Set it to HOST:PORT, or pass that to connect().",
+  );
 }

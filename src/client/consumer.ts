@@ -1,5 +1,7 @@
 import type { Cancel, Clock } from "../model/clock.js";
+import { messageOf } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
+import { printable } from "../model/text.js";
 import { badArgument, checkOptions, checkWhole } from "./arguments.js";
 import type { Message } from "./message.js";
 import type { ReceiveOptions } from "./receiver.js";
@@ -12,7 +14,10 @@ export interface ConsumeOptions {
   readonly concurrency?: number;
   /** As in `receive`. Default twice `concurrency`, and at least 16. */
   readonly prefetch?: number;
-  /** Hears of each throw of the handler. If this throws too, the consumer stops with that error. */
+  /**
+   * Hears of each throw of the handler. If this throws too, the consumer stops with that error. Default: the
+   * first throw becomes a process warning.
+   */
   readonly onError?: (error: unknown, message: Message) => unknown;
 }
 
@@ -41,7 +46,7 @@ export class Consumer {
 
   constructor(source: Source, handle: Handler, options: ConsumeOptions) {
     checkOptions(options, ["concurrency", "prefetch", "onError"], "consume");
-    const { concurrency = 1, onError = (): void => {} } = options;
+    const { concurrency = 1, onError = warnOnce() } = options;
     if (typeof handle !== "function" || typeof onError !== "function") {
       throw badArgument("The handler of consume(), and its onError, must be functions.");
     }
@@ -92,4 +97,15 @@ export class Consumer {
     this.#pausing.delete(message);
     void message.retry();
   }
+}
+
+/** A handler that always throws would otherwise look like an idle one. */
+function warnOnce(): NonNullable<ConsumeOptions["onError"]> {
+  let warned = false;
+  return (error, { id }) => {
+    if (warned) return;
+    warned = true;
+    const fault = `The handler of consume() threw on ${id}, which will be retried: ${printable(messageOf(error))}`;
+    process.emitWarning(`${fault}. Pass onError to hear of every throw.`, "HopmqWarning");
+  };
 }

@@ -35,7 +35,7 @@ const DRAFT_OVERHEAD_BYTES = 512;
  * the block, so it is copied once and the caller may reuse its buffer at once.
  */
 export class Draft {
-  readonly #address: string;
+  readonly address: string;
   readonly #priority: number;
   #block: Buffer;
   #length = 0;
@@ -58,7 +58,7 @@ export class Draft {
   waitingSince: number | undefined;
 
   constructor(address: string, priority: number, expectedBytes: number) {
-    this.#address = address;
+    this.address = address;
     this.#priority = priority;
     this.#block = Buffer.allocUnsafe(expectedBytes);
   }
@@ -116,7 +116,7 @@ export class Draft {
   submission(): MessageInitShape<typeof SubmissionSchema> {
     return {
       sequence: BigInt(this.sequence),
-      address: this.#address,
+      address: this.address,
       priority: this.#priority,
       block: this.#block,
       checksum: this.#checksum,

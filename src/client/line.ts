@@ -33,7 +33,7 @@ export interface World {
 /** The nodes that a client may use. */
 export interface Nodes extends World {
   readonly endpoints: readonly Endpoint[];
-  /** The index of the one that answered last. New lines begin there. */
+  /** The index of the one that sends go through. New lines begin there, so a bare queue name means one queue. */
   preferred: number;
 }
 
@@ -58,6 +58,7 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
   #cancelTimer: Cancel = () => {};
   #index = 0;
   #openedAt: number | undefined;
+  #everOpened = false;
   #failures = 0;
   #refusals = 0;
 
@@ -73,6 +74,11 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
 
   get up(): boolean {
     return this.#openedAt !== undefined;
+  }
+
+  /** Makes this line's node the one that new lines try first. */
+  prefer(): void {
+    this.#nodes.preferred = this.#index;
   }
 
   start(): void {
@@ -116,7 +122,7 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
   #open(stream: Stream<Response, Request>, response: MessageShape<Response>): void {
     this.#cancelTimer();
     this.#openedAt = this.#nodes.clock.now();
-    this.#nodes.preferred = this.#index;
+    this.#everOpened = true;
     this.#heartbeat = new Heartbeat(this.#nodes.clock, HEARTBEAT_MS, {
       beat: () => stream.send({} as MessageInitShape<Request>),
       silent: () => stream.close(silence(stream.remote, SILENT_BEATS * HEARTBEAT_MS)),
@@ -128,7 +134,9 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
     const { clock, random, endpoints } = this.#nodes;
     const openedAt = this.#openedAt;
     this.#drop();
-    const refused = !reason.retryable && reason.code !== "CLOSED";
+    // A newcomer is told that the node is full. One that had a place waits to get it back.
+    const refused =
+      reason.code === "LIMIT_REACHED" ? !this.#everOpened : !reason.retryable && reason.code !== "CLOSED";
     this.#refusals = refused ? this.#refusals + 1 : 0;
     // Another node of the list may take what this one refuses at the door.
     const final = refused && (openedAt !== undefined || this.#refusals >= endpoints.length);

@@ -20,7 +20,7 @@ const SLACK_BYTES = 64;
 
 interface Destination {
   readonly address: string;
-  /** By priority. */
+  /** By priority. `orders` and `orders@NODE` share these while they are one queue, or its order would be lost. */
   readonly latest: (Draft | undefined)[];
 }
 
@@ -31,6 +31,7 @@ export class Outbox {
   readonly #destinations = new Map<string, Destination>();
   readonly #maxBytes: number;
   readonly #readyBytes: number;
+  #node = "";
   #bytes = 0;
   /** Stands until the buffer has drained, so that what is refused is one unbroken run of sends. */
   #overflow: HopmqError | undefined;
@@ -46,12 +47,18 @@ export class Outbox {
     return this.#bytes === 0;
   }
 
+  /** Names the node that an address without one leads to. */
+  sendThrough(node: string): void {
+    if (node !== this.#node) this.#destinations.clear();
+    this.#node = node;
+  }
+
   add(address: string, priority: number, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
     const destination = this.#destinations.get(address) ?? this.#remember(address);
     if (this.#bytes >= this.#maxBytes) this.#overflow ??= bufferFull(this.#maxBytes);
     if (this.#overflow !== undefined) throw this.#overflow;
     let draft = destination.latest[priority];
-    if (draft === undefined || !draft.fits(bodyBytes, label)) {
+    if (draft?.address !== destination.address || !draft.fits(bodyBytes, label)) {
       const expectedBytes = Math.min((draft?.bytes ?? 0) + SLACK_BYTES, BUNDLE_BYTES);
       draft = destination.latest[priority] = new Draft(destination.address, priority, expectedBytes);
       this.waiting.push(draft);
@@ -75,11 +82,12 @@ export class Outbox {
   }
 
   #remember(written: string): Destination {
-    const address = formatAddress(parseAddress(checkText(written, "An address")));
+    const address = parseAddress(checkText(written, "An address"));
+    const inFull = formatAddress({ ...address, node: address.node ?? this.#node });
     if (this.#destinations.size >= MAX_REMEMBERED) this.#destinations.clear();
-    // Two spellings of one address share their drafts, or their order would be lost.
-    const destination = this.#destinations.get(address) ?? { address, latest: [] };
-    this.#destinations.set(address, destination).set(written, destination);
+    const latest = this.#destinations.get(inFull)?.latest ?? [];
+    const destination = { address: formatAddress(address), latest };
+    this.#destinations.set(inFull, { address: inFull, latest }).set(written, destination);
     return destination;
   }
 }

@@ -122,6 +122,8 @@ export class Producer {
       this.#sequence = 0;
       this.#lastAnswered = 0n;
     }
+    this.#line.prefer();
+    this.#outbox.sendThrough(opened.node);
     this.#node = opened.node;
     this.#id = opened.producer;
     this.#maxMessageBytes = Math.min(opened.maxMessageBytes || MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES);

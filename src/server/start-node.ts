@@ -4,6 +4,7 @@ import { silentLog } from "../model/log.js";
 import type { Log } from "../model/log.js";
 import { parseName } from "../model/names.js";
 import { systemRandom } from "../model/random.js";
+import { quote } from "../model/text.js";
 import { loadCheckedTopology } from "../routing/check-topology.js";
 import { levelDisk } from "../store/level-disk.js";
 import type { Topology } from "../topology/topology.js";
@@ -26,9 +27,17 @@ export interface NodeOptions {
 
 /** Runs a node inside this process, as `hopmq serve` does in its own. */
 export async function startNode(options: NodeOptions): Promise<RunningNode> {
-  const { topology, node, data, log = silentLog } = { ...options };
+  const { topology, node, data, log = silentLog, ...surplus } = { ...options };
   if (![topology, node, data].every((value) => typeof value === "string" && value !== "")) {
     throw new HopmqError("BAD_ARGUMENT", "startNode needs { topology: FILE, node: NAME, data: DIRECTORY }.");
+  }
+  const [unknown] = Object.keys(surplus);
+  if (unknown !== undefined) {
+    const remedy = "It takes topology, node, data and log. A node's settings belong in the topology.";
+    throw new HopmqError("BAD_ARGUMENT", `startNode has no option ${quote(unknown)}. ${remedy}`);
+  }
+  if (!Object.keys(silentLog).every((level) => typeof log?.[level as keyof Log] === "function")) {
+    throw new HopmqError("BAD_ARGUMENT", "log must have the methods debug, info, warn and error.");
   }
   return startNodeOf(await loadCheckedTopology(topology), parseName(node, "node"), data, log);
 }
