@@ -42,7 +42,11 @@ export interface Bundle {
 }
 
 /** Far above the hop limit, so that a later release may raise that without breaking this one's links. */
-const MAX_PATH_LENGTH = 255;
+export const MAX_PATH_LENGTH = 255;
+
+/** At most what encoding adds to the text of a header, and of each of its legs and the nodes of its path. */
+const HEADER_FRAMING_BYTES = 96;
+const ITEM_FRAMING_BYTES = 20;
 
 export function formatTarget({ queue, node }: Target): string {
   return `${queue}@${node}`;
@@ -54,6 +58,15 @@ export function messageId(origin: string, run: string, counter: number): string 
 
 export function isIntact({ header, block }: Bundle): boolean {
   return block.length === header.blockBytes && crc32(block) === header.checksum;
+}
+
+/** At least the size of a header when encoded. Long names can make it far larger than a small block. */
+export function headerBytes({ origin, run, sender, address, path, legs }: Header): number {
+  let length = origin.length + run.length + sender.length + address.length;
+  for (const node of path) length += node.length;
+  for (const { node, queue } of legs) length += node.length + queue.length;
+  // A code unit takes up to three bytes.
+  return HEADER_FRAMING_BYTES + ITEM_FRAMING_BYTES * (path.length + legs.length) + 3 * length;
 }
 
 /** Turns a header from outside into one that can be trusted to be well formed. */
@@ -68,9 +81,9 @@ export function readHeader(wire: BundleHeader | undefined): Header {
   demand(bodyBytes < blockBytes && blockBytes <= MAX_BLOCK_BYTES, "a bundle's size is impossible");
   const legs = wire.legs.map(({ node, queue, first }) => {
     demand(isName(node) && isName(queue) && first > 0n, "a bundle's leg is malformed");
-    return { node, queue, first: readNumber(first) };
+    return { node, queue, first: readFirst(first, count) };
   });
-  const firstId = readNumber(wire.firstId);
+  const firstId = readFirst(wire.firstId, count);
   const createdAtMs = readNumber(wire.createdAtMs);
   return {
     origin,
@@ -87,6 +100,11 @@ export function readHeader(wire: BundleHeader | undefined): Header {
     blockBytes,
     bodyBytes,
   };
+}
+
+/** The end of the run is stored and sent too, so it has to be a number that can be read back. */
+function readFirst(first: bigint, count: number): number {
+  return readNumber(first + BigInt(count)) - count;
 }
 
 export function writeHeader(header: Header): MessageInitShape<typeof BundleHeaderSchema> {

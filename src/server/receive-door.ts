@@ -6,7 +6,7 @@ import type {
   ReceiveRequestSchema,
   ReceiveResponseSchema,
 } from "../gen/hopmq/v1/messaging_pb.js";
-import { writeHeader } from "../model/bundle.js";
+import { headerBytes, writeHeader } from "../model/bundle.js";
 import { demand } from "../model/errors.js";
 import { BUNDLE_BYTES, MAX_CONSUMERS } from "../model/limits.js";
 import { readNumber, readRanges } from "../model/wire.js";
@@ -22,9 +22,6 @@ import type { ClientStream, Service } from "./client-stream.js";
 
 /** A delivery, or how many of the client's requests have taken effect. */
 type News = { readonly delivery: Delivery; readonly sent: () => void } | { readonly settled: number };
-
-/** About what a delivery takes up in a frame, beside its block. */
-const DELIVERY_BYTES = 256;
 
 export function receiveDoor(node: Node): Door {
   return clientDoor(node, {
@@ -91,7 +88,8 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     for (let next = 0; next < deliveries.length || settled > 0; settled = 0) {
       const first = next;
       for (let bytes = 0; next < deliveries.length && bytes < BUNDLE_BYTES / 2; next++) {
-        bytes += DELIVERY_BYTES + (deliveries[next]?.delivery.bundle.block.length ?? 0);
+        const bundle = deliveries[next]?.delivery.bundle;
+        if (bundle) bytes += headerBytes(bundle.header) + bundle.block.length;
       }
       const frame = deliveries.slice(first, next);
       const whenSent = frame.map(({ sent }) => sent);
