@@ -1,0 +1,63 @@
+import { readSavedState } from "../../../src/queues/saved-state.js";
+import { surveyStore } from "../../../src/queues/survey.js";
+import { readRanges } from "../../../src/model/wire.js";
+import { BUNDLE_OVERHEAD_BYTES } from "../../../src/store/blocks.js";
+import { PREFIX } from "../../../src/store/keys.js";
+import { MemoryDisk } from "../../../src/store/memory-disk.js";
+import type { Contents } from "../../../src/store/memory-disk.js";
+import type { Audit, Simulation } from "../simulation.js";
+import { formatLine } from "../world.js";
+
+/** No fault of the simulator damages a record or breaks the protocol, so these are always the node's own doing. */
+const OWN_FAULTS = /INTERNAL|PROTOCOL_ERROR|STORE_DAMAGED|STORE_LOCKED/;
+
+export const logs: Audit = (simulation) => {
+  const line = simulation.lines.find(({ code = "" }) => OWN_FAULTS.test(code));
+  if (line) simulation.violation("logged", formatLine(line));
+};
+
+/** Whenever a node ended, and at the end of the run, its records agreed with each other and nothing had leaked. */
+export const stores: Audit = async (simulation) => {
+  const last = simulation.sites.map(({ node, disk }) => ({ node, contents: disk.contents }));
+  for (const { node, contents } of [...simulation.remains, ...last]) {
+    for (const flaw of await flawsOf(simulation, contents)) simulation.violation("store", `${node}: ${flaw}`);
+  }
+};
+
+export async function flawsOf({ clock }: Pick<Simulation, "clock">, contents: Contents): Promise<string[]> {
+  if (contents.size === 0) return [];
+  const disk = new MemoryDisk(clock);
+  disk.restore(contents);
+  const store = await disk.open();
+  const survey = await surveyStore(store, { blocks: true });
+  const saved = await readSavedState(store);
+  if (!saved) return ["Its saved state cannot be read.", ...survey.damage];
+
+  const flaws = [...survey.damage];
+  const compare = (what: string, recorded: unknown, found: unknown): void => {
+    const [ours, theirs] = [JSON.stringify(found), JSON.stringify(recorded)];
+    if (ours !== theirs) flaws.push(`For ${what} it has recorded ${theirs}, but there is ${ours}.`);
+  };
+  for (const name of new Set([...saved.lanes.keys(), ...survey.lanes.keys()])) {
+    const [record, lane] = [saved.lanes.get(name), survey.lanes.get(name)];
+    compare(
+      `the lane ${name}`,
+      record && [Number(record.depth), Number(record.bytes), readRanges(record.positions)],
+      lane && [lane.depth, lane.bytes, [...lane.positions]],
+    );
+  }
+  // A shared block outlives its last entry until its counter has been read.
+  const leaving = saved.totals.changes.filter(({ block }) => !survey.holders.has(Number(block)));
+  const sizes = (prefix: string) =>
+    [...contents].filter(([key]) => key.startsWith(prefix)).map(([, { length }]) => length);
+  const weigh = (blocks: number[]) => blocks.reduce((sum, bytes) => sum + bytes + BUNDLE_OVERHEAD_BYTES, 0);
+  const heldBytes = Number(saved.totals.heldBytes);
+  compare(
+    "the bytes of entries",
+    heldBytes,
+    survey.heldBytes + weigh(leaving.map(({ blockBytes }) => blockBytes)),
+  );
+  compare("the bytes of blocks", heldBytes, weigh(sizes(PREFIX.block)));
+  compare("shared blocks", sizes(PREFIX.holders).length, survey.holders.size + leaving.length);
+  return flaws;
+}

@@ -1,0 +1,58 @@
+import { KiB } from "../../src/model/units.js";
+import type { Dice } from "./dice.js";
+
+/** The queues that messages are sent to. Every node may have each. */
+export const QUEUES = ["a", "b"];
+
+const POLICIES = ["hold", "hold", "drop-oldest", "dead-letter"];
+
+/** A topology file: a chain or a tree, perhaps with cycles and leaves, and perhaps with limits that will be met. */
+export function drawNetwork(dice: Dice): object {
+  const names = Array.from({ length: dice.pick([1, 2, 2, 3, 3, 3, 4, 4, 5]) }, (_, index) => `n${index}`);
+  const isChain = dice.chance(0.5);
+  const pairs = names.slice(1).map((name, index) => [name, `n${isChain ? index : dice.between(0, index)}`]);
+  if (names.length > 2 && dice.chance(0.4)) {
+    const last = names.at(-1);
+    pairs.push([last, dice.pick(names.filter((name) => !pairs.at(-1)?.includes(name)))] as string[]);
+  }
+  const leaves = names.filter(
+    (name) => name !== "n0" && !pairs.some(([, to]) => to === name) && dice.chance(0.4),
+  );
+  const limits = dice.pick([0, 0.3, 0.7]);
+
+  const nodes = names.map((name, index) => [
+    name,
+    { ...(!leaves.includes(name) && { address: `127.0.0.1:${7401 + index}` }), ...drawNode(dice, limits) },
+  ]);
+  const links = pairs.flatMap(([lower = "", upper]) => {
+    const settings = drawLink(dice, limits);
+    const up = { from: lower, to: upper, ...settings };
+    const down = { from: upper, to: lower, ...settings };
+    return leaves.includes(lower) ? [up] : dice.pick([[up], [down], [up, down]]);
+  });
+  return { network: "simulated", nodes: Object.fromEntries(nodes), links };
+}
+
+function drawNode(dice: Dice, limits: number): object {
+  const queue = () => ({
+    ...dice.pick([{ max_depth: dice.scale(1, 40) }, { max_bytes: `${dice.scale(500, 60_000)}B` }]),
+    when_full: dice.pick(POLICIES),
+  });
+  return {
+    ...dice.maybe(limits / 2, { max_disk: `${dice.scale(32, 512)}KiB` }),
+    ...dice.maybe(limits / 2, { max_message: `${dice.scale(1, 32)}KiB` }),
+    queues: Object.fromEntries(QUEUES.filter(() => dice.chance(limits)).map((name) => [name, queue()])),
+  };
+}
+
+function drawLink(dice: Dice, limits: number): object {
+  return {
+    heartbeat: dice.pick(["1s", "3s", "10s"]),
+    ...dice.maybe(0.2, { rate: `${dice.scale(16, 1024)}KiB/s` }),
+    ...dice.maybe(0.2, { compress: true }),
+    ...dice.maybe(limits, {
+      max_lane_bytes: `${dice.scale(200, 32 * KiB)}B`,
+      when_full: dice.pick(POLICIES),
+    }),
+  };
+}

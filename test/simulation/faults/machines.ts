@@ -1,0 +1,79 @@
+import type { Site } from "../../../src/testing/site.js";
+import type { Dice } from "../dice.js";
+import type { Fault, Simulation } from "../simulation.js";
+
+const YEAR_MS = 365 * 86_400_000;
+
+export type Ending = "is killed" | "loses power" | "is stopped";
+
+export const crash = endingIn("is killed");
+export const powerLoss = endingIn("loses power");
+export const cleanStop = endingIn("is stopped");
+
+export const clockStep: Fault = async (simulation, dice) => {
+  await simulation.moment(dice);
+  const site = dice.pick(simulation.sites);
+  site.skewMs = dice.pick([-1, 1]) * dice.scale(1000, 100 * YEAR_MS);
+  simulation.note(site.host, `The clock is now ${site.skewMs} ms ahead.`);
+};
+
+/** Links get new costs, and the nodes restart with them one by one. Meanwhile routes may disagree. */
+export const reroute: Fault = async (simulation, dice) => {
+  const { topology, sites, history } = simulation;
+  const pairs = topology.links.map(({ from, to }) => [from, to].sort().join());
+  if (new Set(pairs).size < sites.length || history.rerouted) return;
+  history.rerouted = true;
+  const costs = new Map(pairs.map((pair) => [pair, dice.pick([1, 5, 25])]));
+  const links = topology.links.map((link, index) => ({ ...link, cost: costs.get(pairs[index] ?? "") ?? 1 }));
+  await simulation.moment(dice);
+  for (const site of sites) {
+    await simulation.within(Infinity, () => !simulation.down.has(site));
+    await takeDown(simulation, dice, site, "is stopped", () => {
+      simulation.note(site.host, `It gets a topology with these costs: ${JSON.stringify([...costs])}.`);
+      site.topology = { ...topology, links };
+    });
+  }
+};
+
+/** Ends a node, does `meanwhile`, and starts it again. A site that is down already is left alone. */
+export async function takeDown(
+  simulation: Simulation,
+  dice: Dice,
+  site: Site,
+  ending: Ending,
+  meanwhile = (): void => {},
+): Promise<void> {
+  if (simulation.down.has(site)) return;
+  simulation.down.add(site);
+  simulation.note(site.host, `The node ${ending}.`);
+  if (ending === "is stopped") await site.stop();
+  else site.crash({ silently: ending === "loses power", landed: dice.chance(0.5) });
+  simulation.remains.push({ node: site.node, contents: site.disk.snapshot() });
+  meanwhile();
+  await simulation.clock.sleep(dice.scale(1, 5000));
+  if (dice.chance(0.15)) {
+    site.start().catch(() => {});
+    await simulation.clock.sleep(dice.scale(1, 200));
+    simulation.note(site.host, "The node is killed as it starts.");
+    site.crash({ silently: false, landed: dice.chance(0.5) });
+  }
+  await simulation.insist(() => site.start());
+  simulation.down.delete(site);
+}
+
+function endingIn(ending: Ending): Fault {
+  return async (simulation, dice) => {
+    await simulation.moment(dice);
+    const site = dice.pick(simulation.sites);
+    if (dice.chance(0.6)) await duringWrite(simulation, dice, site);
+    await takeDown(simulation, dice, site, ending);
+  };
+}
+
+/** Waits until a write is under way, or has only just ended. It gives up on a site that is idle. */
+function duringWrite({ clock, onNextWrite }: Simulation, dice: Dice, site: Site): Promise<void> {
+  return new Promise((resolve) => {
+    onNextWrite.set(site, (syncMs) => clock.after(1.3 * syncMs * dice.random(), resolve));
+    clock.after(2000, resolve);
+  });
+}

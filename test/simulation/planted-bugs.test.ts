@@ -1,0 +1,116 @@
+import { expect, onTestFinished, test } from "vitest";
+import { Receiver } from "../../src/link/receiver.js";
+import { Ranges } from "../../src/model/ranges.js";
+import { Origin } from "../../src/node/origin.js";
+import { Lane } from "../../src/queues/lane.js";
+import { Ledger } from "../../src/queues/ledger.js";
+import { TransmitQueue } from "../../src/queues/transmit-queue.js";
+import { Blocks } from "../../src/store/blocks.js";
+import { Committer } from "../../src/store/committer.js";
+import { simulate } from "./simulate.js";
+
+/** No more than seeds.test.ts runs, so each of these bugs would fail `npm test`. */
+const SEEDS = 300;
+
+/** Replaces a method of the real code for the length of one test. */
+function plant<Part extends object, Name extends keyof Part>(
+  prototype: Part,
+  name: Name,
+  bug: (original: Part[Name]) => Part[Name],
+): void {
+  const original = prototype[name];
+  prototype[name] = bug(original);
+  onTestFinished(() => void (prototype[name] = original));
+}
+
+async function expectToFind(kind: string): Promise<void> {
+  const found = new Set<string>();
+  for (let seed = 1; seed <= SEEDS && !found.has(kind); seed++) {
+    for (const violation of (await simulate(seed)).violations) found.add(violation.kind);
+  }
+  expect([...found]).toContain(kind);
+}
+
+test("answering before the sync loses messages", async () => {
+  plant(Committer.prototype, "afterCommit", (afterCommit) => {
+    return function (this: Committer, task) {
+      afterCommit.call(this, () => {});
+      queueMicrotask(task);
+    };
+  });
+  // An outbox gathers by batch, and would otherwise hold back all but the first answer of each.
+  const batch = Object.getOwnPropertyDescriptor(Committer.prototype, "batch") ?? {};
+  Object.defineProperty(Committer.prototype, "batch", { get: () => NaN });
+  onTestFinished(() => void Object.defineProperty(Committer.prototype, "batch", batch));
+  await expectToFind("lost");
+});
+
+test("deleting before the acknowledgement loses messages", async () => {
+  plant(TransmitQueue.prototype, "take", (take) => {
+    return function (this: TransmitQueue, floor, wake) {
+      const taken = take.call(this, floor, wake);
+      if (taken) this.remove(taken);
+      return taken;
+    };
+  });
+  await expectToFind("lost");
+});
+
+test("a ledger that is a high-water mark loses messages", async () => {
+  plant(Ledger.prototype, "takeIn", (takeIn) => {
+    return function (this: Ledger, flow, { start, end }) {
+      const above = takeIn.call(this, flow, { start: 0, end }).within(start, end);
+      return new Ranges(above.map((range) => ({ start: range.start - start, end: range.end - start })));
+    };
+  });
+  await expectToFind("lost");
+});
+
+test("a ledger that remembers nothing doubles messages", async () => {
+  plant(
+    Ledger.prototype,
+    "takeIn",
+    () =>
+      (_, { start, end }) =>
+        new Ranges([{ start: 0, end: end - start }]),
+  );
+  await expectToFind("doubled");
+});
+
+test("not saving a delivery's attempt leaves a repeat unmarked", async () => {
+  plant(Lane.prototype, "update", (update) => {
+    return function (this: Lane, entry) {
+      update.call(this, { ...entry, attempts: new Uint8Array(0) });
+    };
+  });
+  await expectToFind("unmarked");
+});
+
+test("taking a frame's bundles in backwards reorders messages", async () => {
+  plant(Receiver.prototype, "receive", (receive) => {
+    return function (this: Receiver, parcels) {
+      const whole = parcels.every(({ header, slice }) => header?.blockBytes === slice.length);
+      receive.call(this, whole ? parcels.toReversed() : parcels);
+    };
+  });
+  await expectToFind("reordered");
+});
+
+test("not offering again what a broken session had taken leaves messages stuck", async () => {
+  plant(Lane.prototype, "rewind", () => () => {});
+  await expectToFind("stuck");
+});
+
+test("mixing up a bundle's fields garbles messages", async () => {
+  plant(Origin.prototype, "accept", (accept) => {
+    return function (this: Origin, submission, wake) {
+      return accept.call(this, { ...submission, sender: "somebody" }, wake);
+    };
+  });
+  await expectToFind("garbled");
+});
+
+test("never releasing a block leaks it", async () => {
+  plant(Blocks.prototype, "release", () => () => {});
+  await expectToFind("store");
+});

@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { describeFailure, simulate } from "./simulate.js";
+
+const SEEDS = 300;
+const SEEDS_PER_TEST = 50;
+
+const firsts = Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, index) => 1 + index * SEEDS_PER_TEST);
+
+test.each(firsts)(`${SEEDS_PER_TEST} seeds from %i keep every promise`, async (first) => {
+  let accepted = 0;
+  for (let seed = first; seed < first + SEEDS_PER_TEST; seed++) {
+    const outcome = await simulate(seed);
+    if (outcome.violations.length > 0) expect.fail(describeFailure(outcome));
+    accepted += outcome.accepted;
+  }
+  // A network that refused everything would break no promise.
+  expect(accepted).toBeGreaterThan(20 * SEEDS_PER_TEST);
+});
+
+test("a seed replays exactly, to the time and the bytes of every frame", async () => {
+  const traces = new Set<string>();
+  for (let seed = 1; seed <= 10; seed++) {
+    const trace = (await simulate(seed)).trace();
+    expect((await simulate(seed)).trace()).toBe(trace);
+    traces.add(trace);
+  }
+  expect(traces.size).toBe(10);
+});

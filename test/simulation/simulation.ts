@@ -1,0 +1,130 @@
+import { openClient } from "../../src/client/client.js";
+import type { Client, ConnectOptions } from "../../src/client/client.js";
+import { Deferred } from "../../src/client/deferred.js";
+import { HopmqError } from "../../src/model/errors.js";
+import { Scope } from "../../src/model/scope.js";
+import type { Contents } from "../../src/store/memory-disk.js";
+import type { Site } from "../../src/testing/site.js";
+import type { Topology } from "../../src/topology/topology.js";
+import type { Dice } from "./dice.js";
+import { History } from "./history.js";
+import { Wiretap } from "./wiretap.js";
+import { World } from "./world.js";
+
+/** Uses the network. Resolves once it has nothing more to put in; what takes things out goes on in `spawn`. */
+export type Workload = (simulation: Simulation, dice: Dice) => Promise<void>;
+
+/** Does harm once, at a moment of its choosing. Resolves when the harm is over. */
+export type Fault = (simulation: Simulation, dice: Dice) => Promise<void>;
+
+/** Judges a finished run, and reports what it finds with `violation`. */
+export type Audit = (simulation: Simulation) => void | Promise<void>;
+
+export interface Violation {
+  /** One word, such as "lost" or "doubled". */
+  readonly kind: string;
+  readonly text: string;
+}
+
+/** A program that uses the library, on a host of its own. */
+export interface Application {
+  readonly client: Client;
+  /** Ends it as a crash does. Nothing that it waits for ever settles. */
+  readonly kill: (silently: boolean) => void;
+}
+
+const RETRY_MS = 300;
+
+/** One seeded run: a world, and what its workloads, faults and audits share. */
+export class Simulation extends World {
+  readonly history = new History();
+  readonly wiretap = new Wiretap(this);
+  readonly violations: Violation[] = [];
+  /** Resolves when the last fault is over. */
+  readonly healed = new Deferred();
+  /** The hosts of applications, and the node that each uses. */
+  readonly applications: { readonly host: string; readonly node: string }[] = [];
+  /** What each crash or stop left on a disk. */
+  readonly remains: { readonly node: string; readonly contents: Contents }[] = [];
+  /** Each is called once, as the next write of its site begins, with how long that will take. */
+  readonly onNextWrite = new Map<Site, (syncMs: number) => void>();
+  /** Sites that a fault has taken down, and that no other may take. */
+  readonly down = new Set<Site>();
+  /** Sends and faults begin within this time. */
+  readonly stormMs: number;
+  readonly #rushes: number[];
+
+  constructor(topology: Topology, dice: Dice) {
+    super(topology, dice.fork("nodes"));
+    this.stormMs = dice.scale(1000, 20_000);
+    this.#rushes = Array.from({ length: dice.between(1, 4) }, () => dice.between(100, this.stormMs));
+    for (const site of this.sites) this.#buildDisk(site, dice.fork(site.host));
+    for (const { from, to } of topology.links) this.network.shape(from, to, { delayMs: dice.scale(1, 80) });
+  }
+
+  /** Waits for some time in the storm. Most fall close together, so that faults meet messages on their way. */
+  moment(dice: Dice): Promise<void> {
+    const atMs = dice.chance(0.75)
+      ? dice.pick(this.#rushes) + dice.scale(1, 600)
+      : dice.between(0, this.stormMs);
+    return this.clock.sleep(atMs + dice.random() - this.clock.now());
+  }
+
+  violation(kind: string, text: string): void {
+    this.violations.push({ kind, text });
+  }
+
+  /** Lets `work` go on in the background. */
+  spawn(work: Promise<unknown>): void {
+    work.catch((error: unknown) => this.threw(error));
+  }
+
+  threw(error: unknown): void {
+    this.violation("threw", error instanceof Error ? (error.stack ?? error.message) : String(error));
+  }
+
+  /** Tries again for as long as a node is away or cannot write, as a person or a service manager would. */
+  async insist<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    for (;;) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+        await this.clock.sleep(RETRY_MS);
+      }
+    }
+  }
+
+  async launch(node: string, dice: Dice, options?: ConnectOptions): Promise<Application> {
+    const host = `app/${this.applications.length}`;
+    const { network, random } = this;
+    const scope = new Scope(this.clock);
+    const forget = scope.onEnd((error) => this.threw(error.cause ?? error));
+    this.applications.push({ host, node });
+    network.shape(host, node, { delayMs: dice.pick([0, 0.2, 5]) });
+    const world = { network: network.host(host), clock: scope.clock, random };
+    const client = await this.insist(() => openClient(world, [this.site(node).endpoint], options));
+    const kill = (silently: boolean): void => {
+      forget();
+      scope.end(new HopmqError("CLOSED", `${host} was killed.`));
+      network.kill(host, { silently });
+    };
+    return { client, kill };
+  }
+
+  #buildDisk(site: Site, dice: Dice): void {
+    const [slowestSyncMs, slowestReadMs] = [dice.pick([1, 10, 60]), dice.pick([0, 2, 30])];
+    site.disk.readLatencyMs = () => dice.random() * slowestReadMs;
+    site.disk.syncLatencyMs = () => {
+      const syncMs = dice.random() * slowestSyncMs;
+      this.onNextWrite.get(site)?.(syncMs);
+      this.onNextWrite.delete(site);
+      return syncMs;
+    };
+  }
+}
+
+/** Whether an error says only that a node is away, or on its way out. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof HopmqError && (error.retryable || error.code === "CLOSED");
+}

@@ -1,0 +1,46 @@
+import { crc32 } from "node:zlib";
+import { fromBinary } from "@bufbuild/protobuf";
+import { FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
+import { unpackCargo } from "../../src/link/frames.js";
+import { messageId, readHeader } from "../../src/model/bundle.js";
+import type { Sighting } from "../../src/testing/memory-network.js";
+import type { World } from "./world.js";
+
+/** A message set out over a link, whether or not it got across. */
+export interface Crossing {
+  readonly from: string;
+  readonly to: string;
+  readonly atMs: number;
+}
+
+/** Sees every frame of a world. Decoding is dear, so it waits until somebody asks. */
+export class Wiretap {
+  /** A checksum of every frame, and of when and where it was sent. */
+  digest = 0;
+  readonly #unread: (Sighting & { atMs: number })[] = [];
+  readonly #crossings = new Map<string, Crossing[]>();
+
+  constructor({ network, clock }: World) {
+    network.inspect = (sighting) => {
+      const { from, to, frame, method } = sighting;
+      const atMs = clock.now();
+      this.digest = crc32(`${atMs} ${from} ${to} ${crc32(frame)}`, this.digest);
+      if (method === LinkService.method.session) this.#unread.push({ ...sighting, atMs });
+      return undefined;
+    };
+  }
+
+  crossingsOf(id: string): readonly Crossing[] {
+    for (const { from, to, atMs, frame } of this.#unread.splice(0)) {
+      for (const { header } of unpackCargo(fromBinary(FrameSchema, frame)) ?? []) {
+        if (!header) continue;
+        const { origin, run, firstId, count } = readHeader(header);
+        for (let offset = 0; offset < count; offset++) {
+          const crossed = messageId(origin, run, firstId + offset);
+          this.#crossings.set(crossed, [...(this.#crossings.get(crossed) ?? []), { from, to, atMs }]);
+        }
+      }
+    }
+    return this.#crossings.get(id) ?? [];
+  }
+}
