@@ -1,5 +1,5 @@
 import type { Parcel } from "../gen/hopmq/v1/link_pb.js";
-import { readHeader } from "../model/bundle.js";
+import { MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
 import { demand } from "../model/errors.js";
@@ -99,6 +99,8 @@ export class Receiver {
     const header = readHeader(parcel.header);
     demand(header.legs.length > 0 && header.legs.length <= MAX_LEGS, "a bundle has no legs, or too many");
     demand(header.path[0] === header.origin, "a bundle's path does not begin at its origin");
+    // This node's name is added to it, and the stored header has to be read back.
+    demand(header.path.length < MAX_PATH_LENGTH, "a bundle's path is too long");
     this.#spend(PARCEL_COST + header.blockBytes);
     return this.#arrivals.begin(serial, header, parcel.slice);
   }

@@ -28,7 +28,8 @@ export class Node {
     this.#current = new HopmqError("UNREACHABLE", `${plan.node} is starting.`);
   }
 
-  start(opened: OpenedStore): void {
+  /** Without a store, it keeps trying to open one. */
+  start(opened: OpenedStore | undefined): void {
     this.#life = this.#live(opened);
   }
 
@@ -47,9 +48,8 @@ export class Node {
     return this.#life;
   }
 
-  async #live(first: OpenedStore): Promise<void> {
+  async #live(opened: OpenedStore | undefined): Promise<void> {
     const { clock } = this.#surroundings;
-    let opened: OpenedStore | undefined = first;
     let suspected: string[] = [];
     for (let failures = 0; opened || !this.#stopping;) {
       const startedAt = clock.now();

@@ -1,6 +1,6 @@
 import { decodeBlock, excerpt } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { isIntact } from "../model/bundle.js";
+import { headerBytes, isIntact } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { MiB } from "../model/units.js";
 import type { Committer } from "../store/committer.js";
@@ -54,7 +54,7 @@ export async function peek(
       const bundle = excerpt({ header: entry.header, block }, { start, end }, open);
       deliveries.push({ bundle, attempt: entry.attempts[start] ?? 0, deadLetter: entry.deadLetter });
       left -= end - start;
-      bytes += bundle.block.length;
+      bytes += headerBytes(bundle.header) + bundle.block.length;
       rest = entry.offsets.rangeFrom(end);
     }
   }
