@@ -1,0 +1,22 @@
+// A user's program. It is compiled and run outside the checkout, against the installed package.
+import { connect, HopmqError } from "hopmq";
+import type { Client, ErrorCode, Message } from "hopmq";
+import { startNode } from "hopmq/node";
+import type { RunningNode } from "hopmq/node";
+
+const node: RunningNode = await startNode({ topology: "hopmq.yaml", node: "mq1", data: "data/mq1" });
+const mq: Client = await connect(node.address);
+await mq.send("orders", { total: 12 });
+for await (const message of mq.receive("orders")) {
+  console.log((message satisfies Message).text());
+  await message.ack();
+  break;
+}
+try {
+  // @ts-expect-error If the package's types had decayed to `any`, this would compile.
+  await mq.send("orders", "", { priority: "high" });
+} catch (error) {
+  if (error instanceof HopmqError) console.log(error.code satisfies ErrorCode);
+}
+await mq.close();
+await node.stop();
