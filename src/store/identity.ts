@@ -25,7 +25,7 @@ export async function readIdentity(store: Store, place: string): Promise<Identit
     );
   }
   if (identity) return identity;
-  if (value || totals) return "damaged";
+  if (value || totals || store.damage.length > 0) return "damaged";
   for await (const _ of store.scan("")) {
     throw new HopmqError(
       "STORE_FOREIGN",

@@ -1,10 +1,13 @@
 import { statfs } from "node:fs/promises";
 import { Level } from "level";
+import type { HopmqError } from "../model/errors.js";
+import { countOpening } from "./level-crashes.js";
 import { locate, prepare, syncDirectory } from "./level-directory.js";
-import { locked, storeError } from "./level-errors.js";
+import { locked, storeError, vanished } from "./level-errors.js";
 import { readMarks } from "./level-marks.js";
 import type { Database } from "./level-marks.js";
 import { holdFiles, settleHeldFiles } from "./level-salvage.js";
+import { judgeSuspects, scrubTables } from "./level-scrub.js";
 import { Space } from "./level-space.js";
 import { LevelStore } from "./level-store.js";
 import type { Opened } from "./level-store.js";
@@ -13,29 +16,50 @@ import type { Tuning } from "./level-tuning.js";
 import { readWitness } from "./level-witness.js";
 import type { Disk, Store } from "./store.js";
 
+export interface LevelOptions {
+  /** Opening rejects with NOT_FOUND where it would create a store. */
+  readonly mustExist?: boolean;
+  /** Opening checks every table, however long that takes. */
+  readonly thorough?: boolean;
+}
+
 /**
  * The real paths of the stores that this process has open. A process loses its lock when it closes any
  * descriptor of the LOCK file, as LevelDB does in refusing a second open. So that must never be tried.
  */
 const openPaths = new Set<string>();
 
-/** A LevelDB in `directory`. With `mustExist`, opening rejects with NOT_FOUND where it would create one. */
-export function levelDisk(directory: string, { mustExist = false }: { mustExist?: boolean } = {}): Disk {
+/** A LevelDB in `directory`. */
+export function levelDisk(directory: string, first: LevelOptions = {}): Disk {
+  let again: LevelOptions | undefined;
+  const closed = (failure: HopmqError | undefined): void => {
+    // A node opens its store again only after trouble. Unless that was a full disk, the tables may be the
+    // cause. And a disk that drops out leaves its empty mount point, where the node must not start afresh.
+    again = { mustExist: true, thorough: failure?.code !== "DISK_FULL" };
+  };
   return {
     name: directory,
     open: () =>
-      openStore(directory, mustExist).catch((error: unknown) => {
-        throw storeError(directory, error);
+      openStore(directory, again ?? first, closed).catch((thrown: unknown) => {
+        const error = storeError(directory, thrown);
+        throw again && error.code === "NOT_FOUND" ? vanished(directory) : error;
       }),
   };
 }
 
-async function openStore(directory: string, mustExist: boolean): Promise<Store> {
-  const path = await locate(directory, mustExist);
+async function openStore(
+  directory: string,
+  options: LevelOptions,
+  closed: (failure: HopmqError | undefined) => void,
+): Promise<Store> {
+  const path = await locate(directory, options.mustExist ?? false);
   if (openPaths.has(path)) throw locked(directory, "this process");
   openPaths.add(path);
   try {
-    const store = new LevelStore(await openEvenIfFull(path, mustExist), () => openPaths.delete(path));
+    const store = new LevelStore(directory, await openEvenIfFull(path, options), (failure) => {
+      openPaths.delete(path);
+      closed(failure);
+    });
     // The first look at the disk sets about the reserve. Whoever looks next hears of any error.
     store.usage().catch(() => {});
     return store;
@@ -45,20 +69,42 @@ async function openStore(directory: string, mustExist: boolean): Promise<Store> 
   }
 }
 
-async function openEvenIfFull(path: string, mustExist: boolean): Promise<Opened> {
+async function openEvenIfFull(path: string, options: LevelOptions): Promise<Opened> {
   const { blocks, bsize } = await statfs(path);
   const tuning = tuningFor(blocks * bsize);
   try {
-    return await recover(path, mustExist, tuning);
+    return await recover(path, options, tuning);
   } catch (error) {
     if (storeError(path, error).code !== "DISK_FULL") throw error;
     await new Space(path, tuning).release();
-    return recover(path, mustExist, tuning);
+    return recover(path, options, tuning);
   }
 }
 
-async function recover(path: string, mustExist: boolean, tuning: Tuning): Promise<Opened> {
+async function recover(path: string, options: LevelOptions, tuning: Tuning): Promise<Opened> {
+  const { mustExist = false, thorough = false } = options;
   const createIfMissing = await prepare(path, mustExist);
+  const { crashLoop, survived } = await countOpening(path);
+  let db: Database | undefined;
+  try {
+    const suspects = await scrubTables(path, thorough || crashLoop);
+    db = await openDatabase(path, tuning, createIfMissing);
+    const badPages = await judgeSuspects(path, suspects);
+    // LevelDB does not sync the renaming of CURRENT.
+    await syncDirectory(path);
+    const { marks, damage } = await readMarks(db, await readWitness(path));
+    const kept = await settleHeldFiles(path, damage.length > 0);
+    const note = kept.length > 0 ? ` What was left is kept as ${kept.join(", ")}.` : "";
+    const found = [...badPages, ...damage.map((text) => text + note)];
+    return { db, marks, damage: found, space: new Space(path, tuning), survived };
+  } catch (error) {
+    await db?.close();
+    await survived();
+    throw error;
+  }
+}
+
+async function openDatabase(path: string, tuning: Tuning, createIfMissing: boolean): Promise<Database> {
   const letGo = await holdFiles(path);
   const db = new Level<string, Uint8Array>(path, {
     ...tuning.options,
@@ -68,19 +114,9 @@ async function recover(path: string, mustExist: boolean, tuning: Tuning): Promis
   }) as Database;
   try {
     await db.open();
+    return db;
   } catch (error) {
     await letGo();
-    throw error;
-  }
-  try {
-    // LevelDB does not sync the renaming of CURRENT.
-    await syncDirectory(path);
-    const { marks, damage } = await readMarks(db, await readWitness(path));
-    const kept = await settleHeldFiles(path, damage.length > 0);
-    const note = kept.length > 0 ? ` What was left is kept as ${kept.join(", ")}.` : "";
-    return { db, marks, damage: damage.map((text) => text + note), space: new Space(path, tuning) };
-  } catch (error) {
-    await db.close();
     throw error;
   }
 }

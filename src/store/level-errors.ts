@@ -46,6 +46,13 @@ export function locked(directory: string, holder: string): HopmqError {
   );
 }
 
+export function vanished(directory: string): HopmqError {
+  return new HopmqError(
+    "STORE_FAILED",
+    `The store that was in ${printable(directory)} is gone. Mount its disk again, or restart the node to start empty.`,
+  );
+}
+
 export function codeOf(error: unknown): unknown {
   return error instanceof Error && "code" in error ? error.code : undefined;
 }

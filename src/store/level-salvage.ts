@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { DATA_FILE } from "./level-directory.js";
 
 const HELD = ".held";
-const KEPT = ".damaged";
+export const KEPT = ".damaged";
 
 /**
  * Opening deletes the log that it has replayed, with whatever it skipped, and any table that a damaged

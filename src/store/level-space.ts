@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { appendFile, readdir, rm, statfs } from "node:fs/promises";
+import { appendFile, readdir, rm, statfs, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { KiB } from "../model/units.js";
 import { sizeOf, totalSize } from "./level-directory.js";
@@ -20,7 +20,7 @@ export class Space {
   readonly #path: string;
   readonly #reserve: string;
   readonly #tuning: Tuning;
-  #filling: Promise<void> | undefined;
+  #resizing: Promise<void> | undefined;
   #stopped = false;
 
   constructor(path: string, tuning: Tuning) {
@@ -29,7 +29,7 @@ export class Space {
     this.#tuning = tuning;
   }
 
-  /** Also tops up the reserve, in the background, if it is short and there is room. */
+  /** Also resizes the reserve, in the background: up if it is short and there is room, down after a drain. */
   async usage(): Promise<Usage> {
     const { workingBytes, minReserveBytes, maxReserveBytes } = this.#tuning;
     const names = (await readdir(this.#path)).filter((name) => name !== RESERVE_FILE);
@@ -39,11 +39,14 @@ export class Space {
     const spareBytes = bavail * bsize + heldBytes - workingBytes;
 
     const wantedBytes = clamp(fileBytes, minReserveBytes, maxReserveBytes);
-    if (heldBytes < wantedBytes && wantedBytes <= spareBytes && !this.#stopped) {
+    const short = heldBytes < wantedBytes && wantedBytes <= spareBytes;
+    // The files of a busy store swell and shrink all the time, and the reserve must not follow each swing.
+    const outgrown = heldBytes > minReserveBytes && fileBytes < minReserveBytes / 2;
+    if ((short || outgrown) && !this.#stopped) {
       // If the disk fills meanwhile, the next look at it finds the reserve short, and no room.
-      this.#filling ??= this.#fill(wantedBytes)
+      this.#resizing ??= (short ? this.#fill(wantedBytes) : truncate(this.#reserve, wantedBytes))
         .catch(() => {})
-        .finally(() => (this.#filling = undefined));
+        .finally(() => (this.#resizing = undefined));
     }
     return { fileBytes, freeBytes: Math.max(0, spareBytes - Math.max(heldBytes, maxReserveBytes)) };
   }
@@ -56,7 +59,7 @@ export class Space {
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    await this.#filling;
+    await this.#resizing;
   }
 
   async #fill(wantedBytes: number): Promise<void> {

@@ -3,6 +3,7 @@ import { HopmqError } from "../model/errors.js";
 import { isDamage, storeError } from "./level-errors.js";
 import { advance, LAST_CHARACTER } from "./level-marks.js";
 import type { Database, Marks } from "./level-marks.js";
+import { fileFindings } from "./level-scrub.js";
 import type { Space } from "./level-space.js";
 import { Witness } from "./level-witness.js";
 import type { Batch, Store, Usage } from "./store.js";
@@ -12,27 +13,39 @@ export interface Opened {
   readonly marks: Marks;
   readonly damage: readonly string[];
   readonly space: Space;
+  /** To be called on closing, so that this opening does not count as a crash. */
+  readonly survived: () => Promise<void>;
 }
 
 /** An open LevelDB, used in the only ways in which it keeps its data. */
 export class LevelStore implements Store {
   readonly damage: readonly string[];
+  readonly #name: string;
   readonly #db: Database;
   readonly #space: Space;
   readonly #witness: Witness;
-  readonly #closed: () => void;
+  readonly #survived: () => Promise<void>;
+  readonly #closed: (failure: HopmqError | undefined) => void;
+  #damageIsNew: boolean;
   #marks: Marks;
   #writing: Promise<void> | undefined;
   #compacting: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
   #failure: HopmqError | undefined;
 
-  constructor({ db, marks, damage, space }: Opened, closed: () => void) {
+  constructor(
+    name: string,
+    { db, marks, damage, space, survived }: Opened,
+    closed: (failure: HopmqError | undefined) => void,
+  ) {
     this.damage = damage;
+    this.#name = name;
     this.#db = db;
     this.#marks = marks;
     this.#space = space;
+    this.#survived = survived;
     this.#closed = closed;
+    this.#damageIsNew = damage.length > 0;
     this.#witness = new Witness(db.location);
     this.#witness.saw(marks.last);
   }
@@ -104,8 +117,10 @@ export class LevelStore implements Store {
       this.#marks = advance(this.#marks, chained);
       await chained.write({ sync: true });
       this.#witness.saw(this.#marks.last);
+      if (this.#damageIsNew) await fileFindings(this.#db.location);
+      this.#damageIsNew = false;
     } catch (error) {
-      this.#failure = storeError(this.#db.location, error);
+      this.#failure = storeError(this.#name, error);
       // Opening releases it too, should this fail.
       if (this.#failure.code === "DISK_FULL") await this.#space.release().catch(() => {});
       throw this.#failure;
@@ -119,14 +134,15 @@ export class LevelStore implements Store {
   }
 
   #explain(error: unknown): HopmqError {
-    return this.#closing ? closedStore() : storeError(this.#db.location, error);
+    return this.#closing ? closedStore() : storeError(this.#name, error);
   }
 
   async #close(): Promise<void> {
     await Promise.allSettled([this.#writing, this.#space.stop()]);
     await this.#witness.flush();
     await this.#db.close();
-    this.#closed();
+    await this.#survived();
+    this.#closed(this.#failure);
   }
 }
 

@@ -1,7 +1,17 @@
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { levelDisk } from "../../src/store/level-disk.js";
+import { flip, largest } from "../support/damage.js";
 import { batchOf, opened, scanned, scratchDirectory, texts } from "../support/stores.js";
 
 const BODY = "x".repeat(4000);
@@ -13,17 +23,6 @@ async function stoppedStore({ compact = false, directory = scratchDirectory() } 
   if (compact) await store.compact();
   await store.close();
   return directory;
-}
-
-function largest(directory, pattern) {
-  const files = readdirSync(directory).filter((name) => pattern.test(name));
-  return files.map((name) => join(directory, name)).sort((a, b) => statSync(b).size - statSync(a).size)[0];
-}
-
-function flip(file, offset) {
-  const bytes = readFileSync(file);
-  bytes[offset] ^= 0xff;
-  writeFileSync(file, bytes);
 }
 
 async function damageOf(directory) {
@@ -56,6 +55,20 @@ test("a store with nothing left but its commit number does not start empty", asy
   const directory = await stoppedStore();
   for (const name of readdirSync(directory)) if (name !== "HOPMQ") rmSync(join(directory, name));
   await expect(levelDisk(directory).open()).rejects.toMatchObject({ code: "STORE_DAMAGED" });
+});
+
+test("a store that vanishes from under its node is waited for, and not made anew", async () => {
+  const directory = join(scratchDirectory(), "data");
+  const disk = levelDisk(await stoppedStore({ directory }));
+  await (await disk.open()).close();
+  renameSync(directory, `${directory}.away`);
+  await expect(disk.open()).rejects.toMatchObject({
+    code: "STORE_FAILED",
+    message: expect.stringContaining("is gone"),
+  });
+
+  renameSync(`${directory}.away`, directory);
+  expect(await scanned(await opened(disk), "b/")).toHaveLength(50);
 });
 
 test.each([
@@ -133,10 +146,9 @@ test.each([
 
 test("an unreadable key does not take its neighbours with it", async () => {
   const directory = await stoppedStore({ compact: true });
-  const table = largest(directory, /\.ldb$/);
-  // A table's first byte says how much its first key shares with the one before, and there is none.
-  flip(table, 0);
   const store = await opened(levelDisk(directory));
+  // A table's first byte says how much its first key shares with the one before, and there is none.
+  flip(largest(directory, /\.ldb$/), 0);
   expect(await texts(store, ["b/10", "b/59", "c"])).toEqual(["", BODY, undefined]);
   await expect(scanned(store, "b/")).rejects.toMatchObject({ code: "STORE_DAMAGED" });
 });
