@@ -35,14 +35,16 @@ export function createProgram(): Command {
     .option("--json", "print results and errors as JSON")
     .version((JSON.parse(manifest) as { version: string }).version, "-V, --version", "print the version")
     .helpOption("-h, --help", "show this help")
-    .helpCommand(true)
+    .commandsGroup("Help:")
+    .helpCommand("help [command]", "describe a command")
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError() {} });
   describe(program, ["init", "up", "-n mq1 send orders@mq3 hello", "-n mq3 receive orders"]);
   program.addHelpText("after", EXIT_STATUSES);
   defineRunning(program.commandsGroup("Run nodes:"));
   defineMessaging(program.commandsGroup("Send and receive:"));
-  defineQueue(program.commandsGroup("Look and manage:"));
+  defineStatus(program.commandsGroup("Look and manage:"));
+  defineQueue(program);
   defineLink(program);
   defineOffline(program.commandsGroup("With no node running:"));
   return program;
@@ -155,6 +157,16 @@ function defineMessaging(program: Command): void {
       const { bench } = await import("./commands/bench.js");
       await bench(command.optsWithGlobals(), stopSignal());
     });
+}
+
+function defineStatus(program: Command): void {
+  define(program, "status", "show how full a node is, and any damage that it has found", [
+    "-n mq1 status",
+    "status --json",
+  ]).action(async (_, command: Command) => {
+    const { status } = await import("./commands/status.js");
+    await status(command.optsWithGlobals());
+  });
 }
 
 function defineQueue(program: Command): void {

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readDelivery } from "../../client/read-delivery.js";
 import type { MessageView } from "../../client/read-delivery.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
@@ -54,5 +55,11 @@ function rowOf({ id, address, body, reason }: MessageView): Row {
   const characters = Array.from(body.toString("utf8", 0, 4 * (SHOWN_CHARACTERS + 1)));
   const shown =
     characters.slice(0, SHOWN_CHARACTERS).join("") + (characters.length > SHOWN_CHARACTERS ? "…" : "");
-  return { id, address, size: formatSize(body.length), reason: reason ?? "", body: shown };
+  return {
+    id,
+    address,
+    size: formatSize(body.length),
+    reason: reason ?? "",
+    body: isUtf8(body) ? shown : "(not text)",
+  };
 }
