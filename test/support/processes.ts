@@ -101,6 +101,12 @@ export class Run {
     return this.stdout.split("\n").slice(0, -1);
   }
 
+  /** What a node has logged so far. */
+  get log(): { level: string; msg: string; code?: string; state?: string }[] {
+    const lines = this.stderr.split("\n").filter((line) => line.startsWith("{") && line.endsWith("}"));
+    return lines.map((line) => JSON.parse(line));
+  }
+
   /** Sends a signal and waits for the end. */
   signal(signal: NodeJS.Signals) {
     this.child.kill(signal);
@@ -128,7 +134,7 @@ export class Sites {
    * `drawing` is chains such as "s1 - r1 - hq, s2 - r1", in which each node dials the next. `adjust` may
    * change the topology before it is written. No node is started.
    */
-  static async create(drawing: string, adjust?: (topology: TopologyFile) => void) {
+  static async create(drawing: string, adjust?: (topology: TopologyFile) => unknown) {
     const chains = drawing.split(",").map((chain) => chain.trim().split(" - "));
     const names = [...new Set(chains.flat())];
     const ports = await freePorts(names.length);
@@ -137,7 +143,7 @@ export class Sites {
       nodes: Object.fromEntries(names.map((name, index) => [name, { address: `127.0.0.1:${ports[index]}` }])),
       links: chains.flatMap((chain) => chain.slice(1).map((to, index) => ({ from: chain[index]!, to }))),
     };
-    adjust?.(topology);
+    await adjust?.(topology);
     return new Sites(topology);
   }
 
@@ -148,6 +154,10 @@ export class Sites {
   address(name: string) {
     const { listen, address } = this.topology.nodes[name]!;
     return (listen ?? address) as string;
+  }
+
+  data(name: string) {
+    return join(this.directory, "data", name);
   }
 
   /** The node's latest process. Its log is its `stderr`. */
