@@ -67,6 +67,12 @@ export const MAX_UNANSWERED_BUNDLES = 1024;
 /** The bytes of those bundles, not counting the last. A node asks for less when it has many senders. */
 export const MAX_UNANSWERED_BYTES = 4 * MiB;
 
+/** The same for all of a node's senders together, those that have hung up included. */
+export const MAX_NODE_UNANSWERED_BYTES = 256 * MiB;
+
+/** Calls of operators that a node works on at once. A peek may hold the largest message. */
+export const MAX_ADMIN_CALLS = 64;
+
 /** Messages that one `peek` shows. */
 export const MAX_PEEK = 10_000;
 

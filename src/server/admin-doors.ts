@@ -10,7 +10,7 @@ import type {
 import type { Link } from "../link/link.js";
 import { formatTarget } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { MAX_PEEK } from "../model/limits.js";
+import { MAX_ADMIN_CALLS, MAX_PEEK } from "../model/limits.js";
 import { parseName } from "../model/names.js";
 import { didYouMean } from "../model/text.js";
 import { readNumber } from "../model/wire.js";
@@ -34,10 +34,20 @@ const LINK_STATES = {
 } as const;
 
 export function adminDoors(node: Node): Door[] {
+  let calls = 0;
   const door = <In extends DescMessage, Out extends DescMessage>(
     method: DescMethodUnary<In, Out>,
     answer: (run: Run, request: MessageShape<In>) => MessageInitShape<Out> | Promise<MessageInitShape<Out>>,
-  ): Door => unaryDoor(method, async (request) => during(node.run, async (run) => answer(run, request)));
+  ): Door =>
+    unaryDoor(method, async (request) => {
+      const { run } = node;
+      if (calls === MAX_ADMIN_CALLS) {
+        const busy = `${run.plan.node} is answering ${MAX_ADMIN_CALLS} calls of operators`;
+        throw new HopmqError("LIMIT_REACHED", `${busy}. Try again in a moment.`);
+      }
+      calls++;
+      return during(run, async () => answer(run, request)).finally(() => calls--);
+    });
 
   const { method } = AdminService;
   return [
@@ -69,10 +79,10 @@ export function adminDoors(node: Node): Door[] {
 }
 
 /** What waits on a run that has ended would wait for ever. */
-function during<Result>(run: Run, work: (run: Run) => Promise<Result>): Promise<Result> {
+function during<Result>(run: Run, work: () => Promise<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
     const forget = run.scope.onEnd(({ message }) => reject(new HopmqError("UNREACHABLE", message)));
-    work(run).then(resolve, reject).finally(forget);
+    work().then(resolve, reject).finally(forget);
   });
 }
 

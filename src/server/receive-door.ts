@@ -8,7 +8,7 @@ import type {
 } from "../gen/hopmq/v1/messaging_pb.js";
 import { headerBytes, writeHeader } from "../model/bundle.js";
 import { demand } from "../model/errors.js";
-import { BUNDLE_BYTES, MAX_CONSUMERS } from "../model/limits.js";
+import { BUNDLE_BYTES, MAX_CONSUMERS, MAX_PREFETCH } from "../model/limits.js";
 import { readNumber, readRanges } from "../model/wire.js";
 import { queueToConsume } from "../node/manage-queues.js";
 import type { Node } from "../node/node.js";
@@ -49,6 +49,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   /** Until it has finished. */
   #consumer: Consumer | undefined;
   #settled = 0;
+  #confirmed = 0;
 
   constructor(run: Run, stream: ClientStream<typeof ReceiveResponseSchema>, { open }: ReceiveRequest) {
     demand(open !== undefined, "the first request does not open a consumer");
@@ -66,6 +67,8 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     const consumer = this.#consumer;
     if (!consumer) return;
     if (acknowledge.length + retry.length > 0) this.#outbox.add({ settled: ++this.#settled });
+    // Each such request settles a message that it holds, and it gets no others before the disk has caught up.
+    demand(this.#settled - this.#confirmed <= MAX_PREFETCH, "it settles more messages than it can hold");
     consumer.settle(readRanges(acknowledge), readRanges(retry));
     if (!finish) return consumer.grant(credit);
     this.#detach(readNumber(finish.firstUnseen));
@@ -84,6 +87,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   /** Small deliveries share a frame. A full one goes alone, so that the client can begin while the next travels. */
   #tell(news: readonly News[]): void {
     let settled = news.findLast((item) => "settled" in item)?.settled ?? 0;
+    this.#confirmed = Math.max(this.#confirmed, settled);
     const deliveries = this.#consumer ? news.filter((item) => "delivery" in item) : [];
     for (let next = 0; next < deliveries.length || settled > 0; settled = 0) {
       const first = next;

@@ -12,11 +12,13 @@ import { demand, HopmqError } from "../model/errors.js";
 import {
   DEFAULT_PRIORITY,
   MAX_BLOCK_BYTES,
+  MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
   MAX_UNANSWERED_BUNDLES,
   MAX_UNANSWERED_BYTES,
 } from "../model/limits.js";
 import { parseName } from "../model/names.js";
+import { formatSize, KiB } from "../model/units.js";
 import type { Node } from "../node/node.js";
 import type { Producer } from "../node/producers.js";
 import type { Run } from "../node/run.js";
@@ -25,11 +27,24 @@ import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
 
+/** What all the senders of a run have waiting for the disk. A window alone ends with its stream. */
+interface Backlog {
+  bytes: number;
+}
+
+/** About what a waiting submission takes up beside its block and address. */
+const SUBMISSION_BYTES = KiB;
+
 export function sendDoor(node: Node): Door {
+  const backlogs = new WeakMap<Run, Backlog>();
   return clientDoor(node, {
     method: MessagingService.method.send,
     limit: [MAX_PRODUCERS, "senders"],
-    serve: (run, stream, first) => new SendService(run, stream, first),
+    serve: (run, stream, first) => {
+      const backlog = backlogs.get(run) ?? { bytes: 0 };
+      backlogs.set(run, backlog);
+      return new SendService(run, backlog, stream, first);
+    },
   });
 }
 
@@ -37,6 +52,7 @@ export function sendDoor(node: Node): Door {
 class SendService implements Service<typeof SendRequestSchema> {
   readonly heartbeatMs: number;
   readonly #run: Run;
+  readonly #backlog: Backlog;
   readonly #stream: ClientStream<typeof SendResponseSchema>;
   readonly #sender: string;
   readonly #answers: Outbox<{ outcome: Outcome; bytes: number }>;
@@ -46,10 +62,16 @@ class SendService implements Service<typeof SendRequestSchema> {
   #unansweredBytes = 0;
   #windowBytes = MAX_UNANSWERED_BYTES;
 
-  constructor(run: Run, stream: ClientStream<typeof SendResponseSchema>, { open, answered }: SendRequest) {
+  constructor(
+    run: Run,
+    backlog: Backlog,
+    stream: ClientStream<typeof SendResponseSchema>,
+    { open, answered }: SendRequest,
+  ) {
     demand(open !== undefined, "the first request does not open a producer");
     this.heartbeatMs = open.heartbeatMs;
     this.#run = run;
+    this.#backlog = backlog;
     this.#stream = stream;
     this.#sender = parseName(open.name || "client", "client");
     this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
@@ -86,6 +108,7 @@ class SendService implements Service<typeof SendRequestSchema> {
       this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
     demand(withinWindow, "it sent beyond its window");
     demand(sequence > 0n && block.length <= MAX_BLOCK_BYTES, "a submission has no sequence, or is too large");
+    if (this.#backlog.bytes >= MAX_NODE_UNANSWERED_BYTES) throw overloaded(this.#run);
     demand(crc32(block) === checksum, "a block does not match its checksum");
     const submission = {
       sender: this.#sender,
@@ -97,11 +120,17 @@ class SendService implements Service<typeof SendRequestSchema> {
     };
     this.#unanswered++;
     this.#unansweredBytes += block.length;
+    const weight = SUBMISSION_BYTES + address.length + block.length;
+    this.#backlog.bytes += weight;
     this.#run.do((wake) => {
-      if (!this.#producer) return true;
-      const outcome = this.#run.producers.submit(this.#producer, sequence, submission, wake);
-      if (outcome) this.#answers.add({ outcome, bytes: block.length });
-      return outcome !== undefined;
+      const { producers, context } = this.#run;
+      if (this.#producer) {
+        const outcome = producers.submit(this.#producer, sequence, submission, wake);
+        if (!outcome) return false;
+        this.#answers.add({ outcome, bytes: block.length });
+      }
+      context.committer.afterCommit(() => (this.#backlog.bytes -= weight));
+      return true;
     });
   }
 
@@ -120,4 +149,10 @@ class SendService implements Service<typeof SendRequestSchema> {
     this.#windowBytes = this.#run.producers.windowBytes;
     return this.#windowBytes === before ? 0 : this.#windowBytes;
   }
+}
+
+/** It ends the stream and gives no outcome, so the client sends the same again and keeps its order. */
+function overloaded({ plan }: Run): HopmqError {
+  const waiting = `Sends of ${formatSize(MAX_NODE_UNANSWERED_BYTES)} are waiting for the disk of ${plan.node}`;
+  return new HopmqError("LIMIT_REACHED", `${waiting}. Connect again, and send what was not answered.`);
 }
