@@ -1,0 +1,98 @@
+import { crc32, deflateRawSync } from "node:zlib";
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { expect, test } from "vitest";
+import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
+import { BundleHeaderSchema, VoidSchema } from "../../src/gen/hopmq/v1/bundle_pb.js";
+import { CargoSchema, FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
+import type { ParcelSchema } from "../../src/gen/hopmq/v1/link_pb.js";
+import { MAX_FIELDS, MAX_FRAME_BYTES } from "../../src/model/limits.js";
+import { anyBlock } from "./blocks.js";
+import { Dice, seeds } from "./dice.js";
+import { feed, withstand } from "./withstand.js";
+
+type Parcel = MessageInitShape<typeof ParcelSchema>;
+
+const HELLO = { protocol: 1, oldestProtocol: 1, network: "test", node: "mq0", run: "r", peer: "mq1" };
+
+/** Too many bytes, and too many empty parcels. */
+const BOMBS = [Buffer.alloc(MAX_FRAME_BYTES + 1), Buffer.alloc(4 * MAX_FIELDS, Buffer.of(0x0a, 0))].map(
+  (plain) => deflateRawSync(plain),
+);
+
+function anyTarget(dice: Dice) {
+  return {
+    node: dice.pick(["mq1", "mq1", "mq2", "mq2", "mq0", "mq9"]),
+    queue: dice.pick(["shared", "shared", "other", "dead-letters", "to_mq2"]),
+  };
+}
+
+/** Mostly with a true checksum, or it would get no further than that. */
+function anyBundle(dice: Dice): Parcel[] {
+  const { block, ...figures } = anyBlock(dice);
+  const counter = () => (dice.chance(0.15) ? dice.number(64) : BigInt(1 + dice.below(200)));
+  const sound = {
+    ...figures,
+    origin: "mq0",
+    run: "r",
+    sender: "client",
+    address: "shared@mq1",
+    firstId: counter(),
+    priority: dice.pick([4, 4, 9]),
+    path: Array(dice.pick([1, 1, 1, 1, 1, 1, 30, 31, 253, 254, 255])).fill("mq0"),
+    legs: dice.some(3, () => ({ ...anyTarget(dice), first: counter() })),
+    checksum: crc32(block),
+    blockBytes: block.length,
+  };
+  const header = dice.distort(BundleHeaderSchema, sound, dice.pick([0, 0, 0.05]));
+  const serial = BigInt(dice.below(1000));
+  const cut = dice.pick([block.length, dice.below(block.length)]);
+  const rest = cut < block.length && dice.chance(0.9) ? [{ serial, slice: block.subarray(cut) }] : [];
+  return [{ serial, header, slice: block.subarray(0, cut) }, ...rest];
+}
+
+function anyVoid(dice: Dice): Parcel[] {
+  const sound = {
+    ...anyTarget(dice),
+    origin: "mq0",
+    run: "r",
+    priority: 4,
+    reason: "lost",
+    numbers: dice.ranges(),
+  };
+  return [{ serial: BigInt(dice.below(1000)), void: dice.distort(VoidSchema, sound, dice.pick([0, 0.1])) }];
+}
+
+function anyFrame(dice: Dice): MessageInitShape<typeof FrameSchema> {
+  const parcels = () => dice.some(2, () => (dice.chance(0.75) ? anyBundle(dice) : anyVoid(dice))).flat();
+  if (dice.chance(0.005)) return { deflatedCargo: dice.pick(BOMBS) };
+  if (dice.chance(0.5)) return { cargo: { parcels: parcels() } };
+  return dice.pick([
+    () => ({ deflatedCargo: deflateRawSync(dice.encode(CargoSchema, { parcels: parcels() })) }),
+    () => ({ committed: dice.ranges(), received: BigInt(dice.below(2)) }),
+    () => ({ pauses: { paused: [{ lane: dice.text(), reason: dice.text() }], resumed: [dice.text()] } }),
+    () => ({ credit: dice.number(64), probe: dice.chance(0.5), alive: dice.chance(0.5) }),
+    () => dice.distort(FrameSchema, {}, 0.2),
+  ])();
+}
+
+function* session(dice: Dice, run: string) {
+  if (dice.chance(0.9)) yield dice.encode(FrameSchema, { hello: HELLO });
+  const partial = dice.some(3, () => ({ serial: BigInt(dice.below(6)), offset: dice.below(100) }));
+  const resume = { run, committed: dice.pick([[], dice.ranges()]), partial };
+  yield dice.encode(FrameSchema, { resume, credit: dice.pick([1n, 1_000_000n]) });
+  for (let count = 0; count < 12; count++) yield dice.encode(FrameSchema, anyFrame(dice));
+}
+
+test.each(seeds(12))("a node withstands a hostile neighbour (seed %i)", async (seed) => {
+  const dice = new Dice(seed);
+  const endings = new Set<string>();
+  await withstand(async (sites) => {
+    const { run } = await sites.ask("mq1", AdminService.method.getNode, {});
+    for (let count = 0; count < 25; count++) {
+      endings.add(
+        await feed(sites, LinkService.method.session, session(dice, run), () => dice.pick([0, 1, 1, 30])),
+      );
+    }
+  });
+  expect(endings).toContain("PROTOCOL_ERROR");
+});
