@@ -28,6 +28,8 @@ const RETRYABLE = {
 
 export type ErrorCode = keyof typeof RETRYABLE;
 
+export const ERROR_CODES = Object.keys(RETRYABLE) as readonly ErrorCode[];
+
 /** The one class of error that hopmq throws. Branch on `code`: the message is for people. */
 export class HopmqError extends Error {
   override readonly name = "HopmqError";
@@ -48,7 +50,7 @@ export class HopmqError extends Error {
 
 /** A code that only a newer release knows is read as a plain refusal. */
 export function toErrorCode(code: string): ErrorCode {
-  return Object.hasOwn(RETRYABLE, code) ? (code as ErrorCode) : "REFUSED";
+  return ERROR_CODES.find((known) => known === code) ?? "REFUSED";
 }
 
 export function toHopmqError(error: unknown, fallback: ErrorCode = "INTERNAL"): HopmqError {

@@ -1,0 +1,76 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { exitStatusOf } from "../../src/cli/exit-status.js";
+import { ERROR_CODES, HopmqError } from "../../src/model/errors.js";
+import * as limits from "../../src/model/limits.js";
+import { withCommas } from "../../src/model/text.js";
+import { formatDuration, formatSize } from "../../src/model/units.js";
+
+/** The cells of every row of a page's tables that begin with the column `heading`. */
+function rowsOf(page: string, heading: string) {
+  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8");
+  const tables = text.split("\n\n").filter((part) => part.startsWith(`| ${heading} `));
+  const rows = tables.flatMap((table) => table.trim().split("\n").slice(2));
+  return rows.map((row) =>
+    row
+      .slice(2, -2)
+      .split(" | ")
+      .map((cell) => cell.trim()),
+  );
+}
+
+test("errors.md has every code, as it behaves, with a meaning and a remedy", () => {
+  const sentence = expect.stringMatching(/\.$/);
+  const rows = ERROR_CODES.map((code) => new HopmqError(code, "")).map((error) => [
+    `\`${error.code}\``,
+    error.retryable ? "yes" : "no",
+    String(exitStatusOf(error)),
+    sentence,
+    sentence,
+  ]);
+  expect(rowsOf("errors.md", "Code")).toEqual(rows);
+});
+
+/** How the row of each limit begins. */
+const ROWS: Record<string, string> = {
+  MAX_MESSAGE_BYTES: "Body",
+  MAX_HEADERS: "Headers of",
+  MAX_PROPERTIES_BYTES: "Headers and",
+  MAX_NAME_LENGTH: "Characters in a name",
+  MAX_ADDRESS_LENGTH: "Characters in an address",
+  MAX_PRIORITY: "Priority",
+  MAX_HOPS: "Nodes that",
+  MAX_QUEUES: "Local queues",
+  MAX_LANES: "Lanes:",
+  MAX_PRODUCERS: "Clients at once",
+  MAX_CONSUMERS: "Receivers",
+  MAX_PREFETCH: "Prefetch",
+  MAX_NODE_UNANSWERED_BYTES: "Sends waiting",
+  PRODUCER_SLOTS: "Clients remembered",
+  MAX_ADMIN_CALLS: "Calls of operators",
+  MAX_PEEK: "Messages in one peek",
+  MAX_CONNECTIONS: "Connections",
+  MAX_CALLS_PER_CONNECTION: "Calls at once",
+  MAX_IDLE_MS: "Wait for",
+  MAX_FRAME_BYTES: "Frame",
+  MAX_FIELDS: "Protobuf fields",
+  MAX_BLOCK_BYTES: "Block",
+  MAX_BUNDLE_MESSAGES: "Messages in a bundle",
+  BUNDLE_BYTES: "Bundle that",
+  MAX_UNANSWERED_BUNDLES: "Bundles of",
+  MAX_UNANSWERED_BYTES: "Their bytes",
+  MAX_LEGS: "Destinations",
+  MAX_VOID_RANGES: "Ranges",
+  MAX_PAUSES: "Lanes paused",
+};
+
+test("limits.md has every limit with its value, and no others", () => {
+  const rows = rowsOf("limits.md", "What");
+  const fixed = Object.entries(limits).filter(([name]) => !name.startsWith("DEFAULT_"));
+  for (const [name, value] of fixed) {
+    const format = name.endsWith("_BYTES") ? formatSize : name.endsWith("_MS") ? formatDuration : withCommas;
+    const row = rows.find(([what]) => what!.startsWith(ROWS[name] ?? name));
+    expect(row?.[1], name).toBe(format(value));
+  }
+  expect(rows).toHaveLength(fixed.length);
+});
