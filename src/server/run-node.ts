@@ -1,5 +1,6 @@
 import { LinkService } from "../gen/hopmq/v1/link_pb.js";
 import { formatEndpoint } from "../model/endpoint.js";
+import { toHopmqError } from "../model/errors.js";
 import { Node } from "../node/node.js";
 import { openStore } from "../node/open-store.js";
 import type { Surroundings } from "../node/run.js";
@@ -26,12 +27,16 @@ export async function runNode(
 ): Promise<RunningNode> {
   const { network, disk, log } = surroundings;
   const plan = planOf(topology, name);
-  const opened = await openStore(plan, surroundings, []);
+  const opened = await openStore(plan, surroundings, []).catch((error: unknown) => {
+    // A full disk is no reason to give up: there may be room in an hour, and nobody there to start it again.
+    if (toHopmqError(error).code !== "DISK_FULL") throw error;
+    return undefined;
+  });
   const node = new Node(plan, surroundings);
   const linkDoor = runDoor(node, LinkService.method.session, (pipe, run) => run.links.accept(pipe));
   const doors = [linkDoor, sendDoor(node), receiveDoor(node), ...adminDoors(node)];
   const listener = await network.listen(plan.settings.listen, doors).catch(async (error: unknown) => {
-    await opened.store.close();
+    await opened?.store.close();
     throw error;
   });
   const address = formatEndpoint(listener.endpoint);

@@ -19,7 +19,7 @@ export async function verifyDirectory(
   directory: string,
   onProgress?: (records: number) => void,
 ): Promise<StoreReport> {
-  const store = await levelDisk(directory, { mustExist: true }).open();
+  const store = await levelDisk(directory, { mustExist: true, thorough: true }).open();
   try {
     const identity = await readIdentity(store, directory);
     if (identity === "new" && store.damage.length === 0) {
