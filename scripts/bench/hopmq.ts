@@ -4,7 +4,7 @@ import { connect } from "hopmq";
 import type { Client, SendOptions } from "hopmq";
 import { startFaultProxy } from "../../test/support/fault-proxy.js";
 import type { FaultProxy, Shape } from "../../test/support/fault-proxy.js";
-import { freePorts, MAIN } from "../../test/support/processes.js";
+import { freePorts, hopmq as run, MAIN } from "../../test/support/processes.js";
 import type { Broker } from "./broker.js";
 import { Server } from "./server.js";
 import type { Stage } from "./stage.js";
@@ -25,9 +25,10 @@ export interface Site {
   readonly server: Server;
   readonly address: string;
   readonly data: string;
-  /** Runs `hopmq` against this node. */
-  readonly command: readonly string[];
   connect(): Promise<Client>;
+  /** What a command such as "queue list" prints as JSON. */
+  ask<Answer>(command: string): Promise<Answer>;
+  depth(queue: string): Promise<number>;
 }
 
 /** Starts `hopmq serve` for each name. Each node dials the next. */
@@ -50,11 +51,14 @@ export async function startSites<const Names extends readonly string[]>(
     const data = join(directory, name);
     const profile = stage.profiles ? ["--cpu-prof", `--cpu-prof-dir=${join(stage.profiles, name)}`] : [];
     const serve = [MAIN, "--topology", file, "serve", name, "--data", data];
+    const ask = async (command: string) =>
+      JSON.parse((await run(`--node ${address} --json ${command}`)).stdout);
     return {
       server: new Server(name, [process.execPath, ...flags, ...profile, ...serve], "is listening on"),
       address,
       data,
-      command: [MAIN, "--node", address],
+      ask,
+      depth: async (queue) => (await ask(`queue show ${queue}`)).depth,
       async connect() {
         const client = await connect(address);
         stage.onClear(() => client.close());

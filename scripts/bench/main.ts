@@ -9,7 +9,14 @@ import { nats, natsVersion } from "./nats.js";
 import { backlog } from "./sections/backlog.js";
 import { chain } from "./sections/chain.js";
 import { crash } from "./sections/crash.js";
+import { fullQueue } from "./sections/full-queue.js";
+import { hub } from "./sections/hub.js";
 import { latency } from "./sections/latency.js";
+import { longLine } from "./sections/long-line.js";
+import { million } from "./sections/million.js";
+import { slowDisk } from "./sections/slow-disk.js";
+import { slowLine } from "./sections/slow-line.js";
+import { urgent } from "./sections/urgent.js";
 import { Stage } from "./stage.js";
 
 const SECTIONS: Record<string, Section> = {
@@ -17,6 +24,13 @@ const SECTIONS: Record<string, Section> = {
   latency,
   backlog,
   crash,
+  "slow-disk": slowDisk,
+  million,
+  hub,
+  "long-line": longLine,
+  "slow-line": slowLine,
+  urgent,
+  "full-queue": fullQueue,
 };
 
 const PROFILES = "profiles";

@@ -4,9 +4,6 @@ import { randomBytes } from "node:crypto";
 export const WINDOW = 1000;
 
 const NUMBER_BYTES = 4;
-/** Bodies are made once and used in turn. A client may still hold one until it is confirmed. */
-const BODIES = 4 * WINDOW;
-const PATIENCE_MS = 60_000;
 
 export type Send = (body: Buffer, confirmed: () => void) => void;
 
@@ -23,8 +20,9 @@ export class Traffic {
   #highest = -1;
   #waiter: { count: number; resolve: () => void } | undefined;
 
-  constructor(size: number) {
-    this.#bodies = Array.from({ length: BODIES }, () => randomBytes(size));
+  /** Bodies are made once and used in turn. A client may hold on to one until it is confirmed. */
+  constructor(size: number, bodies = 4 * WINDOW) {
+    this.#bodies = Array.from({ length: bodies }, () => randomBytes(size));
   }
 
   /** Resolves once all are confirmed. */
@@ -46,7 +44,7 @@ export class Traffic {
 
   readonly check = (body: Uint8Array): void => {
     const number = body[0]! + (body[1]! << 8) + (body[2]! << 16) + (body[3]! << 24);
-    const original = this.#bodies[number % BODIES];
+    const original = this.#bodies[number % this.#bodies.length];
     if (number >= this.sent || original?.compare(body, NUMBER_BYTES, body.length, NUMBER_BYTES) !== 0) {
       this.damaged++;
     } else if (this.#seen[number]) {
@@ -59,8 +57,8 @@ export class Traffic {
     }
   };
 
-  /** Resolves when `count` have arrived in all, or when none has for a minute. */
-  async arrival(count = this.sent): Promise<void> {
+  /** Resolves when `count` have arrived in all, or when none has for `patienceMs`. */
+  async arrival(count = this.sent, patienceMs = 60_000): Promise<void> {
     if (this.arrived >= count) return;
     let watchdog: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
@@ -68,7 +66,7 @@ export class Traffic {
       this.#waiter = { count, resolve };
       watchdog = setInterval(
         () => (this.arrived === before ? resolve() : (before = this.arrived)),
-        PATIENCE_MS,
+        patienceMs,
       );
     });
     clearInterval(watchdog);
@@ -95,7 +93,7 @@ export class Traffic {
   }
 
   #nextBody(): Buffer {
-    const body = this.#bodies[this.sent % BODIES]!;
+    const body = this.#bodies[this.sent % this.#bodies.length]!;
     body.writeUInt32LE(this.sent++);
     this.#seen.push(false);
     return body;

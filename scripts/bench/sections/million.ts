@@ -1,0 +1,85 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { KiB, MiB } from "../../../src/model/units.js";
+import { atMost, median, perSecond, timed } from "../figures.js";
+import type { Section } from "../figures.js";
+import { senderTo, startChain } from "../hopmq.js";
+import type { Site } from "../hopmq.js";
+import { peakMemory } from "../server.js";
+import { Traffic } from "../traffic.js";
+import { oneAtATime } from "./latency.js";
+
+const DRAINED_BYTES = 16 * MiB;
+const HAND_BACK_MS = 60_000;
+
+/** A long outage: the link is cut, the node is killed, and then the neighbour connects but stops reading. */
+export const million: Section = async (stage) => {
+  const count = stage.scaled(1_000_000);
+  const traffic = new Traffic(KiB);
+  const { sites, servers, ...chain } = await startChain(stage, traffic.check);
+  const [first, middle] = servers;
+  let { send } = chain;
+  const latencyMs = async () => median(await oneAtATime(traffic, send, stage.scaled(1000)));
+  await latencyMs();
+  const freshMs = await latencyMs();
+
+  let restartMs = NaN;
+  let drainMs = NaN;
+  const peaks = await peakMemory(servers, async () => {
+    await middle.stop();
+    await traffic.send(send, count);
+
+    await first.stop("SIGKILL");
+    restartMs = await timed(async () => {
+      await first.start();
+      send = await senderTo(sites[0], "orders@mq3");
+      await traffic.send(send, 1);
+    });
+
+    await Promise.all([middle.start(), traffic.arrival(traffic.arrived + 1)]);
+    middle.signal("SIGSTOP");
+    await traffic.send(send, count / 10);
+    await sleep(stage.quick ? 0 : 3000);
+    middle.signal("SIGCONT");
+    drainMs = await timed(() => traffic.arrival());
+    traffic.audit();
+  });
+
+  const deadline = performance.now() + HAND_BACK_MS;
+  while (storeBytes(sites[0]) > DRAINED_BYTES && performance.now() < deadline) await sleep(100);
+  return [
+    {
+      measure: "A million waiting: peak memory of any node",
+      values: [Math.max(...peaks)],
+      unit: "bytes",
+      target: atMost(200 * MiB),
+    },
+    {
+      measure: "A million waiting: from restart to a confirmed send",
+      values: [restartMs],
+      unit: "milliseconds",
+      target: atMost(2000),
+    },
+    { measure: "A million waiting: drain", values: [perSecond(count * 1.1, drainMs)], unit: "perSecond" },
+    {
+      measure: "A million drained: size of the store",
+      values: [storeBytes(sites[0])],
+      unit: "bytes",
+      target: atMost(DRAINED_BYTES),
+    },
+    {
+      measure: "A million drained: latency against a new node's",
+      values: [(await latencyMs()) / freshMs],
+      unit: "times",
+      target: atMost(1.5),
+    },
+  ];
+};
+
+/** Leaves out the reserve, which a node holds against a full disk whatever it stores. */
+function storeBytes({ data }: Site): number {
+  return readdirSync(data)
+    .filter((name) => name !== "RESERVE")
+    .reduce((sum, name) => sum + (statSync(join(data, name), { throwIfNoEntry: false })?.size ?? 0), 0);
+}
