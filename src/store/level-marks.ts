@@ -4,6 +4,7 @@ import { withCommas } from "../model/text.js";
 /** Under Node, `level` is `classic-level`, whose own methods its types leave out. */
 export type Database = Level<string, Uint8Array> & {
   compactRange(start: string, end: string): Promise<void>;
+  getProperty(name: string): string;
 };
 
 /** Sorts after every key that is in use. */

@@ -35,8 +35,7 @@ export class Space {
     const names = (await readdir(this.#path)).filter((name) => name !== RESERVE_FILE);
     const fileBytes = await totalSize(this.#path, names);
     const heldBytes = await sizeOf(this.#reserve);
-    const { bavail, bsize } = await statfs(this.#path);
-    const spareBytes = bavail * bsize + heldBytes - workingBytes;
+    const spareBytes = (await this.availableBytes()) + heldBytes - workingBytes;
 
     const wantedBytes = clamp(fileBytes, minReserveBytes, maxReserveBytes);
     const short = heldBytes < wantedBytes && wantedBytes <= spareBytes;
@@ -49,6 +48,12 @@ export class Space {
         .finally(() => (this.#resizing = undefined));
     }
     return { fileBytes, freeBytes: Math.max(0, spareBytes - Math.max(heldBytes, maxReserveBytes)) };
+  }
+
+  /** What the file system has free. */
+  async availableBytes(): Promise<number> {
+    const { bavail, bsize } = await statfs(this.#path);
+    return bavail * bsize;
   }
 
   /** Gives up the reserve. It is for the next `Space` of this directory to put it back. */

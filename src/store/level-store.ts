@@ -1,12 +1,17 @@
 import assert from "node:assert/strict";
 import { HopmqError } from "../model/errors.js";
+import { MiB } from "../model/units.js";
 import { isDamage, storeError } from "./level-errors.js";
 import { advance, LAST_CHARACTER } from "./level-marks.js";
 import type { Database, Marks } from "./level-marks.js";
 import { fileFindings } from "./level-scrub.js";
+import { slicesOf } from "./level-slices.js";
 import type { Space } from "./level-space.js";
 import { Witness } from "./level-witness.js";
 import type { Batch, Store, Usage } from "./store.js";
+
+/** Closing waits for the compaction of one of these at most. */
+const MAX_SLICE_BYTES = 512 * MiB;
 
 export interface Opened {
   readonly db: Database;
@@ -88,14 +93,21 @@ export class LevelStore implements Store {
 
   async compact(): Promise<void> {
     this.#demandWritable();
-    this.#compacting ??= this.#db
-      .compactRange("", LAST_CHARACTER)
-      .finally(() => (this.#compacting = undefined));
+    this.#compacting ??= this.#compactInSlices().finally(() => (this.#compacting = undefined));
     await this.#compacting;
   }
 
   close(): Promise<void> {
     return (this.#closing ??= this.#close());
+  }
+
+  async #compactInSlices(): Promise<void> {
+    const sliceBytes = Math.min((await this.#space.availableBytes()) / 4, MAX_SLICE_BYTES);
+    if (this.#closing) return;
+    for (const [start, end] of slicesOf(this.#db.getProperty("leveldb.sstables"), sliceBytes)) {
+      await this.#db.compactRange(start, end);
+      if (this.#closing || this.#failure) return;
+    }
   }
 
   async #readOne(key: string): Promise<Uint8Array | undefined> {

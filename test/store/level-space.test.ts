@@ -92,6 +92,20 @@ test("a store that stops when no bytes are free never meets the full disk", asyn
   expect((await store.usage()).freeBytes).toBeGreaterThan(DISK_BYTES / 2);
 });
 
+test("a full store hands back what has drained so far, without room to rewrite the rest", async (context) => {
+  const { disk, store } = await onSmallDisk(context);
+  const keys = await putBlocks(store, async () => (await store.usage()).freeBytes > 0);
+  await reserveIsInPlace(disk, store);
+  const before = (await store.usage()).fileBytes;
+  for (let round = 0; round < 3; round++) {
+    // Deletes at the head and a put at the tail, so that what is to be merged spans all that is held.
+    await store.write(batchOf({ [`b/9${round}`]: "newest" }));
+    await drain(store, keys.splice(0, 20));
+  }
+  await store.write(batchOf({ still: "writable" }));
+  expect((await store.usage()).fileBytes).toBeLessThan(before - 3 * MiB);
+});
+
 test("a store that could not be created on a full disk is created later", async (context) => {
   const fileSystem = smallFileSystem(context, 8 * MiB);
   const disk = levelDisk(join(fileSystem.path, "data"));
