@@ -10,6 +10,7 @@ afterAll(cleanUp);
 const EXPORTS = {
   hopmq: ["HopmqError", "connect"],
   "hopmq/node": ["startNode"],
+  "hopmq/testing": ["startNetwork"],
 };
 
 async function newProject() {
@@ -36,7 +37,7 @@ async function expectPackageWorks(project: string) {
   await expectCommandWorks("node_modules/.bin/hopmq", project);
 
   await sh(`node '${ROOT}/node_modules/typescript/bin/tsc'`, project);
-  expect(await sh("node main.js", project)).toBe(`{"total":12}\nBAD_ARGUMENT\n`);
+  expect(await sh("node main.js", project)).toBe(`{"total":12}\nBAD_ARGUMENT\nshop hq\n`);
 
   const exportsOf = (name: string) =>
     sh(`node -e 'import("${name}").then((m) => console.log(...Object.keys(m)))'`, project);

@@ -3,14 +3,15 @@ import { connect, HopmqError } from "hopmq";
 import type { Client, ErrorCode, Message } from "hopmq";
 import { startNode } from "hopmq/node";
 import type { RunningNode } from "hopmq/node";
+import { startNetwork } from "hopmq/testing";
+import type { TestNetwork } from "hopmq/testing";
 
 const node: RunningNode = await startNode({ topology: "hopmq.yaml", node: "mq1", data: "data/mq1" });
 const mq: Client = await connect(node.address);
 await mq.send("orders", { total: 12 });
-for await (const message of mq.receive("orders")) {
+for await (const message of mq.receive("orders", { limit: 1 })) {
   console.log((message satisfies Message).text());
   await message.ack();
-  break;
 }
 try {
   // @ts-expect-error If the package's types had decayed to `any`, this would compile.
@@ -20,3 +21,14 @@ try {
 }
 await mq.close();
 await node.stop();
+
+const network: TestNetwork = await startNetwork("shop - hq");
+const [shop, hq] = [await network.connect("shop"), await network.connect("hq")];
+network.cut("shop", "hq");
+await shop.send("sales@hq", "tea");
+network.heal("shop", "hq");
+for await (const sale of hq.receive("sales", { limit: 1 })) {
+  console.log(...sale.path);
+  await sale.ack();
+}
+await network.close();
