@@ -10,7 +10,10 @@ const TABLE_LINE = /^ \d+:(\d+)\['([^'\\]*)/gm;
  * in one step. That rewrites all that lies between before it frees a byte, which a full disk has no room for.
  */
 export function slicesOf(tables: string, sliceBytes: number): [start: string, end: string][] {
-  const sorted = Array.from(tables.matchAll(TABLE_LINE), ([, size, key = ""]) => ({ key, size: Number(size) }));
+  const sorted = Array.from(tables.matchAll(TABLE_LINE), ([, size, key = ""]) => ({
+    key,
+    size: Number(size),
+  }));
   sorted.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
   const slices: [string, string][] = [];
   let start = "";

@@ -45,6 +45,8 @@ export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
       const moved = wanted !== undefined && wanted !== topology.nodes.get(name)?.address;
       placed.push({ name, address, directory, insteadOf: moved ? formatEndpoint(wanted) : undefined });
     }
+    const order = [...topology.nodes.keys()];
+    placed.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
     removeRecord = writeUpRecord({ topology: options.topology, nodes: placed });
     await printResult(options, placed, describe(placed, options));
     await whenAborted(stop);
@@ -54,11 +56,20 @@ export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
   }
 }
 
-/** Nodes that take any port go last, so that they cannot take one that is meant for another. */
-function startingOrder({ nodes }: Topology): string[] {
+/**
+ * A node goes after those that it dials, so that its log does not begin with a link that is down. Nodes that
+ * take any port go last, so that they cannot take one that is meant for another.
+ */
+function startingOrder({ nodes, links }: Topology): string[] {
+  const seen = new Set<string>();
+  const visit = (name: string): string[] => {
+    if (seen.has(name)) return [];
+    seen.add(name);
+    return [...links.filter(({ from }) => from === name).flatMap(({ to }) => visit(to)), name];
+  };
   return [...nodes.values()]
     .sort((a, b) => Number(a.listen.port === 0) - Number(b.listen.port === 0))
-    .map(({ name }) => name);
+    .flatMap(({ name }) => visit(name));
 }
 
 function describe(placed: readonly Placed[], { topology }: GlobalOptions): string {

@@ -31,7 +31,11 @@ export function createLog({ logLevel, json }: LogOptions): Logger {
 }
 
 function readable({ time, level, msg, node = "", ...fields }: LogRecord): string {
-  const details = Object.entries(fields).map(([name, value]: [string, unknown]) => {
+  // Most fields repeat for programs what the message tells people.
+  const untold = Object.entries<unknown>(fields).filter(
+    ([, value]) => typeof value !== "string" || !msg.includes(value),
+  );
+  const details = untold.map(([name, value]) => {
     const bare = typeof value === "string" && /^\S+$/.test(value);
     return `${name}=${bare ? value : JSON.stringify(value)}`;
   });
@@ -43,5 +47,5 @@ function readable({ time, level, msg, node = "", ...fields }: LogRecord): string
     printable(msg),
     paint("dim", details.join(" ")),
   ];
-  return `${parts.join(" ")}\n`;
+  return `${parts.join(" ").trimEnd()}\n`;
 }
