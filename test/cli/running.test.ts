@@ -89,6 +89,8 @@ describe.concurrent("running nodes", () => {
     await until(() => up.stdout.includes("Ctrl-C"));
     expect(up.stdout).toMatch(/^hq +127\.0\.0\.1:\d+ +trial.hq +hq\.invalid:7400$/m);
 
+    expect(up.log.filter(({ level }) => level !== "info")).toEqual([]);
+
     await sites.run("-n hq send prices@till tea");
     expect((await sites.run("-n till receive prices")).stdout).toBe("tea\n");
     expect((await up.signal("SIGINT")).status).toBe(0);

@@ -1,5 +1,5 @@
 import { afterAll, describe, test } from "vitest";
-import { KiB } from "../../src/model/units.js";
+import { KiB, MiB } from "../../src/model/units.js";
 import { cleanUp, until } from "../support/processes.js";
 import { Field } from "./field.js";
 import { bothEndsSay, strike } from "./mayhem.js";
@@ -36,6 +36,33 @@ describe.concurrent("bad lines", () => {
     context.expect(await field.depth("s1")).toBeGreaterThan(0);
     line.shape({});
     await line.heal();
+    await field.audit();
+  });
+
+  test("a neighbour that stops reading is sent no more than its credit", async (context) => {
+    const field = await Field.create(context, "s1 - hq", ({ links }) => (links[0]!.heartbeat = "1m"));
+    const { sites } = field;
+    await sites.start(...field.names);
+    const traffic = field.traffic("s1", "hq", 64 * KiB);
+    await traffic.send(200);
+    await until(async () => (await field.depth("s1")) === 0);
+    sites.node("hq").child.kill("SIGSTOP");
+    await traffic.send(300);
+    const { depth, inFlight } = await sites.json("-n s1 queue show to_hq");
+    context.expect(depth).toBe(300);
+    context.expect(inFlight * 64 * KiB).toBeLessThanOrEqual(9 * MiB);
+    sites.node("hq").child.kill("SIGCONT");
+    await field.audit();
+  });
+
+  test("a link that stays down is logged once, however often it is dialled", async (context) => {
+    const field = await Field.create(context, "s1 - hq");
+    await field.sites.start("s1");
+    const traffic = field.traffic("s1", "hq");
+    await traffic.send(1000, 10);
+    await until(() => field.line("s1").calls >= 8);
+    context.expect(field.sites.node("s1").log.length).toBeLessThanOrEqual(3);
+    await field.sites.start("hq");
     await field.audit();
   });
 

@@ -29,6 +29,7 @@ export async function startFaultProxy(targetPort: number, listenPort = 0) {
   /** Connections that have lost bytes. TCP would never deliver what follows a hole. */
   const holed = new Set<Socket>();
   let shape: Shape = {};
+  let calls = 0;
 
   function carry(from: Socket, to: Socket, direction: Direction) {
     const line: { dueAt: number; chunk: Buffer | undefined }[] = [];
@@ -87,6 +88,7 @@ export async function startFaultProxy(targetPort: number, listenPort = 0) {
   }
 
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (dialler) => {
+    calls++;
     const target = connect({ host: HOST, port: targetPort, allowHalfOpen: true, noDelay: true });
     carry(dialler, target, "up");
     carry(target, dialler, "down");
@@ -108,6 +110,10 @@ export async function startFaultProxy(targetPort: number, listenPort = 0) {
     bytes,
     /** The most that has been on the line at once. */
     peakInFlight,
+    /** How many connections it has accepted. */
+    get calls() {
+      return calls;
+    },
     /** Closes every connection and refuses new ones. */
     cut,
     /** Stays open and discards. A connection that loses bytes stays dead in that direction after `heal`. */
