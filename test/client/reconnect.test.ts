@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { seeded, startSites } from "../support/memory-sites.js";
+import { Dice } from "../simulation/dice.js";
+import { startSites } from "../support/memory-sites.js";
 import type { MemorySites } from "../support/memory-sites.js";
 import { failure, numbered, outcomesOf, sendAll, take, takeTexts } from "../support/messages.js";
 
@@ -44,7 +45,7 @@ test("a partial acceptance is repeated after a crash, not decided anew", async (
 test.each([1, 2, 3])(
   "a steady sender loses and doubles nothing through many faults (seed %i)",
   async (seed) => {
-    const random = seeded(seed);
+    const { random } = new Dice(seed);
     const sites = await startSites();
     const mq = await sites.connect();
     sites.network.shape("app", "mq1", { delayMs: 7 });

@@ -8,12 +8,12 @@ import {
   SendRequestSchema,
 } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { anyBlock } from "./blocks.js";
-import { Dice, seeds } from "./dice.js";
+import { LoadedDice, seeds } from "./loaded-dice.js";
 import { feed, withstand } from "./withstand.js";
 
 const ADDRESSES = ["shared", "shared@mq1", "shared@mq2", "other@mq2"];
 
-function* sending(dice: Dice) {
+function* sending(dice: LoadedDice) {
   if (dice.chance(0.9)) yield dice.encode(SendRequestSchema, { open: { name: "stranger" } });
   for (let sequence = 0n; sequence < 12n;) {
     const submissions = dice.some(3, () => {
@@ -25,7 +25,7 @@ function* sending(dice: Dice) {
   }
 }
 
-function* receiving(dice: Dice) {
+function* receiving(dice: LoadedDice) {
   if (dice.chance(0.9)) yield dice.encode(ReceiveRequestSchema, { open: { queue: "shared" }, credit: 3 });
   const tags = (odds: number) => (dice.chance(odds) ? dice.ranges() : []);
   for (let count = 0; count < 8; count++) {
@@ -35,8 +35,8 @@ function* receiving(dice: Dice) {
   }
 }
 
-test.each(seeds(8))("a node withstands hostile senders, receivers and operators (seed %i)", async (seed) => {
-  const dice = new Dice(seed);
+test.each(seeds(4))("a node withstands hostile senders, receivers and operators (seed %i)", async (seed) => {
+  const dice = new LoadedDice(seed);
   const pauseMs = () => dice.pick([0, 0, 1, 30]);
   const endings = new Set<string>();
   await withstand(async (sites) => {

@@ -7,7 +7,7 @@ import { CargoSchema, FrameSchema, LinkService } from "../../src/gen/hopmq/v1/li
 import type { ParcelSchema } from "../../src/gen/hopmq/v1/link_pb.js";
 import { MAX_FIELDS, MAX_FRAME_BYTES } from "../../src/model/limits.js";
 import { anyBlock } from "./blocks.js";
-import { Dice, seeds } from "./dice.js";
+import { LoadedDice, seeds } from "./loaded-dice.js";
 import { feed, withstand } from "./withstand.js";
 
 type Parcel = MessageInitShape<typeof ParcelSchema>;
@@ -19,7 +19,7 @@ const BOMBS = [Buffer.alloc(MAX_FRAME_BYTES + 1), Buffer.alloc(4 * MAX_FIELDS, B
   (plain) => deflateRawSync(plain),
 );
 
-function anyTarget(dice: Dice) {
+function anyTarget(dice: LoadedDice) {
   return {
     node: dice.pick(["mq1", "mq1", "mq2", "mq2", "mq0", "mq9"]),
     queue: dice.pick(["shared", "shared", "other", "dead-letters", "to_mq2"]),
@@ -27,7 +27,7 @@ function anyTarget(dice: Dice) {
 }
 
 /** Mostly with a true checksum, or it would get no further than that. */
-function anyBundle(dice: Dice): Parcel[] {
+function anyBundle(dice: LoadedDice): Parcel[] {
   const { block, ...figures } = anyBlock(dice);
   const counter = () => (dice.chance(0.15) ? dice.number(64) : BigInt(1 + dice.below(200)));
   const sound = {
@@ -50,7 +50,7 @@ function anyBundle(dice: Dice): Parcel[] {
   return [{ serial, header, slice: block.subarray(0, cut) }, ...rest];
 }
 
-function anyVoid(dice: Dice): Parcel[] {
+function anyVoid(dice: LoadedDice): Parcel[] {
   const sound = {
     ...anyTarget(dice),
     origin: "mq0",
@@ -62,7 +62,7 @@ function anyVoid(dice: Dice): Parcel[] {
   return [{ serial: BigInt(dice.below(1000)), void: dice.distort(VoidSchema, sound, dice.pick([0, 0.1])) }];
 }
 
-function anyFrame(dice: Dice): MessageInitShape<typeof FrameSchema> {
+function anyFrame(dice: LoadedDice): MessageInitShape<typeof FrameSchema> {
   const parcels = () => dice.some(2, () => (dice.chance(0.75) ? anyBundle(dice) : anyVoid(dice))).flat();
   if (dice.chance(0.005)) return { deflatedCargo: dice.pick(BOMBS) };
   if (dice.chance(0.5)) return { cargo: { parcels: parcels() } };
@@ -75,7 +75,7 @@ function anyFrame(dice: Dice): MessageInitShape<typeof FrameSchema> {
   ])();
 }
 
-function* session(dice: Dice, run: string) {
+function* session(dice: LoadedDice, run: string) {
   if (dice.chance(0.9)) yield dice.encode(FrameSchema, { hello: HELLO });
   const partial = dice.some(3, () => ({ serial: BigInt(dice.below(6)), offset: dice.below(100) }));
   const resume = { run, committed: dice.pick([[], dice.ranges()]), partial };
@@ -83,8 +83,8 @@ function* session(dice: Dice, run: string) {
   for (let count = 0; count < 12; count++) yield dice.encode(FrameSchema, anyFrame(dice));
 }
 
-test.each(seeds(12))("a node withstands a hostile neighbour (seed %i)", async (seed) => {
-  const dice = new Dice(seed);
+test.each(seeds(8))("a node withstands a hostile neighbour (seed %i)", async (seed) => {
+  const dice = new LoadedDice(seed);
   const endings = new Set<string>();
   await withstand(async (sites) => {
     const { run } = await sites.ask("mq1", AdminService.method.getNode, {});

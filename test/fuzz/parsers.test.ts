@@ -9,7 +9,7 @@ import { HopmqError } from "../../src/model/errors.js";
 import { printable } from "../../src/model/text.js";
 import { parseDuration, parseSize } from "../../src/model/units.js";
 import { anyBlock } from "./blocks.js";
-import { Dice, seeds } from "./dice.js";
+import { LoadedDice, seeds } from "./loaded-dice.js";
 
 /** What `parse` gives, or undefined if it refuses as it should: with a HopmqError in one short, printable line. */
 function attempt<Result>(parse: () => Result) {
@@ -23,7 +23,7 @@ function attempt<Result>(parse: () => Result) {
 }
 
 test.each(seeds(3))("text is read as something that reads back, or is refused (seed %i)", (seed) => {
-  const dice = new Dice(seed);
+  const dice = new LoadedDice(seed);
   const pieces = ["@", ":", "[::1]", "7400", "1.5", "h", "ms", "KiB", ".", "-", "q"];
   for (let count = 0; count < 500; count++) {
     const text = dice.some(3, () => (dice.chance(0.4) ? dice.text() : dice.pick(pieces))).join("");
@@ -39,7 +39,7 @@ test.each(seeds(3))("text is read as something that reads back, or is refused (s
 });
 
 test.each(seeds(3))("a block that opens can be written again, and is no larger (seed %i)", (seed) => {
-  const dice = new Dice(seed);
+  const dice = new LoadedDice(seed);
   for (let count = 0; count < 500; count++) {
     const { block } = anyBlock(dice);
     const mangled = dice.chance(0.5) ? dice.mangle(block) : block;
@@ -52,7 +52,7 @@ test.each(seeds(3))("a block that opens can be written again, and is no larger (
 });
 
 test.each(seeds(3))("the library shows every field of a delivery, or refuses it (seed %i)", (seed) => {
-  const dice = new Dice(seed);
+  const dice = new LoadedDice(seed);
   for (let count = 0; count < 300; count++) {
     const { block, ...figures } = anyBlock(dice);
     const names = { origin: "mq1", run: "r", sender: "client" };

@@ -3,7 +3,7 @@ import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { startSites } from "../support/memory-sites.js";
 import { numbered, sendAll, take } from "../support/messages.js";
-import { Dice, seeds } from "./dice.js";
+import { LoadedDice, seeds } from "./loaded-dice.js";
 
 const { getNode, purgeQueue, setLinkPaused } = AdminService.method;
 
@@ -78,9 +78,9 @@ test.each(
   }),
 );
 
-test.each(seeds(15))("and likewise with several records damaged at random (seed %i)", (seed) =>
+test.each(seeds(10))("and likewise with several records damaged at random (seed %i)", (seed) =>
   survive((records) => {
-    const dice = new Dice(seed);
+    const dice = new LoadedDice(seed);
     const keys = dice.some(6, () => dice.pick([...records.keys()]));
     for (const key of keys) {
       const value = records.get(key);

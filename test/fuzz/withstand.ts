@@ -1,5 +1,6 @@
 import type { DescMethod } from "@bufbuild/protobuf";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
+import type { Client } from "../../src/client/index.js";
 import { readDelivery } from "../../src/client/read-delivery.js";
 import { AdminService, QueueKind } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { MemorySites } from "../support/memory-sites.js";
@@ -33,7 +34,6 @@ export async function feed(
  */
 export async function withstand(attack: (sites: MemorySites) => Promise<unknown>) {
   const sites = new MemorySites({ mq0: {}, mq1: {}, mq2: {} });
-  onTestFinished(() => sites.end());
   const targets = ["mq1", "mq2"];
   const runs = () => Promise.all(targets.map(async (node) => (await sites.ask(node, getNode, {})).run));
   for (const node of targets) await sites.start(node);
@@ -69,7 +69,7 @@ export async function withstand(attack: (sites: MemorySites) => Promise<unknown>
 async function expectDrained(
   sites: MemorySites,
   nodes: string[],
-  first: (node: string, receiver: Awaited<ReturnType<MemorySites["connect"]>>) => Promise<void>,
+  first: (node: string, receiver: Client) => Promise<void>,
 ) {
   const holding = async (node: string) =>
     (await sites.ask(node, listQueues, {})).queues.filter(({ depth }) => depth > 0);

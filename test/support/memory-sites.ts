@@ -11,30 +11,17 @@ import type { ConnectOptions } from "../../src/client/client.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import type { HopmqError } from "../../src/model/errors.js";
 import type { Log } from "../../src/model/log.js";
-import { Scope } from "../../src/model/scope.js";
 import { parseCheckedTopology } from "../../src/routing/check-topology.js";
-import { runNode } from "../../src/server/run-node.js";
-import { MemoryDisk } from "../../src/store/memory-disk.js";
 import { MemoryNetwork } from "../../src/testing/memory-network.js";
+import { Site } from "../../src/testing/site.js";
 import { Stream } from "../../src/transport/stream.js";
 import { call } from "../../src/transport/unary.js";
+import { Dice } from "../simulation/dice.js";
 import { steppedClock } from "./stepped-clock.js";
-
-/** The same numbers in [0, 1) for the same seed. */
-export function seeded(seed: number) {
-  let state = seed;
-  return () => {
-    state = (state + 0x9e3779b9) | 0;
-    let bits = Math.imul(state ^ (state >>> 16), 0x21f0aaad);
-    bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97);
-    return ((bits ^ (bits >>> 15)) >>> 0) / 2 ** 32;
-  };
-}
 
 /** Starts a chain of nodes, each with its settings, for the rest of the test. */
 export async function startSites(nodes: Record<string, object> = { mq1: {} }) {
   const sites = new MemorySites(nodes);
-  onTestFinished(() => sites.end());
   for (const name in nodes) await sites.start(name);
   return sites;
 }
@@ -47,10 +34,8 @@ export class MemorySites {
   readonly clock = steppedClock();
   readonly network = new MemoryNetwork(this.clock);
   readonly logged: { node: string; code?: string; message: string }[] = [];
-  readonly #random = seeded(1);
-  readonly #topology;
-  readonly #disks = new Map<string, MemoryDisk>();
-  readonly #lives = new Map<string, Scope>();
+  readonly #random = new Dice(1).random;
+  readonly #sites = new Map<string, Site>();
   #ticking = true;
 
   constructor(settings: Record<string, object>) {
@@ -60,29 +45,28 @@ export class MemorySites {
     );
     const links = names.slice(1).map((to, index) => ({ from: names[index], to }));
     const file = JSON.stringify({ network: "test", insecure: true, nodes, links });
-    this.#topology = parseCheckedTopology(file, "hopmq.yaml");
+    const topology = parseCheckedTopology(file, "hopmq.yaml");
+    const setting = { network: this.network, clock: this.clock, random: this.#random };
+    for (const node of names) {
+      const note = (fields: object, message: string) => void this.logged.push({ node, ...fields, message });
+      const log: Log = { debug() {}, info() {}, warn: note, error: note };
+      this.#sites.set(node, new Site(setting, topology, node, log));
+    }
+    onTestFinished(() => void (this.#ticking = false));
     void this.#tick();
   }
 
-  disk(name: string) {
-    if (!this.#disks.has(name)) this.#disks.set(name, new MemoryDisk(this.clock, name));
-    return this.#disks.get(name)!;
+  disk(node: string) {
+    return this.#sites.get(node)!.disk;
   }
 
   start(node: string) {
-    const note = (fields: object, message: string) => void this.logged.push({ node, ...fields, message });
-    const log: Log = { debug() {}, info() {}, warn: note, error: note };
-    const life = new Scope(this.clock);
-    this.#lives.set(node, life);
-    const world = { network: this.network.host(node), clock: life.clock, random: this.#random };
-    return runNode(this.#topology, node, { ...world, disk: this.disk(node), log });
+    return this.#sites.get(node)!.start();
   }
 
   /** The write under way, if there is one, has `landed` or not. */
   crash(node: string, { landed = false } = {}) {
-    this.network.kill(node);
-    this.disk(node).powerOff(landed);
-    this.#lives.get(node)?.end("crashed");
+    this.#sites.get(node)!.crash({ silently: false, landed });
   }
 
   async restart(node: string) {
@@ -134,10 +118,6 @@ export class MemorySites {
       if (this.clock.now() > deadline) throw new Error(`Gave up waiting for ${condition.toString()}`);
       await this.pass(5);
     }
-  }
-
-  end() {
-    this.#ticking = false;
   }
 
   async #tick() {

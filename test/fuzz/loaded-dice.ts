@@ -1,6 +1,6 @@
 import { create, ScalarType, toBinary } from "@bufbuild/protobuf";
 import type { DescField, DescMessage, MessageInitShape } from "@bufbuild/protobuf";
-import { seeded } from "../support/memory-sites.js";
+import { Dice } from "../simulation/dice.js";
 
 /** The seeds to try: a few, or HOPMQ_FUZZ_SEEDS of them, from HOPMQ_FUZZ_FIRST on. */
 export function seeds(few: number) {
@@ -31,23 +31,9 @@ const TEXTS = [
 ];
 
 /** Makes hostile input from a seed. */
-export class Dice {
-  readonly #random: () => number;
-
-  constructor(seed: number) {
-    this.#random = seeded(seed);
-  }
-
+export class LoadedDice extends Dice {
   below(limit: number) {
-    return Math.floor(this.#random() * limit);
-  }
-
-  chance(odds: number) {
-    return this.#random() < odds;
-  }
-
-  pick<Item>(items: readonly Item[]) {
-    return items[this.below(items.length)]!;
+    return Math.floor(this.random() * limit);
   }
 
   some<Item>(most: number, make: (index: number) => Item) {
@@ -90,7 +76,7 @@ export class Dice {
 
   /** Gives each field, at any depth, these odds of a hostile value. It follows the schema, so new fields join in. */
   distort<Desc extends DescMessage>(schema: Desc, init: MessageInitShape<Desc>, odds: number) {
-    const message = create(schema, structuredClone(init));
+    const message = create(schema, { ...init });
     const values = message as Record<string, unknown>;
     for (const field of schema.fields) {
       const { localName: name, message: nested } = field;
@@ -111,7 +97,7 @@ export class Dice {
 
   #hostile(field: DescField, was: unknown): unknown {
     if (field.fieldKind !== "list") return field.message && this.chance(0.5) ? undefined : this.#one(field);
-    const items = was as unknown[];
+    const items = [...(was as unknown[])];
     const length = this.pick([0, 1, 2, 31, 32, 254, 255, 256, 257]);
     return Array.from(
       { length },
