@@ -50,6 +50,8 @@ export class Link {
   #arrivals: Arrivals | undefined;
   #session: Session | undefined;
   #dialledHere = false;
+  /** Whether the line was known to work both ways when the session began. A Hello shows only one. */
+  #proven = false;
   /** A newcomer that waits while the session is probed. */
   #waiting: (Candidate & { readonly cancel: Cancel }) | undefined;
   #failure: HopmqError | undefined;
@@ -109,7 +111,7 @@ export class Link {
     // When both ends dial at once, both keep the stream that the lower name dialled.
     const crossed = candidate.peer.run === session.peer.run && candidate.dialledHere !== this.#dialledHere;
     const lowerHere = this.#host.plan.node < this.#neighbour.name;
-    if (crossed && candidate.dialledHere === lowerHere) return this.#adopt(candidate);
+    if (crossed && candidate.dialledHere === lowerHere) return this.#adopt(candidate, this.#isEstablished);
     if (candidate.dialledHere) return sayGoodbye(candidate.stream, replaced());
 
     // The session is dead, or else the newcomer is a copy of the node that has it. Only a probe can tell.
@@ -153,10 +155,13 @@ export class Link {
 
   #adoptWaiting(): void {
     const waiting = this.#takeWaiting();
-    if (waiting) this.#adopt(waiting);
+    if (!waiting) return;
+    if (this.#session)
+      this.#failure = new HopmqError("UNREACHABLE", `${this.#neighbour.name} has dialled again.`);
+    this.#adopt(waiting);
   }
 
-  #adopt({ stream, peer, dialledHere }: Candidate): void {
+  #adopt({ stream, peer, dialledHere }: Candidate, proven = false): void {
     this.#turnAway(replaced());
     this.#endSession(replaced());
     if (!dialledHere) sayHello(this.#host, stream, this.#neighbour);
@@ -176,6 +181,7 @@ export class Link {
     });
     this.#session = session;
     this.#dialledHere = dialledHere;
+    this.#proven = proven || dialledHere;
     if (this.#paused) session.setPaused(true);
     this.#dialler?.rest();
     this.#review();
@@ -189,10 +195,11 @@ export class Link {
   }
 
   #lose(reason: HopmqError): void {
+    const unheard = !this.#isEstablished && reason.code === "CLOSED";
     this.#session = undefined;
     this.#dialler?.redial();
     this.#adoptWaiting();
-    this.#fail(reason);
+    this.#fail(unheard ? hungUp(this.#neighbour.name, this.#host.plan.node) : reason);
   }
 
   #fail(reason: HopmqError): void {
@@ -200,8 +207,12 @@ export class Link {
     this.#review();
   }
 
+  get #isEstablished(): boolean {
+    return this.#session !== undefined && (this.#proven || this.#session.answered);
+  }
+
   #review(): void {
-    const session = this.#session;
+    const session = this.#isEstablished ? this.#session : undefined;
     this.#status.update({
       pausedHere: this.#paused,
       pauses: this.#queue.paused,
@@ -209,6 +220,13 @@ export class Link {
       failure: this.#failure,
     });
   }
+}
+
+function hungUp(peer: string, node: string): HopmqError {
+  return new HopmqError(
+    "UNREACHABLE",
+    `${peer} dials and hangs up, as if it cannot hear ${node}. Check the line from ${node} to ${peer}.`,
+  );
 }
 
 function replaced(): HopmqError {

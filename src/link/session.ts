@@ -28,7 +28,7 @@ export interface SessionOwner {
   readonly traffic: Traffic;
   /** The neighbour has answered a probe. */
   alive(): void;
-  /** The neighbour's pauses have changed. */
+  /** The neighbour has spoken for the first time, or its pauses have changed. */
   changed(): void;
   closed(reason: HopmqError): void;
 }
@@ -45,6 +45,7 @@ export class Session {
   readonly #receiver: Receiver;
   readonly #heartbeat: Heartbeat;
   #paused = false;
+  #answered = false;
 
   constructor(host: LinkHost, stream: FrameStream, peer: Peer, owner: SessionOwner) {
     const { clock } = host.scope;
@@ -79,6 +80,11 @@ export class Session {
     });
   }
 
+  /** Whether the neighbour has said anything since its Hello. */
+  get answered(): boolean {
+    return this.#answered;
+  }
+
   get holdUp(): HoldUp | undefined {
     return this.#sender.holdUp;
   }
@@ -109,7 +115,9 @@ export class Session {
     demand(frame.hello === undefined, "it said Hello twice");
     if (frame.goodbye) return this.#stream.close(readFailure(frame.goodbye));
     this.#sender.hear(frame);
-    if (frame.pauses) this.#owner.changed();
+    const first = !this.#answered;
+    this.#answered = true;
+    if (first || frame.pauses) this.#owner.changed();
     if (frame.probe) this.#send({ alive: true });
     if (frame.alive) this.#owner.alive();
     const parcels = unpackCargo(frame);
