@@ -45,6 +45,11 @@ export class Dice {
     return items[this.between(0, items.length - 1)] as Item;
   }
 
+  /** Like `pick`, but the first item half of the time. It draws work and faults towards the same places. */
+  leaning<Item>(items: readonly Item[]): Item {
+    return this.pick(this.chance(0.5) ? items.slice(0, 1) : items);
+  }
+
   /** The settings with this probability, and otherwise none. It is for spreading. */
   maybe<Settings>(probability: number, settings: Settings): Settings | undefined {
     return this.chance(probability) ? settings : undefined;

@@ -11,9 +11,10 @@ export function drawNetwork(dice: Dice): object {
   const names = Array.from({ length: dice.pick([1, 2, 2, 3, 3, 3, 4, 4, 5]) }, (_, index) => `n${index}`);
   const isChain = dice.chance(0.5);
   const pairs = names.slice(1).map((name, index) => [name, `n${isChain ? index : dice.between(0, index)}`]);
-  if (names.length > 2 && dice.chance(0.4)) {
+  if (names.length > 2 && dice.chance(0.5)) {
     const last = names.at(-1);
-    pairs.push([last, dice.pick(names.filter((name) => !pairs.at(-1)?.includes(name)))] as string[]);
+    const others = names.filter((name) => !pairs.at(-1)?.includes(name));
+    pairs.push([last, dice.leaning(others)] as string[]);
   }
   const leaves = names.filter(
     (name) => name !== "n0" && !pairs.some(([, to]) => to === name) && dice.chance(0.4),
@@ -24,8 +25,12 @@ export function drawNetwork(dice: Dice): object {
     name,
     { ...(!leaves.includes(name) && { address: `127.0.0.1:${7401 + index}` }), ...drawNode(dice, limits) },
   ]);
-  const links = pairs.flatMap(([lower = "", upper]) => {
-    const settings = drawLink(dice, limits);
+  const links = pairs.flatMap(([lower = "", upper], index) => {
+    // The link that closes a cycle is mostly dear, so that routes take the long way until something changes.
+    const settings = {
+      ...drawLink(dice, limits),
+      ...(index === names.length - 1 && dice.maybe(0.8, { cost: 5 })),
+    };
     const up = { from: lower, to: upper, ...settings };
     const down = { from: upper, to: lower, ...settings };
     return leaves.includes(lower) ? [up] : dice.pick([[up], [down], [up, down]]);

@@ -22,7 +22,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   powerLoss: [powerLoss, 0.4],
   cleanStop: [cleanStop, 0.25],
   clockStep: [clockStep, 0.2],
-  reroute: [reroute, 0.5],
+  reroute: [reroute, 0.7],
   failedWrite: [failedWrite, 0.3],
   fullDisk: [fullDisk, 0.25],
   wipe: [wipe, 0.12],

@@ -1,7 +1,7 @@
 import { DEAD_LETTERS, neighbourOfQueue } from "../../../src/model/names.js";
 import { neighboursOf } from "../../../src/topology/topology.js";
 import type { WhenFull } from "../../../src/topology/topology.js";
-import type { Receipt, Send } from "../history.js";
+import type { History, Receipt, Send } from "../history.js";
 import { inventoryOf } from "../inventory.js";
 import type { Count } from "../inventory.js";
 import type { Audit, Simulation } from "../simulation.js";
@@ -34,8 +34,7 @@ export const accounted: Audit = (simulation) => {
 
 function balance(simulation: Simulation, queue: string, sends: Send[], counts: readonly Count[]): void {
   const { history } = simulation;
-  const sum = (of: readonly Count[]) =>
-    of.reduce((total, count) => total + (count.queue === queue ? count.messages : 0), 0);
+  const sum = (of: readonly Count[]) => total(of.filter((count) => count.queue === queue));
   const counted = sum(counts);
   // Counts and voids go with the disk that they are on.
   const forgotten = sum(history.replacements.flatMap(({ before }) => before.counts));
@@ -43,7 +42,7 @@ function balance(simulation: Simulation, queue: string, sends: Send[], counts: r
     (send) =>
       send.answer?.id && send.receipts.every(({ ack }) => ack === "none") && !wasDestroyed(history, send),
   );
-  if (missing.length > counted + forgotten) {
+  if (missing.length > counted + forgotten + voidsLostToLoops(history, counts)) {
     const some = missing.slice(0, 3).map(describe).join(", ");
     simulation.violation(
       "lost",
@@ -61,6 +60,18 @@ function balance(simulation: Simulation, queue: string, sends: Send[], counts: r
       `${queue} has counted ${counted}, but misses only ${unconsumed.length}.`,
     );
   }
+}
+
+/** A void ends at the hop limit too. Its messages are then counted only by the transmit queue that removed them. */
+function voidsLostToLoops({ rerouted, replacements }: History, counts: readonly Count[]): number {
+  if (!rerouted) return 0;
+  const all = [...counts, ...replacements.flatMap(({ before }) => before.counts)];
+  const sent = all.filter(({ queue, kind }) => kind === "removed" && neighbourOfQueue(queue) !== undefined);
+  return Math.max(0, total(sent) - total(counts.filter(({ kind }) => kind === "voided")));
+}
+
+function total(counts: readonly Count[]): number {
+  return counts.reduce((sum, { messages }) => sum + messages, 0);
 }
 
 function mayRemove(simulation: Simulation, { queue: name, kind, reason }: Count): boolean {

@@ -1,4 +1,5 @@
 import type { Site } from "../../../src/testing/site.js";
+import type { LinkSettings } from "../../../src/topology/topology.js";
 import type { Dice } from "../dice.js";
 import type { Fault, Simulation } from "../simulation.js";
 
@@ -17,22 +18,30 @@ export const clockStep: Fault = async (simulation, dice) => {
   simulation.note(site.host, `The clock is now ${site.skewMs} ms ahead.`);
 };
 
-/** Links get new costs, and the nodes restart with them one by one. Meanwhile routes may disagree. */
+/**
+ * A link of a cycle fails, so it is given a high cost, and the nodes restart with that one by one. Meanwhile
+ * routes disagree. When the link returns, what waited for it arrives after later messages.
+ */
 export const reroute: Fault = async (simulation, dice) => {
-  const { topology, sites, history } = simulation;
-  const pairs = topology.links.map(({ from, to }) => [from, to].sort().join());
-  if (new Set(pairs).size < sites.length || history.rerouted) return;
+  const { topology, sites, history, network, clock } = simulation;
+  const pairOf = ({ from, to }: LinkSettings): string => [from, to].sort().join();
+  if (new Set(topology.links.map(pairOf)).size < sites.length || history.rerouted) return;
   history.rerouted = true;
-  const costs = new Map(pairs.map((pair) => [pair, dice.pick([1, 5, 25])]));
-  const links = topology.links.map((link, index) => ({ ...link, cost: costs.get(pairs[index] ?? "") ?? 1 }));
+  const failed = dice.leaning(topology.links);
+  const links = topology.links.map((link) =>
+    pairOf(link) === pairOf(failed) ? { ...link, cost: 25 } : link,
+  );
   await simulation.moment(dice);
-  for (const site of sites) {
-    await simulation.within(Infinity, () => !simulation.down.has(site));
-    await takeDown(simulation, dice, site, "is stopped", () => {
-      simulation.note(site.host, `It gets a topology with these costs: ${JSON.stringify([...costs])}.`);
-      site.topology = { ...topology, links };
-    });
-  }
+  simulation.note(failed.from, `The line to ${failed.to} fails, and routes will avoid it.`);
+  network.blackhole(failed.from, failed.to, { oneWay: dice.chance(0.5) });
+  const update = async (site: Site): Promise<void> => {
+    await clock.sleep(dice.scale(100, 3000));
+    while (simulation.down.has(site)) await clock.sleep(100);
+    await takeDown(simulation, dice, site, "is stopped", () => (site.topology = { ...topology, links }));
+  };
+  await Promise.all(sites.map(update));
+  await clock.sleep(dice.scale(100, 5000));
+  network.heal(failed.from, failed.to);
 };
 
 /** Ends a node, does `meanwhile`, and starts it again. A site that is down already is left alone. */

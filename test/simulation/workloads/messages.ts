@@ -14,10 +14,10 @@ interface Place {
   readonly queue: string;
 }
 
-/** Senders that send in bursts to a few queues, and consumers that acknowledge, retry, leave and crash. */
+/** Senders that send in bursts and trickles to a few queues, and consumers that acknowledge, retry, leave and crash. */
 export const messages: Workload = async (simulation, dice) => {
   const all = simulation.sites.flatMap(({ node }) => QUEUES.map((queue) => ({ node, queue })));
-  const places = [...new Set(Array.from({ length: dice.between(1, 3) }, () => dice.pick(all)))];
+  const places = [...new Set(Array.from({ length: dice.between(1, 3) }, () => dice.leaning(all)))];
   for (const [index, place] of places.entries()) {
     const count = dice.pick([1, 1, 2, 3]);
     for (let rival = 0; rival < count; rival++) {
@@ -32,7 +32,7 @@ export const messages: Workload = async (simulation, dice) => {
 };
 
 async function produce(simulation: Simulation, dice: Dice, sender: string, places: Place[]): Promise<void> {
-  const origin = dice.pick(simulation.sites).node;
+  const origin = dice.leaning(simulation.sites.toReversed()).node;
   const patient = dice.chance(0.8);
   const priorities = dice.pick([[4], [4], [0, 4, 9]]);
   const largestBytes = dice.pick([100, 100, 3 * KiB, 3 * KiB, 40 * KiB]);
@@ -56,7 +56,17 @@ async function produce(simulation: Simulation, dice: Dice, sender: string, place
     }
     await Promise.all(answers);
   };
-  await Promise.all(Array.from({ length: dice.between(1, 5) }, burst));
+  const trickle = async (): Promise<void> => {
+    const plan = { ...dice.pick(places), sender, origin, patient, priority: dice.pick(priorities) };
+    while (simulation.clock.now() < simulation.stormMs) {
+      await send(simulation, client, { ...plan, bytes: dice.scale(1, largestBytes) });
+      await simulation.clock.sleep((dice.random() * simulation.stormMs) / 6);
+    }
+  };
+  await Promise.all([
+    ...Array.from({ length: dice.between(1, 4) }, burst),
+    ...(dice.chance(0.5) ? [trickle()] : []),
+  ]);
   await client.close();
 }
 
