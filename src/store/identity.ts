@@ -2,8 +2,8 @@ import { IdentitySchema, TotalsRecordSchema } from "../gen/hopmq/store/v1/record
 import type { Identity } from "../gen/hopmq/store/v1/records_pb.js";
 import { HopmqError } from "../model/errors.js";
 import { printable } from "../model/text.js";
-import { IDENTITY_KEY, TOTALS_KEY } from "./keys.js";
-import { decodeRecord, encodeRecord } from "./record.js";
+import { IDENTITY_KEY, PREFIX, TOTALS_KEY } from "./keys.js";
+import { decodeRecord, encodeRecord, isRecord } from "./record.js";
 import type { Store } from "./store.js";
 
 /** The version of the key layout and of the records. */
@@ -25,7 +25,7 @@ export async function readIdentity(store: Store, place: string): Promise<Identit
     );
   }
   if (identity) return identity;
-  if (value || totals || store.damage.length > 0) return "damaged";
+  if (value || totals || store.damage.length > 0 || (await hasOwnRecord(store))) return "damaged";
   for await (const _ of store.scan("")) {
     throw new HopmqError(
       "STORE_FOREIGN",
@@ -55,6 +55,14 @@ export async function claimStore(store: Store, place: string, owner: Owner): Pro
   if (identity === "new") batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, {}));
   await store.write(batch);
   return identity === "new";
+}
+
+/** No other program writes a record that passes our checksum. */
+async function hasOwnRecord(store: Store): Promise<boolean> {
+  for (const prefix of [PREFIX.lane, PREFIX.ledger, PREFIX.producer, PREFIX.queue]) {
+    for await (const [key, value] of store.scan(prefix)) if (isRecord(key, value)) return true;
+  }
+  return false;
 }
 
 function describe({ network, node }: Owner): string {

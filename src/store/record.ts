@@ -23,10 +23,15 @@ export function decodeRecord<Desc extends DescMessage>(
   schema: Desc,
   value: Uint8Array,
 ): MessageShape<Desc> | undefined {
-  if (value.length < CHECKSUM_BYTES) return undefined;
+  return isRecord(key, value) ? fromBinary(schema, value.subarray(0, -CHECKSUM_BYTES)) : undefined;
+}
+
+/** Whether the value was written as a record under this key, and is undamaged. */
+export function isRecord(key: string, value: Uint8Array): boolean {
+  if (value.length < CHECKSUM_BYTES) return false;
   const encoded = value.subarray(0, -CHECKSUM_BYTES);
   const stored = new DataView(value.buffer, value.byteOffset).getUint32(encoded.length, true);
-  return stored === checksum(key, encoded) ? fromBinary(schema, encoded) : undefined;
+  return stored === checksum(key, encoded);
 }
 
 function checksum(key: string, encoded: Uint8Array): number {

@@ -78,6 +78,9 @@ test.each(
   }),
 );
 
+test("a store that has lost both records that mark it as hopmq's is not taken for another program's", () =>
+  survive((records) => ["m/identity", "m/totals"].filter((key) => records.delete(key)).length));
+
 test.each(seeds(10))("and likewise with several records damaged at random (seed %i)", (seed) =>
   survive((records) => {
     const dice = new LoadedDice(seed);
