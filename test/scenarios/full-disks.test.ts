@@ -62,6 +62,20 @@ story(
   },
 );
 
+story("and so do two whose disks are the limit", "a - b", async (net) => {
+  for (const { disk } of net.sites) disk.capacityBytes = MiB;
+// A node asks its disk for the free space once a second.
+await net.pass(SECOND);
+  net.network.cut("a", "b");
+  const fromA = await net.sendUntilRefused("a", "in@b", BODIES);
+  const fromB = await net.sendUntilRefused("b", "in@a", BODIES);
+  const [atA, atB] = [await net.consume("in@a"), await net.consume("in@b")];
+  net.network.heal("a", "b");
+  await net.settle();
+  expect([atA.texts, atB.texts]).toEqual([fromB.accepted, fromA.accepted]);
+  expect(net.logged(/Nothing is taken/)).toEqual([]);
+});
+
 story(
   "two middle nodes that are filled from both sides drain too",
   ["s1 - a - b - s2", { nodes: { a: SMALL, b: SMALL } }],

@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { KiB } from "../../src/model/units.js";
+import { PREFIX } from "../../src/store/keys.js";
 import { numbered } from "../support/messages.js";
 import { padded, story } from "./story.js";
 
@@ -23,7 +24,8 @@ story(
     net.network.heal("r1", "hq");
     await net.settle();
     await net.restart("hq");
-    const inboxes = await Promise.all(addresses.map((address) => net.drain(address)));
+    const inboxes = await Promise.all(addresses.map((address) => net.consume(address)));
+await net.until(() => net.keys("hq", PREFIX.lane).length === 0);
     for (const { texts } of inboxes) expect(texts).toEqual(bodies);
   },
 );

@@ -78,11 +78,6 @@ export class Story extends World {
     return client;
   }
 
-  async closeClients(): Promise<void> {
-    for (const client of this.#clients.values()) await (await client).close();
-    this.#clients.clear();
-  }
-
   /** Sends the bodies in one tick, so that they share a bundle. */
   async send(
     host: string,
