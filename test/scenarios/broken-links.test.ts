@@ -55,6 +55,8 @@ story("acknowledgements that are lost for a day cause no second copy", CHAIN, as
   expect((await net.queue("to_hq@r1")).depth).toBe(100);
   await net.restart("hq");
   await net.pass(10 * MINUTE);
+  // Only hq has to live through the day, and it passes faster with nobody redialling.
+  await (await net.client("s1")).close();
   await net.site("s1").stop();
   await net.restart("r1", () => net.pass(DAY));
   net.network.heal("hq", "r1");

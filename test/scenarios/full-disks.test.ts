@@ -64,8 +64,8 @@ story(
 
 story("and so do two whose disks are the limit", "a - b", async (net) => {
   for (const { disk } of net.sites) disk.capacityBytes = MiB;
-// A node asks its disk for the free space once a second.
-await net.pass(SECOND);
+  // A node asks its disk for the free space once a second.
+  await net.pass(SECOND);
   net.network.cut("a", "b");
   const fromA = await net.sendUntilRefused("a", "in@b", BODIES);
   const fromB = await net.sendUntilRefused("b", "in@a", BODIES);

@@ -25,7 +25,7 @@ story(
     await net.settle();
     await net.restart("hq");
     const inboxes = await Promise.all(addresses.map((address) => net.consume(address)));
-await net.until(() => net.keys("hq", PREFIX.lane).length === 0);
+    await net.until(() => net.keys("hq", PREFIX.lane).length === 0);
     for (const { texts } of inboxes) expect(texts).toEqual(bodies);
   },
 );

@@ -105,10 +105,9 @@ story(
         await net.pass(8 * net.dice.random());
       }
       await net.reboot(net.dice.pick(["s1", "r1", "hq"]));
-      // A client learns of a power cut only by its heartbeats.
-      await Promise.all(sends.slice(-3));
-      await net.pass(net.dice.scale(1, 1000));
+      await net.pass(net.dice.between(0, 800));
     }
+    await Promise.all(sends);
     expect((await net.drain("sales@hq")).texts).toEqual(numbered(600));
   },
 );

@@ -166,14 +166,16 @@ export class Story extends World {
     return lines.filter(({ code, text }) => pattern.test(`${code} ${text}`)).map(formatLine);
   }
 
-  /** Cuts the power, does `meanwhile` and starts the node again. */
-  async reboot(host: string, meanwhile = (): unknown => undefined): Promise<void> {
-    this.site(host).crash({ silently: true, landed: this.dice.chance(0.5) });
-    await meanwhile();
-    await this.site(host).start();
+  /** Cuts the power and starts the node again. Its own applications notice, and its neighbours are not told. */
+  async reboot(host: string): Promise<void> {
+    const site = this.site(host);
+    site.crash({ silently: true, landed: this.dice.chance(0.5) });
+    this.network.cut(host, site.applications);
+    this.network.heal(host, site.applications);
+    await site.start();
   }
 
-  /** The same with a clean stop, which clients notice at once. */
+  /** Stops the node cleanly, does `meanwhile` and starts it again. */
   async restart(host: string, meanwhile = (): unknown => undefined): Promise<void> {
     await this.site(host).stop();
     await meanwhile();
