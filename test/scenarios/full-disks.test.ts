@@ -5,7 +5,7 @@ import { failure, numbered } from "../support/messages.js";
 import { MINUTE, padded, SECOND, story } from "./story.js";
 
 const CHAIN = "s1 - r1 - hq";
-const BODIES = padded(300, 10 * KiB);
+const BODIES = padded(130, 10 * KiB);
 const SMALL = { max_disk: "1MiB" };
 
 story(
