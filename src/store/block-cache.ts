@@ -15,7 +15,7 @@ export interface BlockHolder {
 /** Given in place of a block that is missing, or fails its checksum. */
 export const DAMAGED = new Uint8Array(0);
 
-const CAPACITY_BYTES = 16 * MiB;
+const CAPACITY_BYTES = 8 * MiB;
 /** What keeping a block costs beyond its bytes. */
 const SLOT_BYTES = 256;
 const READ_AHEAD_BYTES = 2 * MiB;

@@ -1,7 +1,10 @@
 import { KiB, MiB } from "../model/units.js";
 
-/** Larger buffers stall writes less often. Two can be in memory at once, and opening replays as much. */
-const WRITE_BUFFER_BYTES = 16 * MiB;
+/**
+ * Larger buffers stall writes less often. But two can be in memory at once, malloc keeps what they took for
+ * each thread that writes, and opening replays as much.
+ */
+const WRITE_BUFFER_BYTES = 8 * MiB;
 const MIN_WRITE_BUFFER_BYTES = 64 * KiB;
 
 /** Each table costs a sync to write and a mapping to read. At LevelDB's 2 MiB, one would hold 8 blocks. */
