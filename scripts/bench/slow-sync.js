@@ -1,11 +1,13 @@
 // Preloaded into a node, to make each of its synced writes take as long as it would on a slower disk.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChainedBatch } from "classic-level/chained-batch.js";
+import { Level } from "level";
 
 const delayMs = Number(new URL(import.meta.url).searchParams.get("ms"));
-const { _write: write } = ChainedBatch.prototype;
+const { _chainedBatch: newBatch } = Level.prototype;
 
-ChainedBatch.prototype._write = async function (options) {
-  await write.call(this, options);
-  await sleep(delayMs);
+Level.prototype._chainedBatch = function () {
+  const batch = newBatch.call(this);
+  const write = batch._write.bind(batch);
+  batch._write = (options) => write(options).then(() => sleep(delayMs));
+  return batch;
 };

@@ -41,7 +41,7 @@ export const chain: Section = async (stage, brokers) => {
 async function warmUp(stage: Stage, broker: Broker, size: number, count: number) {
   const traffic = new Traffic(size);
   const { servers, send } = await broker.startChain(traffic.check);
-  await traffic.carry(send, count / 2);
+  await traffic.carry(send, count);
 
   const rates: number[] = [];
   const costs: number[] = [];

@@ -4,11 +4,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { KiB, MiB } from "../../../src/model/units.js";
 import { atMost, median, perSecond, timed } from "../figures.js";
 import type { Section } from "../figures.js";
-import { senderTo, startChain } from "../hopmq.js";
+import { consume, senderTo, startChain } from "../hopmq.js";
 import type { Site } from "../hopmq.js";
 import { peakMemory } from "../server.js";
+import type { Stage } from "../stage.js";
 import { Traffic } from "../traffic.js";
-import { oneAtATime } from "./latency.js";
+import type { Send } from "../traffic.js";
 
 const DRAINED_BYTES = 16 * MiB;
 const HAND_BACK_MS = 60_000;
@@ -20,9 +21,6 @@ export const million: Section = async (stage) => {
   const { sites, servers, ...chain } = await startChain(stage, traffic.check);
   const [first, middle] = servers;
   let { send } = chain;
-  const latencyMs = async () => median(await oneAtATime(traffic, send, stage.scaled(1000)));
-  await latencyMs();
-  const freshMs = await latencyMs();
 
   let restartMs = NaN;
   let drainMs = NaN;
@@ -69,13 +67,29 @@ export const million: Section = async (stage) => {
       target: atMost(DRAINED_BYTES),
     },
     {
-      measure: "A million drained: latency against a new node's",
-      values: [(await latencyMs()) / freshMs],
+      measure: "A million drained: latency against a new queue's",
+      values: [await latencyAgainstNew(stage, sites, traffic, send)],
       unit: "times",
       target: atMost(1.5),
     },
   ];
 };
+
+/** The two queues take turns, so that a noisy spell falls on both. */
+async function latencyAgainstNew(
+  stage: Stage,
+  [first, , last]: readonly [Site, Site, Site],
+  used: Traffic,
+  sendUsed: Send,
+): Promise<number> {
+  const fresh = new Traffic(KiB);
+  await consume(last, "new", fresh.check);
+  const sendFresh = await senderTo(first, "new@mq3");
+  const ratios: number[] = [];
+  while (ratios.length < stage.scaled(500))
+    ratios.push((await used.carry(sendUsed, 1)) / (await fresh.carry(sendFresh, 1)));
+  return median(ratios);
+}
 
 /** Leaves out the reserve, which a node holds against a full disk whatever it stores. */
 function storeBytes({ data }: Site): number {
