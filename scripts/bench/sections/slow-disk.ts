@@ -12,8 +12,8 @@ const SYNC_MS = 5;
 export const slowDisk: Section = async (stage) => {
   const count = stage.scaled(100_000);
   const traffic = new Traffic(KiB);
-  const preload = new URL(`../slow-sync.js?ms=${SYNC_MS}`, import.meta.url);
-  const { send } = await startChain(stage, traffic.check, { flags: [`--import=${preload.href}`] });
+  const preload = import.meta.resolve("../slow-sync.js");
+  const { send } = await startChain(stage, traffic.check, { flags: [`--import=${preload}?ms=${SYNC_MS}`] });
   await traffic.carry(send, count / 2);
   const rate = perSecond(count, await traffic.carry(send, count));
   const latencyMs = median(await oneAtATime(traffic, send, 20));

@@ -13,6 +13,7 @@ import { createLog } from "../terminal/log.js";
 import type { LogOptions } from "../terminal/log.js";
 import { printResult } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
+import { tuneHeap } from "../tune-heap.js";
 import { writeUpRecord } from "../up-record.js";
 
 interface UpOptions extends GlobalOptions, LogOptions {
@@ -28,6 +29,7 @@ interface Placed {
 }
 
 export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
+  tuneHeap();
   const written = await loadCheckedTopology(options.topology);
   const topology = await placeLocally(written);
   const log = createLog(options);
