@@ -22,6 +22,8 @@ const EDGES = [
   2n ** 64n,
 ];
 
+const MAX_LIST_BYTES = 500_000;
+
 const TEXTS = [
   ..."mq0 mq1 mq2 mq9 shared shared@mq1 shared@mq2 shared@mq1/4 dead-letters to_mq0 to_ tmp.1".split(" "),
   ..."* @ a@b@c ../x a/1 0.x 99999.x __proto__ constructor lost 1e3 %s 東京".split(" "),
@@ -99,10 +101,11 @@ export class LoadedDice extends Dice {
     if (field.fieldKind !== "list") return field.message && this.chance(0.5) ? undefined : this.#one(field);
     const items = [...(was as unknown[])];
     const length = this.pick([0, 1, 2, 31, 32, 254, 255, 256, 257]);
-    return Array.from(
-      { length },
-      (_, index) => items[index % items.length] ?? (items[index] = this.#one(field)),
-    );
+    if (items.length === 0) items.push(this.#one(field));
+    // Long lists of long lists of long texts would come to gigabytes.
+    const sizes = items.map((item) => (field.message ? toBinary(field.message, item as never).length : 1));
+    const most = Math.ceil(MAX_LIST_BYTES / Math.max(1, ...sizes));
+    return Array.from({ length: Math.min(length, most) }, (_, index) => items[index % items.length]);
   }
 
   #one({ message, scalar }: DescField): unknown {
