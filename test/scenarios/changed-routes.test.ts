@@ -68,7 +68,7 @@ story(
     // More bundles than are moved in one commit, so that the power can fail half way.
     await net.sendApart("r1", "sales@hq", numbered(1100));
     await net.restart("r1", () => (net.site("r1").topology = topologyFor("s1 - r1")));
-    while (net.keys("r1", "l/dead-letters").length === 0) await net.pass(1);
+    for (let ms = 0; ms < SECOND && net.keys("r1", "l/dead-letters").length === 0; ms++) await net.pass(1);
     expect(net.keys("r1", "l/sales")).toHaveLength(1);
     await net.reboot("r1");
     await net.settle();
