@@ -14,6 +14,7 @@ const STATUS: Record<ErrorCode, number> = {
   UNKNOWN_NODE: EXIT.refused,
   NO_ROUTE: EXIT.refused,
   HOP_LIMIT: EXIT.refused,
+  NO_MATCH: EXIT.refused,
   NOT_FOUND: EXIT.refused,
   TOO_LARGE: EXIT.refused,
   REFUSED: EXIT.refused,

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
-import { HopmqError } from "../model/errors.js";
-import { MAX_MESSAGE_BYTES, MAX_PEEK, MAX_PRIORITY } from "../model/limits.js";
-import { formatSize, parseDuration, parseSize } from "../model/units.js";
-import { addHeader, DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
+import { MAX_PEEK } from "../model/limits.js";
+import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
+import { define, describe } from "./define.js";
+import { DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
 import { stopSignal } from "./stop-signal.js";
 
 // Loading every library takes several times as long as a short command runs, so each action imports its own.
@@ -43,35 +43,12 @@ export function createProgram(): Command {
   program.addHelpText("after", EXIT_STATUSES);
   defineRunning(program.commandsGroup("Run nodes:"));
   defineMessaging(program.commandsGroup("Send and receive:"));
+  defineSubscribing(program.commandsGroup("Subscribe:"));
   defineStatus(program.commandsGroup("Look and manage:"));
   defineQueue(program);
   defineLink(program);
   defineOffline(program.commandsGroup("With no node running:"));
   return program;
-}
-
-/** Adds a command. `usage` is its name and arguments, and each example is what follows `hopmq`. */
-function define(parent: Command, usage: string, summary: string, examples: string[]): Command {
-  const command = parent.command(usage).description(summary);
-  if (command.name() === "list") command.alias("ls");
-  return describe(command, examples);
-}
-
-/** Puts examples in a command's help, and points to that help when the command is misused. */
-function describe(command: Command, examples: string[]): Command {
-  return command
-    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  hopmq ${example}`).join("\n")}`)
-    .exitOverride((error) => {
-      if (error.exitCode === 0 || error.code === "commander.help") throw error;
-      const [complaint = "", hint] = error.message.replace(/^error: /, "").split("\n(Did you mean");
-      const sentence = complaint.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
-      const guess = hint === undefined ? "" : ` Did you mean${hint.slice(0, -1)}`;
-      throw new HopmqError("BAD_ARGUMENT", `${sentence}${guess} See ${fullName(command)} --help.`);
-    });
-}
-
-function fullName(command: Command): string {
-  return command.parent ? `${fullName(command.parent)} ${command.name()}` : command.name();
 }
 
 function defineRunning(program: Command): void {
@@ -109,53 +86,6 @@ function defineRunning(program: Command): void {
       const stop = stopSignal();
       const { up } = await import("./commands/up.js");
       await up(command.optsWithGlobals(), stop);
-    });
-}
-
-function defineMessaging(program: Command): void {
-  define(program, "send <address> [body]", "send a message, or one for each line", [
-    "-n mq1 send orders@mq3 'two teas' -H till=4",
-    "-n mq1 send orders@mq3 --file order.json --content-type application/json",
-    "-n mq1 send logs@mq3 --lines < big.log",
-  ])
-    .option("--file <file>", "read from this file and not from standard input")
-    .option("--lines", "send each line as a message, in order")
-    .option("-H, --header <name=value>", "add a header; may be repeated", addHeader)
-    .option("--type <type>", "what kind of message it is, such as order.paid")
-    .option("--content-type <type>", "how the body is encoded, such as application/json")
-    .option("--priority <0-9>", "9 goes first (default: 4)", wholeNumber(0, MAX_PRIORITY))
-    .option("--reply-to <address>", "where an answer should go")
-    .option("--correlation-id <id>", "ties an answer to its question")
-    .action(async (address: string, body: string | undefined, _, command: Command) => {
-      const { send } = await import("./commands/send.js");
-      await send(address, body, command.optsWithGlobals());
-    });
-
-  define(program, "receive <queue>", "take messages from a queue and print them", [
-    "-n mq3 receive orders",
-    "-n mq3 receive orders --follow --json",
-    "-n mq3 receive scans --follow --wait 5s --out inbox",
-  ])
-    .option("--count <n>", "take this many (default: 1)", wholeNumber(1))
-    .option("--follow", "keep taking messages as they arrive")
-    .option("--wait <duration>", "stop after this long with no message, such as 5s", parseDuration)
-    .option("--out <dir>", "write each body to a file named by its id")
-    .action(async (queue: string, _, command: Command) => {
-      const stop = stopSignal();
-      const { receive } = await import("./commands/receive.js");
-      await receive(queue, command.optsWithGlobals(), stop);
-    });
-
-  define(program, "bench", "measure rate and latency through running nodes", [
-    "-n mq1 bench",
-    "-n mq1 bench --to mq3 --count 500000 --size 256",
-  ])
-    .option("--count <n>", "how many messages to send", wholeNumber(1), 100_000)
-    .option("--size <size>", `the size of each, up to ${formatSize(MAX_MESSAGE_BYTES)}`, parseSize, 1024)
-    .option("--to <node>", "the node to receive at: a name or HOST:PORT (default: --node)")
-    .action(async (_, command: Command) => {
-      const { bench } = await import("./commands/bench.js");
-      await bench(command.optsWithGlobals(), stopSignal());
     });
 }
 
@@ -254,13 +184,19 @@ function defineOffline(program: Command): void {
       (await topologyCommands()).routes(node, command.optsWithGlobals()),
   );
 
-  define(program, "route <address>", "show each hop that a message would take, and why", [
-    "route orders@mq3 --from mq1",
-  ])
-    .requiredOption("--from <node>", "the node that it is sent through")
-    .action(async (address: string, _, command: Command) =>
-      (await topologyCommands()).route(address, command.optsWithGlobals()),
-    );
+  const route = define(
+    program,
+    "route <address> [body]",
+    "show each hop that a message would take, and why",
+    [
+      "route orders@mq3 --from mq1",
+      "route topic:prices.eu --from hq",
+      `route rule:orders '{"total": 2500}' --from store-001`,
+    ],
+  ).requiredOption("--from <node>", "the node that it is sent through");
+  describing(route).action(async (address: string, body: string | undefined, _, command: Command) =>
+    (await import("./commands/route.js")).route(address, body, command.optsWithGlobals()),
+  );
 
   const store = define(program, "store", "examine a stopped node's data", ["store verify mq1"]);
   define(store, "verify [node]", "read everything that is stored, and name any damage", [

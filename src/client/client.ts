@@ -3,6 +3,8 @@ import type { Endpoint } from "../model/endpoint.js";
 import { parseName } from "../model/names.js";
 import { MiB, parseDuration, parseSize } from "../model/units.js";
 import { badArgument, checkOptions, checkText, checkWhole } from "./arguments.js";
+import { Bindings } from "./bindings.js";
+import type { Subscriptions } from "./bindings.js";
 import { Consumer } from "./consumer.js";
 import type { ConsumeOptions, Handler } from "./consumer.js";
 import type { Sent } from "./draft.js";
@@ -13,6 +15,8 @@ import type { Message } from "./message.js";
 import { clientClosed, Producer } from "./producer.js";
 import { Receiver } from "./receiver.js";
 import type { ReceiveOptions } from "./receiver.js";
+import { Watch } from "./watch.js";
+import type { WatchOptions } from "./watch.js";
 
 export interface ConnectOptions {
   /** The `sender` of this client's messages. Default "client". */
@@ -49,6 +53,9 @@ export async function openClient(
 
 /** An application's connection to its node. */
 export class Client {
+  /** The durable subscriptions of the node's queues. */
+  readonly subscriptions: Subscriptions;
+  readonly #bindings: Bindings;
   readonly #nodes: Nodes;
   readonly #producer: Producer;
   readonly #feeds = new Set<Feed>();
@@ -58,11 +65,34 @@ export class Client {
   constructor(nodes: Nodes, producer: Producer) {
     this.#nodes = nodes;
     this.#producer = producer;
+    this.#bindings = new Bindings(nodes, producer);
+    this.subscriptions = this.#bindings.subscriptions;
   }
 
   /** Sends bytes, a string, or any other value as JSON. Resolves once the message is on the node's disk. */
   send(address: string, body: unknown, options?: SendOptions): Promise<Sent> {
     return this.#producer.send(address, body, options);
+  }
+
+  /** Sends to `topic:TOPIC`, and so to every queue in the network that subscribes to it. */
+  publish(topic: string, body: unknown, options?: SendOptions): Promise<Sent> {
+    return this.#producer.publish(topic, body, options);
+  }
+
+  /** What is published from now on, for `for await`. The subscription ends with the loop, and needs no `ack`. */
+  watch(pattern: string, options: WatchOptions = {}): Watch {
+    if (this.#closed) throw clientClosed();
+    return new Watch((watch) => this.#open(new Feed(this.#nodes, { watch })), pattern, options);
+  }
+
+  /** Durably makes a queue on the node a member of `list:NAME`. Resolves with whether that is a change. */
+  bind(address: string, queue: string): Promise<boolean> {
+    return this.#bindings.bind(address, queue);
+  }
+
+  /** Undoes `bind`. Resolves with whether that is a change. */
+  unbind(address: string, queue: string): Promise<boolean> {
+    return this.#bindings.unbind(address, queue);
   }
 
   /** Resolves when the send buffer has room. It paces a sender that does not await each send. */
@@ -107,7 +137,10 @@ export class Client {
   #feedOf(queue: string): Feed {
     if (this.#closed) throw clientClosed();
     for (const feed of this.#feeds) if (feed.vacant && feed.queue === queue) return feed;
-    const feed = new Feed(this.#nodes, queue);
+    return this.#open(new Feed(this.#nodes, { queue }));
+  }
+
+  #open(feed: Feed): Feed {
     this.#feeds.add(feed);
     void feed.ended.then(() => this.#feeds.delete(feed));
     return feed;

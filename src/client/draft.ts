@@ -16,7 +16,7 @@ export interface Sent {
   readonly id: string;
   /** Whether the node had taken this message before. */
   readonly duplicate: boolean;
-  /** How many nodes it is going to. */
+  /** How many nodes it is going to: 0 if its topic has no subscriber. */
   readonly recipients: number;
 }
 
@@ -36,7 +36,7 @@ const DRAFT_OVERHEAD_BYTES = 512;
  */
 export class Draft {
   readonly address: string;
-  readonly #priority: number;
+  readonly #priority: number | undefined;
   #block: Buffer;
   #length = 0;
   readonly #labels: Label[] = [];
@@ -57,7 +57,7 @@ export class Draft {
   /** When it was first seen waiting for an absent node. */
   waitingSince: number | undefined;
 
-  constructor(address: string, priority: number, expectedBytes: number) {
+  constructor(address: string, priority: number | undefined, expectedBytes: number) {
     this.address = address;
     this.#priority = priority;
     this.#block = Buffer.allocUnsafe(expectedBytes);
@@ -124,21 +124,26 @@ export class Draft {
   }
 
   /** Settles every send, or none if the outcome makes no sense. */
-  answer(node: string, { accepted, refusal, run, firstId, recipients }: Outcome): void {
-    const count = this.#resolvers.length;
-    demand(
-      accepted === count || (accepted < count && refusal !== undefined),
-      "an outcome has the wrong count",
-    );
+  answer(node: string, { verdicts, run, firstId }: Outcome): void {
+    const judged = verdicts.reduce((sum, { count }) => sum + count, 0);
+    demand(judged === this.#resolvers.length, "an outcome has the wrong count");
     const first = readNumber(firstId);
-    for (let offset = 0; offset < accepted; offset++) {
-      this.#resolvers[offset]?.({ id: messageId(node, run, first + offset), duplicate: false, recipients });
+    let offset = 0;
+    for (const { count, recipients, refusal } of verdicts) {
+      const error = refusal && readFailure(refusal);
+      for (const end = offset + count; offset < end; offset++) {
+        if (error) this.#rejecters[offset]?.(error);
+        else
+          this.#resolvers[offset]?.({
+            id: messageId(node, run, first + offset),
+            duplicate: false,
+            recipients,
+          });
+      }
     }
-    if (refusal === undefined) this.#forget();
-    else this.fail(readFailure(refusal));
+    this.#forget();
   }
 
-  /** Rejects the sends that have not been resolved. */
   fail(error: HopmqError): void {
     for (const reject of this.#rejecters) reject(error);
     this.#forget();

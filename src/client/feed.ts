@@ -29,10 +29,12 @@ export interface Reader {
  * the application holds a message, because a message can be acknowledged only on the stream that brought it.
  */
 export class Feed {
-  readonly queue: string;
+  /** Undefined for a watch. */
+  readonly queue: string | undefined;
   readonly #clock: Clock;
   readonly #line: Line<typeof ReceiveRequestSchema, typeof ReceiveResponseSchema>;
   readonly #flushSoon: () => void;
+  readonly #opened = new Deferred();
   readonly #ended = new Deferred();
   #state: "open" | "finishing" | "ended" = "open";
   #cancelDeadline: Cancel = () => {};
@@ -41,16 +43,17 @@ export class Feed {
   /** While a stream is open. */
   #holdings: Holdings | undefined;
 
-  constructor(nodes: Nodes, queue: string) {
-    this.queue = queue;
+  constructor(nodes: Nodes, source: { queue: string } | { watch: { pattern: string; where: string } }) {
+    this.queue = "queue" in source ? source.queue : undefined;
     this.#clock = nodes.clock;
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
-      opening: () => ({ open: { queue, heartbeatMs: HEARTBEAT_MS } }),
+      opening: () => ({ open: { ...source, heartbeatMs: HEARTBEAT_MS } }),
       opened: ({ opened }) => {
         demand(opened !== undefined, "the first response does not confirm the consumer");
         this.#holdings = new Holdings(this.#flushSoon);
         this.#flush();
+        this.#opened.resolve();
       },
       response: (response) => {
         this.#holdings?.receive(response);
@@ -63,6 +66,11 @@ export class Feed {
   /** Whether another reader may carry on where the last one left. */
   get vacant(): boolean {
     return this.#state === "open" && this.#reader === undefined;
+  }
+
+  /** Resolves once the node has first confirmed it, or it is closed. Rejects if the node refuses it. */
+  get opened(): Promise<void> {
+    return this.#opened.promise;
   }
 
   get ended(): Promise<void> {
@@ -131,6 +139,7 @@ export class Feed {
     // The node ends a finished stream only when all that it was asked is on disk.
     this.#holdings?.end(unsent, finishing && reason.code === "CLOSED" ? undefined : inDoubt);
     this.#holdings = undefined;
+    if (final) this.#opened.reject(reason);
     if (final || this.#reader === undefined) this.#end();
     if (final) this.#dismissReader(reason);
   }
@@ -145,6 +154,7 @@ export class Feed {
     this.#state = "ended";
     this.#cancelDeadline();
     this.#line.stop();
+    this.#opened.resolve();
     this.#ended.resolve();
   }
 }

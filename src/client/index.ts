@@ -8,3 +8,5 @@ export type { SendOptions } from "./label.js";
 export type { Message } from "./message.js";
 export type { MessageJson } from "./read-delivery.js";
 export type { ReceiveOptions } from "./receiver.js";
+export type { Subscription, SubscriptionOptions, Subscriptions } from "./bindings.js";
+export type { Watch, WatchOptions } from "./watch.js";

@@ -7,7 +7,7 @@ import { badArgument, checkText, isRecord } from "./arguments.js";
 
 export interface SendOptions {
   readonly headers?: Readonly<Record<string, string>>;
-  /** From 0 to 9, default 4. The higher goes first. */
+  /** From 0 to 9, and the higher goes first. The default is that of the topic, or else 4. */
   readonly priority?: number;
   /** What the message means to the application, such as "order.paid". */
   readonly type?: string;

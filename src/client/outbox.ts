@@ -1,6 +1,6 @@
 import { formatAddress, parseAddress } from "../model/address.js";
 import { HopmqError } from "../model/errors.js";
-import { BUNDLE_BYTES } from "../model/limits.js";
+import { BUNDLE_BYTES, MAX_PRIORITY } from "../model/limits.js";
 import { formatSize, MiB } from "../model/units.js";
 import { checkText } from "./arguments.js";
 import type { Body } from "./body.js";
@@ -17,6 +17,9 @@ const MAX_REMEMBERED = 4096;
 
 /** Room for a bundle that is a little larger than the last. */
 const SLACK_BYTES = 64;
+
+/** The place in `latest` of the sends that leave their priority to the node. */
+const UNSTATED = MAX_PRIORITY + 1;
 
 interface Destination {
   readonly address: string;
@@ -53,14 +56,25 @@ export class Outbox {
     this.#node = node;
   }
 
-  add(address: string, priority: number, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
+  add(
+    address: string,
+    priority: number | undefined,
+    body: Body,
+    bodyBytes: number,
+    label: Label,
+  ): Promise<Sent> {
     const destination = this.#destinations.get(address) ?? this.#remember(address);
     if (this.#bytes >= this.#maxBytes) this.#overflow ??= bufferFull(this.#maxBytes);
     if (this.#overflow !== undefined) throw this.#overflow;
-    let draft = destination.latest[priority];
+    const { latest } = destination;
+    const slot = priority ?? UNSTATED;
+    // Only the node knows which priority an unstated one is, so no send may pass one of the other kind.
+    if (priority === undefined) latest.fill(undefined, 0, UNSTATED);
+    else latest[UNSTATED] = undefined;
+    let draft = latest[slot];
     if (draft?.address !== destination.address || !draft.fits(bodyBytes, label)) {
       const expectedBytes = Math.min((draft?.bytes ?? 0) + SLACK_BYTES, BUNDLE_BYTES);
-      draft = destination.latest[priority] = new Draft(destination.address, priority, expectedBytes);
+      draft = latest[slot] = new Draft(destination.address, priority, expectedBytes);
       this.waiting.push(draft);
     }
     const before = draft.weight;
@@ -83,7 +97,9 @@ export class Outbox {
 
   #remember(written: string): Destination {
     const address = parseAddress(checkText(written, "An address"));
-    const inFull = formatAddress({ ...address, node: address.node ?? this.#node });
+    const inFull = formatAddress(
+      address.kind === "queue" ? { ...address, node: address.node ?? this.#node } : address,
+    );
     if (this.#destinations.size >= MAX_REMEMBERED) this.#destinations.clear();
     const latest = this.#destinations.get(inFull)?.latest ?? [];
     const destination = { address: formatAddress(address), latest };

@@ -1,20 +1,21 @@
 import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
 import type { SendRequestSchema, SendResponse, SendResponseSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import { TOPIC_PREFIX } from "../model/binding.js";
 import { tooLarge } from "../model/block.js";
 import { coalesce, every } from "../model/clock.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { demand, HopmqError, toHopmqError } from "../model/errors.js";
 import {
   BUNDLE_BYTES,
-  DEFAULT_PRIORITY,
   MAX_MESSAGE_BYTES,
   MAX_PRIORITY,
   MAX_UNANSWERED_BUNDLES,
   MAX_UNANSWERED_BYTES,
 } from "../model/limits.js";
 import { isName } from "../model/names.js";
+import { parseTopic } from "../model/topic.js";
 import { formatDuration } from "../model/units.js";
-import { checkOptions, checkWhole } from "./arguments.js";
+import { checkOptions, checkText, checkWhole } from "./arguments.js";
 import { jsonBody, rawBody } from "./body.js";
 import { Deferred } from "./deferred.js";
 import type { Draft, Sent } from "./draft.js";
@@ -34,14 +35,17 @@ const NO_OPTIONS: SendOptions = {};
 
 /** The sending half of a client. It sends each draft until its outcome is known, and never stores it twice. */
 export class Producer {
+  /** How long a call waits for a node that is away. */
+  readonly timeoutMs: number;
   readonly #clock: Clock;
-  readonly #timeoutMs: number;
   readonly #line: Line<typeof SendRequestSchema, typeof SendResponseSchema>;
   readonly #outbox: Outbox;
   readonly #flushSoon: () => void;
   readonly #connected = new Deferred();
   #closing: Deferred | undefined;
   #label = BLANK_LABEL;
+  /** The last that was published on. */
+  #topic = { name: "-", address: `${TOPIC_PREFIX}-` };
 
   /** The node's name, once one has answered. */
   #node = "";
@@ -60,7 +64,7 @@ export class Producer {
   constructor(nodes: Nodes, { name, timeoutMs, maxBufferBytes }: ProducerSettings) {
     const firstFailures: HopmqError[] = [];
     this.#clock = nodes.clock;
-    this.#timeoutMs = timeoutMs;
+    this.timeoutMs = timeoutMs;
     this.#outbox = new Outbox(maxBufferBytes);
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.send, {
@@ -89,7 +93,10 @@ export class Producer {
     try {
       if (this.#closing) throw clientClosed();
       if (options !== NO_OPTIONS) checkOptions(options, SEND_OPTIONS, "send");
-      const priority = checkWhole(options.priority ?? DEFAULT_PRIORITY, "priority", 0, MAX_PRIORITY);
+      const priority =
+        options.priority === undefined
+          ? undefined
+          : checkWhole(options.priority, "priority", 0, MAX_PRIORITY);
       const raw = rawBody(value);
       const body = raw ?? jsonBody(value);
       const bodyBytes = typeof body === "string" ? Buffer.byteLength(body) : body.length;
@@ -101,6 +108,22 @@ export class Producer {
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
+  }
+
+  publish(topic: string, value: unknown, options?: SendOptions): Promise<Sent> {
+    try {
+      // A comma would otherwise begin another address.
+      if (topic !== this.#topic.name)
+        this.#topic = { name: topic, address: TOPIC_PREFIX + parseTopic(checkText(topic, "A topic")) };
+    } catch (error) {
+      return Promise.reject(toHopmqError(error));
+    }
+    return this.send(this.#topic.address, value, options);
+  }
+
+  /** Whether `close` has been called. */
+  get closing(): boolean {
+    return this.#closing !== undefined;
   }
 
   ready(): Promise<void> {
@@ -197,7 +220,7 @@ export class Producer {
       this.#fail(this.#outbox.waiting, this.#outbox.waiting.length, reason);
       return;
     }
-    const stepMs = Math.min(1000, Math.max(10, this.#timeoutMs / 10));
+    const stepMs = Math.min(1000, Math.max(10, this.timeoutMs / 10));
     this.#outage ??= { reason, cancel: every(this.#clock, stepMs, () => this.#expire()) };
     this.#outage.reason = reason;
     this.#expire();
@@ -217,11 +240,11 @@ export class Producer {
         // Later sends go into later drafts, and have their full time.
         draft.seal();
         draft.waitingSince ??= now;
-        if (now - Math.max(draft.waitingSince, this.#answeredAt) >= this.#timeoutMs) overdue++;
+        if (now - Math.max(draft.waitingSince, this.#answeredAt) >= this.timeoutMs) overdue++;
       }
       return overdue;
     };
-    const absence = `The node has been away for ${formatDuration(this.#timeoutMs)}. ${this.#outage?.reason.message}`;
+    const absence = `The node has been away for ${formatDuration(this.timeoutMs)}. ${this.#outage?.reason.message}`;
     const unsent = new HopmqError("UNREACHABLE", `The message was not sent. ${absence}`);
     this.#fail(this.#unanswered, countOverdue(this.#unanswered), inDoubt(absence));
     this.#fail(this.#outbox.waiting, countOverdue(this.#outbox.waiting), unsent);

@@ -31,6 +31,7 @@ export interface MessageJson {
   attempt: number;
   redelivered: boolean;
   headers: Record<string, string>;
+  topic?: string;
   type?: string;
   contentType?: string;
   correlationId?: string;
@@ -43,7 +44,15 @@ export interface MessageJson {
   bodyBase64?: string;
 }
 
-const OPTIONAL_FIELDS = ["type", "contentType", "correlationId", "replyTo", "reason", "reasonText"] as const;
+const OPTIONAL_FIELDS = [
+  "topic",
+  "type",
+  "contentType",
+  "correlationId",
+  "replyTo",
+  "reason",
+  "reasonText",
+] as const;
 
 const NO_BYTES = Buffer.alloc(0);
 
@@ -124,6 +133,11 @@ export class MessageView {
       this.#properties?.headers.map(({ name, value }) => [name, value]) ?? [],
     );
     return this.#headers;
+  }
+
+  /** The topic by which it reached its queue, if it was published. */
+  get topic(): string | undefined {
+    return this.#parcel.header.topics[0];
   }
 
   get type(): string | undefined {

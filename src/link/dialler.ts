@@ -10,9 +10,11 @@ import type { FrameStream } from "./frames.js";
 import { awaitHello, sayHello } from "./handshake.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
+import type { Snapshot } from "./records.js";
 
 export interface DialListener {
-  answered(stream: FrameStream, peer: Peer): void;
+  /** `snapshot` is what our Hello described. */
+  answered(stream: FrameStream, peer: Peer, snapshot: Snapshot): void;
   failed(reason: HopmqError): void;
 }
 
@@ -72,6 +74,7 @@ export class Dialler {
       Math.max(SILENT_BEATS * link.heartbeatMs, MIN_HANDSHAKE_MS),
       MAX_HANDSHAKE_MS,
     );
+    const snapshot = sayHello(host, stream, this.#neighbour);
     this.#dialling = true;
     awaitHello(
       host,
@@ -80,7 +83,7 @@ export class Dialler {
       {
         greeted: (peer) => {
           this.#dialling = false;
-          this.#listener.answered(stream, peer);
+          this.#listener.answered(stream, peer, snapshot);
         },
         failed: (reason) => {
           this.#dialling = false;
@@ -89,6 +92,5 @@ export class Dialler {
         },
       },
     );
-    sayHello(host, stream, this.#neighbour);
   }
 }

@@ -3,6 +3,8 @@ import { create, toBinary } from "@bufbuild/protobuf";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { CargoSchema, FrameSchema } from "../gen/hopmq/v1/link_pb.js";
 import type { Frame, Parcel, ParcelSchema } from "../gen/hopmq/v1/link_pb.js";
+import { reachOf } from "../model/bundle.js";
+import type { Header } from "../model/bundle.js";
 import { decode } from "../model/decode.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
@@ -16,8 +18,13 @@ export type FrameStream = Stream<typeof FrameSchema, typeof FrameSchema>;
 export type OutgoingFrame = Exclude<MessageInitShape<typeof FrameSchema>, Frame>;
 export type OutgoingParcel = MessageInitShape<typeof ParcelSchema>;
 
-/** What a parcel costs in credit, beside its block. */
-export const PARCEL_COST = 512;
+/** What a void costs in credit. */
+export const VOID_COST = 512;
+
+/** What a bundle does. It follows the memory that one takes, header and all. */
+export function costOf(header: Header): number {
+  return header.blockBytes + 384 + 128 * reachOf(header).count;
+}
 
 /** The name in a pause that holds back everything. */
 export const WHOLE_LINK = "*";

@@ -4,10 +4,13 @@ import { isName } from "../model/names.js";
 import { isToken } from "../model/random.js";
 import { formatDuration } from "../model/units.js";
 import { readFailure } from "../model/wire.js";
+import type { Change } from "../routing/binding-set.js";
 import type { Neighbour } from "../topology/topology.js";
 import { sayGoodbye } from "./frames.js";
 import type { FrameStream } from "./frames.js";
 import type { LinkHost } from "./host.js";
+import { readChange, writeChange } from "./keepsakes.js";
+import type { Snapshot } from "./records.js";
 
 /** The newest version of link.proto that this release speaks, and the oldest. */
 const PROTOCOL = 1;
@@ -21,6 +24,9 @@ export interface Peer {
   readonly run: string;
   /** The shorter of the two ends' settings. */
   readonly heartbeatMs: number;
+  readonly directoryDigest: Uint8Array;
+  /** The last change in the keepsake that it has of ours. */
+  readonly kept: Change | undefined;
 }
 
 export interface HandshakeListener {
@@ -29,16 +35,27 @@ export interface HandshakeListener {
   failed(reason: HopmqError): void;
 }
 
-export function sayHello({ plan, run }: LinkHost, stream: FrameStream, { name, link }: Neighbour): void {
-  const us = { network: plan.topology.network, node: plan.node, run };
+/** Returns the records that the Hello describes. */
+export function sayHello(
+  { plan, run, directory }: LinkHost,
+  stream: FrameStream,
+  { name, link }: Neighbour,
+): Snapshot {
+  const { snapshot } = directory.records;
+  const kept = directory.keepsakes.get(name)?.latest;
   const hello = {
-    ...us,
     protocol: PROTOCOL,
     oldestProtocol: OLDEST_PROTOCOL,
+    network: plan.topology.network,
+    node: plan.node,
+    run,
     peer: name,
     heartbeatMs: link.heartbeatMs,
+    directoryDigest: snapshot.digest,
+    kept: kept && writeChange(kept),
   };
   stream.send({ hello });
+  return snapshot;
 }
 
 /** Waits for the other end's Hello. A dialler names the neighbour that it `expected`. */
@@ -96,7 +113,8 @@ function recognise({ plan }: LinkHost, hello: Hello | undefined, expected: strin
     throw refusal(`The topology of ${plan.node} has no link with ${node}. Give both the same topology.`);
   }
   const heartbeatMs = Math.min(neighbour.link.heartbeatMs, hello.heartbeatMs || Infinity);
-  return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS) };
+  const directory = { directoryDigest: hello.directoryDigest, kept: hello.kept && readChange(hello.kept) };
+  return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS), ...directory };
 }
 
 function refusal(message: string): HopmqError {

@@ -1,12 +1,36 @@
 import type { Bundle } from "../model/bundle.js";
+import type { Cancel } from "../model/clock.js";
 import type { Void } from "../model/flow.js";
 import type { Log } from "../model/log.js";
 import type { Random } from "../model/random.js";
 import type { Scope } from "../model/scope.js";
 import type { Pauses } from "../queues/pauses.js";
+import type { Change } from "../routing/binding-set.js";
 import type { Plan } from "../routing/plan.js";
 import type { Committer } from "../store/committer.js";
 import type { Network } from "../transport/network.js";
+import type { Canvass } from "./canvass.js";
+import type { Keepsake, Keepsakes } from "./keepsakes.js";
+import type { Records } from "./records.js";
+
+/** A node's run-time bindings, as its neighbours keep them. */
+export interface OwnBindings {
+  /** The last change to them. Undefined if there has been none, and while changes are being gathered. */
+  readonly latest: Change | undefined;
+  hasSeen(change: Change): boolean;
+  encode(): Uint8Array;
+  adopt(keepsake: Keepsake): void;
+  /** `listener` is called when `latest` may have changed. */
+  onKeepsake(listener: () => void): Cancel;
+}
+
+export interface DirectoryHost {
+  readonly node: string;
+  readonly records: Records;
+  readonly canvass: Canvass;
+  readonly keepsakes: Keepsakes;
+  readonly bindings: OwnBindings;
+}
 
 /** What a link needs of the node that it belongs to. */
 export interface LinkHost {
@@ -18,6 +42,7 @@ export interface LinkHost {
   readonly log: Log;
   readonly committer: Committer;
   readonly pauses: Pauses;
+  readonly directory: DirectoryHost;
   /** How much each neighbour may send beyond what is on disk here. */
   creditBytes(): number;
   /** Hands a parcel to the intake. `committed` is called once it is on disk. */

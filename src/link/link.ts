@@ -16,6 +16,7 @@ import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
 import { LinkStatus } from "./link-status.js";
 import type { LinkState } from "./link-status.js";
+import type { Snapshot } from "./records.js";
 import { Session } from "./session.js";
 import type { Traffic } from "./session.js";
 import { Shipments } from "./shipments.js";
@@ -32,10 +33,15 @@ interface Candidate {
   readonly stream: FrameStream;
   readonly peer: Peer;
   readonly dialledHere: boolean;
+  /** What our Hello described, if it has been said. */
+  readonly snapshot?: Snapshot;
 }
 
 /** How long a session has to answer a probe, unless its heartbeat is shorter. */
 const MAX_PROBE_MS = 5000;
+
+/** A watch beyond a link outlasts an outage of this long, which covers a redial or a restart of this node. */
+const LAPSE_MS = 5000;
 
 /** The transport agent for one neighbour. It keeps one session, whichever end dials. */
 export class Link {
@@ -56,6 +62,8 @@ export class Link {
   #waiting: (Candidate & { readonly cancel: Cancel }) | undefined;
   #failure: HopmqError | undefined;
   #paused: boolean;
+  /** Set for as long as the link is down. */
+  #cancelLapse: Cancel | undefined;
 
   constructor(host: LinkHost, neighbour: Neighbour, queue: TransmitQueue, paused: boolean) {
     this.#host = host;
@@ -68,7 +76,7 @@ export class Link {
     this.#dialler =
       neighbour.dial &&
       new Dialler(host, neighbour, neighbour.dial, {
-        answered: (stream, peer) => this.#consider({ stream, peer, dialledHere: true }),
+        answered: (stream, peer, snapshot) => this.#consider({ stream, peer, dialledHere: true, snapshot }),
         failed: (reason) => this.#fail(reason),
       });
     this.#review();
@@ -161,16 +169,16 @@ export class Link {
     this.#adopt(waiting);
   }
 
-  #adopt({ stream, peer, dialledHere }: Candidate, proven = false): void {
+  #adopt({ stream, peer, dialledHere, snapshot }: Candidate, proven = false): void {
     this.#turnAway(replaced());
     this.#endSession(replaced());
-    if (!dialledHere) sayHello(this.#host, stream, this.#neighbour);
     if (this.#arrivals?.run !== peer.run) this.#arrivals = new Arrivals(peer.run);
     const stopReviews = every(this.#host.scope.clock, peer.heartbeatMs, () => this.#review());
     const session: Session = new Session(this.#host, stream, peer, {
       queue: this.#queue,
       shipments: this.#shipments,
       arrivals: this.#arrivals,
+      snapshot: snapshot ?? sayHello(this.#host, stream, this.#neighbour),
       traffic: this.#traffic,
       alive: () => this.#probeAnswered(),
       changed: () => this.#review(),
@@ -213,12 +221,20 @@ export class Link {
 
   #review(): void {
     const session = this.#isEstablished ? this.#session : undefined;
+    this.#reviewLapse(session !== undefined);
     this.#status.update({
       pausedHere: this.#paused,
       pauses: this.#queue.paused,
       session: session && { heartbeatMs: session.peer.heartbeatMs, holdUp: session.holdUp },
       failure: this.#failure,
     });
+  }
+
+  #reviewLapse(up: boolean): void {
+    const { scope, directory } = this.#host;
+    if (up) this.#cancelLapse?.();
+    const lapse = (): void => directory.records.lapseBeyond(this.#neighbour.name);
+    this.#cancelLapse = up ? undefined : (this.#cancelLapse ?? scope.clock.after(LAPSE_MS, lapse));
   }
 }
 

@@ -1,15 +1,17 @@
 import type { Parcel } from "../gen/hopmq/v1/link_pb.js";
-import { MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
+import { isWithinReach, MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import { readVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
-import { MAX_LEGS, MAX_VOID_RANGES } from "../model/limits.js";
+import { MAX_VOID_RANGES } from "../model/limits.js";
+import { FAN_OUT } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import { readNumber, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
-import { PARCEL_COST } from "./frames.js";
+import type { DirectoryExchange } from "./directory-exchange.js";
+import { costOf, VOID_COST } from "./frames.js";
 import type { OutgoingFrame } from "./frames.js";
 import type { LinkHost } from "./host.js";
 
@@ -20,6 +22,7 @@ const PAUSES_PER_FRAME = 4096;
 export class Receiver {
   readonly #host: LinkHost;
   readonly #arrivals: Arrivals;
+  readonly #directory: DirectoryExchange;
   readonly #wake: () => void;
   readonly #stopWatching: Cancel;
   /** Changes that the neighbour has not been told. A lifted pause has no reason. */
@@ -34,9 +37,10 @@ export class Receiver {
   #highestCredit = 0;
 
   /** `wake` is called whenever there is something to tell the neighbour. */
-  constructor(host: LinkHost, arrivals: Arrivals, wake: () => void) {
+  constructor(host: LinkHost, arrivals: Arrivals, directory: DirectoryExchange, wake: () => void) {
     this.#host = host;
     this.#arrivals = arrivals;
+    this.#directory = directory;
     this.#wake = wake;
     this.#pauses = new Map(host.pauses);
     this.#stopWatching = host.pauses.onChange((lane, reason) => this.setPause(lane, reason));
@@ -59,7 +63,8 @@ export class Receiver {
     let finished = false;
     for (const parcel of parcels) {
       const serial = readNumber(parcel.serial);
-      const cargo = this.#unpack(serial, parcel);
+      if (parcel.news) this.#directory.receive(parcel.news);
+      const cargo = parcel.news ? undefined : this.#unpack(serial, parcel);
       if (cargo) this.#takeIn(serial, cargo);
       finished = cargo !== undefined;
     }
@@ -81,7 +86,7 @@ export class Receiver {
     if (this.#pauses.size > 0) news.pauses = this.#takePauses();
     // Credit never goes ahead of a pause, or it would be spent on the lane that is to be held back.
     if (this.#pauses.size > 0) this.#wake();
-    else if (this.#reviseCredit()) news.credit = BigInt(this.#credit);
+    else if (this.#directory.restored && this.#reviseCredit()) news.credit = BigInt(this.#credit);
     return Object.keys(news).length > 0 ? news : undefined;
   }
 
@@ -92,16 +97,21 @@ export class Receiver {
   #unpack(serial: number, parcel: Parcel): Bundle | Void | undefined {
     if (parcel.void) {
       demand(parcel.void.numbers.length <= MAX_VOID_RANGES, "a void has too many ranges");
-      this.#spend(PARCEL_COST);
+      this.#spend(VOID_COST);
       return readVoid(parcel.void);
     }
     if (!parcel.header) return this.#arrivals.extend(serial, parcel.slice);
     const header = readHeader(parcel.header);
-    demand(header.legs.length > 0 && header.legs.length <= MAX_LEGS, "a bundle has no legs, or too many");
+    demand(header.legs.length > 0 && isWithinReach(header), "a bundle has no legs, or too many");
+    const shared = header.legs.filter(({ queue }) => queue === FAN_OUT);
+    demand(
+      new Set(shared.map(({ node }) => node)).size === shared.length,
+      "a bundle has two shared legs for one node",
+    );
     demand(header.path[0] === header.origin, "a bundle's path does not begin at its origin");
     // This node's name is added to it, and the stored header has to be read back.
     demand(header.path.length < MAX_PATH_LENGTH, "a bundle's path is too long");
-    this.#spend(PARCEL_COST + header.blockBytes);
+    this.#spend(costOf(header));
     return this.#arrivals.begin(serial, header, parcel.slice);
   }
 
@@ -112,7 +122,7 @@ export class Receiver {
   }
 
   #takeIn(serial: number, cargo: Bundle | Void): void {
-    const cost = PARCEL_COST + ("block" in cargo ? cargo.block.length : 0);
+    const cost = "block" in cargo ? costOf(cargo.header) : VOID_COST;
     this.#uncommittedCost += cost;
     // An acknowledgement lets the neighbour delete its copy, so ours must be on disk first.
     this.#host.takeIn(cargo, () => {

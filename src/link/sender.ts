@@ -1,5 +1,5 @@
 import type { Frame, Pauses as PauseChanges, Resume } from "../gen/hopmq/v1/link_pb.js";
-import { writeHeader } from "../model/bundle.js";
+import { headerBytes, writeHeader } from "../model/bundle.js";
 import type { Header } from "../model/bundle.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
@@ -10,7 +10,7 @@ import { readNumber, readRanges } from "../model/wire.js";
 import type { TransmitQueue } from "../queues/transmit-queue.js";
 import type { LinkSettings } from "../topology/topology.js";
 import { Flight } from "./flight.js";
-import { PARCEL_COST, WHOLE_LINK } from "./frames.js";
+import { costOf, VOID_COST, WHOLE_LINK } from "./frames.js";
 import type { OutgoingParcel } from "./frames.js";
 import type { LinkHost } from "./host.js";
 import type { Shipment, Shipments } from "./shipments.js";
@@ -34,8 +34,9 @@ export interface HoldUp {
 const MAX_LANE_LENGTH = 4 * MAX_NAME_LENGTH + 3;
 const MAX_REASON_LENGTH = 400;
 
-/** About what a parcel takes up in a frame, beside its slice. */
-const PARCEL_BYTES = 96;
+/** About what a void takes up in a frame, and each of its ranges. */
+const VOID_BYTES = 96;
+const RANGE_BYTES = 16;
 
 /** The sending half of a session: takes from the transmit queue as far as credit, pauses and the line allow. */
 export class Sender {
@@ -50,6 +51,8 @@ export class Sender {
   #resumed = false;
   #credit = 0;
   #spent = 0;
+  /** Of the frame that is being filled. */
+  #cargoBytes = 0;
   #progressAt: number;
   #starvedSince: number | undefined;
   #cancelPacing: Cancel | undefined;
@@ -92,18 +95,21 @@ export class Sender {
     if (credit !== undefined) this.#credit = readNumber(credit);
   }
 
+  /** The most that a slice may hold, or 0 if the line takes no more cargo now. */
+  room(): number {
+    return this.#flight.hasRoom && !this.#isPaced() ? this.#flight.sliceBytes : 0;
+  }
+
   /** The cargo of the next frame, if any may go now. Once it is sent, call `sent`. */
-  nextCargo(): OutgoingParcel[] | undefined {
+  nextCargo(sliceBytes: number): OutgoingParcel[] | undefined {
     if (this.#mayBegin) this.#starvedSince = undefined;
     else this.#starvedSince ??= this.#clock.now();
-    if (!this.#flight.hasRoom || this.#queue.paused.has(WHOLE_LINK) || this.#isPaced()) return undefined;
-    const { sliceBytes } = this.#flight;
+    if (this.#queue.paused.has(WHOLE_LINK)) return undefined;
     const parcels: OutgoingParcel[] = [];
-    for (let bytes = 0; bytes < sliceBytes / 2;) {
+    for (this.#cargoBytes = 0; this.#cargoBytes < sliceBytes / 2;) {
       const parcel = this.#nextVoid() ?? this.#nextSlice(sliceBytes);
       if (!parcel) break;
       parcels.push(parcel);
-      bytes += PARCEL_BYTES + (parcel.slice?.length ?? 0);
     }
     return parcels.length > 0 ? parcels : undefined;
   }
@@ -153,7 +159,8 @@ export class Sender {
     if (!taken) return undefined;
     const shipment = this.#shipments.begin(taken);
     shipment.finishedAt = this.#clock.now();
-    this.#spent += PARCEL_COST;
+    this.#spent += VOID_COST;
+    this.#cargoBytes += VOID_BYTES + RANGE_BYTES * taken.numbers.length;
     return { serial: BigInt(shipment.serial), void: writeVoid(taken) };
   }
 
@@ -162,6 +169,7 @@ export class Sender {
     const bundle = this.#unfinished.at(-1);
     if (!bundle) return undefined;
     const { shipment, header, rest } = bundle;
+    this.#cargoBytes += Math.min(rest.length, sliceBytes) + (header ? headerBytes(header) : 0);
     bundle.header = undefined;
     bundle.rest = rest.subarray(sliceBytes);
     if (bundle.rest.length === 0) {
@@ -181,7 +189,7 @@ export class Sender {
     if (!taken) return;
     const { lane, entry, block } = taken;
     const remainder = this.#shipments.remainderOf(taken);
-    if (!remainder) this.#spent += PARCEL_COST + block.length;
+    if (!remainder) this.#spent += costOf(entry.header);
     this.#unfinished.push({
       shipment: remainder?.shipment ?? this.#shipments.begin({ lane, entry }),
       priority: lane.priority,

@@ -6,11 +6,13 @@ import { readFailure } from "../model/wire.js";
 import type { TransmitQueue } from "../queues/transmit-queue.js";
 import { Heartbeat, SILENT_BEATS } from "../transport/heartbeat.js";
 import type { Arrivals } from "./arrivals.js";
+import { DirectoryExchange } from "./directory-exchange.js";
 import { packCargo, sayGoodbye, unpackCargo, WHOLE_LINK } from "./frames.js";
-import type { FrameStream, OutgoingFrame } from "./frames.js";
+import type { FrameStream, OutgoingFrame, OutgoingParcel } from "./frames.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
 import { Receiver } from "./receiver.js";
+import type { Snapshot } from "./records.js";
 import { Sender } from "./sender.js";
 import type { HoldUp } from "./sender.js";
 import type { Shipments } from "./shipments.js";
@@ -25,6 +27,7 @@ export interface SessionOwner {
   readonly queue: TransmitQueue;
   readonly shipments: Shipments;
   readonly arrivals: Arrivals;
+  readonly snapshot: Snapshot;
   readonly traffic: Traffic;
   /** The neighbour has answered a probe. */
   alive(): void;
@@ -43,6 +46,7 @@ export class Session {
   readonly #owner: SessionOwner;
   readonly #sender: Sender;
   readonly #receiver: Receiver;
+  readonly #directory: DirectoryExchange;
   readonly #heartbeat: Heartbeat;
   #paused = false;
   #answered = false;
@@ -55,8 +59,9 @@ export class Session {
     this.#host = host;
     this.#stream = stream;
     this.#owner = owner;
+    this.#directory = new DirectoryExchange(host.directory, peer, owner.snapshot, this.wake);
     this.#sender = new Sender(host, link, owner.queue, owner.shipments, this.wake);
-    this.#receiver = new Receiver(host, owner.arrivals, this.wake);
+    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, this.wake);
     this.#heartbeat = new Heartbeat(clock, peer.heartbeatMs, {
       beat: () => void this.#send({}),
       silent: () => {
@@ -73,6 +78,7 @@ export class Session {
       message: (frame, frameBytes) => this.#hear(frame, frameBytes),
       closed: (reason) => {
         this.#heartbeat.stop();
+        this.#directory.stop();
         this.#receiver.stop();
         this.#sender.stop();
         owner.closed(reason);
@@ -136,8 +142,13 @@ export class Session {
     if (news) this.#send(news);
   }
 
-  #nextCargo(): ReturnType<Sender["nextCargo"]> {
-    return this.#paused ? undefined : this.#sender.nextCargo();
+  /** The directory goes ahead of messages, and is kept up even on a paused link. */
+  #nextCargo(): OutgoingParcel[] | undefined {
+    const sliceBytes = this.#sender.room();
+    if (sliceBytes === 0) return undefined;
+    const news = this.#directory.nextSlice(sliceBytes);
+    if (news) return [{ news }];
+    return this.#paused ? undefined : this.#sender.nextCargo(sliceBytes);
   }
 
   #send(frame: OutgoingFrame): number {

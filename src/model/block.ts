@@ -58,7 +58,7 @@ export function sliceMessages({ bodies, properties }: Messages, { start, end }: 
 /** Some of a bundle's messages as a bundle of their own, for handing to a client. It has no legs. */
 export function excerpt({ header, block }: Bundle, offsets: Range, open: () => Messages): Bundle {
   const count = offsets.end - offsets.start;
-  if (count === header.count) return { header: { ...header, legs: [] }, block };
+  if (count === header.count) return { header: { ...header, legs: [], keepLatest: undefined }, block };
   const messages = sliceMessages(open(), offsets);
   const part = encodeBlock(messages);
   return {
@@ -66,6 +66,7 @@ export function excerpt({ header, block }: Bundle, offsets: Range, open: () => M
     header: {
       ...header,
       legs: [],
+      keepLatest: undefined,
       firstId: header.firstId + offsets.start,
       count,
       checksum: crc32(part),

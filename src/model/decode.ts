@@ -7,20 +7,27 @@ import { MAX_FIELDS } from "./limits.js";
 const MIN_FIELD_BYTES = 2;
 
 /** Decodes bytes from outside. Two of them can stand for a whole object, so their fields are counted first. */
-export function decode<Desc extends DescMessage>(schema: Desc, bytes: Uint8Array): MessageShape<Desc> {
-  if (bytes.length > MAX_FIELDS * MIN_FIELD_BYTES) countFields(schema, bytes, 0);
+export function decode<Desc extends DescMessage>(
+  schema: Desc,
+  bytes: Uint8Array,
+  maxFields = MAX_FIELDS,
+): MessageShape<Desc> {
+  if (bytes.length > maxFields * MIN_FIELD_BYTES && countFields(schema, bytes, maxFields) < 0) {
+    throw new RangeError(`it has over ${maxFields} fields`);
+  }
   return fromBinary(schema, bytes, { readUnknownFields: false });
 }
 
-function countFields(schema: DescMessage, bytes: Uint8Array, before: number): number {
-  let count = before;
-  for (const reader = new BinaryReader(bytes); reader.pos < reader.len;) {
-    if (++count > MAX_FIELDS) throw new RangeError(`it has over ${MAX_FIELDS} fields`);
+/** Returns how many more fields are `allowed` after these. It stops once that is negative. */
+function countFields(schema: DescMessage, bytes: Uint8Array, allowed: number): number {
+  let left = allowed;
+  for (const reader = new BinaryReader(bytes); reader.pos < reader.len && left >= 0;) {
+    left--;
     const [number, type] = reader.tag();
     const nested = schema.fields.find((field) => field.number === number)?.message;
-    if (nested && type === WireType.LengthDelimited) count = countFields(nested, reader.bytes(), count);
+    if (nested && type === WireType.LengthDelimited) left = countFields(nested, reader.bytes(), left);
     else if (nested) throw new RangeError(`its field ${number} has the wrong type`);
     else reader.skip(type, number);
   }
-  return count;
+  return left;
 }

@@ -6,6 +6,7 @@ const RETRYABLE = {
   UNKNOWN_NODE: false,
   NO_ROUTE: false,
   HOP_LIMIT: false,
+  NO_MATCH: false,
   NOT_FOUND: false,
   TOO_LARGE: false,
   REFUSED: false,

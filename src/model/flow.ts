@@ -4,7 +4,7 @@ import { formatTarget } from "./bundle.js";
 import type { Header, Leg, Target } from "./bundle.js";
 import { demand } from "./errors.js";
 import { MAX_PRIORITY } from "./limits.js";
-import { isName } from "./names.js";
+import { FAN_OUT, isName } from "./names.js";
 import { isToken } from "./random.js";
 import type { Range } from "./ranges.js";
 import { readRanges, writeRanges } from "./wire.js";
@@ -17,7 +17,7 @@ export interface Flow extends Target {
 }
 
 /** Why a message was removed without being consumed or dead-lettered. */
-export type Removal = "dropped" | "purged" | "lost";
+export type Removal = "dropped" | "purged" | "superseded" | "unmatched" | "lost";
 
 /** Stands in for messages that were removed on their way, so that the destination's ledger has no gap. */
 export interface Void {
@@ -52,7 +52,10 @@ export function flowName(flow: Flow): string {
 }
 
 export function readVoid({ origin, run, node, queue, priority, reason, numbers, hops }: WireVoid): Void {
-  demand([origin, node, queue].every(isName) && isToken(run), "a void does not name a flow");
+  demand(
+    isName(origin) && isToken(run) && isName(node) && (isName(queue) || queue === FAN_OUT),
+    "a void does not name a flow",
+  );
   demand(priority <= MAX_PRIORITY && isToken(reason) && numbers.length > 0, "a void is malformed");
   return { flow: { origin, run, node, queue, priority }, reason, numbers: readRanges(numbers), hops };
 }

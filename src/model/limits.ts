@@ -33,9 +33,6 @@ export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + MiB;
 /** Protobuf fields in one frame or block, nested ones included. It bounds the memory that decoding takes. */
 export const MAX_FIELDS = 200_000;
 
-/** Destinations of one bundle: every node of the largest network. */
-export const MAX_LEGS = 20_000;
-
 /** Ranges of numbers in one void on the wire. */
 export const MAX_VOID_RANGES = 1024;
 
@@ -84,3 +81,38 @@ export const MAX_CALLS_PER_CONNECTION = 256;
 
 /** How long a connection may go without a call, or a call without its first frame. Ample for a satellite. */
 export const MAX_IDLE_MS = 30_000;
+
+/** Characters and words in a topic or a pattern. */
+export const MAX_TOPIC_LENGTH = 255;
+export const MAX_TOPIC_WORDS = 32;
+
+/** Lists and rules that an address may lead through, one within another. */
+export const MAX_ADDRESS_DEPTH = 8;
+
+/** Nodes, named queues and topics that one message may go to, and the characters of all their names. */
+export const MAX_RECIPIENTS = 25_000;
+export const MAX_RECIPIENT_CHARACTERS = 2_000_000;
+
+/** Subscriptions and list memberships that one node may gain at run time, and the bytes of their text. */
+export const MAX_BINDINGS = 100_000;
+export const MAX_BINDING_BYTES = 8 * MiB;
+
+/** Different filters among the subscriptions of one node. */
+export const MAX_FILTERS = 10_000;
+
+/** Characters in a `where`. */
+export const MAX_EXPRESSION_LENGTH = 1024;
+
+/** The largest body that an expression looks into. */
+export const MAX_EXAMINED_BYTES = MiB;
+
+/** The states of an expression's regular expressions, and those times the characters of a text that one searches. */
+export const MAX_REGEX_STATES = 1000;
+export const MAX_REGEX_STEPS = 8_000_000;
+
+/** What waits for one `watch`. Beyond either, the oldest is dropped. */
+export const MAX_WATCH_DEPTH = 100_000;
+export const MAX_WATCH_BYTES = 64 * MiB;
+
+/** One message about the directory, which may hold all of a node's bindings three times over. */
+export const MAX_NEWS_BYTES = 6 * MAX_BINDING_BYTES;

@@ -4,6 +4,12 @@ import { quote } from "./text.js";
 
 export const DEAD_LETTERS = "dead-letters";
 
+/** The queues that last only as long as a client. */
+export const TEMPORARY_PREFIX = "tmp.";
+
+/** Stands for the queue in the lane and the flow of every address but a single queue. No name can be this. */
+export const FAN_OUT = "*";
+
 const TRANSMIT_PREFIX = "to_";
 const NAME = new RegExp(`^[\\p{L}\\p{N}][\\p{L}\\p{M}\\p{N}._-]{0,${MAX_NAME_LENGTH - 1}}$`, "u");
 
@@ -38,7 +44,7 @@ export function parseQueueName(text: string): string {
 export function isReservedQueue(name: string): boolean {
   return (
     name.startsWith(TRANSMIT_PREFIX) ||
-    name.startsWith("tmp.") ||
+    name.startsWith(TEMPORARY_PREFIX) ||
     name === DEAD_LETTERS ||
     name === "invalid-messages"
   );

@@ -1,4 +1,4 @@
-import { formatAddress, parseAddress, parseQueueReference } from "../model/address.js";
+import { formatAddress, parseQueueAddress, parseQueueReference } from "../model/address.js";
 import type { QueueAddress } from "../model/address.js";
 import { HopmqError } from "../model/errors.js";
 import { DEAD_LETTERS, isReservedQueue, neighbourOfQueue } from "../model/names.js";
@@ -34,7 +34,7 @@ export function queueToConsume(run: Run, reference: string): LocalQueue {
 }
 
 export async function createQueue(run: Run, address: string): Promise<{ name: string; created: boolean }> {
-  const name = nameHere(run, parseAddress(address));
+  const name = nameHere(run, parseQueueAddress(address));
   const created = run.queues.local(name) === undefined;
   const queue = provide(run, name);
   await run.context.committer.committed();
@@ -54,6 +54,7 @@ export async function deleteQueue(run: Run, reference: string, dryRun: boolean):
   const queue = deletable(run, findQueue(run, reference));
   const { name } = queue;
   if (dryRun) return { name, messages: queue.depth };
+  run.interest.unbindAll(queue.target.queue);
   const messages = await queue.purge();
   // A message or a consumer that came meanwhile would have created it anew, so then it stays.
   if (queue.depth === 0 && queue.consumers === 0) run.queues.delete(queue);
@@ -82,7 +83,7 @@ function provide({ queues }: Run, name: string): LocalQueue {
   return queue;
 }
 
-function nameHere({ plan }: Run, address: QueueAddress): string {
+export function nameHere({ plan }: Run, address: QueueAddress): string {
   if (address.node === undefined || address.node === plan.node) return address.queue;
   throw new HopmqError(
     "REFUSED",

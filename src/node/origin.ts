@@ -1,23 +1,27 @@
 import { crc32 } from "node:zlib";
-import { FlowRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import { parseAddress } from "../model/address.js";
-import { bodyBytesOf, checkProperties, encodeBlock, sliceMessages, tooLarge } from "../model/block.js";
+import type { Address } from "../model/address.js";
+import { bodyBytesOf, checkProperties, encodeBlock, sliceMessages } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { formatTarget } from "../model/bundle.js";
-import type { Header, Target } from "../model/bundle.js";
+import type { Header } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { laneName } from "../model/flow.js";
-import { MAX_LANES, MAX_PRIORITY } from "../model/limits.js";
-import { withCommas } from "../model/text.js";
+import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../model/limits.js";
+import { FAN_OUT } from "../model/names.js";
+import type { Range } from "../model/ranges.js";
+import { Slicer } from "../model/work.js";
+import type { Work } from "../model/work.js";
 import type { QueueContext } from "../queues/context.js";
 import type { Queues } from "../queues/queues.js";
-import { noRoute } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
-import { resolve } from "../routing/resolve.js";
-import { PREFIX } from "../store/keys.js";
-import { RecordCache } from "../store/record-cache.js";
-import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
-import type { Capacity } from "./capacity.js";
+import { Resolver } from "../routing/resolve.js";
+import type { Resolution } from "../routing/resolve.js";
+import { topicSettingsIn } from "../routing/topic-settings.js";
+import type { TopicSettings } from "../topology/topology.js";
+import { admit, refuseOversized } from "./admission.js";
+import { audienceOf } from "./audience.js";
+import type { Audience } from "./audience.js";
+import type { Interest } from "./interest.js";
+import { Numbering } from "./numbering.js";
 import type { Router } from "./router.js";
 import type { Space } from "./space.js";
 
@@ -25,31 +29,41 @@ import type { Space } from "./space.js";
 export interface Submission {
   readonly sender: string;
   readonly address: string;
-  readonly priority: number;
+  readonly priority: number | undefined;
   readonly block: Uint8Array;
   readonly checksum: number;
   readonly messages: Messages;
 }
 
-/** What became of a submission: the first `accepted` messages were taken, and the rest were refused. */
-export interface Acceptance {
-  readonly accepted: number;
-  readonly firstId: number;
+/** What became of the next `count` messages of a submission. */
+export interface Verdict {
+  readonly count: number;
   readonly recipients: number;
   readonly refusal: HopmqError | undefined;
 }
 
-interface Admission {
-  readonly target: Target;
-  readonly count: number;
-  readonly refusal: HopmqError | undefined;
+export interface Acceptance {
+  readonly firstId: number;
+  readonly verdicts: readonly Verdict[];
 }
+
+/** Consecutive messages that are to be one bundle. */
+interface Batch extends Range {
+  readonly way: Resolution;
+  readonly priority: number;
+  readonly keepLatest: boolean;
+  readonly audience: Audience | undefined;
+}
+
+type Part = Batch | (Range & { readonly way: HopmqError });
 
 export interface OriginParts {
   readonly context: QueueContext;
   readonly plan: Plan;
   readonly run: string;
+  readonly lineage: readonly string[];
   readonly queues: Queues;
+  readonly interest: Interest;
   readonly router: Router;
   readonly space: Space;
 }
@@ -57,106 +71,161 @@ export interface OriginParts {
 /** Where messages begin: resolves their address, refuses what cannot be taken, and numbers the rest. */
 export class Origin {
   readonly #parts: OriginParts;
-  /** By lane, the last number given out in this run. */
-  readonly #flows: RecordCache<typeof FlowRecordSchema, number>;
+  readonly #resolver: Resolver;
+  readonly #settingsOf: (topic: string) => TopicSettings;
+  readonly #numbering: Numbering;
+  readonly #divider: Slicer<Submission, Part[]>;
   #nextId = 1;
 
   constructor(parts: OriginParts) {
-    const { context, run } = parts;
+    const { context, plan, run, lineage, queues, interest } = parts;
+    const { topology, node } = plan;
+    const isReachable = (other: string): boolean => other === node || queues.towards(other)?.consumers === 1;
     this.#parts = parts;
-    this.#flows = new RecordCache(context.committer, context.damage, {
-      prefix: PREFIX.flow,
-      schema: FlowRecordSchema,
-      // To count from 1 again in the same run would make new messages look like duplicates.
-      ifDamaged: undefined,
-      read: (record) => (record?.run === run ? Number(record.last) : 0),
-      write: (last) => ({ run, last: BigInt(last) }),
-    });
+    this.#resolver = new Resolver({ topology, node, directory: interest.directory }, isReachable);
+    this.#settingsOf = topicSettingsIn(topology);
+    this.#numbering = new Numbering(context, run, lineage);
+    this.#divider = new Slicer(context.clock);
   }
 
   /** If undefined, nothing has happened yet: ask again from `wake`. */
   accept(submission: Submission, wake: () => void): Acceptance | undefined {
-    const admission = this.#admit(submission);
-    if (admission instanceof HopmqError)
-      return { accepted: 0, firstId: 0, recipients: 0, refusal: admission };
-    const { target, count, refusal } = admission;
-    const lane = laneName(target, submission.priority);
-    if (!this.#flows.ready([lane], wake)) return undefined;
+    if (!this.#parts.context.latest.ready(wake)) return undefined;
+    const parts = this.#divider.advance(submission, () => this.#divide(submission), wake);
+    // Only the flow of a single queue has to be read, and then every batch has the same.
+    const batch = parts?.find((part) => "priority" in part);
+    const [leg] = batch?.way.legs ?? [];
+    if (!parts || (batch && leg && !this.#numbering.ready(leg, batch.priority, wake))) return undefined;
 
-    const { context, plan, run, router } = this.#parts;
-    const { sender, address, priority, block, checksum, messages } = refusal
-      ? firstOf(submission, count)
-      : submission;
-    const last = this.#flows.get(lane);
-    const header: Header = {
-      origin: plan.node,
-      run,
-      firstId: this.#nextId,
-      count,
-      createdAtMs: Math.max(0, Math.floor(context.clock.wall())),
-      sender,
-      address,
-      priority,
-      path: [plan.node],
-      legs: [{ ...target, first: last + 1 }],
-      checksum,
-      blockBytes: block.length,
-      bodyBytes: bodyBytesOf(messages),
-    };
-    if (!router.route({ header, block }, wake, messages)) return undefined;
-    this.#flows.set(lane, last + count);
-    this.#nextId += count;
-    return { accepted: count, firstId: header.firstId, recipients: 1, refusal };
+    const firstId = this.#nextId;
+    this.#nextId += submission.messages.bodies.length;
+    const verdicts = parts.flatMap((part) =>
+      "priority" in part ? this.#take(submission, part, firstId) : [refused(part.end - part.start, part.way)],
+    );
+    return { firstId, verdicts: joinAlike(verdicts) };
   }
 
-  /** How many of the messages may enter, or why none may. */
-  #admit({ address, priority, block, messages }: Submission): Admission | HopmqError {
-    const { plan, space } = this.#parts;
-    const { maxMessageBytes } = plan.settings;
+  /** Works out where each message goes. It changes nothing, so it may take its time. */
+  *#divide(submission: Submission): Work<Part[]> {
+    const { plan, interest } = this.#parts;
+    const { messages } = submission;
+    const address = this.#vet(submission);
+    if (address instanceof HopmqError) return [{ start: 0, end: messages.bodies.length, way: address }];
+
+    const priorityOf = (topic: string | undefined): number =>
+      submission.priority ??
+      (topic === undefined ? undefined : this.#settingsOf(topic).priority) ??
+      DEFAULT_PRIORITY;
+    const envelope = {
+      origin: plan.node,
+      priority: priorityOf(address.kind === "topic" ? address.name : undefined),
+    };
+    const stretches = yield* this.#resolver.resolve(address, envelope, messages);
+    const parts: Part[] = [];
+    for (const { start, end, way } of stretches.flatMap((each) =>
+      refuseOversized(plan, each, messages.bodies),
+    )) {
+      if (way instanceof HopmqError) {
+        parts.push({ start, end, way });
+        continue;
+      }
+      const priority = priorityOf(way.onlyTopic);
+      const keepLatest = way.onlyTopic !== undefined && this.#settingsOf(way.onlyTopic).keep === "latest";
+      const here = way.legs.find(({ node, queue }) => node === plan.node && queue === FAN_OUT);
+      const publication = { origin: plan.node, priority, topics: way.topics };
+      // A bundle is superseded whole, so the last message of a burst goes by itself, to supersede the others.
+      const cut = keepLatest ? end - 1 : start;
+      for (const range of [
+        { start, end: cut },
+        { start: cut, end },
+      ].filter((each) => each.start < each.end)) {
+        const audience =
+          here && (yield* audienceOf(interest.local, publication, here, sliceMessages(messages, range)));
+        parts.push({ ...range, way, priority, keepLatest, audience });
+      }
+    }
+    return parts;
+  }
+
+  /** The address, or why none of the messages may enter. */
+  #vet({ address, priority = DEFAULT_PRIORITY, block, messages }: Submission): Address | HopmqError {
     try {
       if (priority > MAX_PRIORITY)
         throw new HopmqError("BAD_ARGUMENT", `A priority is from 0 to ${MAX_PRIORITY}.`);
-      const target = resolve(plan, parseAddress(address));
+      const parsed = parseAddress(address);
       for (const properties of messages.properties) checkProperties(properties);
-      space.demandRoom(block.length);
-
-      const { bodies } = messages;
-      const capacity = this.#capacity(target, priority);
-      const fitting = capacity ? countFitting(capacity, bodies) : bodies.length;
-      const oversized = bodies.findIndex((body, index) => index <= fitting && body.length > maxMessageBytes);
-      const count = oversized >= 0 ? oversized : fitting;
-      const refused = bodies[count];
-      const refusal =
-        refused &&
-        (oversized >= 0 ? tooLarge(refused.length, maxMessageBytes, plan.node) : capacity?.full(count));
-      return refusal && count === 0 ? refusal : { target, count, refusal };
+      this.#parts.space.demandRoom(block.length);
+      return parsed;
     } catch (error) {
       if (error instanceof HopmqError) return error;
       throw error;
     }
   }
 
-  /** Undefined if the queue does not refuse its senders when it is full. */
-  #capacity(target: Target, priority: number): Capacity | undefined {
+  #take(submission: Submission, batch: Batch, firstId: number): Verdict[] {
     const { context, plan, queues } = this.#parts;
-    if (target.node === plan.node) {
-      const queue = queues.provide(target.queue);
-      if (queue instanceof HopmqError) throw queue;
-      return queue.settings.whenFull === "hold" ? capacityOfQueue(queue) : undefined;
+    const { start, end, priority, way } = batch;
+    const [leg] = way.legs;
+    if (!leg) {
+      queues.undelivered.voided("unmatched", end - start);
+      return [{ count: end - start, recipients: 0, refusal: undefined }];
     }
-    const queue = queues.towards(target.node);
-    if (!queue) throw noRoute(plan, target.node);
-    const lane = queue.lane(target, priority);
-    if (!lane && context.totals.lanes >= MAX_LANES) {
-      const lanes = `${plan.node} holds messages for ${withCommas(MAX_LANES)} different queues and priorities`;
-      throw new HopmqError("LIMIT_REACHED", `${lanes}, and can take no more. Wait for some to be delivered.`);
-    }
-    return queue.settings.whenFull === "hold" ? capacityOfLane(queue, lane, formatTarget(target)) : undefined;
+    const bodies = submission.messages.bodies.slice(start, end);
+    const { count, refusal } = admit({ plan, queues, totals: context.totals }, leg, priority, bodies);
+    if (count > 0) this.#send(submission, { ...batch, end: start + count }, firstId + start);
+    const verdicts = [
+      { count, recipients: way.legs.length, refusal: undefined },
+      refused(end - start - count, refusal),
+    ];
+    return verdicts.filter((verdict) => verdict.count > 0);
+  }
+
+  #send(submission: Submission, batch: Batch, firstId: number): void {
+    const { context, plan, run, router } = this.#parts;
+    const { start, end, priority, way, audience } = batch;
+    const count = end - start;
+    const { sender, address, block, checksum, messages } = partOf(submission, batch);
+    const header: Header = {
+      origin: plan.node,
+      run,
+      firstId,
+      count,
+      createdAtMs: Math.max(0, Math.floor(context.clock.wall())),
+      sender,
+      address,
+      priority,
+      path: [plan.node],
+      legs: way.legs.map((leg) => this.#numbering.number(leg, priority, count)),
+      checksum,
+      blockBytes: block.length,
+      bodyBytes: bodyBytesOf(messages),
+      topics: way.topics,
+      keepLatest: batch.keepLatest ? this.#numbering.keepLatest() : undefined,
+    };
+    router.originate({ header, block }, { messages, audience });
   }
 }
 
-function firstOf(submission: Submission, count: number): Submission {
-  const messages = sliceMessages(submission.messages, { start: 0, end: count });
+function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
+  const joined: Verdict[] = [];
+  for (const verdict of verdicts) {
+    const last = joined.at(-1);
+    const alike =
+      last?.recipients === verdict.recipients && last.refusal?.message === verdict.refusal?.message;
+    if (alike) joined[joined.length - 1] = { ...last, count: last.count + verdict.count };
+    else joined.push(verdict);
+  }
+  return joined;
+}
+
+function refused(count: number, refusal: HopmqError | undefined): Verdict {
+  return { count, recipients: 0, refusal };
+}
+
+/** Nearly always all of it, and then the client's block is stored as it came. */
+function partOf(submission: Submission, range: Range): Submission {
+  if (range.end - range.start === submission.messages.bodies.length) return submission;
+  const messages = sliceMessages(submission.messages, range);
   const block = encodeBlock(messages);
   return { ...submission, messages, block, checksum: crc32(block) };
 }

@@ -1,9 +1,9 @@
 import { tooLarge } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import { formatTarget } from "../model/bundle.js";
-import type { Header, Leg } from "../model/bundle.js";
+import type { Header, Leg, Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { isReservedQueue } from "../model/names.js";
+import { FAN_OUT, isReservedQueue, TEMPORARY_PREFIX } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import type { LocalQueue } from "../queues/local-queue.js";
 import type { Queues } from "../queues/queues.js";
@@ -11,59 +11,140 @@ import type { TransmitQueue } from "../queues/transmit-queue.js";
 import { noRoute } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
 import { transitRefusal } from "../routing/transit.js";
+import type { Audience } from "./audience.js";
 import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
+
+/** The legs that go on in one lane of a transmit queue. They share an entry, and so cross the link as one copy. */
+export interface Onward {
+  readonly queue: TransmitQueue;
+  readonly target: Target;
+  readonly legs: Leg[];
+}
+
+/** A leg that goes no further: it has reached its node, or else cannot for a `reason`. */
+export interface Ending {
+  readonly leg: Leg;
+  readonly reason?: HopmqError;
+}
 
 /** Some of a bundle's messages, and the local queue that they enter. Dead letters have a `reason`. */
 export interface Share {
   readonly queue: LocalQueue;
+  /** Where they were meant to go. */
+  readonly leg: Leg;
+  readonly topics: readonly string[];
   readonly offsets: Ranges;
   readonly reason?: HopmqError;
 }
 
-/** The transmit queue for a leg that goes on, or why it cannot. */
-export function wayOnward(plan: Plan, queues: Queues, header: Header, leg: Leg): TransmitQueue | HopmqError {
-  const queue =
-    transitRefusal(plan, leg.node, header.path.length) ?? queues.towards(leg.node) ?? noRoute(plan, leg.node);
-  if (queue instanceof HopmqError || queue.settings.whenFull !== "dead-letter") return queue;
-  // A bundle stays whole on its way, so the lane takes all of it or none.
-  const capacity = capacityOfLane(queue, queue.lane(leg, header.priority), formatTarget(leg));
-  return capacity.isEmpty || header.bodyBytes <= capacity.bytes ? queue : capacity.full();
-}
-
-/** Divides the messages at `offsets`, which have reached their node, between their queue and the dead letters. */
-export function sharesOf(
+/** The next hop: divides a bundle's legs into those that go on, by lane, and those that end here. */
+export function divideLegs(
   plan: Plan,
   queues: Queues,
-  name: string,
-  { bodies }: Messages,
-  offsets: Ranges,
-): Share[] {
-  const queue = isReservedQueue(name) ? reserved(name) : queues.provide(name);
-  if (queue instanceof HopmqError) return [{ queue: queues.deadLetters, offsets, reason: queue }];
+  header: Header,
+): { onward: Onward[]; endings: Ending[] } {
+  const onward = new Map<TransmitQueue | Leg, Onward>();
+  const endings: Ending[] = [];
+  for (const leg of header.legs) {
+    const way = leg.node === plan.node ? undefined : wayOnward(plan, queues, header, leg);
+    if (way === undefined || way instanceof HopmqError) {
+      endings.push({ leg, reason: way });
+      continue;
+    }
+    const key = leg.queue === FAN_OUT ? way.queue : leg;
+    const known = onward.get(key);
+    if (known) known.legs.push(leg);
+    else onward.set(key, way);
+  }
+  return { onward: [...onward.values()], endings };
+}
+
+function wayOnward(plan: Plan, queues: Queues, header: Header, leg: Leg): Onward | HopmqError {
+  const queue =
+    transitRefusal(plan, leg.node, header.path.length) ?? queues.towards(leg.node) ?? noRoute(plan, leg.node);
+  if (queue instanceof HopmqError) return queue;
+  const way = { queue, target: leg.queue === FAN_OUT ? queue.shared : leg, legs: [leg] };
+  if (queue.settings.maxLaneBytes === Infinity || !turnsAway(queue.settings.whenFull, leg)) return way;
+  // A bundle stays whole on its way, so the lane takes all of it or none.
+  const capacity = capacityOfLane(queue, queue.lane(way.target, header.priority), formatTarget(way.target));
+  return capacity.isEmpty || header.bodyBytes <= capacity.bytes ? way : capacity.full();
+}
+
+/** Nothing can hold a shared lane without holding up everyone in it, so there `hold` dead-letters too. */
+function turnsAway(whenFull: LocalQueue["settings"]["whenFull"], leg: Leg): boolean {
+  return whenFull === "dead-letter" || (whenFull === "hold" && leg.queue === FAN_OUT);
+}
+
+/** Messages that have reached their node, and are new to it. */
+export interface Arrived {
+  readonly leg: Leg;
+  readonly messages: Messages;
+  readonly offsets: Ranges;
+  /** For a fan-out leg. */
+  readonly audience: Audience | undefined;
+}
+
+/** Divides messages between the queues that want them and the dead letters. */
+export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] {
+  const { leg, offsets, audience } = arrived;
+  if (!audience) return sharesOfQueue(plan, queues, arrived, { leg, topics: [], offsets });
+  const fresh = (wanted: Ranges): Ranges =>
+    new Ranges([...wanted].flatMap(({ start, end }) => offsets.within(start, end)));
+  return [...audience].flatMap(([queue, claim]) => {
+    const aim = {
+      leg: { node: leg.node, queue, first: leg.first },
+      topics: claim.topic === "" ? [] : [claim.topic],
+    };
+    const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: fresh(claim.offsets) });
+    if (claim.undecided.size === 0 || queue.startsWith(TEMPORARY_PREFIX)) return shares;
+    return [
+      ...shares,
+      { ...aim, queue: queues.deadLetters, offsets: fresh(claim.undecided), reason: claim.reason },
+    ];
+  });
+}
+
+function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omit<Share, "queue">): Share[] {
+  const { bodies } = arrived.messages;
+  const { offsets, leg } = wanted;
+  const deadLetters = (dead: Ranges, reason: HopmqError): Share => ({
+    ...wanted,
+    queue: queues.deadLetters,
+    offsets: dead,
+    reason,
+  });
+  const isWatch = arrived.audience !== undefined && leg.queue.startsWith(TEMPORARY_PREFIX);
+  const queue = isWatch
+    ? queues.local(leg.queue)
+    : isReservedQueue(leg.queue)
+      ? reserved(leg.queue)
+      : queues.provide(leg.queue);
+  if (queue === undefined) return [];
+  if (queue instanceof HopmqError) return [deadLetters(offsets, queue)];
 
   const { maxMessageBytes } = plan.settings;
   const shares: Share[] = [];
   for (const [offset, { length }] of bodies.entries()) {
     if (length <= maxMessageBytes || !offsets.has(offset)) continue;
     offsets.delete(offset);
-    const reason = tooLarge(length, maxMessageBytes, plan.node);
-    shares.push({
-      queue: queues.deadLetters,
-      offsets: new Ranges([{ start: offset, end: offset + 1 }]),
-      reason,
-    });
+    shares.push(
+      deadLetters(
+        new Ranges([{ start: offset, end: offset + 1 }]),
+        tooLarge(length, maxMessageBytes, plan.node),
+      ),
+    );
   }
-  if (queue.settings.whenFull !== "dead-letter") return [...shares, { queue, offsets }];
+  const { whenFull, maxDepth, maxBytes } = queue.settings;
+  if (Math.min(maxDepth, maxBytes) === Infinity || !turnsAway(whenFull, arrived.leg))
+    return [...shares, { ...wanted, queue }];
 
   const capacity = capacityOfQueue(queue);
   const fitting = countFitting(
     capacity,
     bodies.filter((_, offset) => offsets.has(offset)),
   );
-  shares.push({ queue, offsets: new Ranges(offsets.take(fitting)) });
-  return offsets.size > 0
-    ? [...shares, { queue: queues.deadLetters, offsets, reason: capacity.full(fitting) }]
-    : shares;
+  shares.push({ ...wanted, queue, offsets: new Ranges(offsets.take(fitting)) });
+  return offsets.size > 0 ? [...shares, deadLetters(offsets, capacity.full(fitting))] : shares;
 }
 
 function reserved(name: string): HopmqError {

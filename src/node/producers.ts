@@ -112,7 +112,8 @@ export class Producers {
   ): Outcome | undefined {
     if (sequence <= memory.lastSequence) {
       return (
-        memory.outcomes.find((outcome) => outcome.sequence === sequence) ?? this.#outcome(sequence, FORGOTTEN)
+        memory.outcomes.find((outcome) => outcome.sequence === sequence) ??
+        this.#outcome(sequence, forgotten(submission))
       );
     }
     const acceptance = this.#origin.accept(submission, wake);
@@ -134,24 +135,24 @@ export class Producers {
     return { id: `${slot}.${memory.token}`, slot, memory };
   }
 
-  #outcome(sequence: bigint, { accepted, firstId, recipients, refusal }: Acceptance): Outcome {
-    const ids = { run: this.#run, firstId: BigInt(firstId) };
+  #outcome(sequence: bigint, { firstId, verdicts }: Acceptance): Outcome {
     return create(OutcomeSchema, {
       sequence,
-      accepted,
-      recipients,
-      ...ids,
-      refusal: refusal && writeFailure(refusal),
+      run: this.#run,
+      firstId: BigInt(firstId),
+      verdicts: verdicts.map(({ count, recipients, refusal }) => ({
+        count,
+        recipients,
+        refusal: refusal && writeFailure(refusal),
+      })),
     });
   }
 }
 
-const FORGOTTEN: Acceptance = {
-  accepted: 0,
-  firstId: 0,
-  recipients: 0,
-  refusal: new HopmqError(
+function forgotten({ messages }: Submission): Acceptance {
+  const refusal = new HopmqError(
     "OUTCOME_UNKNOWN",
     "This sequence has been used, and its outcome is forgotten. Use a new one.",
-  ),
-};
+  );
+  return { firstId: 0, verdicts: [{ count: messages.bodies.length, recipients: 0, refusal }] };
+}

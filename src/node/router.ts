@@ -8,79 +8,86 @@ import type { Void } from "../model/flow.js";
 import { MAX_HOPS } from "../model/limits.js";
 import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
-import { isReservedQueue } from "../model/names.js";
-import type { Ranges } from "../model/ranges.js";
+import { FAN_OUT, isReservedQueue } from "../model/names.js";
+import { Ranges } from "../model/ranges.js";
+import { Slicer } from "../model/work.js";
+import type { Work } from "../model/work.js";
 import type { QueueContext } from "../queues/context.js";
 import { allOffsets, describeMessages } from "../queues/entry.js";
-import type { Lane } from "../queues/lane.js";
 import { Ledger } from "../queues/ledger.js";
-import { pace } from "../queues/pace.js";
 import type { Queues } from "../queues/queues.js";
-import type { TransmitQueue } from "../queues/transmit-queue.js";
-import { noRoute } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
-import { sharesOf, wayOnward } from "./placement.js";
-import type { Share } from "./placement.js";
+import { audienceOf } from "./audience.js";
+import type { Audience } from "./audience.js";
+import type { LocalBindings } from "./local-bindings.js";
+import { divideLegs, sharesOf } from "./placement.js";
+import type { Ending, Onward, Share } from "./placement.js";
 
-/** One entry that a bundle is about to get. */
-interface Placement {
-  readonly leg: Leg;
-  readonly queue: Share["queue"] | TransmitQueue;
-  readonly offsets: Ranges;
-  readonly reason?: HopmqError;
+/** What is known of a block where a leg ends. A transit node never opens one. */
+export interface Opened {
+  /** Undefined if the block is malformed. */
+  readonly messages: Messages | undefined;
+  /** If the bundle has a fan-out leg for this node. */
+  readonly audience: Audience | undefined;
 }
 
 /**
  * The next-hop step: writes what has been numbered to the queues that its legs call for. Every message
  * passes here, at its origin, on its way and at its destination.
  *
- * Each method does all of its work and returns true, or none and returns false: ask again from `wake`.
+ * A method that takes `wake` does all of its work and returns true, or none and returns false: ask again from `wake`.
  */
 export class Router {
   readonly #context: QueueContext;
   readonly #plan: Plan;
   readonly #queues: Queues;
+  readonly #bindings: LocalBindings;
   readonly #ledger: Ledger;
+  readonly #opener: Slicer<Bundle, Opened>;
   readonly #quietLog: Log;
 
-  constructor(context: QueueContext, plan: Plan, queues: Queues, log: Log) {
+  constructor(context: QueueContext, plan: Plan, queues: Queues, bindings: LocalBindings, log: Log) {
     this.#context = context;
     this.#plan = plan;
     this.#queues = queues;
+    this.#bindings = bindings;
     this.#ledger = new Ledger(context.committer, context.damage);
+    this.#opener = new Slicer(context.clock);
     this.#quietLog = sparingly(log, context.clock);
   }
 
-  /** The bundle's path ends with this node. `opened` spares decoding a block a second time. */
-  route(bundle: Bundle, wake: () => void, opened?: Messages): boolean {
-    const { header, block } = bundle;
-    const ways = header.legs.map((leg) => ({
-      leg,
-      way: leg.node === this.#plan.node ? undefined : wayOnward(this.#plan, this.#queues, header, leg),
-    }));
-    const ending = ways.filter(({ way }) => way === undefined || way instanceof HopmqError);
+  /** Takes a bundle that may have been here before. Its path ends with this node. */
+  route(bundle: Bundle, wake: () => void): boolean {
+    const { header } = bundle;
+    if (header.keepLatest && !this.#context.latest.ready(wake)) return false;
+    const { onward, endings } = divideLegs(this.#plan, this.#queues, header);
     if (
       !this.#ledger.ready(
-        ending.map(({ leg }) => flowOf(header, leg)),
+        endings.map(({ leg }) => flowOf(header, leg)),
         wake,
       )
     )
       return false;
-
-    // A block is opened only where a leg ends.
-    const messages = ending.length > 0 ? (opened ?? openBlock(bundle)) : undefined;
-    const placements = ways.flatMap(({ leg, way }): Placement[] =>
-      way === undefined || way instanceof HopmqError
-        ? this.#end(header, leg, messages, way)
-        : [{ leg, queue: way, offsets: allOffsets(header) }],
-    );
-    if (placements.length === 0) return true;
-    const holder = {
-      block: this.#context.blocks.add(block, placements.length),
-      shared: placements.length > 1,
-    };
-    for (const placement of placements) this.#append(header, holder, placement);
+    const opened =
+      endings.length === 0 ? undefined : this.#opener.advance(bundle, () => this.#open(bundle), wake);
+    if (endings.length > 0 && !opened) return false;
+    const shares = endings.flatMap((ending) => {
+      const fresh = this.#ledger.takeIn(flowOf(header, ending.leg), numbersOf(header, ending.leg));
+      return opened && fresh.size > 0 ? this.#end(header, ending, fresh, opened) : [];
+    });
+    this.#store(bundle, onward, shares);
     return true;
+  }
+
+  /** Takes a bundle that this node has just numbered, and that no ledger can therefore know. */
+  originate(bundle: Bundle, opened: Opened): void {
+    const { header } = bundle;
+    const { onward, endings } = divideLegs(this.#plan, this.#queues, header);
+    this.#store(
+      bundle,
+      onward,
+      endings.flatMap((ending) => this.#end(header, ending, allOffsets(header), opened)),
+    );
   }
 
   routeVoid(arrived: Void, wake: () => void): boolean {
@@ -93,41 +100,29 @@ export class Router {
     }
     if (!this.#ledger.ready([flow], wake)) return false;
     const count = numbers.reduce((sum, range) => sum + this.#ledger.takeIn(flow, range).size, 0);
-    const queue = count === 0 || isReservedQueue(flow.queue) ? undefined : this.#queues.provide(flow.queue);
-    if (!(queue instanceof HopmqError)) queue?.tally.voided(reason, count);
+    if (count === 0) return true;
+    const queue =
+      flow.queue === FAN_OUT || isReservedQueue(flow.queue) ? undefined : this.#queues.provide(flow.queue);
+    (queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally).voided(
+      reason,
+      count,
+    );
     return true;
   }
 
-  /** Moves what waits for a node that no route leads to any longer into the dead letters. */
-  deadLetterLane(lane: Lane): Promise<void> {
-    const reason = noRoute(this.#plan, lane.target.node);
-    return pace(this.#context.committer, (wake) => {
-      if (lane.depth === 0) return "done";
-      const entry = lane.next(wake);
-      const [leg] = entry?.header.legs ?? [];
-      if (!entry || !leg || !this.#ledger.ready([flowOf(entry.header, leg)], wake)) return "waiting";
-      const offsets = this.#takeIn(entry.header, leg);
-      lane.take(entry);
-      if (offsets.size === 0) {
-        lane.remove(entry);
-      } else {
-        lane.detach(entry);
-        this.#append(entry.header, entry, { leg, queue: this.#queues.deadLetters, offsets, reason });
-      }
-      return "more";
-    });
+  *#open(bundle: Bundle): Work<Opened> {
+    const { header } = bundle;
+    const messages = openBlock(bundle);
+    const leg = header.legs.find(({ node, queue }) => node === this.#plan.node && queue === FAN_OUT);
+    return {
+      messages,
+      audience: messages && leg && (yield* audienceOf(this.#bindings, header, leg, messages)),
+    };
   }
 
-  /** A leg ends here, in its queue or for `reason` in the dead letters. Either way it does so only once. */
-  #end(
-    header: Header,
-    leg: Leg,
-    messages: Messages | undefined,
-    reason: HopmqError | undefined,
-  ): Placement[] {
-    const { deadLetters } = this.#queues;
-    const offsets = this.#takeIn(header, leg);
-    if (offsets.size === 0) return [];
+  /** A leg ends here, in the queues that want it or for a reason in the dead letters. */
+  #end(header: Header, { leg, reason }: Ending, offsets: Ranges, { messages, audience }: Opened): Share[] {
+    const { deadLetters, undelivered } = this.#queues;
     if (!messages) {
       // Refusing it would only bring it back, and block the link for good.
       deadLetters.tally.removed("lost", offsets.size);
@@ -137,31 +132,49 @@ export class Router {
       );
       return [];
     }
-    const shares = reason
-      ? [{ queue: deadLetters, offsets, reason }]
-      : sharesOf(this.#plan, this.#queues, leg.queue, messages, offsets);
-    return shares.filter((share) => share.offsets.size > 0).map((share) => ({ ...share, leg }));
+    if (reason) return [{ queue: deadLetters, leg, topics: header.topics, offsets, reason }];
+    const unmatched = new Ranges(offsets);
+    const arrived = { leg, messages, offsets, audience: leg.queue === FAN_OUT ? audience : undefined };
+    const shares = sharesOf(this.#plan, this.#queues, arrived).filter((share) => share.offsets.size > 0);
+    for (const share of shares) for (const { start, end } of share.offsets) unmatched.delete(start, end);
+    if (unmatched.size > 0) undelivered.voided("unmatched", unmatched.size);
+    return shares;
   }
 
-  #takeIn(header: Header, leg: Leg): Ranges {
-    return this.#ledger.takeIn(flowOf(header, leg), numbersOf(header, leg));
-  }
-
-  #append(header: Header, { block, shared }: { block: number; shared: boolean }, placement: Placement): void {
-    const { leg, queue, offsets, reason } = placement;
-    const arrival = {
-      header: header.legs.length === 1 ? header : { ...header, legs: [leg] },
-      block,
-      shared,
-      offsets,
-      arrivedAtMs: Math.max(0, Math.floor(this.#context.clock.wall())),
-      deadLetter: reason && { code: reason.code, message: reason.message },
+  /** The block is stored once, however many entries it gets. */
+  #store({ header, block }: Bundle, onward: readonly Onward[], shares: readonly Share[]): void {
+    const holders = onward.length + shares.length;
+    if (holders === 0) return;
+    const { blocks, clock } = this.#context;
+    const stored = {
+      block: blocks.add(block, holders),
+      shared: holders > 1,
+      arrivedAtMs: Math.max(0, Math.floor(clock.wall())),
     };
-    if (queue.kind === "local") queue.append(arrival);
-    else queue.append(leg, arrival);
-    if (!reason) return;
-    const line = `Messages for ${formatTarget(leg)} are going to ${queue.name}: ${reason.code}.`;
-    this.#quietLog.warn({ code: reason.code, reason: reason.message }, line);
+    for (const { queue, target, legs } of onward) {
+      queue.append(target, {
+        ...stored,
+        header: { ...header, legs },
+        offsets: allOffsets(header),
+        deadLetter: undefined,
+      });
+    }
+    for (const { queue, leg, topics, offsets, reason } of shares) {
+      const keepLatest = reason || topics.length === 0 ? undefined : header.keepLatest;
+      const deadLetter = reason && { code: reason.code, message: reason.message };
+      queue.append({
+        ...stored,
+        header: { ...header, legs: [leg], topics, keepLatest },
+        offsets,
+        deadLetter,
+      });
+      if (reason) this.#warnOfDeadLetters(leg, reason);
+    }
+  }
+
+  #warnOfDeadLetters(leg: Leg, { code, message }: HopmqError): void {
+    const line = `Messages for ${formatTarget(leg)} are going to ${this.#queues.deadLetters.name}: ${code}.`;
+    this.#quietLog.warn({ code, reason: message }, line);
   }
 }
 

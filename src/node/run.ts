@@ -8,6 +8,7 @@ import { randomToken } from "../model/random.js";
 import type { Random } from "../model/random.js";
 import { Scope } from "../model/scope.js";
 import type { QueueContext } from "../queues/context.js";
+import { Latest } from "../queues/latest.js";
 import { Pauses } from "../queues/pauses.js";
 import { Queues } from "../queues/queues.js";
 import type { SavedState } from "../queues/saved-state.js";
@@ -21,8 +22,10 @@ import { Totals } from "../store/totals.js";
 import type { Network } from "../transport/network.js";
 import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
+import { Interest } from "./interest.js";
 import { Origin } from "./origin.js";
 import { Producers } from "./producers.js";
+import { reroute } from "./reroute.js";
 import { Router } from "./router.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
@@ -53,6 +56,7 @@ export class Run {
   readonly log: Log;
   readonly context: QueueContext;
   readonly queues: Queues;
+  readonly interest: Interest;
   readonly producers: Producers;
   readonly links: Links;
   readonly space: Space;
@@ -69,15 +73,26 @@ export class Run {
     const context = contextOf(plan, store, saved, scope, log);
     const { committer, blocks, pauses } = context;
     const queues = new Queues(context, plan, saved);
-    const router = new Router(context, plan, queues, log);
+    const interest = new Interest({ context, plan, run, random, log, queues }, saved);
+    const router = new Router(context, plan, queues, interest.local, log);
     const space = new Space({ plan, store, blocks, scope, log, changed: (to) => this.#ration(to) }, usage);
-    const origin = new Origin({ context, plan, run, queues, router, space });
+    const origin = new Origin({
+      context,
+      plan,
+      run,
+      lineage: saved.lineage,
+      queues,
+      interest,
+      router,
+      space,
+    });
     this.id = run;
     this.plan = plan;
     this.scope = scope;
     this.log = log;
     this.context = context;
     this.queues = queues;
+    this.interest = interest;
     this.space = space;
     this.producers = new Producers(context, origin, run, random, saved.producers);
     this.#intake = new Intake(scope);
@@ -87,10 +102,21 @@ export class Run {
       takeIn: (cargo: Bundle | Void, committed: () => void) => this.#takeIn(cargo, committed),
       afterIntake: (task: () => void) => this.#afterIntake(task),
     };
-    const host = { plan, run, scope, network, random, log, committer, pauses, ...intake };
+    const host = {
+      plan,
+      run,
+      scope,
+      network,
+      random,
+      log,
+      committer,
+      pauses,
+      directory: interest.host,
+      ...intake,
+    };
     this.links = new Links(host, queues, saved.pausedLinks);
     space.review();
-    for (const lane of queues.stranded) void router.deadLetterLane(lane);
+    for (const lane of queues.stranded) void reroute(context, router, lane);
   }
 
   /** Adds a job to the intake. */
@@ -148,7 +174,18 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
   const totals = new Totals(committer, saved.totals);
   const blocks = new Blocks(committer, totals);
   const damage = new DamageLog(committer, clock, log, saved.damage);
-  return { node, clock, committer, totals, blocks, damage, windows: new Windows(), pauses: new Pauses() };
+  const latest = new Latest(committer, clock);
+  return {
+    node,
+    clock,
+    committer,
+    totals,
+    blocks,
+    damage,
+    latest,
+    windows: new Windows(),
+    pauses: new Pauses(),
+  };
 }
 
 function withNode({ header, block }: Bundle, node: string): Bundle {

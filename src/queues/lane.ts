@@ -4,14 +4,19 @@ import type { LaneRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { laneName } from "../model/flow.js";
+import { FAN_OUT } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import type { Range } from "../model/ranges.js";
+import { partitionPoint } from "../model/sorted.js";
 import { readRanges, writeRanges } from "../model/wire.js";
 import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
 import { entryKey, PREFIX } from "../store/keys.js";
 import type { QueueContext } from "./context.js";
 import { bytesOf, NO_ATTEMPTS, readEntry, writeEntry } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
+
+/** An entry of a shared lane may have hundreds of legs, so fewer are kept in memory. */
+const MAX_SHARED_WINDOW = 64;
 
 /**
  * The entries for one target at one priority, first in, first out. They are on disk, and memory holds a
@@ -76,14 +81,24 @@ export class Lane {
     return this.#window;
   }
 
-  holds(entry: Entry): boolean {
-    return this.#positions.has(entry.position);
+  /** Whether it holds the messages of every address but a single queue. */
+  get isShared(): boolean {
+    return this.target.queue === FAN_OUT;
   }
 
-  append(arrival: Arrival): void {
+  holds({ position }: Pick<Entry, "position">): boolean {
+    return this.#positions.has(position);
+  }
+
+  /** Whether the reader has yet to take an entry that the lane holds. */
+  isWaiting({ position }: Entry): boolean {
+    return position >= (this.nextPosition ?? Infinity);
+  }
+
+  append(arrival: Arrival): Entry {
     const entry: Entry = { ...arrival, position: this.#tail++, attempts: NO_ATTEMPTS };
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
-    if (allRead && this.#window.length < this.#context.windows.share) {
+    if (allRead && this.#window.length < this.#windowSize) {
       this.#window.push(entry);
       this.#unread = this.#tail;
       this.#windowResized();
@@ -92,6 +107,7 @@ export class Lane {
     this.#positions.add(entry.position);
     this.#resize(entry, 0, entry.offsets.size);
     this.update(entry);
+    return entry;
   }
 
   /** The next entry. If there is one and this gives undefined, it is being read: ask again from `wake`. */
@@ -112,9 +128,15 @@ export class Lane {
   rewind(): void {
     this.closeWindow();
     this.#unread = 0;
-    const waiting = this.#reading;
-    this.#reading = undefined;
-    for (const wake of waiting ?? []) this.#context.clock.soon(wake);
+    this.#abandonRead();
+  }
+
+  /** Puts a changed copy in the place of an entry that is waiting. */
+  replace(entry: Entry): void {
+    const index = this.#indexInWindow(entry);
+    if (index >= 0) this.#window[index] = entry;
+    this.#abandonRead();
+    this.update(entry);
   }
 
   closeWindow(): void {
@@ -147,7 +169,12 @@ export class Lane {
   /** Removes an entry but not its hold on the block, which passes to the caller. */
   detach(entry: Entry): void {
     assert(this.holds(entry), "removed an entry twice");
-    if (entry.position >= (this.#window[0]?.position ?? Infinity)) this.closeWindow();
+    const index = this.#indexInWindow(entry);
+    if (index >= 0) {
+      this.#window.splice(index, 1);
+      this.#windowResized();
+    }
+    if (entry.header.keepLatest) this.#context.latest.removed(this, entry);
     this.#positions.delete(entry.position);
     if (this.#positions.size === 0) this.#countLanes(-1);
     this.#context.committer.delete(entryKey(this.name, entry.position));
@@ -160,6 +187,11 @@ export class Lane {
     for (let at = this.#positions.firstFrom(from); at !== undefined; at = this.#positions.firstFrom(at + 1)) {
       if (positions.push(at) === count) break;
     }
+    this.read(positions, then);
+  }
+
+  /** Reads those of the entries at `positions` that the lane still holds by then. */
+  read(positions: readonly number[], then: (entries: Entry[]) => void): void {
     const keys = positions.map((position) => entryKey(this.name, position));
     this.#context.committer.read(keys, (values) => {
       const entries: Entry[] = [];
@@ -177,7 +209,7 @@ export class Lane {
   #fillWindow(): void {
     const waiting = new Set<() => void>();
     this.#reading = waiting;
-    this.look(this.#unread, this.#context.windows.share, (entries) => {
+    this.look(this.#unread, this.#windowSize, (entries) => {
       if (this.#reading !== waiting) return;
       this.#reading = undefined;
       this.#window = entries;
@@ -185,6 +217,23 @@ export class Lane {
       this.#windowResized();
       for (const wake of waiting) wake();
     });
+  }
+
+  /** What that read brings may be out of date. */
+  #abandonRead(): void {
+    const waiting = this.#reading;
+    this.#reading = undefined;
+    for (const wake of waiting ?? []) this.#context.clock.soon(wake);
+  }
+
+  #indexInWindow({ position }: Entry): number {
+    const index = partitionPoint(this.#window, (entry) => entry.position < position);
+    return this.#window[index]?.position === position ? index : -1;
+  }
+
+  get #windowSize(): number {
+    const { share } = this.#context.windows;
+    return this.isShared ? Math.min(share, MAX_SHARED_WINDOW) : share;
   }
 
   #windowResized(): void {

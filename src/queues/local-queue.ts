@@ -10,7 +10,7 @@ import { Consumer } from "./consumer.js";
 import type { DeliverySink, Verdict } from "./consumer.js";
 import type { QueueContext } from "./context.js";
 import { bytesOf, describeMessages } from "./entry.js";
-import type { Arrival } from "./entry.js";
+import type { Arrival, Entry } from "./entry.js";
 import { Lane } from "./lane.js";
 import { pace } from "./pace.js";
 import { Tally } from "./tally.js";
@@ -75,8 +75,19 @@ export class LocalQueue {
     const level =
       this.#levels.find(({ lane }) => lane.priority === priority) ??
       this.#addLevel(new Lane(this.#context, this.target, priority));
-    level.lane.append(arrival);
+    const entry = level.lane.append(arrival);
+    if (entry.header.keepLatest) this.#context.latest.added(this, level.lane, entry);
     this.advance();
+  }
+
+  /** Removes those of an entry's messages that no consumer holds. Returns whether any is left. */
+  supersede(lane: Lane, older: Entry): boolean {
+    const open = this.#levels.find((level) => level.lane === lane)?.withdraw(older);
+    if (!open) return true;
+    this.tally.removed("superseded", open.waiting.size);
+    for (const offsets of open.waiting.take(Infinity)) lane.removeMessages(open.entry, offsets);
+    this.advance();
+    return lane.holds(older);
   }
 
   attach(sink: DeliverySink): Consumer {
@@ -226,6 +237,10 @@ export class LocalQueue {
       whenFull === "hold" &&
       (pauses.isOver(this.name, this.depth, maxDepth) || pauses.isOver(this.name, this.bytes, maxBytes));
     pauses.set(this.name, full ? `${this.name} is full` : undefined);
-    for (const { lane } of this.#levels) pauses.set(lane.name, pauses.diskReason(lane, node));
+    for (const { lane } of this.#levels) {
+      const reason = pauses.diskReason(lane, node);
+      pauses.set(lane.name, reason);
+      pauses.setFanOut(lane, [node], reason);
+    }
   }
 }

@@ -7,11 +7,15 @@ const STEPS_PER_COMMIT = 1000;
 export type Progress = "more" | "waiting" | "done";
 
 /** Runs a long job, such as a purge, a step at a time. Resolves when all of it is on disk. */
-export function pace(committer: Committer, step: (wake: () => void) => Progress): Promise<void> {
+export function pace(
+  committer: Committer,
+  step: (wake: () => void) => Progress,
+  stepsPerCommit = STEPS_PER_COMMIT,
+): Promise<void> {
   return new Promise((resolve) => {
     let steps = 0;
     const run = (): void => {
-      while (++steps % STEPS_PER_COMMIT !== 0) {
+      while (++steps % stepsPerCommit !== 0) {
         const progress = step(run);
         if (progress === "waiting") return;
         if (progress === "done") return committer.afterCommit(resolve);

@@ -1,9 +1,14 @@
 import type { Cancel } from "../model/clock.js";
+import { laneName } from "../model/flow.js";
+import { FAN_OUT } from "../model/names.js";
 
 /** What this node asks its neighbours to hold back, and why. Named as in link.proto's Pause. */
 export class Pauses implements Iterable<[lane: string, reason: string]> {
   readonly #reasons = new Map<string, string>();
   readonly #listeners = new Set<(lane: string, reason: string | undefined) => void>();
+  /** By the name of a pause of fan-out, the lanes that call for it. */
+  readonly #fanOutCauses = new Map<string, Set<string>>();
+  readonly #lanesPausingFanOut = new Set<string>();
   /** Near the disk's limit, lanes that take up more than this are paused. */
   laneLimitBytes = Infinity;
 
@@ -17,6 +22,22 @@ export class Pauses implements Iterable<[lane: string, reason: string]> {
     if (reason === undefined) this.#reasons.delete(lane);
     else this.#reasons.set(lane, reason);
     for (const listener of this.#listeners) listener(lane, reason);
+  }
+
+  /** Pauses fan-out to `nodes` because of one lane. It is lifted once no lane calls for it. */
+  setFanOut(
+    cause: { name: string; priority: number },
+    nodes: readonly string[],
+    reason: string | undefined,
+  ): void {
+    if (this.#lanesPausingFanOut.has(cause.name) === (reason !== undefined)) return;
+    toggle(this.#lanesPausingFanOut, cause.name);
+    for (const node of nodes) {
+      const lane = laneName({ node, queue: FAN_OUT }, cause.priority);
+      const causes = toggle(this.#fanOutCauses.get(lane) ?? new Set(), cause.name);
+      this.#fanOutCauses.set(lane, causes);
+      if (reason !== undefined || causes.size === 0) this.set(lane, reason);
+    }
   }
 
   onChange(listener: (lane: string, reason: string | undefined) => void): Cancel {
@@ -39,4 +60,8 @@ export class Pauses implements Iterable<[lane: string, reason: string]> {
   [Symbol.iterator](): Iterator<[string, string]> {
     return this.#reasons[Symbol.iterator]();
   }
+}
+
+function toggle(names: Set<string>, name: string): Set<string> {
+  return names.delete(name) ? names : names.add(name);
 }

@@ -3,14 +3,17 @@ import { HopmqError } from "../model/errors.js";
 import { parseLaneName } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
 import { MAX_QUEUES } from "../model/limits.js";
-import { DEAD_LETTERS, neighbourOfQueue, transmitQueueName } from "../model/names.js";
+import { DEAD_LETTERS, FAN_OUT, neighbourOfQueue, transmitQueueName } from "../model/names.js";
 import { withCommas } from "../model/text.js";
+import { groupBy } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
 import { DEFAULT_QUEUE } from "../topology/topology.js";
+import type { QueueSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
 import { Lane } from "./lane.js";
 import { LocalQueue } from "./local-queue.js";
 import type { SavedState } from "./saved-state.js";
+import { Tally } from "./tally.js";
 import { TransmitQueue } from "./transmit-queue.js";
 import { voidKey } from "./voids.js";
 
@@ -19,7 +22,9 @@ export type Queue = LocalQueue | TransmitQueue;
 /** All the queues of one node. */
 export class Queues implements Iterable<Queue> {
   readonly deadLetters: LocalQueue;
-  /** Lanes that an earlier run left for nodes that no route leads to now. */
+  /** Counts the messages of shared addresses that reach no queue here. */
+  readonly undelivered: Tally;
+  /** Lanes that an earlier run left for a node that no route leads to now, or for a neighbour that is gone. */
   readonly stranded: Lane[] = [];
   readonly #context: QueueContext;
   readonly #plan: Plan;
@@ -30,20 +35,25 @@ export class Queues implements Iterable<Queue> {
   constructor(context: QueueContext, plan: Plan, saved: SavedState) {
     this.#context = context;
     this.#plan = plan;
-    for (const { name, link } of plan.neighbours.values()) {
+    const beyond = new Map(
+      groupBy(plan.routes, ([, { via }]) => via).map((routes) => [routes[0][1].via, routes]),
+    );
+    for (const [name, neighbour] of plan.neighbours) {
+      const nodes = beyond.get(name)?.map(([node]) => node) ?? [];
       this.#transmit.set(
         name,
-        new TransmitQueue(context, name, link, saved.queues.get(transmitQueueName(name))),
+        new TransmitQueue(context, neighbour, nodes, saved.queues.get(transmitQueueName(name))),
       );
     }
+    this.undelivered = new Tally(context.committer, FAN_OUT, saved.queues.get(FAN_OUT));
     this.deadLetters = this.#add(DEAD_LETTERS, saved.queues.get(DEAD_LETTERS));
     for (const name of [...plan.settings.queues.keys(), ...saved.queues.keys()]) {
-      if (!this.#local.has(name) && neighbourOfQueue(name) === undefined)
+      if (!this.#local.has(name) && name !== FAN_OUT && neighbourOfQueue(name) === undefined)
         this.#add(name, saved.queues.get(name));
     }
     for (const [name, record] of saved.lanes) {
       const { target, priority } = parseLaneName(name);
-      const onward = this.towards(target.node);
+      const onward = target.queue === FAN_OUT ? this.transmit(target.node) : this.towards(target.node);
       if (target.node === plan.node) this.#restored(target.queue).restore(priority, record);
       else if (onward) onward.restore(target, priority, record);
       else this.stranded.push(new Lane(context, target, priority, record));
@@ -67,7 +77,7 @@ export class Queues implements Iterable<Queue> {
   }
 
   /** The local queue of that name, which is created if need be. Or why it cannot be. */
-  provide(name: string): LocalQueue | HopmqError {
+  provide(name: string, settings?: QueueSettings): LocalQueue | HopmqError {
     const known = this.#local.get(name);
     if (known) return known;
     if (this.#local.size > MAX_QUEUES) {
@@ -76,7 +86,7 @@ export class Queues implements Iterable<Queue> {
         `${this.#plan.node} has ${withCommas(MAX_QUEUES)} queues, and cannot create ${name}. Delete some.`,
       );
     }
-    const created = this.#add(name);
+    const created = this.#add(name, undefined, settings);
     created.tally.save();
     return created;
   }
@@ -98,8 +108,8 @@ export class Queues implements Iterable<Queue> {
     yield* this.#transmit.values();
   }
 
-  #add(name: string, record?: QueueRecord): LocalQueue {
-    const settings = this.#plan.settings.queues.get(name) ?? DEFAULT_QUEUE;
+  #add(name: string, record?: QueueRecord, undeclared = DEFAULT_QUEUE): LocalQueue {
+    const settings = this.#plan.settings.queues.get(name) ?? undeclared;
     const queue = new LocalQueue(this.#context, name, settings, record);
     this.#local.set(name, queue);
     return queue;

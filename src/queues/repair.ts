@@ -8,7 +8,7 @@ import type { Clock } from "../model/clock.js";
 import type { Log } from "../model/log.js";
 import { writeRanges } from "../model/wire.js";
 import { withDamage } from "../store/damage-log.js";
-import { DAMAGE_KEY, holdersKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
+import { DAMAGE_KEY, HISTORY_KEY, holdersKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord, encodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
 import { surveyStore } from "./survey.js";
@@ -29,6 +29,8 @@ export async function repairStore(
   for (const description of found) log.error({ code: "STORE_DAMAGED" }, description);
 
   const batch = new Map<string, Uint8Array | undefined>(unreadable.map((key) => [key, undefined]));
+  // With no history, the node takes any binding that it lacks from the copy that a neighbour keeps.
+  batch.set(HISTORY_KEY, undefined);
   for (const prefix of [PREFIX.lane, PREFIX.holders]) {
     for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
   }

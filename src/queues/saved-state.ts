@@ -2,17 +2,28 @@ import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import {
   CounterSchema,
   DamageRecordSchema,
+  DirectoryRecordSchema,
+  HistoryRecordSchema,
   LaneRecordSchema,
+  LineageRecordSchema,
   LinkPauseRecordSchema,
   QueueRecordSchema,
   TotalsRecordSchema,
 } from "../gen/hopmq/store/v1/records_pb.js";
-import type { LaneRecord, QueueRecord, TotalsRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type {
+  DirectoryRecord,
+  HistoryRecord,
+  LaneRecord,
+  QueueRecord,
+  TotalsRecord,
+} from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
+import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_pb.js";
+import type { DurableBinding, Keepsake } from "../gen/hopmq/v1/directory_pb.js";
 import { readVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
 import type { Damage } from "../store/damage-log.js";
-import { DAMAGE_KEY, PREFIX, PRODUCERS_KEY, TOTALS_KEY } from "../store/keys.js";
+import { DAMAGE_KEY, HISTORY_KEY, LINEAGE_KEY, PREFIX, PRODUCERS_KEY, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
 
@@ -26,6 +37,12 @@ export interface SavedState {
   /** How many producer ids have been given out. */
   readonly producers: number;
   readonly damage: Damage[];
+  readonly directory: readonly DirectoryRecord[];
+  readonly bindings: readonly DurableBinding[];
+  readonly history: HistoryRecord | undefined;
+  /** By neighbour. */
+  readonly keepsakes: ReadonlyMap<string, Keepsake>;
+  readonly lineage: readonly string[];
 }
 
 /** Undefined if any of it is damaged or missing. */
@@ -46,6 +63,8 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [totals] = (await read(TOTALS_KEY, TotalsRecordSchema)).values();
   const [producers] = (await read(PRODUCERS_KEY, CounterSchema)).values();
   const [damage] = (await read(DAMAGE_KEY, DamageRecordSchema)).values();
+  const [history] = (await read(HISTORY_KEY, HistoryRecordSchema)).values();
+  const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
   const state = {
     lanes: await read(PREFIX.lane, LaneRecordSchema),
     queues: await read(PREFIX.queue, QueueRecordSchema),
@@ -53,6 +72,13 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     pausedLinks: new Set((await read(PREFIX.linkPause, LinkPauseRecordSchema)).keys()),
     producers: Number(producers?.value ?? 0),
     damage: damage?.damage ?? [],
+    directory: [...(await read(PREFIX.directory, DirectoryRecordSchema)).values()],
+    bindings: [...(await read(PREFIX.binding, DurableBindingSchema)).values()],
+    history,
+    keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
+    lineage: lineage?.runs ?? [],
   };
-  return intact && totals && Number(totals.lanes) === state.lanes.size ? { ...state, totals } : undefined;
+  const bindingsCounted = history === undefined || history.bindings === state.bindings.length;
+  const counted = totals && Number(totals.lanes) === state.lanes.size && bindingsCounted;
+  return intact && counted ? { ...state, totals } : undefined;
 }

@@ -1,6 +1,7 @@
 import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import * as records from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
+import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_pb.js";
 import { isIntact } from "../model/bundle.js";
 import { Ranges } from "../model/ranges.js";
 import { plural, quote } from "../model/text.js";
@@ -47,6 +48,14 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.queue, records.QueueRecordSchema, "that queue's counts of removed messages are lost"],
   [PREFIX.linkPause, records.LinkPauseRecordSchema, "that link is no longer paused"],
   [PREFIX.void, VoidSchema, "the destination will not hear of some removed messages"],
+  [
+    PREFIX.directory,
+    records.DirectoryRecordSchema,
+    "that node's subscriptions are unknown until a link is up",
+  ],
+  [PREFIX.keepsake, KeepsakeSchema, "that neighbour has to send a new copy of its bindings"],
+  [PREFIX.latest, records.LatestRecordSchema, "a publication that waits may not be superseded"],
+  [keys.LINEAGE_KEY, records.LineageRecordSchema, "a publication that waits may not be superseded"],
   [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
   [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],
 ];
@@ -109,6 +118,14 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
   }
   if (expectedLanes !== lanes && survey.damage.length === 0) {
     survey.damage.push("Records that count the store's lanes are missing.");
+  }
+  const unreadable = survey.unreadable.length;
+  const rebound = "a subscription or membership is lost, unless a neighbour has a copy";
+  let bindings = 0;
+  for await (const _ of readable(PREFIX.binding, rebound, decoder(DurableBindingSchema))) bindings++;
+  for await (const [, history] of readable(keys.HISTORY_KEY, recount, decoder(records.HistoryRecordSchema))) {
+    if (history.bindings > bindings + survey.unreadable.length - unreadable)
+      survey.damage.push(`A record is missing, so ${rebound}.`);
   }
   for (const [prefix, schema, loss] of PLAIN_RECORDS) {
     for await (const _ of readable(prefix, loss, decoder(schema)));

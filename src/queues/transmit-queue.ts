@@ -1,16 +1,17 @@
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import { formatTarget } from "../model/bundle.js";
-import type { Target } from "../model/bundle.js";
+import type { Header, Leg, Target } from "../model/bundle.js";
 import { flowOf, laneName, numbersOf } from "../model/flow.js";
 import type { Removal } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
-import { transmitQueueName } from "../model/names.js";
+import { FAN_OUT, transmitQueueName } from "../model/names.js";
 import { DAMAGED } from "../store/block-cache.js";
-import type { LinkSettings } from "../topology/topology.js";
+import type { LinkSettings, Neighbour } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
 import { describeMessages } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
 import { Lane } from "./lane.js";
+import { legsNotCovered } from "./latest.js";
 import { pace } from "./pace.js";
 import { Tally } from "./tally.js";
 import { Voids } from "./voids.js";
@@ -39,7 +40,10 @@ export class TransmitQueue {
   readonly settings: Pick<LinkSettings, "maxLaneBytes" | "whenFull">;
   readonly tally: Tally;
   readonly voids: Voids;
+  /** The target of the lanes that every address but a single queue shares. */
+  readonly shared: Target;
   readonly #context: QueueContext;
+  readonly #beyond: readonly string[];
   readonly #lanes = new Map<string, LaneState>();
   /** By priority, the lanes that may have something to send. The next in turn comes first. */
   readonly #due = Array.from({ length: MAX_PRIORITY + 1 }, () => new Set<LaneState>());
@@ -48,8 +52,16 @@ export class TransmitQueue {
   /** The transport agent, while there is a session. */
   #reader: (() => void) | undefined;
 
-  constructor(context: QueueContext, neighbour: string, link: LinkSettings, record?: QueueRecord) {
+  /** `beyond` is the nodes whose route leads through the neighbour. */
+  constructor(
+    context: QueueContext,
+    { name: neighbour, link }: Neighbour,
+    beyond: readonly string[],
+    record?: QueueRecord,
+  ) {
     const queue = transmitQueueName(neighbour);
+    this.shared = { node: neighbour, queue: FAN_OUT };
+    this.#beyond = beyond;
     this.name = formatTarget({ node: context.node, queue });
     this.settings = link;
     this.tally = new Tally(context.committer, queue, record);
@@ -88,6 +100,13 @@ export class TransmitQueue {
 
   /** Why the neighbour has paused a lane, if it has. */
   pauseOf(lane: Lane): string | undefined {
+    if (this.#paused.size === 0) return undefined;
+    if (lane.isShared) {
+      const legs = lane.upcoming[0]?.header.legs ?? [];
+      return legs
+        .map((leg) => this.#paused.get(laneName(leg, lane.priority)))
+        .find((reason) => reason !== undefined);
+    }
     return this.#paused.get(lane.name) ?? this.#paused.get(formatTarget(lane.target));
   }
 
@@ -100,7 +119,8 @@ export class TransmitQueue {
     const { priority } = arrival.header;
     const state =
       this.#lanes.get(laneName(target, priority)) ?? this.#addLane(new Lane(this.#context, target, priority));
-    state.lane.append(arrival);
+    const entry = state.lane.append(arrival);
+    if (entry.header.keepLatest) this.#context.latest.added(this, state.lane, entry);
     const { tail } = state.lane;
     // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
     this.#context.committer.afterCommit(() => {
@@ -134,7 +154,8 @@ export class TransmitQueue {
 
   resume(name: string): void {
     this.#paused.delete(name);
-    for (const lane of [name, ...this.#due.map((_, priority) => `${name}/${priority}`)]) {
+    const target = name.startsWith(FAN_OUT) ? formatTarget(this.shared) : name;
+    for (const lane of [name, ...this.#due.map((_, priority) => `${target}/${priority}`)]) {
       const state = this.#lanes.get(lane);
       if (state) this.#offer(state);
     }
@@ -182,12 +203,29 @@ export class TransmitQueue {
   remove({ lane, entry }: Consignment): void {
     const state = this.#lanes.get(lane.name);
     if (!state || !lane.holds(entry)) return;
-    if (entry.position < (lane.nextPosition ?? Infinity)) {
+    if (!lane.isWaiting(entry)) {
       state.takenDepth -= entry.header.count;
       state.takenBytes -= entry.header.bodyBytes;
     }
     lane.remove(entry);
     this.#review(state);
+  }
+
+  /** Voids those of a waiting entry's legs that the `newer` ones replace. Returns whether any is left. */
+  supersede(lane: Lane, older: Entry, newer: readonly Leg[]): boolean {
+    const state = this.#lanes.get(lane.name);
+    if (!state || !lane.isWaiting(older)) return true;
+    const left = legsNotCovered(older.header.legs, newer);
+    const superseded = older.header.legs.filter((leg) => !left.has(leg));
+    this.#void(older.header, superseded, "superseded");
+    if (left.size > 0) {
+      if (superseded.length > 0) lane.replace({ ...older, header: { ...older.header, legs: [...left] } });
+      return true;
+    }
+    lane.remove(older);
+    this.tally.removed("superseded", older.header.count);
+    this.#review(state);
+    return false;
   }
 
   /** Removes the messages that are waiting now, and says how many that was. */
@@ -238,7 +276,12 @@ export class TransmitQueue {
     const { maxLaneBytes, whenFull } = this.settings;
     if (whenFull === "drop-oldest") this.#dropExcess(state);
     const full = whenFull === "hold" && pauses.isOver(lane.name, lane.bytes, maxLaneBytes);
-    pauses.set(lane.name, full ? `its lane in ${this.name} is full` : pauses.diskReason(lane, node));
+    const short = pauses.diskReason(lane, node);
+    // A shared lane's own limit never pauses it, or one site that is away would hold up all the others.
+    if (lane.isShared) pauses.setFanOut(lane, this.#beyond, short);
+    else pauses.set(lane.name, full ? `its lane in ${this.name} is full` : short);
+    // Whether a shared lane is paused depends on its next entry, which may be another now.
+    if (lane.isShared && this.#paused.size > 0) this.#offer(state);
     if (lane.depth > 0) return;
     this.#lanes.delete(lane.name);
     this.#due[lane.priority]?.delete(state);
@@ -263,7 +306,11 @@ export class TransmitQueue {
     lane.take(entry);
     lane.remove(entry);
     this.tally.removed(reason, header.count);
-    for (const leg of header.legs) {
+    this.#void(header, header.legs, reason);
+  }
+
+  #void(header: Header, legs: readonly Leg[], reason: Removal): void {
+    for (const leg of legs) {
       this.voids.add({ flow: flowOf(header, leg), reason, numbers: [numbersOf(header, leg)], hops: 0 });
     }
   }

@@ -50,6 +50,13 @@ export class WaitingMessages {
     return { start, end };
   }
 
+  /** Takes an entry out of turn, for its waiting messages to be removed. Undefined if it has none. */
+  withdraw(entry: Entry): OpenEntry | undefined {
+    if (this.lane.isWaiting(entry)) return { lane: this.lane, entry, waiting: new Ranges(entry.offsets) };
+    const index = this.#open.findIndex((open) => open.entry.position === entry.position);
+    return index < 0 ? undefined : this.#open.splice(index, 1)[0];
+  }
+
   /** Returns messages to the place that they had. */
   putBack(open: OpenEntry, { start, end }: Range): void {
     if (open.waiting.size === 0) {

@@ -1,9 +1,10 @@
 import { MAX_HOPS } from "../model/limits.js";
+import { matches } from "../model/node-pattern.js";
 import { quote } from "../model/text.js";
 import type { Draft } from "../topology/draft-topology.js";
 import { type Located, type Problems, someOf } from "../topology/problems.js";
 import type { Graph, Vertex } from "./graph.js";
-import { matches, writtenRoute } from "./written-routes.js";
+import { writtenRoute } from "./written-routes.js";
 
 /** What the checks of routing work on. */
 export interface Check {

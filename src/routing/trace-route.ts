@@ -5,6 +5,7 @@ import { transmitQueueName } from "../model/names.js";
 import type { Topology } from "../topology/topology.js";
 import { pathsTo } from "./cheapest-paths.js";
 import { buildGraph } from "./graph.js";
+import type { Graph } from "./graph.js";
 import { chooseRoute, findVertex } from "./routing-table.js";
 
 /** One node on a message's way. */
@@ -19,9 +20,15 @@ export interface Hop {
 
 /** The way that a message sent at `from` would take, worked out from the topology alone. */
 export function traceRoute(topology: Topology, from: string, address: QueueAddress): Hop[] {
-  const graph = buildGraph(topology);
+  const { queue, node = from } = address;
+  const way = traceWay(buildGraph(topology), from, node);
+  return [...way, { node, queue: `${queue}@${node}`, via: undefined, reason: "local queue" }];
+}
+
+/** The transmit queues between two nodes. */
+export function traceWay(graph: Graph, from: string, to: string): Hop[] {
   let at = findVertex(graph, from);
-  const destination = findVertex(graph, address.node ?? from);
+  const destination = findVertex(graph, to);
   const paths = pathsTo(graph, destination);
   const hops: Hop[] = [];
 
@@ -51,8 +58,5 @@ export function traceRoute(topology: Topology, from: string, address: QueueAddre
     }
     at = findVertex(graph, route.via);
   }
-  return [
-    ...hops,
-    { node: at.name, queue: `${address.queue}@${at.name}`, via: undefined, reason: "local queue" },
-  ];
+  return hops;
 }

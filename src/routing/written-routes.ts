@@ -1,3 +1,4 @@
+import { matches } from "../model/node-pattern.js";
 import type { Graph, Vertex } from "./graph.js";
 
 export interface WrittenRoute {
@@ -28,21 +29,6 @@ function patternsOf(routes: Vertex["routes"]): string[] {
     sortedPatterns.set(routes, patterns);
   }
   return patterns;
-}
-
-/** `*` stands for any run of characters. A regular expression could take exponential time over this. */
-export function matches(pattern: string, name: string): boolean {
-  const [head = "", ...pieces] = pattern.split("*");
-  const tail = pieces.pop();
-  if (tail === undefined) return pattern === name;
-  if (!name.startsWith(head)) return false;
-  let position = head.length;
-  for (const piece of pieces) {
-    const found = name.indexOf(piece, position);
-    if (found < 0) return false;
-    position = found + piece.length;
-  }
-  return name.length - tail.length >= position && name.endsWith(tail);
 }
 
 /**

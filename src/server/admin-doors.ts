@@ -1,4 +1,4 @@
-import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import { AdminService, LinkState, QueueKind } from "../gen/hopmq/v1/admin_pb.js";
 import type {
   GetQueueResponseSchema,
@@ -10,18 +10,17 @@ import type {
 import type { Link } from "../link/link.js";
 import { formatTarget } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { MAX_ADMIN_CALLS, MAX_PEEK } from "../model/limits.js";
+import { MAX_PEEK } from "../model/limits.js";
 import { parseName } from "../model/names.js";
 import { didYouMean } from "../model/text.js";
 import { readNumber } from "../model/wire.js";
 import { createQueue, deleteQueue, findQueue, purgeQueue } from "../node/manage-queues.js";
 import type { Removed } from "../node/manage-queues.js";
-import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
 import { oldestArrival, peek } from "../queues/peek.js";
 import type { Queue } from "../queues/queues.js";
 import type { Door } from "../transport/network.js";
-import { unaryDoor } from "../transport/unary.js";
+import type { AdminDoor } from "./admin-door.js";
 import { writeDelivery } from "./receive-door.js";
 
 const LANES_SHOWN = 1000;
@@ -33,31 +32,17 @@ const LINK_STATES = {
   paused: LinkState.PAUSED,
 } as const;
 
-export function adminDoors(node: Node): Door[] {
-  let calls = 0;
-  const door = <In extends DescMessage, Out extends DescMessage>(
-    method: DescMethodUnary<In, Out>,
-    answer: (run: Run, request: MessageShape<In>) => MessageInitShape<Out> | Promise<MessageInitShape<Out>>,
-  ): Door =>
-    unaryDoor(method, async (request) => {
-      const { run } = node;
-      if (calls === MAX_ADMIN_CALLS) {
-        const busy = `${run.plan.node} is answering ${MAX_ADMIN_CALLS} calls of operators`;
-        throw new HopmqError("LIMIT_REACHED", `${busy}. Try again in a moment.`);
-      }
-      calls++;
-      return during(run, async () => answer(run, request)).finally(() => calls--);
-    });
-
+export function adminDoors(door: AdminDoor): Door[] {
   const { method } = AdminService;
   return [
-    door(method.getNode, ({ plan, id, context, space }) => ({
+    door(method.getNode, ({ plan, id, context, space, queues }) => ({
       network: plan.topology.network,
       node: plan.node,
       run: id,
       heldBytes: BigInt(context.blocks.heldBytes),
       capacityBytes: BigInt(space.capacityBytes),
       damage: context.damage.latest,
+      undelivered: queues.undelivered.counts.voided,
     })),
     door(method.listQueues, async (run) => {
       const queues = [...run.queues].sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
@@ -76,14 +61,6 @@ export function adminDoors(node: Node): Door[] {
       return { link: summariseLink(link) };
     }),
   ];
-}
-
-/** What waits on a run that has ended would wait for ever. */
-function during<Result>(run: Run, work: () => Promise<Result>): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const forget = run.scope.onEnd(({ message }) => reject(new HopmqError("UNREACHABLE", message)));
-    work().then(resolve, reject).finally(forget);
-  });
 }
 
 async function summarise({ scope }: Run, queue: Queue): Promise<MessageInitShape<typeof QueueSummarySchema>> {

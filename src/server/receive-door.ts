@@ -46,6 +46,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   readonly #stream: ClientStream<typeof ReceiveResponseSchema>;
   readonly #queue: LocalQueue;
   readonly #outbox: Outbox<News>;
+  readonly #endWatch: (() => void) | undefined;
   /** Until it has finished. */
   #consumer: Consumer | undefined;
   #settled = 0;
@@ -57,7 +58,9 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     this.heartbeatMs = open.heartbeatMs;
     this.#run = run;
     this.#stream = stream;
-    this.#queue = queueToConsume(run, open.queue);
+    const watch = open.watch && run.interest.watch(open.watch.pattern, open.watch.where);
+    this.#queue = watch?.queue ?? queueToConsume(run, open.queue);
+    this.#endWatch = watch?.end;
     this.#outbox = new Outbox(committer, (news) => this.#tell(news));
     this.#consumer = this.#queue.attach((delivery, sent) => this.#outbox.add({ delivery, sent }));
     committer.afterCommit(() => stream.send({ opened: { node: run.plan.node } }));
@@ -80,8 +83,10 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   }
 
   #detach(firstUnseen?: number): void {
-    if (this.#consumer) this.#queue.detach(this.#consumer, firstUnseen);
+    if (!this.#consumer) return;
+    this.#queue.detach(this.#consumer, firstUnseen);
     this.#consumer = undefined;
+    this.#endWatch?.();
   }
 
   /** Small deliveries share a frame. A full one goes alone, so that the client can begin while the next travels. */

@@ -6,8 +6,10 @@ import { openStore } from "../node/open-store.js";
 import type { Surroundings } from "../node/run.js";
 import { planOf } from "../routing/plan.js";
 import type { Topology } from "../topology/topology.js";
+import { adminDoorOf } from "./admin-door.js";
 import { adminDoors } from "./admin-doors.js";
 import { runDoor } from "./client-stream.js";
+import { directoryDoors } from "./directory-doors.js";
 import { receiveDoor } from "./receive-door.js";
 import { sendDoor } from "./send-door.js";
 
@@ -34,7 +36,14 @@ export async function runNode(
   });
   const node = new Node(plan, surroundings);
   const linkDoor = runDoor(node, LinkService.method.session, (pipe, run) => run.links.accept(pipe));
-  const doors = [linkDoor, sendDoor(node), receiveDoor(node), ...adminDoors(node)];
+  const adminDoor = adminDoorOf(node);
+  const doors = [
+    linkDoor,
+    sendDoor(node),
+    receiveDoor(node),
+    ...adminDoors(adminDoor),
+    ...directoryDoors(adminDoor),
+  ];
   const listener = await network.listen(plan.settings.listen, doors).catch(async (error: unknown) => {
     await opened?.store.close();
     throw error;

@@ -10,7 +10,6 @@ import type {
 import { decodeBlock } from "../model/block.js";
 import { demand, HopmqError } from "../model/errors.js";
 import {
-  DEFAULT_PRIORITY,
   MAX_BLOCK_BYTES,
   MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
@@ -34,6 +33,9 @@ interface Backlog {
 
 /** About what a waiting submission takes up beside its block and address. */
 const SUBMISSION_BYTES = KiB;
+
+/** A rule can give each message a verdict of its own. This keeps them well within the limits of a frame. */
+const VERDICTS_PER_FRAME = 1024;
 
 export function sendDoor(node: Node): Door {
   const backlogs = new WeakMap<Run, Backlog>();
@@ -103,7 +105,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     return true;
   }
 
-  #submit({ sequence, address, priority = DEFAULT_PRIORITY, block, checksum }: WireSubmission): void {
+  #submit({ sequence, address, priority, block, checksum }: WireSubmission): void {
     const withinWindow =
       this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
     demand(withinWindow, "it sent beyond its window");
@@ -137,10 +139,15 @@ class SendService implements Service<typeof SendRequestSchema> {
   #answer(answers: readonly { outcome: Outcome; bytes: number }[]): void {
     this.#unanswered -= answers.length;
     for (const { bytes } of answers) this.#unansweredBytes -= bytes;
-    this.#stream.send({
-      outcomes: answers.map(({ outcome }) => outcome),
-      windowBytes: this.#revisedWindow(),
-    });
+    let outcomes: Outcome[] = [];
+    let verdicts = 0;
+    for (const [index, { outcome }] of answers.entries()) {
+      outcomes.push(outcome);
+      verdicts += outcome.verdicts.length;
+      if (verdicts < VERDICTS_PER_FRAME && index < answers.length - 1) continue;
+      this.#stream.send({ outcomes, windowBytes: this.#revisedWindow() });
+      [outcomes, verdicts] = [[], 0];
+    }
   }
 
   /** 0 if it has not changed. */

@@ -9,10 +9,16 @@ export const PREFIX = {
   block: "b/",
   /** Counter: how many entries refer to a shared block. */
   holders: "c/",
+  /** DirectoryRecord */
+  directory: "d/",
   /** EntryRecord */
   entry: "e/",
   /** LedgerRecord */
   ledger: "f/",
+  /** hopmq.v1.Keepsake, by the neighbour that it is kept for */
+  keepsake: "h/",
+  /** LatestRecord */
+  latest: "k/",
   /** LaneRecord */
   lane: "l/",
   /** FlowRecord */
@@ -23,6 +29,8 @@ export const PREFIX = {
   queue: "q/",
   /** LinkPauseRecord */
   linkPause: "s/",
+  /** hopmq.v1.DurableBinding */
+  binding: "u/",
   /** hopmq.v1.Void */
   void: "v/",
 } as const;
@@ -35,6 +43,10 @@ export const TOTALS_KEY = "m/totals";
 export const DAMAGE_KEY = "m/damage";
 /** Counter: how many producer ids have been given out. */
 export const PRODUCERS_KEY = "m/producers";
+/** HistoryRecord */
+export const HISTORY_KEY = "m/history";
+/** LineageRecord */
+export const LINEAGE_KEY = "m/lineage";
 
 export function blockKey(block: number): string {
   return PREFIX.block + sortable(block);

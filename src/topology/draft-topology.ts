@@ -9,6 +9,7 @@ import { MAX_FILE_BYTES } from "./limits.js";
 import { parseElements } from "./parse-elements.js";
 import { type Problems, START_OF_FILE } from "./problems.js";
 import { readSettings } from "./read-settings.js";
+import { resolveAddresses } from "./resolve-addresses.js";
 import { resolveLinks } from "./resolve-links.js";
 import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
 import { fileSchema } from "./schema.js";
@@ -50,5 +51,11 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
 
   const nodes = new Map(Array.from(declared, ([name, node]) => [name, resolveNode(node, problems)]));
   const links = resolveLinks(file.links ?? [], declared, problems);
-  return links && { declared, topology: { network: file.network?.value ?? "", insecure, nodes, links } };
+  const addresses = resolveAddresses(file, declared, problems);
+  return (
+    links && {
+      declared,
+      topology: { network: file.network?.value ?? "", insecure, nodes, links, ...addresses },
+    }
+  );
 }

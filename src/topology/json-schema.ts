@@ -13,5 +13,8 @@ function allowShorthands({ jsonSchema }: { jsonSchema: Record<string, unknown> }
   if (type === "object") jsonSchema.type = ["object", "null"];
   if (type !== "array") return;
   const holdsMappings = typeof items === "object" && items !== null && "properties" in items;
-  jsonSchema.type = holdsMappings ? ["array", "null"] : ["array", "string", "number"];
+  const holdsEither = typeof items === "object" && items !== null && "anyOf" in items;
+  jsonSchema.type = holdsMappings
+    ? ["array", "null"]
+    : ["array", "string", "number", holdsEither ? "object" : "null"];
 }

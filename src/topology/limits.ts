@@ -22,3 +22,6 @@ export const MAX_COST = 1_000_000;
 
 /** Mistakes in one report. A file with more is probably not a topology. */
 export const MAX_PROBLEMS = 100;
+
+/** Cases in all the rules together. One message may be tested against every one. */
+export const MAX_CASES = 2000;

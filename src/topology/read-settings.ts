@@ -2,6 +2,7 @@ import { z } from "zod";
 import { quote } from "../model/text.js";
 import type { Element, Scalar } from "./parse-elements.js";
 import { type Located, type Problems, someOf } from "./problems.js";
+import { MAY_BE_EMPTY } from "./values.js";
 
 /**
  * What a schema reads, with the place of every value. A key whose value is at fault is present but undefined,
@@ -16,7 +17,9 @@ export type Written<Schema> =
         ? readonly (readonly [Written<Key>, Written<Value>])[]
         : Schema extends z.ZodArray<infer Item>
           ? readonly Written<Item>[]
-          : Located<z.output<Schema>>;
+          : Schema extends z.ZodUnion<infer Options>
+            ? Written<Options[number]>
+            : Located<z.output<Schema>>;
 
 /** Zod alone gives up the whole of a file for one fault. This keeps the rest, so that it can be checked too. */
 export function readSettings<Schema extends z.ZodType>(
@@ -29,6 +32,7 @@ export function readSettings<Schema extends z.ZodType>(
     if (part instanceof z.ZodObject) return readObject(part, element, label);
     if (part instanceof z.ZodRecord) return readRecord(part, element, label);
     if (part instanceof z.ZodArray) return readList(part, element, label);
+    if (part instanceof z.ZodUnion) return read(formOf(part, element), element, label);
     return readValue(part, element, label);
   }
 
@@ -70,14 +74,16 @@ export function readSettings<Schema extends z.ZodType>(
       .filter((entry) => entry[0] !== undefined && entry[1] !== undefined);
   }
 
-  function readList({ element: item }: z.ZodArray, element: Element, label: string): unknown {
+  function readList(list: z.ZodArray, element: Element, label: string): unknown {
+    const item = list.element;
+    const mayBeEmpty = item instanceof z.ZodObject || MAY_BE_EMPTY.has(list);
     const holdsMappings = item instanceof z.ZodObject;
-    if (holdsMappings && isEmpty(element)) return [];
+    if (mayBeEmpty && isEmpty(element)) return [];
     if (holdsMappings && element.kind !== "list") {
       return problems.add(element.place, `A list is needed for ${label}.`, 'Begin each entry with "- ".');
     }
     const items = element.kind === "list" ? element.items : [element];
-    if (!holdsMappings && items.length === 0) {
+    if (!mayBeEmpty && items.length === 0) {
       return problems.add(element.place, `The list for ${label} is empty.`, "Put a name in it.");
     }
     return items
@@ -112,6 +118,11 @@ export function readSettings<Schema extends z.ZodType>(
   }
 
   return read(schema, root, "the topology") as Written<Schema> | undefined;
+}
+
+/** A union is a short form, which is one value, and a long form, which is a mapping. */
+function formOf({ options }: z.ZodUnion, element: Element): z.core.$ZodType {
+  return options.find((form) => form instanceof z.ZodObject === (element.kind === "mapping")) ?? z.never();
 }
 
 function isEmpty(element: Element): boolean {

@@ -6,6 +6,7 @@ import { MAX_NODES, MAX_QUEUES_AND_ROUTES } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
 import type { Place, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
+import { resolveSubscriptions } from "./resolve-subscriptions.js";
 import type { fileSchema, nodeSchema, queueSchema } from "./schema.js";
 import { DEFAULT_QUEUE, type NodeSettings, type QueueSettings } from "./topology.js";
 
@@ -63,7 +64,7 @@ export function declareNodes(file: WrittenFile, problems: Problems): Map<string,
       if (entries > MAX_QUEUES_AND_ROUTES) {
         problems.add(
           place,
-          `The nodes have more than ${withCommas(MAX_QUEUES_AND_ROUTES)} queues and routes between them.`,
+          `The nodes have more than ${withCommas(MAX_QUEUES_AND_ROUTES)} queues, subscriptions and routes between them.`,
           "Declare fewer in defaults and ranges.",
         );
         return undefined;
@@ -76,7 +77,11 @@ export function declareNodes(file: WrittenFile, problems: Problems): Map<string,
 }
 
 function countEntries(written: WrittenNode | undefined): number {
-  return (written?.queues?.length ?? 0) + (written?.routes?.length ?? 0);
+  const queues = written?.queues ?? [];
+  return queues.reduce(
+    (sum, [, { subscribe }]) => sum + 1 + (subscribe?.length ?? 0),
+    written?.routes?.length ?? 0,
+  );
 }
 
 function merge(general: WrittenNode, particular: WrittenNode): WrittenNode {
@@ -116,6 +121,7 @@ export function resolveNode({ name, place, written }: DeclaredNode, problems: Pr
     maxMessageBytes: written.max_message?.value ?? MAX_MESSAGE_BYTES,
     routes,
     queues,
+    subscriptions: resolveSubscriptions(name, written, problems),
   };
 }
 

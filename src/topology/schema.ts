@@ -1,6 +1,9 @@
 import { z } from "zod";
-import { MAX_MESSAGE_BYTES } from "../model/limits.js";
+import { parseAddress } from "../model/address.js";
+import { Expression } from "../model/expression.js";
+import { MAX_MESSAGE_BYTES, MAX_PRIORITY } from "../model/limits.js";
 import { parseName, parseQueueName } from "../model/names.js";
+import { parsePattern } from "../model/topic.js";
 import { formatSize } from "../model/units.js";
 import { MAX_COST } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
@@ -9,6 +12,7 @@ import {
   duration,
   endpoint,
   flag,
+  MAY_BE_EMPTY,
   nodePattern,
   rate,
   refuse,
@@ -32,11 +36,65 @@ const version = value(
   { type: "integer", const: 1 },
 );
 
+/** In a subscription's pattern, it stands for the name of the node. */
+export const OWN_NAME = "{node}";
+
+const address = value(parseAddress, TEXT_OR_NUMBER);
+const addresses = z.array(address);
+const expression = value((text) => new Expression(text), { type: ["string", "boolean"] });
+
+const subscribedPattern = value((text) => {
+  try {
+    parsePattern(text.replaceAll(OWN_NAME, "n"));
+  } catch {
+    // This fails too, and quotes what was written.
+    parsePattern(text);
+  }
+  return text;
+}, TEXT_OR_NUMBER);
+
+const subscriptionSchema = z.strictObject({
+  topic: subscribedPattern.describe("A pattern: * is one word, ** any number, and {node} this node's name."),
+  ...optional({
+    where: expression.describe("A CEL expression. Only the publications that pass it enter the queue."),
+    group: value((text) => parseName(text, "group"), TEXT_OR_NUMBER).describe(
+      "Subscriptions of one group get one copy between them, across the network.",
+    ),
+  }),
+});
+
+const ruleSchema = z.strictObject({
+  cases: z.array(
+    z.strictObject({
+      where: expression.describe("A CEL expression over the message."),
+      to: addresses.describe("Where a message that passes it goes."),
+    }),
+  ),
+  ...optional({
+    match: choice("first", "all").describe(
+      "Whether the first case that matches counts, or all. Default: first.",
+    ),
+    otherwise: addresses.describe("Where a message goes if no case matches. Default: it is refused."),
+  }),
+});
+
+const topicSchema = z
+  .strictObject({
+    keep: choice("all", "latest").describe(
+      "With latest, a newer publication supersedes one that waits. Default: all.",
+    ),
+    priority: wholeNumber(MAX_PRIORITY, 0).describe("For publications that give none. Default: 4."),
+  })
+  .partial();
+
 export const queueSchema = z
   .strictObject({
     max_depth: wholeNumber().describe("The most messages that the queue holds. Default: no limit."),
     max_bytes: size().describe("The most bytes that the queue holds, such as 2GiB. Default: no limit."),
     when_full: whenFull.describe("What a full queue does with a new message. Default: hold."),
+    subscribe: z
+      .array(z.union([subscribedPattern, subscriptionSchema]))
+      .describe("The topics whose publications enter the queue."),
   })
   .partial();
 
@@ -90,6 +148,19 @@ export const fileSchema = z
       .describe('The nodes, by name. A range such as "store-{001..300}" or "{north,east}" declares many.'),
     ...optional({
       links: z.array(linkSchema).describe("Which node dials which."),
+      lists: z
+        .record(
+          value((text) => parseName(text, "list")),
+          z.array(address).register(MAY_BE_EMPTY),
+        )
+        .describe("Named sets of addresses. A message for list:NAME goes to each."),
+      rules: z
+        .record(
+          value((text) => parseName(text, "rule")),
+          ruleSchema,
+        )
+        .describe("A message for rule:NAME goes where its content says."),
+      topics: z.record(value(parsePattern), topicSchema).describe("Settings for topics, by pattern."),
       defaults: nodeSchema
         .omit({ address: true })
         .describe("Settings for every node that does not give its own."),

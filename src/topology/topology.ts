@@ -1,4 +1,7 @@
+import type { Address } from "../model/address.js";
+import type { Binding } from "../model/binding.js";
 import type { Endpoint } from "../model/endpoint.js";
+import type { Expression } from "../model/expression.js";
 
 /** A topology file once it is read: ranges expanded, defaults applied, units turned into numbers. */
 export interface Topology {
@@ -7,6 +10,28 @@ export interface Topology {
   readonly nodes: ReadonlyMap<string, NodeSettings>;
   /** One for each dialling direction, so a link that is declared from both ends is here twice. */
   readonly links: readonly LinkSettings[];
+  readonly lists: ReadonlyMap<string, readonly Address[]>;
+  readonly rules: ReadonlyMap<string, Rule>;
+  /** By pattern, in the order of the file. */
+  readonly topics: ReadonlyMap<string, TopicSettings>;
+}
+
+export interface Rule {
+  readonly match: "first" | "all";
+  readonly cases: readonly { readonly where: Expression; readonly to: readonly Address[] }[];
+  /** Where a message goes if no case matches. If it is empty, the message is refused. */
+  readonly otherwise: readonly Address[];
+}
+
+/** What a pattern does not set is absent, so that another pattern may. */
+export interface TopicSettings {
+  readonly keep?: "all" | "latest";
+  readonly priority?: number;
+}
+
+export interface Subscription extends Binding {
+  /** `where`, ready to run. */
+  readonly filter: Expression | undefined;
 }
 
 export interface NodeSettings {
@@ -22,6 +47,7 @@ export interface NodeSettings {
   /** Written routes: a node name or a pattern with `*`, and the neighbour that leads there. */
   readonly routes: ReadonlyMap<string, readonly string[]>;
   readonly queues: ReadonlyMap<string, QueueSettings>;
+  readonly subscriptions: readonly Subscription[];
 }
 
 export type WhenFull = "hold" | "drop-oldest" | "dead-letter";

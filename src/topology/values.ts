@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { HopmqError } from "../model/errors.js";
 import { parseEndpoint } from "../model/endpoint.js";
-import { isName } from "../model/names.js";
+import { isNodePattern } from "../model/node-pattern.js";
 import { quote, withCommas } from "../model/text.js";
 import { formatDuration, formatSize, parseDuration, parseSize } from "../model/units.js";
 
@@ -29,6 +29,9 @@ export function value<T>(parse: (text: string) => T, forEditors: z.core.GlobalMe
 
 export const TEXT_OR_NUMBER = { type: ["string", "number"] };
 
+/** The lists that make sense with nothing in them. */
+export const MAY_BE_EMPTY = z.registry();
+
 export const endpoint = value(parseEndpoint);
 
 export const flag = value(
@@ -51,15 +54,16 @@ export function choice<const Word extends string>(...words: Word[]): Value<Word>
   );
 }
 
-export function wholeNumber(most = Number.MAX_SAFE_INTEGER): Value<number> {
-  const bounds = most === Number.MAX_SAFE_INTEGER ? "of 1 or more" : `from 1 to ${withCommas(most)}`;
+export function wholeNumber(most = Number.MAX_SAFE_INTEGER, least = 1): Value<number> {
+  const bounds =
+    most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${withCommas(most)}`;
   return value(
     (text) => {
       const number = /^\d[\d_]*(\.0)?(e\+?\d+)?$/i.test(text) ? Number(text.replaceAll("_", "")) : NaN;
-      if (number >= 1 && number <= most) return number;
+      if (number >= least && number <= most) return number;
       throw refuse(text, `is not a whole number ${bounds}. Write one, without commas.`);
     },
-    { type: "integer", minimum: 1, maximum: most },
+    { type: "integer", minimum: least, maximum: most },
   );
 }
 
@@ -92,7 +96,7 @@ export const rate = value((text) => {
 
 export const nodePattern = value((text) => {
   const pattern = text.normalize("NFC");
-  if (isName(pattern.replaceAll("*", "0"))) return pattern;
+  if (isNodePattern(pattern)) return pattern;
   throw refuse(
     text,
     'is neither a node name nor a pattern. Write a name such as hq, or a pattern such as "store-*".',

@@ -13,7 +13,9 @@ beforeAll(async () => {
 
 test("status says how full a node is", async () => {
   await sites.run("-n mq1 send scans", { input: Buffer.alloc(512 * 1024, 0xff) });
-  expect((await sites.run("-n mq1 status")).stdout).toMatch(/ of 1 MiB, 50% full\nDamage +none found\n$/);
+  expect((await sites.run("-n mq1 status")).stdout).toMatch(
+    / of 1 MiB, 50% full\nUndelivered +none\nDamage +none found\n$/,
+  );
   expect(await sites.json("-n mq1 status")).toMatchObject({
     node: "mq1",
     capacityBytes: 2 ** 20,

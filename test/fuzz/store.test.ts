@@ -9,13 +9,20 @@ const { getNode, purgeQueue, setLinkPaused } = AdminService.method;
 
 /** mq1 crashes with records of every kind on its disk. `owed` is what is still to be delivered, by id. */
 async function crashedNode() {
-  const sites = await startSites({ mq1: { max_message: "1KiB" }, mq2: {} });
+  const sites = await startSites(
+    { mq1: { max_message: "1KiB" }, mq2: {} },
+    { topics: { t: { keep: "latest" } } },
+  );
   const [near, far] = [await sites.connect("mq1"), await sites.connect("mq2")];
   const owed = new Map<string, string>();
   const send = async (mq: typeof near, address: string, bodies: string[]) => {
     for (const [index, { id }] of (await sendAll(mq, address, bodies)).entries())
       owed.set(id, bodies[index]!);
   };
+  await Promise.all([near.subscriptions.add("q", "t"), far.subscriptions.add("q", "far")]);
+  await sites.until(async () => (await far.subscriptions.list())[0]!.learned);
+  await send(near, "topic:t", ["latest"]);
+  await sites.pass(100);
   // The long one is dead-lettered, so two entries share this block.
   await send(far, "q@mq1", ["short", "long".repeat(300)]);
   await sites.until(async () => (await sites.queue("to_mq1@mq2")).depth === 0);
@@ -60,7 +67,7 @@ async function survive(damage: (records: Map<string, Uint8Array>) => number) {
   expect(sites.logged.filter(({ code }) => code === "INTERNAL")).toEqual([]);
 }
 
-const KINDS = [...Object.values(PREFIX), "m/identity", "m/totals", "m/producers"];
+const KINDS = [...Object.values(PREFIX), "m/identity", "m/totals", "m/producers", "m/history", "m/lineage"];
 
 test.each(
   KINDS.flatMap((kind) => [

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseAddress } from "../../src/model/address.js";
+import { matches } from "../../src/model/node-pattern.js";
 import { parseCheckedTopology } from "../../src/routing/check-topology.js";
 import { routingTable } from "../../src/routing/routing-table.js";
 import { traceRoute } from "../../src/routing/trace-route.js";
-import { matches } from "../../src/routing/written-routes.js";
 import { mistakesIn } from "../topology/mistakes.js";
 import { network, networkText, retailText } from "./networks.js";
 

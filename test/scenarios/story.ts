@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Client, Message, SendOptions } from "../../src/client/index.js";
+import type { Client, Message, SendOptions, SubscriptionOptions } from "../../src/client/index.js";
 import { readDelivery } from "../../src/client/read-delivery.js";
 import { AdminService, LinkState } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
@@ -16,12 +16,16 @@ export const DAY = 24 * 60 * MINUTE;
 export interface Settings {
   readonly nodes?: Record<string, object>;
   readonly links?: Record<string, object>;
+  readonly lists?: object;
+  readonly rules?: object;
+  readonly topics?: object;
 }
 
-export function topologyFor(drawing: string, { nodes = {}, links = {} }: Settings = {}) {
+export function topologyFor(drawing: string, { nodes = {}, links = {}, ...rest }: Settings = {}) {
   const file = readDrawing(drawing);
   return topologyOf({
     ...file,
+    ...rest,
     nodes: Object.fromEntries(
       Object.entries(file.nodes).map(([name, node]) => [name, { ...node, ...nodes[name] }]),
     ),
@@ -142,6 +146,28 @@ export class Story extends World {
       count: 10_000,
     });
     return page.deliveries.flatMap(readDelivery);
+  }
+
+  /** The bodies that wait in a queue. */
+  async waiting(address: string): Promise<string[]> {
+    return (await this.peek(address)).map((message) => message.text());
+  }
+
+  /** Adds a subscription, and waits until every node knows of it. */
+  async subscribe(address: string, pattern: string, options?: SubscriptionOptions): Promise<void> {
+    const { subscriptions } = await this.client(nodeOf(address));
+    await subscriptions.add(address, pattern, options);
+    await this.until(async () => (await subscriptions.list()).every(({ learned }) => learned));
+  }
+
+  /** What a node knows, as lines such as "topic:prices.* s1 s2". */
+  async directory(host: string): Promise<string[]> {
+    const { entries } = await this.ask(host, AdminService.method.listDirectory, {});
+    return entries.map(({ address, members }) => [address, ...members].join(" "));
+  }
+
+  async undelivered(host: string) {
+    return (await this.ask(host, AdminService.method.getNode, {})).undelivered;
   }
 
   async queue(address: string) {

@@ -74,8 +74,8 @@ describe("a client without the library", () => {
     stream.send({ submissions });
     await sites.until(() => heard.flatMap(({ outcomes }) => outcomes).length === 2);
     expect(heard.flatMap(({ outcomes }) => outcomes)).toMatchObject([
-      { accepted: 0, refusal: { code } },
-      { accepted: 1 },
+      { verdicts: [{ count: 1, recipients: 0, refusal: { code } }] },
+      { verdicts: [{ count: 1, recipients: 1 }] },
     ]);
   });
 
@@ -132,7 +132,7 @@ describe("a neighbour", () => {
     ["a path with no room for this node", parcelOf(1, { path: Array(255).fill("mq0") }), "path is too long"],
     ["ids that end beyond the largest number", parcelOf(1, { firstId: 2n ** 52n }), "too large"],
     ["a flow that does", parcelOf(1, { legs: [{ ...leg, first: 2n ** 52n }] }), "too large"],
-    ["too many legs", parcelOf(1, { legs: Array(limits.MAX_LEGS + 1).fill(leg) }), "too many"],
+    ["too many legs", parcelOf(1, { legs: Array(limits.MAX_RECIPIENTS + 1).fill(leg) }), "too many"],
     ["too large a block", parcelOf(1, { blockBytes: limits.MAX_BLOCK_BYTES + 1 }), "size is impossible"],
     ["a void of too many ranges", { void: { numbers: ranges } }, "too many ranges"],
   ])("loses its session for %s", async (_, parcel, words) => {

@@ -17,7 +17,7 @@ test("a node reads its backlog by key, and scans nothing that grows with it", as
     return store;
   });
   await sites.start("mq1");
-  expect(scan.mock.calls.flat().filter((prefix) => !/^[lmqsv]\//.test(prefix))).toEqual([]);
+  expect(scan.mock.calls.flat().filter((prefix) => !/^[dhlmqsuv]\//.test(prefix))).toEqual([]);
 
   scan.mockClear();
   const mq = await sites.connect("mq1");

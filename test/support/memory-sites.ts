@@ -19,9 +19,9 @@ import { call } from "../../src/transport/unary.js";
 import { Dice } from "../simulation/dice.js";
 import { steppedClock } from "./stepped-clock.js";
 
-/** Starts a chain of nodes, each with its settings, for the rest of the test. */
-export async function startSites(nodes: Record<string, object> = { mq1: {} }) {
-  const sites = new MemorySites(nodes);
+/** Starts a chain of nodes, each with its settings and under any other keys of a topology, for the rest of the test. */
+export async function startSites(nodes: Record<string, object> = { mq1: {} }, rest: object = {}) {
+  const sites = new MemorySites(nodes, rest);
   for (const name in nodes) await sites.start(name);
   return sites;
 }
@@ -38,13 +38,13 @@ export class MemorySites {
   readonly #sites = new Map<string, Site>();
   #ticking = true;
 
-  constructor(settings: Record<string, object>) {
+  constructor(settings: Record<string, object>, rest: object = {}) {
     const names = Object.keys(settings);
     const nodes = Object.fromEntries(
       names.map((name) => [name, { address: `${name}:7400`, ...settings[name] }]),
     );
     const links = names.slice(1).map((to, index) => ({ from: names[index], to }));
-    const file = JSON.stringify({ network: "test", insecure: true, nodes, links });
+    const file = JSON.stringify({ network: "test", insecure: true, nodes, links, ...rest });
     const topology = parseCheckedTopology(file, "hopmq.yaml");
     const setting = { network: this.network, clock: this.clock, random: this.#random };
     for (const node of names) {

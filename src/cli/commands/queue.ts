@@ -1,10 +1,11 @@
 import { AdminService, QueueKind } from "../../gen/hopmq/v1/admin_pb.js";
 import type { QueueSummary } from "../../gen/hopmq/v1/admin_pb.js";
-import { formatAddress, parseAddress, parseQueueReference } from "../../model/address.js";
+import { formatAddress, parseQueueAddress, parseQueueReference } from "../../model/address.js";
 import { demand } from "../../model/errors.js";
 import { plural, withCommas } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
+import { formatCounts, readCounts } from "../counts.js";
 import type { GlobalOptions } from "../options.js";
 import { confirm } from "../terminal/confirm.js";
 import { printResult } from "../terminal/output.js";
@@ -86,7 +87,9 @@ export async function show(name: string, options: GlobalOptions): Promise<void> 
 }
 
 export async function create(name: string, options: GlobalOptions): Promise<void> {
-  const answer = await askNode(options, method.createQueue, { queue: formatAddress(parseAddress(name)) });
+  const answer = await askNode(options, method.createQueue, {
+    queue: formatAddress(parseQueueAddress(name)),
+  });
   const { name: queue, created } = answer;
   await printResult(
     options,
@@ -162,18 +165,6 @@ function readQueue({ name, kind, depth, bytes, oldestMs, consumers }: QueueSumma
 
 function numberOrNull(value: bigint | undefined): number | null {
   return value === undefined ? null : Number(value);
-}
-
-function readCounts(counts: Record<string, bigint>): Record<string, number> {
-  return Object.fromEntries(Object.entries(counts).map(([reason, count]) => [reason, Number(count)]));
-}
-
-function formatCounts(counts: Record<string, number>): string {
-  return (
-    Object.entries(counts)
-      .map(([reason, count]) => `${withCommas(count)} ${reason}`)
-      .join(", ") || "none"
-  );
 }
 
 function formatOldest({ oldestMs }: Queue): string {

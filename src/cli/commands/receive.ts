@@ -4,6 +4,7 @@ import { systemClock } from "../../model/clock.js";
 import type { Cancel } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { plural } from "../../model/text.js";
+import { parsePattern } from "../../model/topic.js";
 import { formatDuration, MiB } from "../../model/units.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
@@ -11,6 +12,7 @@ import type { GlobalOptions } from "../options.js";
 import { directorySink, outputSink } from "../sinks.js";
 import type { Sink } from "../sinks.js";
 import { whenAborted } from "../stop-signal.js";
+import { remark } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 
 interface ReceiveOptions extends GlobalOptions {
@@ -18,6 +20,10 @@ interface ReceiveOptions extends GlobalOptions {
   readonly follow?: true;
   readonly wait?: number;
   readonly out?: string;
+}
+
+interface WatchOptions extends Pick<ReceiveOptions, keyof GlobalOptions | "count" | "wait"> {
+  readonly where?: string;
 }
 
 const PREFETCH = 8192;
@@ -33,8 +39,7 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
   const node = await findNode(options);
   const sink = out === undefined ? outputSink(json) : await directorySink(out, json);
   const mq = await connectToNode(node);
-  const taker = new Taker(sink, wait === undefined ? Infinity : Math.max(wait, LEAST_WAIT_MS));
-  void whenAborted(stop).then(() => taker.finish());
+  const taker = new Taker(sink, wait, stop);
 
   const messages = mq.receive(queue, { prefetch: PREFETCH, limit: count, signal: taker.finished });
   const take = (): Promise<void> => taker.take(messages, count).finally(() => mq.close());
@@ -52,6 +57,27 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
   }
 }
 
+export async function watch(written: string, options: WatchOptions, stop: AbortSignal): Promise<void> {
+  const pattern = parsePattern(written);
+  const { where, wait, count } = options;
+  const mq = await connectToNode(await findNode(options));
+  const taker = new Taker(outputSink(options.json === true), wait, stop);
+  try {
+    const messages = mq.watch(pattern, { where, signal: taker.finished });
+    await messages.ready;
+    if (process.stderr.isTTY) remark(`Watching ${pattern}. Ctrl-C stops.`);
+    await taker.take(messages, count);
+  } finally {
+    await mq.close();
+  }
+  if (count === undefined || stop.aborted || taker.taken === count) return;
+  const silence = `Nothing more was published on ${pattern} within ${formatDuration(wait ?? 0)}`;
+  throw new HopmqError(
+    "TIMEOUT",
+    `${silence}, after ${taker.taken} of ${count}. Check the topic, or wait longer.`,
+  );
+}
+
 /** Hands messages to a sink in batches, and acknowledges each batch once the sink has it. */
 class Taker {
   taken = 0;
@@ -65,9 +91,10 @@ class Taker {
   #finishing = false;
   #cancelWait: Cancel | undefined;
 
-  constructor(sink: Sink, waitMs: number) {
+  constructor(sink: Sink, waitMs: number | undefined, stop: AbortSignal) {
     this.#sink = sink;
-    this.#waitMs = waitMs;
+    this.#waitMs = Math.max(waitMs ?? Infinity, LEAST_WAIT_MS);
+    void whenAborted(stop).then(() => this.finish());
   }
 
   get finished(): AbortSignal {
@@ -82,7 +109,7 @@ class Taker {
         this.#batchBytes += message.body.length;
         // Leaving the loop gives back whatever is unacknowledged, so the last batch must be written first.
         if (++this.taken === count || this.#finishing || this.#batchBytes >= BATCH_BYTES) await this.#written;
-        if (this.#finishing) break;
+        if (this.#finishing || this.taken === count) break;
       }
     } finally {
       await this.#written;

@@ -1,6 +1,9 @@
 import type { SendOptions } from "../../client/index.js";
 import { formatAddress, parseAddress } from "../../model/address.js";
+import { TOPIC_PREFIX } from "../../model/binding.js";
 import { HopmqError } from "../../model/errors.js";
+import { plural } from "../../model/text.js";
+import { parseTopic } from "../../model/topic.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
@@ -11,6 +14,10 @@ interface SendFlags extends GlobalOptions, Omit<SendOptions, "headers"> {
   readonly file?: string;
   readonly lines?: true;
   readonly header?: Record<string, string>;
+}
+
+export function publish(topic: string, body: string | undefined, flags: SendFlags): Promise<void> {
+  return send(TOPIC_PREFIX + parseTopic(topic), body, flags);
 }
 
 export async function send(to: string, body: string | undefined, flags: SendFlags): Promise<void> {
@@ -33,8 +40,17 @@ export async function send(to: string, body: string | undefined, flags: SendFlag
   const mq = await connectToNode(node);
   try {
     const sent = await mq.send(address, bytes, options);
-    await printResult(flags, sent, `Accepted ${sent.id} for ${address}.`);
+    await printResult(
+      flags,
+      sent,
+      `Accepted ${sent.id} for ${address}${describeReach(address, sent.recipients)}.`,
+    );
   } finally {
     await mq.close();
   }
+}
+
+function describeReach(address: string, recipients: number): string {
+  if (parseAddress(address).kind === "queue") return "";
+  return recipients === 0 ? ", which leads to no queue" : `, on its way to ${plural(recipients, "node")}`;
 }

@@ -2,6 +2,7 @@ import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { plural } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
+import { formatCounts, readCounts } from "../counts.js";
 import type { GlobalOptions } from "../options.js";
 import { printResult } from "../terminal/output.js";
 import { formatFields, formatTable } from "../terminal/table.js";
@@ -11,6 +12,7 @@ export async function status(options: GlobalOptions): Promise<void> {
   const { network, node, run } = answer;
   const heldBytes = Number(answer.heldBytes);
   const capacityBytes = Number(answer.capacityBytes);
+  const undelivered = readCounts(answer.undelivered);
   const damage = answer.damage.map(({ foundAtMs, description }) => ({
     foundAt: new Date(Number(foundAtMs)).toISOString(),
     description,
@@ -21,6 +23,7 @@ export async function status(options: GlobalOptions): Promise<void> {
     Node: `${node} of network ${network}`,
     Run: run,
     Holds: `${formatSize(heldBytes)} of ${formatSize(capacityBytes)}, ${percent}% full`,
+    Undelivered: formatCounts(undelivered),
     Damage: damage.length > 0 ? `${plural(damage.length, "finding")}. Check the disk.` : "none found",
   });
   const findings = formatTable(damage, [
@@ -29,7 +32,7 @@ export async function status(options: GlobalOptions): Promise<void> {
   ]);
   await printResult(
     options,
-    { network, node, run, heldBytes, capacityBytes, damage },
+    { network, node, run, heldBytes, capacityBytes, undelivered, damage },
     damage.length > 0 ? `${fields}\n\n${findings}` : fields,
   );
 }

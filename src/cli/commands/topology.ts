@@ -1,11 +1,9 @@
-import { parseAddress } from "../../model/address.js";
 import { formatEndpoint } from "../../model/endpoint.js";
 import { plural, printable } from "../../model/text.js";
 import { checkTopologyFile } from "../../routing/check-topology.js";
 import { drawTopology } from "../../routing/draw-topology.js";
 import type { DrawingFormat } from "../../routing/draw-topology.js";
 import { routingTable } from "../../routing/routing-table.js";
-import { traceRoute } from "../../routing/trace-route.js";
 import { loadTopology } from "../../topology/load-topology.js";
 import { topologyError } from "../../topology/problems.js";
 import { nodeNamed } from "../find-node.js";
@@ -58,21 +56,4 @@ export async function routes(named: string, options: GlobalOptions): Promise<voi
     { title: "REASON", text: ({ reason }) => reason },
   ]);
   await printResult(options, rows, rows.length > 0 ? table : `${name} has no route to any other node.`);
-}
-
-export async function route(
-  address: string,
-  options: GlobalOptions & { readonly from: string },
-): Promise<void> {
-  const target = parseAddress(address);
-  const topology = await loadTopology(options.topology);
-  const from = nodeNamed(options.from, topology, options.topology).name;
-  const hops = traceRoute(topology, from, target).map((hop) => ({ ...hop, via: hop.via ?? null }));
-  const table = formatTable(hops, [
-    { title: "NODE", text: ({ node }) => node },
-    { title: "QUEUE", text: ({ queue }) => queue },
-    { title: "NEXT", text: ({ via }) => via ?? "-" },
-    { title: "REASON", text: ({ reason }) => reason },
-  ]);
-  await printResult(options, hops, table);
 }

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/admin.proto.
  */
 export const file_hopmq_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRob3BtcS92MS9hZG1pbi5wcm90bxIIaG9wbXEudjEiEAoOR2V0Tm9kZVJlcXVlc3QiiwEKD0dldE5vZGVSZXNwb25zZRIPCgduZXR3b3JrGAEgASgJEgwKBG5vZGUYAiABKAkSCwoDcnVuGAMgASgJEhIKCmhlbGRfYnl0ZXMYBCABKAQSFgoOY2FwYWNpdHlfYnl0ZXMYBSABKAQSIAoGZGFtYWdlGAYgAygLMhAuaG9wbXEudjEuRGFtYWdlIjIKBkRhbWFnZRITCgtmb3VuZF9hdF9tcxgBIAEoBBITCgtkZXNjcmlwdGlvbhgCIAEoCSITChFMaXN0UXVldWVzUmVxdWVzdCI8ChJMaXN0UXVldWVzUmVzcG9uc2USJgoGcXVldWVzGAEgAygLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5IpYBCgxRdWV1ZVN1bW1hcnkSDAoEbmFtZRgBIAEoCRIhCgRraW5kGAIgASgOMhMuaG9wbXEudjEuUXVldWVLaW5kEg0KBWRlcHRoGAMgASgEEg0KBWJ5dGVzGAQgASgEEhYKCW9sZGVzdF9tcxgFIAEoBEgAiAEBEhEKCWNvbnN1bWVycxgGIAEoDUIMCgpfb2xkZXN0X21zIiAKD0dldFF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSKkAwoQR2V0UXVldWVSZXNwb25zZRInCgdzdW1tYXJ5GAEgASgLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5EhEKCWluX2ZsaWdodBgCIAEoBBIWCgltYXhfZGVwdGgYAyABKARIAIgBARIWCgltYXhfYnl0ZXMYBCABKARIAYgBARIRCgl3aGVuX2Z1bGwYBSABKAkSJAoFbGFuZXMYBiADKAsyFS5ob3BtcS52MS5MYW5lU3VtbWFyeRI4CgdyZW1vdmVkGAcgAygLMicuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5SZW1vdmVkRW50cnkSNgoGdm9pZGVkGAggAygLMiYuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5Wb2lkZWRFbnRyeRouCgxSZW1vdmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtWb2lkZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBQgwKCl9tYXhfZGVwdGhCDAoKX21heF9ieXRlcyJdCgtMYW5lU3VtbWFyeRIOCgZ0YXJnZXQYASABKAkSEAoIcHJpb3JpdHkYAiABKA0SDQoFZGVwdGgYAyABKAQSDQoFYnl0ZXMYBCABKAQSDgoGcGF1c2VkGAUgASgJIlYKEFBlZWtRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDQoFY291bnQYAiABKA0SJAoGY3Vyc29yGAMgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJhChFQZWVrUXVldWVSZXNwb25zZRImCgpkZWxpdmVyaWVzGAEgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSJAoGY3Vyc29yGAIgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJOCgpQZWVrQ3Vyc29yEhAKCHByaW9yaXR5GAEgASgNEgwKBGxhbmUYAiABKAkSEAoIcG9zaXRpb24YAyABKAQSDgoGb2Zmc2V0GAQgASgNIiMKEkNyZWF0ZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSI0ChNDcmVhdGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHY3JlYXRlZBgCIAEoCCI0ChJEZWxldGVRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI1ChNEZWxldGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSEAoIbWVzc2FnZXMYAiABKAQiMwoRUHVyZ2VRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI0ChJQdXJnZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIQCghtZXNzYWdlcxgCIAEoBCISChBMaXN0TGlua3NSZXF1ZXN0IjkKEUxpc3RMaW5rc1Jlc3BvbnNlEiQKBWxpbmtzGAEgAygLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkinQEKC0xpbmtTdW1tYXJ5EgwKBHBlZXIYASABKAkSIgoFc3RhdGUYAiABKA4yEy5ob3BtcS52MS5MaW5rU3RhdGUSEAoIc2luY2VfbXMYAyABKAQSDgoGcmVhc29uGAQgASgJEhIKCmJ5dGVzX3NlbnQYBSABKAQSFgoOYnl0ZXNfcmVjZWl2ZWQYBiABKAQSDgoGYmFja3VwGAcgASgIIjQKFFNldExpbmtQYXVzZWRSZXF1ZXN0EgwKBHBlZXIYASABKAkSDgoGcGF1c2VkGAIgASgIIjwKFVNldExpbmtQYXVzZWRSZXNwb25zZRIjCgRsaW5rGAEgASgLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkqVgoJUXVldWVLaW5kEhoKFlFVRVVFX0tJTkRfVU5TUEVDSUZJRUQQABIUChBRVUVVRV9LSU5EX0xPQ0FMEAESFwoTUVVFVUVfS0lORF9UUkFOU01JVBACKn4KCUxpbmtTdGF0ZRIaChZMSU5LX1NUQVRFX1VOU1BFQ0lGSUVEEAASEQoNTElOS19TVEFURV9VUBABEhMKD0xJTktfU1RBVEVfRE9XThACEhYKEkxJTktfU1RBVEVfU1RBTExFRBADEhUKEUxJTktfU1RBVEVfUEFVU0VEEAQymQUKDEFkbWluU2VydmljZRI+CgdHZXROb2RlEhguaG9wbXEudjEuR2V0Tm9kZVJlcXVlc3QaGS5ob3BtcS52MS5HZXROb2RlUmVzcG9uc2USRwoKTGlzdFF1ZXVlcxIbLmhvcG1xLnYxLkxpc3RRdWV1ZXNSZXF1ZXN0GhwuaG9wbXEudjEuTGlzdFF1ZXVlc1Jlc3BvbnNlEkEKCEdldFF1ZXVlEhkuaG9wbXEudjEuR2V0UXVldWVSZXF1ZXN0GhouaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZRJECglQZWVrUXVldWUSGi5ob3BtcS52MS5QZWVrUXVldWVSZXF1ZXN0GhsuaG9wbXEudjEuUGVla1F1ZXVlUmVzcG9uc2USSgoLQ3JlYXRlUXVldWUSHC5ob3BtcS52MS5DcmVhdGVRdWV1ZVJlcXVlc3QaHS5ob3BtcS52MS5DcmVhdGVRdWV1ZVJlc3BvbnNlEkoKC0RlbGV0ZVF1ZXVlEhwuaG9wbXEudjEuRGVsZXRlUXVldWVSZXF1ZXN0Gh0uaG9wbXEudjEuRGVsZXRlUXVldWVSZXNwb25zZRJHCgpQdXJnZVF1ZXVlEhsuaG9wbXEudjEuUHVyZ2VRdWV1ZVJlcXVlc3QaHC5ob3BtcS52MS5QdXJnZVF1ZXVlUmVzcG9uc2USRAoJTGlzdExpbmtzEhouaG9wbXEudjEuTGlzdExpbmtzUmVxdWVzdBobLmhvcG1xLnYxLkxpc3RMaW5rc1Jlc3BvbnNlElAKDVNldExpbmtQYXVzZWQSHi5ob3BtcS52MS5TZXRMaW5rUGF1c2VkUmVxdWVzdBofLmhvcG1xLnYxLlNldExpbmtQYXVzZWRSZXNwb25zZWIGcHJvdG8z", [file_hopmq_v1_messaging]);
+  fileDesc("ChRob3BtcS92MS9hZG1pbi5wcm90bxIIaG9wbXEudjEiEAoOR2V0Tm9kZVJlcXVlc3QigAIKD0dldE5vZGVSZXNwb25zZRIPCgduZXR3b3JrGAEgASgJEgwKBG5vZGUYAiABKAkSCwoDcnVuGAMgASgJEhIKCmhlbGRfYnl0ZXMYBCABKAQSFgoOY2FwYWNpdHlfYnl0ZXMYBSABKAQSIAoGZGFtYWdlGAYgAygLMhAuaG9wbXEudjEuRGFtYWdlEj8KC3VuZGVsaXZlcmVkGAcgAygLMiouaG9wbXEudjEuR2V0Tm9kZVJlc3BvbnNlLlVuZGVsaXZlcmVkRW50cnkaMgoQVW5kZWxpdmVyZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIjIKBkRhbWFnZRITCgtmb3VuZF9hdF9tcxgBIAEoBBITCgtkZXNjcmlwdGlvbhgCIAEoCSITChFMaXN0UXVldWVzUmVxdWVzdCI8ChJMaXN0UXVldWVzUmVzcG9uc2USJgoGcXVldWVzGAEgAygLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5IpYBCgxRdWV1ZVN1bW1hcnkSDAoEbmFtZRgBIAEoCRIhCgRraW5kGAIgASgOMhMuaG9wbXEudjEuUXVldWVLaW5kEg0KBWRlcHRoGAMgASgEEg0KBWJ5dGVzGAQgASgEEhYKCW9sZGVzdF9tcxgFIAEoBEgAiAEBEhEKCWNvbnN1bWVycxgGIAEoDUIMCgpfb2xkZXN0X21zIiAKD0dldFF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSKkAwoQR2V0UXVldWVSZXNwb25zZRInCgdzdW1tYXJ5GAEgASgLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5EhEKCWluX2ZsaWdodBgCIAEoBBIWCgltYXhfZGVwdGgYAyABKARIAIgBARIWCgltYXhfYnl0ZXMYBCABKARIAYgBARIRCgl3aGVuX2Z1bGwYBSABKAkSJAoFbGFuZXMYBiADKAsyFS5ob3BtcS52MS5MYW5lU3VtbWFyeRI4CgdyZW1vdmVkGAcgAygLMicuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5SZW1vdmVkRW50cnkSNgoGdm9pZGVkGAggAygLMiYuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5Wb2lkZWRFbnRyeRouCgxSZW1vdmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtWb2lkZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBQgwKCl9tYXhfZGVwdGhCDAoKX21heF9ieXRlcyJdCgtMYW5lU3VtbWFyeRIOCgZ0YXJnZXQYASABKAkSEAoIcHJpb3JpdHkYAiABKA0SDQoFZGVwdGgYAyABKAQSDQoFYnl0ZXMYBCABKAQSDgoGcGF1c2VkGAUgASgJIlYKEFBlZWtRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDQoFY291bnQYAiABKA0SJAoGY3Vyc29yGAMgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJhChFQZWVrUXVldWVSZXNwb25zZRImCgpkZWxpdmVyaWVzGAEgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSJAoGY3Vyc29yGAIgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJOCgpQZWVrQ3Vyc29yEhAKCHByaW9yaXR5GAEgASgNEgwKBGxhbmUYAiABKAkSEAoIcG9zaXRpb24YAyABKAQSDgoGb2Zmc2V0GAQgASgNIiMKEkNyZWF0ZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSI0ChNDcmVhdGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHY3JlYXRlZBgCIAEoCCI0ChJEZWxldGVRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI1ChNEZWxldGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSEAoIbWVzc2FnZXMYAiABKAQiMwoRUHVyZ2VRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI0ChJQdXJnZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIQCghtZXNzYWdlcxgCIAEoBCISChBMaXN0TGlua3NSZXF1ZXN0IjkKEUxpc3RMaW5rc1Jlc3BvbnNlEiQKBWxpbmtzGAEgAygLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkinQEKC0xpbmtTdW1tYXJ5EgwKBHBlZXIYASABKAkSIgoFc3RhdGUYAiABKA4yEy5ob3BtcS52MS5MaW5rU3RhdGUSEAoIc2luY2VfbXMYAyABKAQSDgoGcmVhc29uGAQgASgJEhIKCmJ5dGVzX3NlbnQYBSABKAQSFgoOYnl0ZXNfcmVjZWl2ZWQYBiABKAQSDgoGYmFja3VwGAcgASgIIjQKFFNldExpbmtQYXVzZWRSZXF1ZXN0EgwKBHBlZXIYASABKAkSDgoGcGF1c2VkGAIgASgIIjwKFVNldExpbmtQYXVzZWRSZXNwb25zZRIjCgRsaW5rGAEgASgLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkiRwoHQmluZGluZxIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJIjEKC0JpbmRSZXF1ZXN0EiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nIkMKDEJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIi8KDVVuYmluZFJlcXVlc3QSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCSJFCg5VbmJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIioKGExpc3RTdWJzY3JpcHRpb25zUmVxdWVzdBIOCgZjdXJzb3IYASABKAkidgoZTGlzdFN1YnNjcmlwdGlvbnNSZXNwb25zZRI0Cg1zdWJzY3JpcHRpb25zGAEgAygLMh0uaG9wbXEudjEuU3Vic2NyaXB0aW9uU3VtbWFyeRITCgt3YWl0aW5nX2ZvchgCIAMoCRIOCgZjdXJzb3IYAyABKAkibAoTU3Vic2NyaXB0aW9uU3VtbWFyeRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIgCgZzb3VyY2UYAiABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbGVhcm5lZBgDIAEoCCImChRMaXN0RGlyZWN0b3J5UmVxdWVzdBIOCgZjdXJzb3IYASABKAkiUgoVTGlzdERpcmVjdG9yeVJlc3BvbnNlEikKB2VudHJpZXMYASADKAsyGC5ob3BtcS52MS5EaXJlY3RvcnlFbnRyeRIOCgZjdXJzb3IYAiABKAkicgoORGlyZWN0b3J5RW50cnkSDwoHYWRkcmVzcxgBIAEoCRINCgVncm91cBgCIAEoCRINCgV3aGVyZRgDIAEoCRIgCgZzb3VyY2UYBCABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbWVtYmVycxgFIAMoCSpWCglRdWV1ZUtpbmQSGgoWUVVFVUVfS0lORF9VTlNQRUNJRklFRBAAEhQKEFFVRVVFX0tJTkRfTE9DQUwQARIXChNRVUVVRV9LSU5EX1RSQU5TTUlUEAIqfgoJTGlua1N0YXRlEhoKFkxJTktfU1RBVEVfVU5TUEVDSUZJRUQQABIRCg1MSU5LX1NUQVRFX1VQEAESEwoPTElOS19TVEFURV9ET1dOEAISFgoSTElOS19TVEFURV9TVEFMTEVEEAMSFQoRTElOS19TVEFURV9QQVVTRUQQBCpbCgZTb3VyY2USFgoSU09VUkNFX1VOU1BFQ0lGSUVEEAASEwoPU09VUkNFX1RPUE9MT0dZEAESEgoOU09VUkNFX0RVUkFCTEUQAhIQCgxTT1VSQ0VfV0FUQ0gQAzK9BwoMQWRtaW5TZXJ2aWNlEj4KB0dldE5vZGUSGC5ob3BtcS52MS5HZXROb2RlUmVxdWVzdBoZLmhvcG1xLnYxLkdldE5vZGVSZXNwb25zZRJHCgpMaXN0UXVldWVzEhsuaG9wbXEudjEuTGlzdFF1ZXVlc1JlcXVlc3QaHC5ob3BtcS52MS5MaXN0UXVldWVzUmVzcG9uc2USQQoIR2V0UXVldWUSGS5ob3BtcS52MS5HZXRRdWV1ZVJlcXVlc3QaGi5ob3BtcS52MS5HZXRRdWV1ZVJlc3BvbnNlEkQKCVBlZWtRdWV1ZRIaLmhvcG1xLnYxLlBlZWtRdWV1ZVJlcXVlc3QaGy5ob3BtcS52MS5QZWVrUXVldWVSZXNwb25zZRJKCgtDcmVhdGVRdWV1ZRIcLmhvcG1xLnYxLkNyZWF0ZVF1ZXVlUmVxdWVzdBodLmhvcG1xLnYxLkNyZWF0ZVF1ZXVlUmVzcG9uc2USSgoLRGVsZXRlUXVldWUSHC5ob3BtcS52MS5EZWxldGVRdWV1ZVJlcXVlc3QaHS5ob3BtcS52MS5EZWxldGVRdWV1ZVJlc3BvbnNlEkcKClB1cmdlUXVldWUSGy5ob3BtcS52MS5QdXJnZVF1ZXVlUmVxdWVzdBocLmhvcG1xLnYxLlB1cmdlUXVldWVSZXNwb25zZRJECglMaXN0TGlua3MSGi5ob3BtcS52MS5MaXN0TGlua3NSZXF1ZXN0GhsuaG9wbXEudjEuTGlzdExpbmtzUmVzcG9uc2USUAoNU2V0TGlua1BhdXNlZBIeLmhvcG1xLnYxLlNldExpbmtQYXVzZWRSZXF1ZXN0Gh8uaG9wbXEudjEuU2V0TGlua1BhdXNlZFJlc3BvbnNlEjUKBEJpbmQSFS5ob3BtcS52MS5CaW5kUmVxdWVzdBoWLmhvcG1xLnYxLkJpbmRSZXNwb25zZRI7CgZVbmJpbmQSFy5ob3BtcS52MS5VbmJpbmRSZXF1ZXN0GhguaG9wbXEudjEuVW5iaW5kUmVzcG9uc2USXAoRTGlzdFN1YnNjcmlwdGlvbnMSIi5ob3BtcS52MS5MaXN0U3Vic2NyaXB0aW9uc1JlcXVlc3QaIy5ob3BtcS52MS5MaXN0U3Vic2NyaXB0aW9uc1Jlc3BvbnNlElAKDUxpc3REaXJlY3RvcnkSHi5ob3BtcS52MS5MaXN0RGlyZWN0b3J5UmVxdWVzdBofLmhvcG1xLnYxLkxpc3REaXJlY3RvcnlSZXNwb25zZWIGcHJvdG8z", [file_hopmq_v1_messaging]);
 
 /**
  * @generated from message hopmq.v1.GetNodeRequest
@@ -66,6 +66,14 @@ export type GetNodeResponse = Message<"hopmq.v1.GetNodeResponse"> & {
    * @generated from field: repeated hopmq.v1.Damage damage = 6;
    */
   damage: Damage[];
+
+  /**
+   * Messages for topics, lists and other shared addresses that reached no queue here, by reason: "unmatched"
+   * if nobody wanted them, and otherwise why they were removed on their way.
+   *
+   * @generated from field: map<string, uint64> undelivered = 7;
+   */
+  undelivered: { [key: string]: bigint };
 };
 
 /**
@@ -237,7 +245,7 @@ export type GetQueueResponse = Message<"hopmq.v1.GetQueueResponse"> & {
   lanes: LaneSummary[];
 
   /**
-   * How many messages were removed from this queue, by reason: "dropped", "purged" or "lost".
+   * How many messages were removed from this queue, by reason: "dropped", "purged", "superseded" or "lost".
    *
    * @generated from field: map<string, uint64> removed = 7;
    */
@@ -263,7 +271,7 @@ export const GetQueueResponseSchema: GenMessage<GetQueueResponse> = /*@__PURE__*
  */
 export type LaneSummary = Message<"hopmq.v1.LaneSummary"> & {
   /**
-   * QUEUE@NODE.
+   * QUEUE@NODE, or *@NEIGHBOUR for the lane that every other kind of address shares.
    *
    * @generated from field: string target = 1;
    */
@@ -646,6 +654,294 @@ export const SetLinkPausedResponseSchema: GenMessage<SetLinkPausedResponse> = /*
   messageDesc(file_hopmq_v1_admin, 22);
 
 /**
+ * @generated from message hopmq.v1.Binding
+ */
+export type Binding = Message<"hopmq.v1.Binding"> & {
+  /**
+   * topic:PATTERN or list:NAME.
+   *
+   * @generated from field: string address = 1;
+   */
+  address: string;
+
+  /**
+   * QUEUE or QUEUE@NODE. An answer has the latter.
+   *
+   * @generated from field: string queue = 2;
+   */
+  queue: string;
+
+  /**
+   * @generated from field: string group = 3;
+   */
+  group: string;
+
+  /**
+   * A CEL expression.
+   *
+   * @generated from field: string where = 4;
+   */
+  where: string;
+};
+
+/**
+ * Describes the message hopmq.v1.Binding.
+ * Use `create(BindingSchema)` to create a new message.
+ */
+export const BindingSchema: GenMessage<Binding> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 23);
+
+/**
+ * @generated from message hopmq.v1.BindRequest
+ */
+export type BindRequest = Message<"hopmq.v1.BindRequest"> & {
+  /**
+   * @generated from field: hopmq.v1.Binding binding = 1;
+   */
+  binding?: Binding | undefined;
+};
+
+/**
+ * Describes the message hopmq.v1.BindRequest.
+ * Use `create(BindRequestSchema)` to create a new message.
+ */
+export const BindRequestSchema: GenMessage<BindRequest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 24);
+
+/**
+ * @generated from message hopmq.v1.BindResponse
+ */
+export type BindResponse = Message<"hopmq.v1.BindResponse"> & {
+  /**
+   * @generated from field: hopmq.v1.Binding binding = 1;
+   */
+  binding?: Binding | undefined;
+
+  /**
+   * False if it was so already.
+   *
+   * @generated from field: bool changed = 2;
+   */
+  changed: boolean;
+};
+
+/**
+ * Describes the message hopmq.v1.BindResponse.
+ * Use `create(BindResponseSchema)` to create a new message.
+ */
+export const BindResponseSchema: GenMessage<BindResponse> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 25);
+
+/**
+ * @generated from message hopmq.v1.UnbindRequest
+ */
+export type UnbindRequest = Message<"hopmq.v1.UnbindRequest"> & {
+  /**
+   * @generated from field: string address = 1;
+   */
+  address: string;
+
+  /**
+   * @generated from field: string queue = 2;
+   */
+  queue: string;
+};
+
+/**
+ * Describes the message hopmq.v1.UnbindRequest.
+ * Use `create(UnbindRequestSchema)` to create a new message.
+ */
+export const UnbindRequestSchema: GenMessage<UnbindRequest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 26);
+
+/**
+ * @generated from message hopmq.v1.UnbindResponse
+ */
+export type UnbindResponse = Message<"hopmq.v1.UnbindResponse"> & {
+  /**
+   * @generated from field: hopmq.v1.Binding binding = 1;
+   */
+  binding?: Binding | undefined;
+
+  /**
+   * False if there was none.
+   *
+   * @generated from field: bool changed = 2;
+   */
+  changed: boolean;
+};
+
+/**
+ * Describes the message hopmq.v1.UnbindResponse.
+ * Use `create(UnbindResponseSchema)` to create a new message.
+ */
+export const UnbindResponseSchema: GenMessage<UnbindResponse> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 27);
+
+/**
+ * @generated from message hopmq.v1.ListSubscriptionsRequest
+ */
+export type ListSubscriptionsRequest = Message<"hopmq.v1.ListSubscriptionsRequest"> & {
+  /**
+   * From the page before.
+   *
+   * @generated from field: string cursor = 1;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message hopmq.v1.ListSubscriptionsRequest.
+ * Use `create(ListSubscriptionsRequestSchema)` to create a new message.
+ */
+export const ListSubscriptionsRequestSchema: GenMessage<ListSubscriptionsRequest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 28);
+
+/**
+ * @generated from message hopmq.v1.ListSubscriptionsResponse
+ */
+export type ListSubscriptionsResponse = Message<"hopmq.v1.ListSubscriptionsResponse"> & {
+  /**
+   * @generated from field: repeated hopmq.v1.SubscriptionSummary subscriptions = 1;
+   */
+  subscriptions: SubscriptionSummary[];
+
+  /**
+   * The neighbours that have yet to confirm the latest changes, for themselves or for a node beyond them.
+   *
+   * @generated from field: repeated string waiting_for = 2;
+   */
+  waitingFor: string[];
+
+  /**
+   * Where to carry on. Empty at the end.
+   *
+   * @generated from field: string cursor = 3;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message hopmq.v1.ListSubscriptionsResponse.
+ * Use `create(ListSubscriptionsResponseSchema)` to create a new message.
+ */
+export const ListSubscriptionsResponseSchema: GenMessage<ListSubscriptionsResponse> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 29);
+
+/**
+ * @generated from message hopmq.v1.SubscriptionSummary
+ */
+export type SubscriptionSummary = Message<"hopmq.v1.SubscriptionSummary"> & {
+  /**
+   * @generated from field: hopmq.v1.Binding binding = 1;
+   */
+  binding?: Binding | undefined;
+
+  /**
+   * @generated from field: hopmq.v1.Source source = 2;
+   */
+  source: Source;
+
+  /**
+   * Whether every node of the network has it on disk, so that a publication anywhere will reach it.
+   *
+   * @generated from field: bool learned = 3;
+   */
+  learned: boolean;
+};
+
+/**
+ * Describes the message hopmq.v1.SubscriptionSummary.
+ * Use `create(SubscriptionSummarySchema)` to create a new message.
+ */
+export const SubscriptionSummarySchema: GenMessage<SubscriptionSummary> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 30);
+
+/**
+ * @generated from message hopmq.v1.ListDirectoryRequest
+ */
+export type ListDirectoryRequest = Message<"hopmq.v1.ListDirectoryRequest"> & {
+  /**
+   * From the page before.
+   *
+   * @generated from field: string cursor = 1;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message hopmq.v1.ListDirectoryRequest.
+ * Use `create(ListDirectoryRequestSchema)` to create a new message.
+ */
+export const ListDirectoryRequestSchema: GenMessage<ListDirectoryRequest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 31);
+
+/**
+ * @generated from message hopmq.v1.ListDirectoryResponse
+ */
+export type ListDirectoryResponse = Message<"hopmq.v1.ListDirectoryResponse"> & {
+  /**
+   * @generated from field: repeated hopmq.v1.DirectoryEntry entries = 1;
+   */
+  entries: DirectoryEntry[];
+
+  /**
+   * Where to carry on. Empty at the end.
+   *
+   * @generated from field: string cursor = 2;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message hopmq.v1.ListDirectoryResponse.
+ * Use `create(ListDirectoryResponseSchema)` to create a new message.
+ */
+export const ListDirectoryResponseSchema: GenMessage<ListDirectoryResponse> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 32);
+
+/**
+ * @generated from message hopmq.v1.DirectoryEntry
+ */
+export type DirectoryEntry = Message<"hopmq.v1.DirectoryEntry"> & {
+  /**
+   * topic:PATTERN or list:NAME.
+   *
+   * @generated from field: string address = 1;
+   */
+  address: string;
+
+  /**
+   * @generated from field: string group = 2;
+   */
+  group: string;
+
+  /**
+   * @generated from field: string where = 3;
+   */
+  where: string;
+
+  /**
+   * @generated from field: hopmq.v1.Source source = 4;
+   */
+  source: Source;
+
+  /**
+   * For a plain subscription, the nodes that want it. For a group or a list, the addresses of its members.
+   *
+   * @generated from field: repeated string members = 5;
+   */
+  members: string[];
+};
+
+/**
+ * Describes the message hopmq.v1.DirectoryEntry.
+ * Use `create(DirectoryEntrySchema)` to create a new message.
+ */
+export const DirectoryEntrySchema: GenMessage<DirectoryEntry> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 33);
+
+/**
  * @generated from enum hopmq.v1.QueueKind
  */
 export enum QueueKind {
@@ -710,6 +1006,43 @@ export enum LinkState {
  */
 export const LinkStateSchema: GenEnum<LinkState> = /*@__PURE__*/
   enumDesc(file_hopmq_v1_admin, 1);
+
+/**
+ * Where a binding comes from.
+ *
+ * @generated from enum hopmq.v1.Source
+ */
+export enum Source {
+  /**
+   * @generated from enum value: SOURCE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: SOURCE_TOPOLOGY = 1;
+   */
+  TOPOLOGY = 1,
+
+  /**
+   * It was added at run time, and stays until it is removed.
+   *
+   * @generated from enum value: SOURCE_DURABLE = 2;
+   */
+  DURABLE = 2,
+
+  /**
+   * It ends with its client.
+   *
+   * @generated from enum value: SOURCE_WATCH = 3;
+   */
+  WATCH = 3,
+}
+
+/**
+ * Describes the enum hopmq.v1.Source.
+ */
+export const SourceSchema: GenEnum<Source> = /*@__PURE__*/
+  enumDesc(file_hopmq_v1_admin, 2);
 
 /**
  * Looks at and manages the node that is dialled. A queue is named QUEUE or QUEUE@NODE, and may be a
@@ -807,6 +1140,47 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof SetLinkPausedRequestSchema;
     output: typeof SetLinkPausedResponseSchema;
+  },
+  /**
+   * Durably subscribes a local queue, or makes it a list's member. The queue is created if need be. Binding it
+   * again to the same address replaces its group and filter.
+   *
+   * @generated from rpc hopmq.v1.AdminService.Bind
+   */
+  bind: {
+    methodKind: "unary";
+    input: typeof BindRequestSchema;
+    output: typeof BindResponseSchema;
+  },
+  /**
+   * Undoes Bind. The queue keeps its messages. Refused if the topology declares the binding.
+   *
+   * @generated from rpc hopmq.v1.AdminService.Unbind
+   */
+  unbind: {
+    methodKind: "unary";
+    input: typeof UnbindRequestSchema;
+    output: typeof UnbindResponseSchema;
+  },
+  /**
+   * One page of this node's subscriptions.
+   *
+   * @generated from rpc hopmq.v1.AdminService.ListSubscriptions
+   */
+  listSubscriptions: {
+    methodKind: "unary";
+    input: typeof ListSubscriptionsRequestSchema;
+    output: typeof ListSubscriptionsResponseSchema;
+  },
+  /**
+   * One page of what this node knows of the whole network's subscriptions and lists.
+   *
+   * @generated from rpc hopmq.v1.AdminService.ListDirectory
+   */
+  listDirectory: {
+    methodKind: "unary";
+    input: typeof ListDirectoryRequestSchema;
+    output: typeof ListDirectoryResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_hopmq_v1_admin, 0);

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/bundle.proto.
  */
 export const file_hopmq_v1_bundle: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwi/AEKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0iMQoDTGVnEgwKBG5vZGUYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZmlyc3QYAyABKAQiQQoFQmxvY2sSDgoGYm9kaWVzGAEgAygMEigKCnByb3BlcnRpZXMYAiADKAsyFC5ob3BtcS52MS5Qcm9wZXJ0aWVzIn0KClByb3BlcnRpZXMSIQoHaGVhZGVycxgBIAMoCzIQLmhvcG1xLnYxLkhlYWRlchIMCgR0eXBlGAIgASgJEhQKDGNvbnRlbnRfdHlwZRgDIAEoCRIWCg5jb3JyZWxhdGlvbl9pZBgEIAEoCRIQCghyZXBseV90bxgFIAEoCSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQikgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDSIoCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCWIGcHJvdG8z");
+  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwitwIKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdCIiCgpLZWVwTGF0ZXN0EhQKDGVhcmxpZXJfcnVucxgBIAMoCSJvCgNMZWcSDAoEbm9kZRgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVmaXJzdBgDIAEoBBITCgtzdWJzY3JpYmVycxgEIAEoCBInCgpyZWNpcGllbnRzGAUgAygLMhMuaG9wbXEudjEuUmVjaXBpZW50IikKCVJlY2lwaWVudBINCgVxdWV1ZRgBIAEoCRINCgV0b3BpYxgCIAEoCSJBCgVCbG9jaxIOCgZib2RpZXMYASADKAwSKAoKcHJvcGVydGllcxgCIAMoCzIULmhvcG1xLnYxLlByb3BlcnRpZXMifQoKUHJvcGVydGllcxIhCgdoZWFkZXJzGAEgAygLMhAuaG9wbXEudjEuSGVhZGVyEgwKBHR5cGUYAiABKAkSFAoMY29udGVudF90eXBlGAMgASgJEhYKDmNvcnJlbGF0aW9uX2lkGAQgASgJEhAKCHJlcGx5X3RvGAUgASgJIiUKBkhlYWRlchIMCgRuYW1lGAEgASgJEg0KBXZhbHVlGAIgASgJIiMKBVJhbmdlEg0KBXN0YXJ0GAEgASgEEgsKA2VuZBgCIAEoBCKSAQoEVm9pZBIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEgwKBG5vZGUYAyABKAkSDQoFcXVldWUYBCABKAkSEAoIcHJpb3JpdHkYBSABKA0SDgoGcmVhc29uGAYgASgJEiAKB251bWJlcnMYByADKAsyDy5ob3BtcS52MS5SYW5nZRIMCgRob3BzGAggASgNIigKB0ZhaWx1cmUSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJYgZwcm90bzM");
 
 /**
  * A run of messages that entered together, with the same options and the same legs.
@@ -136,6 +136,20 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
    * @generated from field: uint32 body_bytes = 13;
    */
   bodyBytes: number;
+
+  /**
+   * The topics that the address led to. In a delivery, the one by which the queue was reached, if any.
+   *
+   * @generated from field: repeated string topics = 14;
+   */
+  topics: string[];
+
+  /**
+   * Present if a later publication on the topic supersedes this one.
+   *
+   * @generated from field: hopmq.v1.KeepLatest keep_latest = 15;
+   */
+  keepLatest?: KeepLatest | undefined;
 };
 
 /**
@@ -144,6 +158,25 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
  */
 export const BundleHeaderSchema: GenMessage<BundleHeader> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 1);
+
+/**
+ * @generated from message hopmq.v1.KeepLatest
+ */
+export type KeepLatest = Message<"hopmq.v1.KeepLatest"> & {
+  /**
+   * Runs of the origin that came before the bundle's own, so that it supersedes theirs too.
+   *
+   * @generated from field: repeated string earlier_runs = 1;
+   */
+  earlierRuns: string[];
+};
+
+/**
+ * Describes the message hopmq.v1.KeepLatest.
+ * Use `create(KeepLatestSchema)` to create a new message.
+ */
+export const KeepLatestSchema: GenMessage<KeepLatest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 2);
 
 /**
  * One destination of a bundle.
@@ -157,6 +190,8 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
   node: string;
 
   /**
+   * The queue, if that alone was the address. Every other address shares one flow to the node, and has "*" here.
+   *
    * @generated from field: string queue = 2;
    */
   queue: string;
@@ -167,6 +202,20 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
    * @generated from field: uint64 first = 3;
    */
   first: bigint;
+
+  /**
+   * With "*": whether it goes to the subscriptions that match the topics, but for those of groups.
+   *
+   * @generated from field: bool subscribers = 4;
+   */
+  subscribers: boolean;
+
+  /**
+   * With "*": the queues that were named, or chosen from a group.
+   *
+   * @generated from field: repeated hopmq.v1.Recipient recipients = 5;
+   */
+  recipients: Recipient[];
 };
 
 /**
@@ -174,7 +223,31 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
  * Use `create(LegSchema)` to create a new message.
  */
 export const LegSchema: GenMessage<Leg> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 2);
+  messageDesc(file_hopmq_v1_bundle, 3);
+
+/**
+ * @generated from message hopmq.v1.Recipient
+ */
+export type Recipient = Message<"hopmq.v1.Recipient"> & {
+  /**
+   * @generated from field: string queue = 1;
+   */
+  queue: string;
+
+  /**
+   * The topic by which it was reached, if it was.
+   *
+   * @generated from field: string topic = 2;
+   */
+  topic: string;
+};
+
+/**
+ * Describes the message hopmq.v1.Recipient.
+ * Use `create(RecipientSchema)` to create a new message.
+ */
+export const RecipientSchema: GenMessage<Recipient> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 4);
 
 /**
  * The messages of a bundle.
@@ -200,7 +273,7 @@ export type Block = Message<"hopmq.v1.Block"> & {
  * Use `create(BlockSchema)` to create a new message.
  */
 export const BlockSchema: GenMessage<Block> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 3);
+  messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
  * What a sender says about one message. An empty field is not set.
@@ -247,7 +320,7 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
  * Use `create(PropertiesSchema)` to create a new message.
  */
 export const PropertiesSchema: GenMessage<Properties> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 4);
+  messageDesc(file_hopmq_v1_bundle, 6);
 
 /**
  * @generated from message hopmq.v1.Header
@@ -269,7 +342,7 @@ export type Header = Message<"hopmq.v1.Header"> & {
  * Use `create(HeaderSchema)` to create a new message.
  */
 export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 5);
+  messageDesc(file_hopmq_v1_bundle, 7);
 
 /**
  * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
@@ -293,7 +366,7 @@ export type Range = Message<"hopmq.v1.Range"> & {
  * Use `create(RangeSchema)` to create a new message.
  */
 export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 6);
+  messageDesc(file_hopmq_v1_bundle, 8);
 
 /**
  * Stands in for messages that were removed on their way, so that the destination's ledger has no gap.
@@ -329,7 +402,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
   priority: number;
 
   /**
-   * Why the messages are gone: "dropped", "purged" or "lost".
+   * Why the messages are gone: "dropped", "purged", "superseded" or "lost".
    *
    * @generated from field: string reason = 6;
    */
@@ -353,7 +426,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
  * Use `create(VoidSchema)` to create a new message.
  */
 export const VoidSchema: GenMessage<Void> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 7);
+  messageDesc(file_hopmq_v1_bundle, 9);
 
 /**
  * Why something was refused. A call that fails as a whole has its code in the trailer "hopmq-code".
@@ -381,5 +454,5 @@ export type Failure = Message<"hopmq.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 8);
+  messageDesc(file_hopmq_v1_bundle, 10);
 

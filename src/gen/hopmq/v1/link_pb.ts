@@ -8,13 +8,15 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { BundleHeader, Failure, Range, Void } from "./bundle_pb.js";
 import { file_hopmq_v1_bundle } from "./bundle_pb.js";
+import type { Change } from "./directory_pb.js";
+import { file_hopmq_v1_directory } from "./directory_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file hopmq/v1/link.proto.
  */
 export const file_hopmq_v1_link: GenFile = /*@__PURE__*/
-  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSLOAgoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMQgkKB19jcmVkaXQiggEKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNImMKBlJlc3VtZRILCgNydW4YASABKAkSIgoJY29tbWl0dGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKAoHcGFydGlhbBgDIAMoCzIXLmhvcG1xLnYxLlBhcnRpYWxQYXJjZWwiLwoNUGFydGlhbFBhcmNlbBIOCgZzZXJpYWwYASABKAQSDgoGb2Zmc2V0GAIgASgNIjoKBlBhdXNlcxIfCgZwYXVzZWQYASADKAsyDy5ob3BtcS52MS5QYXVzZRIPCgdyZXN1bWVkGAIgAygJIiUKBVBhdXNlEgwKBGxhbmUYASABKAkSDgoGcmVhc29uGAIgASgJIioKBUNhcmdvEiEKB3BhcmNlbHMYASADKAsyEC5ob3BtcS52MS5QYXJjZWwibQoGUGFyY2VsEg4KBnNlcmlhbBgBIAEoBBIcCgR2b2lkGAIgASgLMg4uaG9wbXEudjEuVm9pZBImCgZoZWFkZXIYAyABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFc2xpY2UYBCABKAwyPgoLTGlua1NlcnZpY2USLwoHU2Vzc2lvbhIPLmhvcG1xLnYxLkZyYW1lGg8uaG9wbXEudjEuRnJhbWUoATABYgZwcm90bzM", [file_hopmq_v1_bundle]);
+  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSLOAgoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMQgkKB19jcmVkaXQivAEKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZSJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsIpABCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlIigKCU5ld3NTbGljZRINCgVieXRlcxgBIAEoDBIMCgRsYXN0GAIgASgIMj4KC0xpbmtTZXJ2aWNlEi8KB1Nlc3Npb24SDy5ob3BtcS52MS5GcmFtZRoPLmhvcG1xLnYxLkZyYW1lKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_directory]);
 
 /**
  * Any of the parts may be present, and they are applied in this order. An empty frame is a heartbeat.
@@ -60,7 +62,8 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
 
   /**
    * The other end may begin a parcel while the cost of those that it has begun in this session is below
-   * this. A parcel costs 512, and the length of its block. The latest credit counts, even if it is lower.
+   * this. A void costs 512. A bundle costs the length of its block, 384, and 128 for each leg, recipient and
+   * topic. The directory costs nothing. The latest credit counts, even if it is lower.
    *
    * @generated from field: optional uint64 credit = 7;
    */
@@ -151,6 +154,20 @@ export type Hello = Message<"hopmq.v1.Hello"> & {
    * @generated from field: uint32 heartbeat_ms = 7;
    */
   heartbeatMs: number;
+
+  /**
+   * A hash of the stamps of the sender's records. Empty if it has none.
+   *
+   * @generated from field: bytes directory_digest = 8;
+   */
+  directoryDigest: Uint8Array;
+
+  /**
+   * The latest change in the keepsake that the sender has of the other end's, if it has one.
+   *
+   * @generated from field: hopmq.v1.Change kept = 9;
+   */
+  kept?: Change | undefined;
 };
 
 /**
@@ -247,6 +264,7 @@ export const PausesSchema: GenMessage<Pauses> = /*@__PURE__*/
 export type Pause = Message<"hopmq.v1.Pause"> & {
   /**
    * QUEUE@NODE/PRIORITY for one lane, QUEUE@NODE for every priority, or * for the whole link.
+   * *@NODE/PRIORITY holds the shared lane whenever its next bundle has a leg for that node.
    *
    * @generated from field: string lane = 1;
    */
@@ -285,7 +303,8 @@ export const CargoSchema: GenMessage<Cargo> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_link, 6);
 
 /**
- * A void, a whole bundle, or a slice of one. At most one bundle of each priority is unfinished at a time.
+ * A void, a whole bundle, a slice of one, or a slice of news of the directory.
+ * At most one bundle of each priority is unfinished at a time.
  *
  * @generated from message hopmq.v1.Parcel
  */
@@ -315,6 +334,13 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
    * @generated from field: bytes slice = 4;
    */
   slice: Uint8Array;
+
+  /**
+   * It has no serial, and is not acknowledged.
+   *
+   * @generated from field: hopmq.v1.NewsSlice news = 5;
+   */
+  news?: NewsSlice | undefined;
 };
 
 /**
@@ -323,6 +349,30 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
  */
 export const ParcelSchema: GenMessage<Parcel> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_link, 7);
+
+/**
+ * The next bytes of an encoded DirectoryNews.
+ *
+ * @generated from message hopmq.v1.NewsSlice
+ */
+export type NewsSlice = Message<"hopmq.v1.NewsSlice"> & {
+  /**
+   * @generated from field: bytes bytes = 1;
+   */
+  bytes: Uint8Array;
+
+  /**
+   * @generated from field: bool last = 2;
+   */
+  last: boolean;
+};
+
+/**
+ * Describes the message hopmq.v1.NewsSlice.
+ * Use `create(NewsSliceSchema)` to create a new message.
+ */
+export const NewsSliceSchema: GenMessage<NewsSlice> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_link, 8);
 
 /**
  * Carries bundles between two neighbours.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/messaging.proto.
  */
 export const file_hopmq_v1_messaging: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSJ0CgpTdWJtaXNzaW9uEhAKCHNlcXVlbmNlGAEgASgEEg8KB2FkZHJlc3MYAiABKAkSFQoIcHJpb3JpdHkYAyABKA1IAIgBARINCgVibG9jaxgEIAEoDBIQCghjaGVja3N1bRgFIAEoB0ILCglfcHJpb3JpdHkicwoMU2VuZFJlc3BvbnNlEigKBm9wZW5lZBgBIAEoCzIYLmhvcG1xLnYxLlByb2R1Y2VyT3BlbmVkEiMKCG91dGNvbWVzGAIgAygLMhEuaG9wbXEudjEuT3V0Y29tZRIUCgx3aW5kb3dfYnl0ZXMYAyABKA0iSwoOUHJvZHVjZXJPcGVuZWQSDAoEbm9kZRgBIAEoCRIQCghwcm9kdWNlchgCIAEoCRIZChFtYXhfbWVzc2FnZV9ieXRlcxgDIAEoDSKEAQoHT3V0Y29tZRIQCghzZXF1ZW5jZRgBIAEoBBIQCghhY2NlcHRlZBgCIAEoDRIiCgdyZWZ1c2FsGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZRILCgNydW4YBCABKAkSEAoIZmlyc3RfaWQYBSABKAQSEgoKcmVjaXBpZW50cxgGIAEoDSK2AQoOUmVjZWl2ZVJlcXVlc3QSJAoEb3BlbhgBIAEoCzIWLmhvcG1xLnYxLk9wZW5Db25zdW1lchIkCgthY2tub3dsZWRnZRgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEh4KBXJldHJ5GAMgAygLMg8uaG9wbXEudjEuUmFuZ2USDgoGY3JlZGl0GAQgASgNEigKBmZpbmlzaBgFIAEoCzIYLmhvcG1xLnYxLkZpbmlzaENvbnN1bWVyIjMKDE9wZW5Db25zdW1lchINCgVxdWV1ZRgBIAEoCRIUCgxoZWFydGJlYXRfbXMYAiABKA0iJgoORmluaXNoQ29uc3VtZXISFAoMZmlyc3RfdW5zZWVuGAEgASgEInQKD1JlY2VpdmVSZXNwb25zZRIoCgZvcGVuZWQYASABKAsyGC5ob3BtcS52MS5Db25zdW1lck9wZW5lZBImCgpkZWxpdmVyaWVzGAIgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSDwoHc2V0dGxlZBgDIAEoBCIeCg5Db25zdW1lck9wZW5lZBIMCgRub2RlGAEgASgJImUKCERlbGl2ZXJ5EiAKBmJ1bmRsZRgBIAEoCzIQLmhvcG1xLnYxLkJ1bmRsZRIPCgdhdHRlbXB0GAIgASgNEiYKC2RlYWRfbGV0dGVyGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZTKRAQoQTWVzc2FnaW5nU2VydmljZRI5CgRTZW5kEhUuaG9wbXEudjEuU2VuZFJlcXVlc3QaFi5ob3BtcS52MS5TZW5kUmVzcG9uc2UoATABEkIKB1JlY2VpdmUSGC5ob3BtcS52MS5SZWNlaXZlUmVxdWVzdBoZLmhvcG1xLnYxLlJlY2VpdmVSZXNwb25zZSgBMAFiBnByb3RvMw", [file_hopmq_v1_bundle]);
+  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSJ0CgpTdWJtaXNzaW9uEhAKCHNlcXVlbmNlGAEgASgEEg8KB2FkZHJlc3MYAiABKAkSFQoIcHJpb3JpdHkYAyABKA1IAIgBARINCgVibG9jaxgEIAEoDBIQCghjaGVja3N1bRgFIAEoB0ILCglfcHJpb3JpdHkicwoMU2VuZFJlc3BvbnNlEigKBm9wZW5lZBgBIAEoCzIYLmhvcG1xLnYxLlByb2R1Y2VyT3BlbmVkEiMKCG91dGNvbWVzGAIgAygLMhEuaG9wbXEudjEuT3V0Y29tZRIUCgx3aW5kb3dfYnl0ZXMYAyABKA0iSwoOUHJvZHVjZXJPcGVuZWQSDAoEbm9kZRgBIAEoCRIQCghwcm9kdWNlchgCIAEoCRIZChFtYXhfbWVzc2FnZV9ieXRlcxgDIAEoDSJfCgdPdXRjb21lEhAKCHNlcXVlbmNlGAEgASgEEiMKCHZlcmRpY3RzGAIgAygLMhEuaG9wbXEudjEuVmVyZGljdBILCgNydW4YAyABKAkSEAoIZmlyc3RfaWQYBCABKAQiUAoHVmVyZGljdBINCgVjb3VudBgBIAEoDRISCgpyZWNpcGllbnRzGAIgASgNEiIKB3JlZnVzYWwYAyABKAsyES5ob3BtcS52MS5GYWlsdXJlIrYBCg5SZWNlaXZlUmVxdWVzdBIkCgRvcGVuGAEgASgLMhYuaG9wbXEudjEuT3BlbkNvbnN1bWVyEiQKC2Fja25vd2xlZGdlGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USHgoFcmV0cnkYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIOCgZjcmVkaXQYBCABKA0SKAoGZmluaXNoGAUgASgLMhguaG9wbXEudjEuRmluaXNoQ29uc3VtZXIiUwoMT3BlbkNvbnN1bWVyEg0KBXF1ZXVlGAEgASgJEhQKDGhlYXJ0YmVhdF9tcxgCIAEoDRIeCgV3YXRjaBgDIAEoCzIPLmhvcG1xLnYxLldhdGNoIicKBVdhdGNoEg8KB3BhdHRlcm4YASABKAkSDQoFd2hlcmUYAiABKAkiJgoORmluaXNoQ29uc3VtZXISFAoMZmlyc3RfdW5zZWVuGAEgASgEInQKD1JlY2VpdmVSZXNwb25zZRIoCgZvcGVuZWQYASABKAsyGC5ob3BtcS52MS5Db25zdW1lck9wZW5lZBImCgpkZWxpdmVyaWVzGAIgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSDwoHc2V0dGxlZBgDIAEoBCIeCg5Db25zdW1lck9wZW5lZBIMCgRub2RlGAEgASgJImUKCERlbGl2ZXJ5EiAKBmJ1bmRsZRgBIAEoCzIQLmhvcG1xLnYxLkJ1bmRsZRIPCgdhdHRlbXB0GAIgASgNEiYKC2RlYWRfbGV0dGVyGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZTKRAQoQTWVzc2FnaW5nU2VydmljZRI5CgRTZW5kEhUuaG9wbXEudjEuU2VuZFJlcXVlc3QaFi5ob3BtcS52MS5TZW5kUmVzcG9uc2UoATABEkIKB1JlY2VpdmUSGC5ob3BtcS52MS5SZWNlaXZlUmVxdWVzdBoZLmhvcG1xLnYxLlJlY2VpdmVSZXNwb25zZSgBMAFiBnByb3RvMw", [file_hopmq_v1_bundle]);
 
 /**
  * @generated from message hopmq.v1.SendRequest
@@ -99,7 +99,7 @@ export type Submission = Message<"hopmq.v1.Submission"> & {
   address: string;
 
   /**
-   * From 0 to 9, default 4.
+   * From 0 to 9. The default is that of the topic, or else 4.
    *
    * @generated from field: optional uint32 priority = 3;
    */
@@ -196,35 +196,23 @@ export type Outcome = Message<"hopmq.v1.Outcome"> & {
   sequence: bigint;
 
   /**
-   * How many of the messages, from the first, are on disk. The rest were refused.
+   * In order, and for every message of the submission.
    *
-   * @generated from field: uint32 accepted = 2;
+   * @generated from field: repeated hopmq.v1.Verdict verdicts = 2;
    */
-  accepted: number;
+  verdicts: Verdict[];
 
   /**
-   * @generated from field: hopmq.v1.Failure refusal = 3;
-   */
-  refusal?: Failure | undefined;
-
-  /**
-   * The accepted messages have the ids NODE.RUN.FIRST_ID and upwards.
+   * The messages have the ids NODE.RUN.FIRST_ID and upwards. The id of one that was refused is not used.
    *
-   * @generated from field: string run = 4;
+   * @generated from field: string run = 3;
    */
   run: string;
 
   /**
-   * @generated from field: uint64 first_id = 5;
+   * @generated from field: uint64 first_id = 4;
    */
   firstId: bigint;
-
-  /**
-   * How many nodes they are going to.
-   *
-   * @generated from field: uint32 recipients = 6;
-   */
-  recipients: number;
 };
 
 /**
@@ -233,6 +221,37 @@ export type Outcome = Message<"hopmq.v1.Outcome"> & {
  */
 export const OutcomeSchema: GenMessage<Outcome> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_messaging, 5);
+
+/**
+ * What became of the next `count` messages: they are on disk, or were refused.
+ *
+ * @generated from message hopmq.v1.Verdict
+ */
+export type Verdict = Message<"hopmq.v1.Verdict"> & {
+  /**
+   * @generated from field: uint32 count = 1;
+   */
+  count: number;
+
+  /**
+   * How many nodes they are going to. It is 0 for a topic that has no subscriber.
+   *
+   * @generated from field: uint32 recipients = 2;
+   */
+  recipients: number;
+
+  /**
+   * @generated from field: hopmq.v1.Failure refusal = 3;
+   */
+  refusal?: Failure | undefined;
+};
+
+/**
+ * Describes the message hopmq.v1.Verdict.
+ * Use `create(VerdictSchema)` to create a new message.
+ */
+export const VerdictSchema: GenMessage<Verdict> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_messaging, 6);
 
 /**
  * @generated from message hopmq.v1.ReceiveRequest
@@ -277,7 +296,7 @@ export type ReceiveRequest = Message<"hopmq.v1.ReceiveRequest"> & {
  * Use `create(ReceiveRequestSchema)` to create a new message.
  */
 export const ReceiveRequestSchema: GenMessage<ReceiveRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 6);
+  messageDesc(file_hopmq_v1_messaging, 7);
 
 /**
  * @generated from message hopmq.v1.OpenConsumer
@@ -296,6 +315,13 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
    * @generated from field: uint32 heartbeat_ms = 2;
    */
   heartbeatMs: number;
+
+  /**
+   * In place of `queue`.
+   *
+   * @generated from field: hopmq.v1.Watch watch = 3;
+   */
+  watch?: Watch | undefined;
 };
 
 /**
@@ -303,7 +329,31 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
  * Use `create(OpenConsumerSchema)` to create a new message.
  */
 export const OpenConsumerSchema: GenMessage<OpenConsumer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 7);
+  messageDesc(file_hopmq_v1_messaging, 8);
+
+/**
+ * A subscription, with a temporary queue of its own, that ends with the stream.
+ *
+ * @generated from message hopmq.v1.Watch
+ */
+export type Watch = Message<"hopmq.v1.Watch"> & {
+  /**
+   * @generated from field: string pattern = 1;
+   */
+  pattern: string;
+
+  /**
+   * @generated from field: string where = 2;
+   */
+  where: string;
+};
+
+/**
+ * Describes the message hopmq.v1.Watch.
+ * Use `create(WatchSchema)` to create a new message.
+ */
+export const WatchSchema: GenMessage<Watch> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_messaging, 9);
 
 /**
  * @generated from message hopmq.v1.FinishConsumer
@@ -322,7 +372,7 @@ export type FinishConsumer = Message<"hopmq.v1.FinishConsumer"> & {
  * Use `create(FinishConsumerSchema)` to create a new message.
  */
 export const FinishConsumerSchema: GenMessage<FinishConsumer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 8);
+  messageDesc(file_hopmq_v1_messaging, 10);
 
 /**
  * @generated from message hopmq.v1.ReceiveResponse
@@ -353,7 +403,7 @@ export type ReceiveResponse = Message<"hopmq.v1.ReceiveResponse"> & {
  * Use `create(ReceiveResponseSchema)` to create a new message.
  */
 export const ReceiveResponseSchema: GenMessage<ReceiveResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 9);
+  messageDesc(file_hopmq_v1_messaging, 11);
 
 /**
  * @generated from message hopmq.v1.ConsumerOpened
@@ -370,7 +420,7 @@ export type ConsumerOpened = Message<"hopmq.v1.ConsumerOpened"> & {
  * Use `create(ConsumerOpenedSchema)` to create a new message.
  */
 export const ConsumerOpenedSchema: GenMessage<ConsumerOpened> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 10);
+  messageDesc(file_hopmq_v1_messaging, 12);
 
 /**
  * Consecutive messages of one bundle. The header describes just these, and has no legs.
@@ -403,7 +453,7 @@ export type Delivery = Message<"hopmq.v1.Delivery"> & {
  * Use `create(DeliverySchema)` to create a new message.
  */
 export const DeliverySchema: GenMessage<Delivery> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 11);
+  messageDesc(file_hopmq_v1_messaging, 13);
 
 /**
  * Sends to any address, and receives from the queues of the node that is dialled.

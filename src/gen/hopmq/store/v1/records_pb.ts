@@ -10,6 +10,8 @@ import type { Damage } from "../../v1/admin_pb.js";
 import { file_hopmq_v1_admin } from "../../v1/admin_pb.js";
 import type { BundleHeader, Failure, Range } from "../../v1/bundle_pb.js";
 import { file_hopmq_v1_bundle } from "../../v1/bundle_pb.js";
+import type { Change, Offer, Stamp } from "../../v1/directory_pb.js";
+import { file_hopmq_v1_directory } from "../../v1/directory_pb.js";
 import type { Outcome } from "../../v1/messaging_pb.js";
 import { file_hopmq_v1_messaging } from "../../v1/messaging_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -18,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQidAoMVG90YWxzUmVjb3JkEhIKCm5leHRfYmxvY2sYASABKAQSEgoKaGVsZF9ieXRlcxgCIAEoBBItCgdjaGFuZ2VzGAMgAygLMhwuaG9wbXEuc3RvcmUudjEuSG9sZGVyQ2hhbmdlEg0KBWxhbmVzGAQgASgEIkIKDEhvbGRlckNoYW5nZRINCgVibG9jaxgBIAEoBBITCgtibG9ja19ieXRlcxgCIAEoDRIOCgZjaGFuZ2UYAyABKBEi4AEKC1F1ZXVlUmVjb3JkEjkKB3JlbW92ZWQYASADKAsyKC5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5SZW1vdmVkRW50cnkSNwoGdm9pZGVkGAIgAygLMicuaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuVm9pZGVkRW50cnkaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASJOCgpMYW5lUmVjb3JkEiIKCXBvc2l0aW9ucxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg0KBWRlcHRoGAIgASgEEg0KBWJ5dGVzGAMgASgEIscBCgtFbnRyeVJlY29yZBImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAQSDgoGc2hhcmVkGAMgASgIEhUKDWFycml2ZWRfYXRfbXMYBCABKAQSIAoHb2Zmc2V0cxgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEhAKCGF0dGVtcHRzGAYgASgMEiYKC2RlYWRfbGV0dGVyGAcgASgLMhEuaG9wbXEudjEuRmFpbHVyZSIwCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiEQoPTGlua1BhdXNlUmVjb3JkIjAKDERhbWFnZVJlY29yZBIgCgZkYW1hZ2UYASADKAsyEC5ob3BtcS52MS5EYW1hZ2ViBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQidAoMVG90YWxzUmVjb3JkEhIKCm5leHRfYmxvY2sYASABKAQSEgoKaGVsZF9ieXRlcxgCIAEoBBItCgdjaGFuZ2VzGAMgAygLMhwuaG9wbXEuc3RvcmUudjEuSG9sZGVyQ2hhbmdlEg0KBWxhbmVzGAQgASgEIkIKDEhvbGRlckNoYW5nZRINCgVibG9jaxgBIAEoBBITCgtibG9ja19ieXRlcxgCIAEoDRIOCgZjaGFuZ2UYAyABKBEi4AEKC1F1ZXVlUmVjb3JkEjkKB3JlbW92ZWQYASADKAsyKC5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5SZW1vdmVkRW50cnkSNwoGdm9pZGVkGAIgAygLMicuaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuVm9pZGVkRW50cnkaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASJOCgpMYW5lUmVjb3JkEiIKCXBvc2l0aW9ucxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg0KBWRlcHRoGAIgASgEEg0KBWJ5dGVzGAMgASgEIscBCgtFbnRyeVJlY29yZBImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAQSDgoGc2hhcmVkGAMgASgIEhUKDWFycml2ZWRfYXRfbXMYBCABKAQSIAoHb2Zmc2V0cxgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEhAKCGF0dGVtcHRzGAYgASgMEiYKC2RlYWRfbGV0dGVyGAcgASgLMhEuaG9wbXEudjEuRmFpbHVyZSIwCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiEQoPTGlua1BhdXNlUmVjb3JkIjAKDERhbWFnZVJlY29yZBIgCgZkYW1hZ2UYASADKAsyEC5ob3BtcS52MS5EYW1hZ2UiUgoPRGlyZWN0b3J5UmVjb3JkEh4KBXN0YW1wGAEgASgLMg8uaG9wbXEudjEuU3RhbXASHwoGb2ZmZXJzGAIgAygLMg8uaG9wbXEudjEuT2ZmZXIiZwoNSGlzdG9yeVJlY29yZBIhCgdoaXN0b3J5GAEgAygLMhAuaG9wbXEudjEuQ2hhbmdlEiEKB2xlYXJuZWQYAiADKAsyEC5ob3BtcS52MS5DaGFuZ2USEAoIYmluZGluZ3MYAyABKA0iIQoMTGF0ZXN0UmVjb3JkEhEKCXBvc2l0aW9ucxgBIAMoBCIdCg1MaW5lYWdlUmVjb3JkEgwKBHJ1bnMYASADKAliBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -350,4 +352,101 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 11);
+
+/**
+ * One node's record in the directory.
+ *
+ * @generated from message hopmq.store.v1.DirectoryRecord
+ */
+export type DirectoryRecord = Message<"hopmq.store.v1.DirectoryRecord"> & {
+  /**
+   * @generated from field: hopmq.v1.Stamp stamp = 1;
+   */
+  stamp?: Stamp | undefined;
+
+  /**
+   * @generated from field: repeated hopmq.v1.Offer offers = 2;
+   */
+  offers: Offer[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.DirectoryRecord.
+ * Use `create(DirectoryRecordSchema)` to create a new message.
+ */
+export const DirectoryRecordSchema: GenMessage<DirectoryRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 12);
+
+/**
+ * What goes with this node's run-time bindings.
+ *
+ * @generated from message hopmq.store.v1.HistoryRecord
+ */
+export type HistoryRecord = Message<"hopmq.store.v1.HistoryRecord"> & {
+  /**
+   * The last change of each run that led to them.
+   *
+   * @generated from field: repeated hopmq.v1.Change history = 1;
+   */
+  history: Change[];
+
+  /**
+   * As much of that as every node is known to have learned.
+   *
+   * @generated from field: repeated hopmq.v1.Change learned = 2;
+   */
+  learned: Change[];
+
+  /**
+   * How many bindings there should be.
+   *
+   * @generated from field: uint32 bindings = 3;
+   */
+  bindings: number;
+};
+
+/**
+ * Describes the message hopmq.store.v1.HistoryRecord.
+ * Use `create(HistoryRecordSchema)` to create a new message.
+ */
+export const HistoryRecordSchema: GenMessage<HistoryRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 13);
+
+/**
+ * The positions in one lane of the publications, from one origin on one topic, that a later one may supersede.
+ *
+ * @generated from message hopmq.store.v1.LatestRecord
+ */
+export type LatestRecord = Message<"hopmq.store.v1.LatestRecord"> & {
+  /**
+   * @generated from field: repeated uint64 positions = 1;
+   */
+  positions: bigint[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.LatestRecord.
+ * Use `create(LatestRecordSchema)` to create a new message.
+ */
+export const LatestRecordSchema: GenMessage<LatestRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 14);
+
+/**
+ * The last runs that published on a topic with `keep: latest`, oldest first.
+ *
+ * @generated from message hopmq.store.v1.LineageRecord
+ */
+export type LineageRecord = Message<"hopmq.store.v1.LineageRecord"> & {
+  /**
+   * @generated from field: repeated string runs = 1;
+   */
+  runs: string[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.LineageRecord.
+ * Use `create(LineageRecordSchema)` to create a new message.
+ */
+export const LineageRecordSchema: GenMessage<LineageRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 15);
 

@@ -1,0 +1,104 @@
+import { create } from "@bufbuild/protobuf";
+import { PropertiesSchema } from "../../gen/hopmq/v1/bundle_pb.js";
+import { formatAddress, parseAddress } from "../../model/address.js";
+import { Content } from "../../model/content.js";
+import { DEFAULT_PRIORITY } from "../../model/limits.js";
+import { plural } from "../../model/text.js";
+import type { Judge } from "../../routing/expand.js";
+import { traceRoute } from "../../routing/trace-route.js";
+import type { Hop } from "../../routing/trace-route.js";
+import { traceTree } from "../../routing/trace-tree.js";
+import type { Tree } from "../../routing/trace-tree.js";
+import { loadTopology } from "../../topology/load-topology.js";
+import { nodeNamed } from "../find-node.js";
+import type { GlobalOptions } from "../options.js";
+import { printResult } from "../terminal/output.js";
+import { formatTable } from "../terminal/table.js";
+
+interface RouteOptions extends GlobalOptions {
+  readonly from: string;
+  readonly header?: Record<string, string>;
+  readonly type?: string;
+  readonly contentType?: string;
+  readonly priority?: number;
+}
+
+interface Row {
+  readonly node: string;
+  readonly queue: string;
+  readonly reason: string;
+}
+
+/** It leaves the routes unchecked, since it is how one finds out what is wrong with them. */
+export async function route(written: string, body: string | undefined, options: RouteOptions): Promise<void> {
+  const address = parseAddress(written);
+  const topology = await loadTopology(options.topology);
+  const from = nodeNamed(options.from, topology, options.topology).name;
+  if (address.kind === "queue") {
+    const hops = traceRoute(topology, from, address);
+    const table = formatTable(hops, [
+      { title: "NODE", text: ({ node }) => node },
+      { title: "QUEUE", text: ({ queue }) => queue },
+      { title: "NEXT", text: ({ via }) => via ?? "-" },
+      { title: "REASON", text: ({ reason }) => reason },
+    ]);
+    return printResult(options, hops.map(toJson), table);
+  }
+
+  let guessed = false;
+  const judge = sampleJudge(from, body, options) ?? ((): undefined => void (guessed = true));
+  const tree = traceTree(topology, from, address, judge);
+  const table = formatTable(rowsOf(tree, "", ""), [
+    { title: "NODE", text: ({ node }) => node },
+    { title: "QUEUE", text: ({ queue }) => queue },
+    { title: "WHAT HAPPENS", text: ({ reason }) => reason },
+  ]);
+  const notes = [
+    tree.destinations === 0 ? `The topology gives ${formatAddress(address)} nowhere to go.` : `${table}\n`,
+    ...(guessed
+      ? ["This is every way that a message could go. Give a BODY, -H or --type to follow one."]
+      : []),
+    'What was added at run time is not shown here. "hopmq directory" shows it.',
+  ];
+  await printResult(options, hopsOf(tree).map(toJson), notes.join("\n"));
+}
+
+/** Undefined if nothing is said of the message. */
+function sampleJudge(origin: string, body: string | undefined, options: RouteOptions): Judge | undefined {
+  const { header, type, contentType, priority } = options;
+  if ([body, header, type, contentType, priority].every((given) => given === undefined)) return undefined;
+  const headers = Object.entries(header ?? {}).map(([name, value]) => ({ name, value }));
+  const messages = {
+    bodies: [Buffer.from(body ?? "")],
+    properties: [create(PropertiesSchema, { headers, type, contentType })],
+  };
+  const content = new Content({ origin, priority: priority ?? DEFAULT_PRIORITY }, messages, 0);
+  return (expression, topic) => expression.test(content, topic);
+}
+
+/** `lead` is drawn before the node's name, and `indent` before the lines below it. */
+function rowsOf({ node, deliveries, branches }: Tree, lead: string, indent: string): Row[] {
+  const copies = branches.map(({ hop, tree }) => ({
+    queue: hop.queue,
+    reason: `one copy, for ${plural(tree.destinations, "node")}`,
+  }));
+  const [first = { queue: "-", reason: "no filter passes it" }, ...rest] = [...deliveries, ...copies];
+  const stem = indent + (branches.length > 0 ? "│" : "");
+  return [
+    { ...first, node: lead + node },
+    ...rest.map((row) => ({ ...row, node: stem })),
+    ...branches.flatMap(({ tree }, index) =>
+      index < branches.length - 1
+        ? rowsOf(tree, `${indent}├─ `, `${indent}│  `)
+        : rowsOf(tree, `${indent}└─ `, `${indent}   `),
+    ),
+  ];
+}
+
+function hopsOf({ deliveries, branches }: Tree): Hop[] {
+  return [...deliveries, ...branches.flatMap(({ hop, tree }) => [hop, ...hopsOf(tree)])];
+}
+
+function toJson(hop: Hop): object {
+  return { ...hop, via: hop.via ?? null };
+}

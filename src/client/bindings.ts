@@ -1,0 +1,142 @@
+import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { AdminService, Source } from "../gen/hopmq/v1/admin_pb.js";
+import type { ListSubscriptionsResponse } from "../gen/hopmq/v1/admin_pb.js";
+import { redialDelayMs } from "../model/backoff.js";
+import { TOPIC_PREFIX } from "../model/binding.js";
+import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
+import { toHopmqError } from "../model/errors.js";
+import { call } from "../transport/unary.js";
+import { checkOptions, checkText } from "./arguments.js";
+import type { Nodes } from "./line.js";
+import { clientClosed } from "./producer.js";
+
+export interface SubscriptionOptions {
+  /** A CEL expression. Only the publications that pass it enter the queue. */
+  readonly where?: string;
+  /** Subscriptions of one group get one copy between them, across the network. */
+  readonly group?: string;
+}
+
+export interface Subscription {
+  /** Such as `prices@store-001`. */
+  readonly queue: string;
+  readonly pattern: string;
+  readonly where: string | null;
+  readonly group: string | null;
+  /** Declared in the topology, added at run time, or lasting as long as a client. */
+  readonly source: "topology" | "durable" | "watch";
+  /** Whether every node of the network knows of it, so that a publication anywhere will reach it. */
+  readonly learned: boolean;
+  /** Until then, the neighbours that have yet to confirm it, for themselves or for a node beyond them. */
+  readonly waitingFor: readonly string[];
+}
+
+export interface Subscriptions {
+  /** Creates the queue if need be, and replaces its earlier options for the pattern. Resolves with whether that is a change. */
+  add(queue: string, pattern: string, options?: SubscriptionOptions): Promise<boolean>;
+  /** The queue keeps its messages. Resolves with whether there was such a subscription. */
+  remove(queue: string, pattern: string): Promise<boolean>;
+  list(): Promise<Subscription[]>;
+}
+
+export interface BindingsOwner {
+  readonly closing: boolean;
+  readonly timeoutMs: number;
+}
+
+const { method } = AdminService;
+
+const CALL_MS = 30_000;
+
+/** The node takes only so many calls at once, from all of its clients together. */
+const MAX_CALLS = 8;
+
+/** The library's calls about subscriptions and lists. All can be repeated safely, so they wait out a restart. */
+export class Bindings {
+  readonly #nodes: Nodes;
+  readonly #owner: BindingsOwner;
+  readonly #waiting: (() => void)[] = [];
+  #calls = 0;
+
+  readonly subscriptions: Subscriptions = {
+    add: async (queue, pattern, options = {}) => {
+      checkOptions(options, ["where", "group"], "subscriptions.add");
+      const { where = "", group = "" } = options;
+      const filtered = { where: checkText(where, "where"), group: checkText(group, "group") };
+      const binding = { ...named(TOPIC_PREFIX + checkText(pattern, "A pattern"), queue), ...filtered };
+      return (await this.#ask(method.bind, { binding })).changed;
+    },
+    remove: async (queue, pattern) => this.unbind(TOPIC_PREFIX + checkText(pattern, "A pattern"), queue),
+    list: () => listSubscriptions((cursor) => this.#ask(method.listSubscriptions, { cursor })),
+  };
+
+  constructor(nodes: Nodes, owner: BindingsOwner) {
+    this.#nodes = nodes;
+    this.#owner = owner;
+  }
+
+  async bind(address: string, queue: string): Promise<boolean> {
+    return (await this.#ask(method.bind, { binding: named(address, queue) })).changed;
+  }
+
+  async unbind(address: string, queue: string): Promise<boolean> {
+    return (await this.#ask(method.unbind, named(address, queue))).changed;
+  }
+
+  async #ask<In extends DescMessage, Out extends DescMessage>(
+    asked: DescMethodUnary<In, Out>,
+    request: MessageInitShape<In>,
+  ): Promise<MessageShape<Out>> {
+    if (this.#owner.closing) throw clientClosed();
+    if (++this.#calls > MAX_CALLS) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    const { network, clock, random, endpoints } = this.#nodes;
+    const deadline = clock.now() + this.#owner.timeoutMs;
+    try {
+      for (let failures = 0; ; failures++) {
+        const endpoint = endpoints[this.#nodes.preferred] ?? DEFAULT_ENDPOINT;
+        try {
+          return await call({ network, clock, endpoint, timeoutMs: CALL_MS }, asked, request);
+        } catch (error) {
+          const away = ["UNREACHABLE", "STORE_FAILED"].includes(toHopmqError(error).code);
+          if (!away || this.#owner.closing || clock.now() >= deadline) throw error;
+        }
+        await new Promise<void>((resolve) => clock.after(redialDelayMs(failures, random()), resolve));
+      }
+    } finally {
+      this.#calls--;
+      this.#waiting.shift()?.();
+    }
+  }
+}
+
+export async function listSubscriptions(
+  readPage: (cursor: string) => Promise<ListSubscriptionsResponse>,
+): Promise<Subscription[]> {
+  const subscriptions: Subscription[] = [];
+  let cursor = "";
+  do {
+    const page = await readPage(cursor);
+    for (const { binding, source, learned } of page.subscriptions) {
+      const { queue = "", address = "", where, group } = binding ?? {};
+      subscriptions.push({
+        queue,
+        pattern: address.slice(TOPIC_PREFIX.length),
+        where: where || null,
+        group: group || null,
+        source: sourceName(source),
+        learned,
+        waitingFor: learned ? [] : page.waitingFor,
+      });
+    }
+    ({ cursor } = page);
+  } while (cursor !== "");
+  return subscriptions;
+}
+
+export function sourceName(source: Source): Subscription["source"] {
+  return source === Source.TOPOLOGY ? "topology" : source === Source.WATCH ? "watch" : "durable";
+}
+
+function named(address: string, queue: string): { address: string; queue: string } {
+  return { address: checkText(address, "An address"), queue: checkText(queue, "A queue's name") };
+}

@@ -1,0 +1,162 @@
+import type { DirectoryNews, Summary } from "../gen/hopmq/v1/directory_pb.js";
+import type { Cancel } from "../model/clock.js";
+import { demand } from "../model/errors.js";
+import type { Change } from "../routing/binding-set.js";
+import { compareStamps, readStamp, writeStamp } from "../routing/record.js";
+import type { NodeRecord, Stamp } from "../routing/record.js";
+import type { Peer } from "./handshake.js";
+import type { DirectoryHost } from "./host.js";
+import { readKeepsake, writeKeepsake } from "./keepsakes.js";
+import { NewsLine } from "./news-line.js";
+import type { OutgoingNews, Slice } from "./news-line.js";
+import { ChangeReader, ChangeWriter } from "./record-changes.js";
+import type { Snapshot } from "./records.js";
+
+/** One session's part in keeping every node's directory the same. directory.proto describes what is said. */
+export class DirectoryExchange {
+  readonly #host: DirectoryHost;
+  readonly #neighbour: string;
+  readonly #snapshot: Snapshot;
+  readonly #wake: () => void;
+  readonly #line = new NewsLine();
+  readonly #writer: ChangeWriter;
+  readonly #reader: ChangeReader;
+  readonly #stops: Cancel[];
+  /** What the neighbour had at its Hello. Undefined until its summary has come, if it has to send one. */
+  #theirs: ReadonlyMap<string, Stamp> | undefined;
+  /** Newer records that it has had since, from us or by its own account. */
+  readonly #theirsSince = new Map<string, Stamp>();
+  /** The last change in the keepsake that it has of ours. */
+  #kept: Change | undefined;
+  #awaitingKeepsake: boolean;
+  // What is still to be said.
+  #due: OutgoingNews = {};
+  readonly #changed = new Set<string>();
+  readonly #asks = new Map<string, Stamp>();
+  readonly #confirmations = new Map<string, Stamp>();
+
+  /** `snapshot` is what our Hello described. `wake` is called whenever there is something to say. */
+  constructor(host: DirectoryHost, peer: Peer, snapshot: Snapshot, wake: () => void) {
+    const { records, canvass, bindings } = host;
+    this.#host = host;
+    this.#neighbour = peer.neighbour.name;
+    this.#snapshot = snapshot;
+    this.#wake = wake;
+    this.#writer = new ChangeWriter((node) => this.#common(node));
+    this.#reader = new ChangeReader(
+      (node) => this.#common(node),
+      (node) => records.concerns(node),
+    );
+    if (Buffer.compare(peer.directoryDigest, snapshot.digest) === 0) this.#theirs = snapshot.records;
+    else this.#due.summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
+    this.#kept = peer.kept;
+    this.#awaitingKeepsake = peer.kept !== undefined && !bindings.hasSeen(peer.kept);
+    if (this.#awaitingKeepsake) this.#due.wantKeepsake = true;
+    for (const { node } of records) this.#changed.add(node);
+    this.#stops = [
+      records.onChange(({ node }) => this.#say(() => this.#changed.add(node))),
+      canvass.attach(this.#neighbour, (stamp) => this.#say(() => this.#asks.set(stamp.node, stamp))),
+      bindings.onKeepsake(wake),
+    ];
+  }
+
+  /**
+   * Whether this node has every subscription that the neighbour knows it to have had. Until then it takes no
+   * messages: after a wipe, it would find nobody for the publications that have waited for it.
+   */
+  get restored(): boolean {
+    return !this.#awaitingKeepsake;
+  }
+
+  nextSlice(sliceBytes: number): Slice | undefined {
+    return this.#line.nextSlice(sliceBytes, () => this.#compose());
+  }
+
+  receive(slice: Slice): void {
+    const news = this.#line.receive(slice);
+    if (news) this.#say(() => this.#hear(news));
+  }
+
+  stop(): void {
+    for (const stop of this.#stops) stop();
+  }
+
+  #say(note: () => unknown): void {
+    note();
+    this.#wake();
+  }
+
+  #hear(news: DirectoryNews): void {
+    const { records, canvass, keepsakes, bindings } = this.#host;
+    if (news.returned) {
+      demand(this.#awaitingKeepsake, "it returned a keepsake unasked");
+      bindings.adopt(readKeepsake(news.returned));
+      this.#awaitingKeepsake = false;
+    }
+    if (news.wantKeepsake) {
+      const kept = keepsakes.get(this.#neighbour);
+      demand(kept !== undefined, "it asked for a keepsake that was not offered");
+      this.#due.returned = writeKeepsake(kept);
+    }
+    if (news.keepsake) keepsakes.keep(this.#neighbour, readKeepsake(news.keepsake));
+    if (news.summary) this.#hearSummary(news.summary);
+    for (const record of this.#reader.read(news)) {
+      this.#theirsSince.set(record.node, stampOf(record));
+      records.take(record);
+    }
+    for (const stamp of news.asks.map(readStamp).filter(({ node }) => records.concerns(node))) {
+      // A node that asks about our own record has another topology, and must not displace our own question.
+      if (stamp.node === this.#host.node) continue;
+      canvass.ask(stamp, () => this.#say(() => this.#confirmations.set(stamp.node, stamp)));
+    }
+    for (const stamp of news.confirmations) canvass.confirmed(readStamp(stamp), this.#neighbour);
+  }
+
+  #hearSummary({ stamps }: Summary): void {
+    demand(this.#theirs === undefined, "it sent a summary unasked");
+    const known = stamps.map(readStamp).filter(({ node }) => this.#host.records.concerns(node));
+    this.#theirs = new Map(known.map((stamp) => [stamp.node, stamp]));
+  }
+
+  #compose(): OutgoingNews | undefined {
+    const news = this.#due;
+    this.#due = {};
+    // What a wiped node has so far must replace nothing.
+    if (this.restored) {
+      const { latest } = this.#host.bindings;
+      if (latest && (latest.run !== this.#kept?.run || latest.counter !== this.#kept.counter)) {
+        news.keepsake = writeKeepsake({ latest, contents: this.#host.bindings.encode() });
+        this.#kept = latest;
+      }
+      const written =
+        this.#theirs && this.#changed.size > 0 ? this.#writer.write(this.#takeChanged()) : undefined;
+      if (written && (written.changes.length > 0 || written.forgetOffers)) Object.assign(news, written);
+    }
+    if (this.#asks.size > 0) news.asks = Array.from(this.#asks.values(), writeStamp);
+    if (this.#confirmations.size > 0)
+      news.confirmations = Array.from(this.#confirmations.values(), writeStamp);
+    this.#asks.clear();
+    this.#confirmations.clear();
+    return Object.keys(news).length > 0 ? news : undefined;
+  }
+
+  *#takeChanged(): Iterable<NodeRecord> {
+    for (const node of this.#changed) {
+      this.#changed.delete(node);
+      const record = this.#host.records.get(node);
+      if (!record || compareStamps(record, this.#theirsSince.get(node) ?? this.#theirs?.get(node)) <= 0)
+        continue;
+      this.#theirsSince.set(node, stampOf(record));
+      yield record;
+    }
+  }
+
+  #common(node: string): NodeRecord | undefined {
+    const ours = this.#snapshot.records.get(node);
+    return ours && compareStamps(ours, this.#theirs?.get(node)) === 0 ? ours : undefined;
+  }
+}
+
+function stampOf({ node, version, mark, lapsed }: Stamp): Stamp {
+  return { node, version, mark, lapsed };
+}

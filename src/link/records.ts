@@ -1,0 +1,104 @@
+import { createHash } from "node:crypto";
+import { DirectoryRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import type { DirectoryRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Cancel } from "../model/clock.js";
+import type { Directory } from "../routing/directory.js";
+import { offerKey } from "../routing/offers.js";
+import type { Plan } from "../routing/plan.js";
+import { compareStamps, lapsedRecord, readOffer, readStamp, writeStamp } from "../routing/record.js";
+import type { NodeRecord } from "../routing/record.js";
+import type { Committer } from "../store/committer.js";
+import { PREFIX } from "../store/keys.js";
+
+/** The records at one moment. Two nodes with the same digest have the same records. */
+export interface Snapshot {
+  readonly records: ReadonlyMap<string, NodeRecord>;
+  readonly digest: Uint8Array;
+}
+
+const DIGEST_BYTES = 16;
+
+/** The newest record of every node, kept on disk, and in step with the directory that routing reads. */
+export class Records implements Iterable<NodeRecord> {
+  readonly #plan: Plan;
+  readonly #committer: Committer;
+  readonly #directory: Directory;
+  readonly #records = new Map<string, NodeRecord>();
+  readonly #listeners = new Set<(record: NodeRecord) => void>();
+  #snapshot: Snapshot | undefined;
+
+  constructor(plan: Plan, committer: Committer, directory: Directory, saved: readonly DirectoryRecord[]) {
+    this.#plan = plan;
+    this.#committer = committer;
+    this.#directory = directory;
+    for (const { stamp, offers } of saved) {
+      const record = {
+        ...readStamp(stamp),
+        offers: new Map(offers.map(readOffer).map((offer) => [offerKey(offer), offer])),
+      };
+      if (this.concerns(record.node)) this.#replace(record);
+      else committer.delete(PREFIX.directory + record.node);
+    }
+  }
+
+  get snapshot(): Snapshot {
+    return (this.#snapshot ??= { records: new Map(this.#records), digest: digestOf(this.#records) });
+  }
+
+  get(node: string): NodeRecord | undefined {
+    return this.#records.get(node);
+  }
+
+  /** Records of nodes that are not in the topology are ignored. */
+  concerns(node: string): boolean {
+    return this.#plan.topology.nodes.has(node);
+  }
+
+  /** Keeps a record, unless a newer one is known. */
+  take(record: NodeRecord): void {
+    if (compareStamps(record, this.#records.get(record.node)) <= 0) return;
+    this.#replace(record);
+    this.#committer.put(PREFIX.directory + record.node, DirectoryRecordSchema, () => ({
+      stamp: writeStamp(record),
+      offers: [...record.offers.values()],
+    }));
+    for (const listener of this.#listeners) listener(record);
+  }
+
+  /** Ends the transient offers of the nodes beyond a link that is down. One that is alive makes them again. */
+  lapseBeyond(neighbour: string): void {
+    for (const record of this.#records.values()) {
+      const lapsed = this.#plan.routes.get(record.node)?.via === neighbour && lapsedRecord(record);
+      if (lapsed) this.take(lapsed);
+    }
+  }
+
+  onChange(listener: (record: NodeRecord) => void): Cancel {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  [Symbol.iterator](): Iterator<NodeRecord> {
+    return this.#records.values();
+  }
+
+  #replace(record: NodeRecord): void {
+    const { node, offers } = record;
+    const before = this.#records.get(node)?.offers;
+    this.#records.set(node, record);
+    this.#snapshot = undefined;
+    // This node's own bindings take effect as they are made, and not by way of its record.
+    if (node === this.#plan.node) return;
+    for (const [key, offer] of before ?? []) if (!offers.has(key)) this.#directory.remove(node, offer);
+    for (const [key, offer] of offers) if (!before?.has(key)) this.#directory.add(node, offer);
+  }
+}
+
+function digestOf(records: ReadonlyMap<string, NodeRecord>): Uint8Array {
+  if (records.size === 0) return new Uint8Array();
+  const stamps = Array.from(
+    records.values(),
+    ({ node, version, mark, lapsed }) => `${node} ${version} ${mark} ${lapsed}`,
+  );
+  return createHash("sha256").update(stamps.sort().join("\n")).digest().subarray(0, DIGEST_BYTES);
+}

@@ -1,0 +1,160 @@
+import { formatAddress } from "../model/address.js";
+import type { Address } from "../model/address.js";
+import { HopmqError } from "../model/errors.js";
+import type { Expression } from "../model/expression.js";
+import { MAX_ADDRESS_DEPTH } from "../model/limits.js";
+import { matches } from "../model/node-pattern.js";
+import { didYouMean } from "../model/text.js";
+import type { Rule, Topology } from "../topology/topology.js";
+import type { Directory, Listing } from "./directory.js";
+import { unknownNode } from "./routing-table.js";
+
+/** What an origin knows when it resolves an address. */
+export interface Outlook {
+  readonly topology: Topology;
+  readonly directory: Directory;
+  readonly node: string;
+}
+
+/** Whether the message at hand passes an expression. Undefined stands for "it may", when there is no message. */
+export type Judge = (expression: Expression, topic: string) => boolean | undefined;
+
+/** A subscription that belongs to a group, and the topic by which it was reached. */
+export interface Member {
+  readonly node: string;
+  readonly queue: string;
+  readonly topic: string;
+}
+
+/** All that an address leads to, for one message. What is reached in two ways is here once. */
+export class Expansion {
+  /** By node, the queues that are named. */
+  readonly queues = new Map<string, Set<string>>();
+  readonly topics = new Set<string>();
+  /** The nodes with a plain subscription that matches one of the topics. */
+  readonly subscribers = new Set<string>();
+  /** By group, the members that could take the message. One of each is to get it. */
+  readonly groups = new Map<string, Member[]>();
+  readonly #outlook: Outlook;
+  readonly #judge: Judge;
+  readonly #followed = new Set<string>();
+  #unmatchedRule: string | undefined;
+
+  /** Throws if the address, or one that it leads to, names what does not exist. */
+  constructor(outlook: Outlook, address: Address, judge: Judge) {
+    this.#outlook = outlook;
+    this.#judge = judge;
+    this.#follow(address, 0);
+    if (this.#unmatchedRule !== undefined && this.queues.size + this.topics.size === 0) {
+      throw new HopmqError(
+        "NO_MATCH",
+        `No case of rule:${this.#unmatchedRule} matches the message. Check its fields, or give the rule an "otherwise".`,
+      );
+    }
+  }
+
+  /** About how much it took to work out. */
+  get size(): number {
+    return this.#followed.size + this.queues.size + this.subscribers.size;
+  }
+
+  #follow(address: Address, depth: number): void {
+    const text = formatAddress(address);
+    // The topology's check finds cycles and long chains, and a list that is joined at run time holds only queues.
+    if (this.#followed.has(text) || depth > MAX_ADDRESS_DEPTH) return;
+    this.#followed.add(text);
+    for (const next of this.#resolve(address))
+      this.#follow(next, depth + (address.kind === "several" ? 0 : 1));
+  }
+
+  /** Each kind notes what it reaches by itself, and returns the addresses that it leads on to. */
+  #resolve(address: Address): readonly Address[] {
+    switch (address.kind) {
+      case "queue":
+        return this.#queue(address.queue, address.node ?? this.#outlook.node);
+      case "wildcard":
+        return this.#wildcard(address.queue, address.nodes);
+      case "several":
+        return address.addresses;
+      case "topic":
+        return this.#topic(address.name);
+      case "list":
+        return this.#list(address.name);
+      case "rule":
+        return this.#rule(address.name);
+    }
+  }
+
+  #queue(queue: string, node: string): [] {
+    const { nodes } = this.#outlook.topology;
+    if (!nodes.has(node)) throw unknownNode(node, nodes.keys());
+    this.queues.set(node, (this.queues.get(node) ?? new Set()).add(queue));
+    return [];
+  }
+
+  #wildcard(queue: string, pattern: string): [] {
+    const nodes = [...this.#outlook.topology.nodes.keys()].filter((node) => matches(pattern, node));
+    if (nodes.length === 0) {
+      throw new HopmqError(
+        "UNKNOWN_NODE",
+        `No node of the topology matches "${pattern}". Check the pattern.`,
+      );
+    }
+    for (const node of nodes) this.#queue(queue, node);
+    return [];
+  }
+
+  #topic(topic: string): [] {
+    this.topics.add(topic);
+    for (const listing of this.#outlook.directory.subscribers(topic)) {
+      if (listing.group === "") this.subscribers.add(listing.node);
+      else if (!listing.filter || this.#judge(listing.filter, topic) !== false) this.#member(listing, topic);
+    }
+    return [];
+  }
+
+  #member({ group, node, queue }: Listing, topic: string): void {
+    const key = `${group} ${queue}@${node}`;
+    if (this.#followed.has(key)) return;
+    this.#followed.add(key);
+    const members = this.groups.get(group) ?? [];
+    members.push({ node, queue, topic });
+    this.groups.set(group, members);
+  }
+
+  #list(name: string): readonly Address[] {
+    const { topology, directory } = this.#outlook;
+    const [declared, joined] = [topology.lists.get(name), directory.members(name)];
+    if (!declared && !joined) {
+      const remedy = didYouMean(name, [...topology.lists.keys(), ...directory.lists]);
+      const join = ` Declare it under lists, or join it with "hopmq bind list:${name} QUEUE".`;
+      throw new HopmqError("NOT_FOUND", `${this.#outlook.node} knows of no list ${name}.${remedy || join}`);
+    }
+    for (const { queue, node } of joined ?? []) this.#queue(queue, node);
+    return declared ?? [];
+  }
+
+  #rule(name: string): readonly Address[] {
+    const { rules } = this.#outlook.topology;
+    const rule = rules.get(name);
+    if (!rule) {
+      const remedy = didYouMean(name, rules.keys()) || " Declare it under rules.";
+      throw new HopmqError("NOT_FOUND", `The topology has no rule ${name}.${remedy}`);
+    }
+    const chosen = chooseCases(rule, this.#judge);
+    if (chosen.length === 0) this.#unmatchedRule ??= name;
+    return chosen;
+  }
+}
+
+function chooseCases({ match, cases, otherwise }: Rule, judge: Judge): Address[] {
+  const chosen: Address[] = [];
+  let matched = false;
+  for (const { where, to } of cases) {
+    const verdict = judge(where, "");
+    if (verdict !== false) chosen.push(...to);
+    matched ||= verdict === true;
+    if (matched && match === "first") break;
+  }
+  return matched ? chosen : [...chosen, ...otherwise];
+}

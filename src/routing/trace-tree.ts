@@ -1,0 +1,87 @@
+import type { Address } from "../model/address.js";
+import { patternOf } from "../model/binding.js";
+import type { Subscription, Topology } from "../topology/topology.js";
+import { Directory } from "./directory.js";
+import { Expansion } from "./expand.js";
+import type { Judge } from "./expand.js";
+import { buildGraph } from "./graph.js";
+import { TopicTrie } from "./topic-trie.js";
+import { traceWay } from "./trace-route.js";
+import type { Hop } from "./trace-route.js";
+
+/** One node that a message reaches, and all that happens from there on. */
+export interface Tree {
+  readonly node: string;
+  /** The local queues that it enters, and why. */
+  readonly deliveries: Hop[];
+  /** One copy leaves for each. */
+  readonly branches: { readonly hop: Hop; readonly tree: Tree }[];
+  /** How many nodes from here on have a queue that it enters. */
+  destinations: number;
+}
+
+/** Where a message sent at `from` would go, worked out from the topology alone. */
+export function traceTree(topology: Topology, from: string, address: Address, judge: Judge): Tree {
+  const expansion = new Expansion(
+    { topology, node: from, directory: new Directory(topology) },
+    address,
+    judge,
+  );
+  const graph = buildGraph(topology);
+  const root: Tree = { node: from, deliveries: [], branches: [], destinations: 0 };
+  const branches = new Map<string, Tree>();
+  for (const [node, reasons] of deliveriesOf(topology, expansion, judge)) {
+    let [tree, path] = [root, ""];
+    for (const hop of traceWay(graph, from, node)) {
+      tree.destinations++;
+      path += ` ${hop.via}`;
+      const next = branches.get(path) ?? {
+        node: hop.via ?? node,
+        deliveries: [],
+        branches: [],
+        destinations: 0,
+      };
+      if (!branches.has(path)) tree.branches.push({ hop, tree: next });
+      branches.set(path, next);
+      tree = next;
+    }
+    tree.destinations++;
+    for (const [queue, reason] of reasons)
+      tree.deliveries.push({ node, queue: `${queue}@${node}`, via: undefined, reason });
+  }
+  return root;
+}
+
+/** By node, in the order of names, and then by queue: why the message enters it. */
+function deliveriesOf(
+  topology: Topology,
+  expansion: Expansion,
+  judge: Judge,
+): [string, Map<string, string>][] {
+  const deliveries = new Map<string, Map<string, string>>();
+  const note = (node: string, queue: string, reason: string): void => {
+    const queues = deliveries.get(node) ?? new Map<string, string>();
+    deliveries.set(node, queues.has(queue) ? queues : queues.set(queue, reason));
+  };
+  for (const [node, queues] of expansion.queues) for (const queue of queues) note(node, queue, "local queue");
+  for (const node of expansion.subscribers) {
+    const trie = new TopicTrie<Subscription>();
+    for (const declared of topology.nodes.get(node)?.subscriptions ?? []) {
+      if (declared.group === "") trie.add(patternOf(declared) ?? "", declared);
+    }
+    // A node is sent the message for its pattern, even if its filters then find no queue for it.
+    deliveries.set(node, deliveries.get(node) ?? new Map());
+    for (const topic of expansion.topics) {
+      for (const subscription of trie.match(topic)) {
+        const passed = subscription.filter ? judge(subscription.filter, topic) : true;
+        const condition = passed === undefined ? `, if ${subscription.where}` : "";
+        if (passed !== false)
+          note(node, subscription.queue, `subscribes to ${patternOf(subscription)}${condition}`);
+      }
+    }
+  }
+  for (const [group, members] of expansion.groups) {
+    for (const { node, queue } of members) note(node, queue, `in turn with the rest of group ${group}`);
+  }
+  return [...deliveries].sort(([a], [b]) => (a < b ? -1 : 1));
+}

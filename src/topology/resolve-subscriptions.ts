@@ -1,0 +1,56 @@
+import { TOPIC_PREFIX } from "../model/binding.js";
+import { MAX_FILTERS } from "../model/limits.js";
+import { quote, withCommas } from "../model/text.js";
+import { parsePattern } from "../model/topic.js";
+import type { Located, Problems } from "./problems.js";
+import type { Written } from "./read-settings.js";
+import { OWN_NAME } from "./schema.js";
+import type { nodeSchema } from "./schema.js";
+import type { Subscription } from "./topology.js";
+
+/** A node has the subscriptions of the defaults, of its range and of its own entry together. */
+export function resolveSubscriptions(
+  node: string,
+  written: Written<typeof nodeSchema>,
+  problems: Problems,
+): Subscription[] {
+  const subscriptions = new Map<string, Subscription>();
+  const filters = new Set<string>();
+  for (const [{ value: queue }, { subscribe = [] }] of written.queues ?? []) {
+    for (const entry of subscribe) {
+      const { topic, where, group } =
+        "place" in entry ? { topic: entry, where: undefined, group: undefined } : entry;
+      const pattern = topic && patternAt(node, topic, problems);
+      if (pattern === undefined) continue;
+      if (where && filters.add(where.value.text).size === MAX_FILTERS + 1) {
+        problems.add(
+          where.place,
+          `${node} has over ${withCommas(MAX_FILTERS)} different filters.`,
+          "Use topics instead.",
+        );
+      }
+      const binding = {
+        address: TOPIC_PREFIX + pattern,
+        queue,
+        group: group?.value ?? "",
+        where: where?.value.text ?? "",
+      };
+      subscriptions.set(Object.values(binding).join(" "), { ...binding, filter: where?.value });
+    }
+  }
+  return [...subscriptions.values()];
+}
+
+function patternAt(node: string, { value, place }: Located<string>, problems: Problems): string | undefined {
+  const text = value.replaceAll(OWN_NAME, node);
+  try {
+    return parsePattern(text);
+  } catch {
+    problems.add(
+      place,
+      `At ${node} this is ${quote(text)}, which is not a pattern.`,
+      "Shorten it, or rename the node.",
+    );
+    return undefined;
+  }
+}

@@ -1,0 +1,98 @@
+import { expect } from "vitest";
+import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
+import { PREFIX } from "../../src/store/keys.js";
+import { numbered } from "../support/messages.js";
+import { SECOND, story } from "./story.js";
+import type { Settings, Story } from "./story.js";
+
+const subscriber = { queues: { q: { subscribe: "prices.*" } } };
+const NETWORK: [string, Settings] = [
+  "s1 - r1 - hq, s2 - r1",
+  { topics: { "prices.*": { keep: "latest" } }, nodes: { s1: subscriber, s2: subscriber } },
+];
+
+const publish = (net: Story, topic: string, bodies: string[], from = "hq") =>
+  net.sendApart(from, `topic:prices.${topic}`, bodies, 1, 50);
+
+async function cut(net: Story, from: string, to: string) {
+  net.network.cut(from, to);
+  await net.untilLink(to, from, "DOWN");
+}
+
+story("a site that was away gets one of each topic, and the others get all", NETWORK, async (net) => {
+  const near = await net.consume("q@s2");
+  await cut(net, "s1", "r1");
+  await publish(net, "tea", numbered(20));
+  await publish(net, "milk", ["milk"]);
+  await net.restart("r1");
+  await net.restart("hq");
+  await publish(net, "tea", ["last"]);
+  await net.until(() => near.count === 22);
+  await net.pass(SECOND);
+  expect(await net.queue("to_s1@r1")).toMatchObject({ depth: 2, removed: { superseded: 20n } });
+  net.network.heal("s1", "r1");
+  expect((await net.drain("q@s1")).texts).toEqual(["milk", "last"]);
+  expect(await net.undelivered("s1")).toEqual({ superseded: 20n });
+  await net.until(() => net.sites.every(({ host }) => net.keys(host, PREFIX.latest).length === 0));
+});
+
+story(
+  "a local queue keeps the latest, but not at the cost of what a consumer holds",
+  NETWORK,
+  async (net) => {
+    const messages = (await net.client("s1")).receive("q", { prefetch: 1 });
+    await publish(net, "tea", ["held"]);
+    const { value: held } = await messages.next();
+    await net.send("hq", "topic:prices.tea", numbered(50));
+    await publish(net, "tea", ["newer"]);
+    await net.pass(SECOND);
+    expect(await net.waiting("q@s1")).toEqual(["held", "newer"]);
+    await messages.return?.();
+    await held?.retry();
+    await publish(net, "tea", ["newest"]);
+    await net.pass(SECOND);
+    expect(await net.waiting("q@s1")).toEqual(["newest"]);
+  },
+);
+
+story("superseding goes leg by leg", NETWORK, async (net) => {
+  await net.subscribe("late@r1", "prices.*");
+  await cut(net, "r1", "hq");
+  await publish(net, "tea", ["for three"]);
+  await (await net.client("r1")).subscriptions.remove("late", "prices.*");
+  await net.ask("hq", AdminService.method.setLinkPaused, { peer: "r1", paused: true });
+  net.network.heal("r1", "hq");
+  await net.until(async () => !(await net.directory("hq")).includes("topic:prices.* r1"));
+  await publish(net, "tea", ["for two"]);
+  await net.pass(SECOND);
+  expect(await net.waiting("to_r1@hq")).toEqual(["for three", "for two"]);
+  await net.ask("hq", AdminService.method.setLinkPaused, { peer: "r1", paused: false });
+  expect((await net.drain("q@s1")).texts).toEqual(["for two"]);
+  expect([await net.undelivered("s1"), await net.undelivered("r1")]).toEqual([
+    { superseded: 1n },
+    { unmatched: 1n },
+  ]);
+});
+
+story("publications of two origins do not supersede each other", NETWORK, async (net) => {
+  await publish(net, "tea", ["from hq"]);
+  await publish(net, "tea", ["from s2"], "s2");
+  await net.pass(SECOND);
+  expect(await net.waiting("q@s1")).toEqual(["from hq", "from s2"]);
+});
+
+story("an old publication that a restored node sends again supersedes nothing", NETWORK, async (net) => {
+  await cut(net, "s1", "r1");
+  await cut(net, "r1", "hq");
+  await publish(net, "tea", ["old"]);
+  const backup = net.site("hq").disk.snapshot();
+  await net.restart("hq");
+  await publish(net, "tea", ["new"]);
+  net.network.heal("r1", "hq");
+  await net.until(async () => (await net.waiting("to_s1@r1")).includes("new"));
+  await net.restart("hq", () => net.site("hq").disk.restore(backup));
+  await net.until(async () => (await net.queue("to_r1@hq")).depth === 0);
+  await net.pass(SECOND);
+  net.network.heal("s1", "r1");
+  expect((await net.drain("q@s1")).texts).toEqual(["new"]);
+});
