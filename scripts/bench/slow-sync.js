@@ -1,13 +1,11 @@
 // Preloaded into a node, to make each of its synced writes take as long as it would on a slower disk.
 import { setTimeout as sleep } from "node:timers/promises";
-import { Level } from "level";
+import { ChainedBatch } from "classic-level/chained-batch.js";
 
 const delayMs = Number(new URL(import.meta.url).searchParams.get("ms"));
-const { _chainedBatch: newBatch } = Level.prototype;
+const { _write: write } = ChainedBatch.prototype;
 
-Level.prototype._chainedBatch = function () {
-  const batch = newBatch.call(this);
-  const write = batch._write.bind(batch);
-  batch._write = (options) => write(options).then(() => sleep(delayMs));
-  return batch;
+ChainedBatch.prototype._write = async function (options) {
+  await write.call(this, options);
+  await sleep(delayMs);
 };
