@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { KiB, MiB } from "../../../src/model/units.js";
+import { formatSize, KiB, MiB } from "../../../src/model/units.js";
 import { atMost, median, perSecond, timed } from "../figures.js";
 import type { Section } from "../figures.js";
 import { consume, senderTo, startChain } from "../hopmq.js";
@@ -43,6 +43,8 @@ export const million: Section = async (stage) => {
     drainMs = await timed(() => traffic.arrival());
     traffic.audit();
   });
+
+  console.error(`  Peak memory, node by node: ${peaks.map(formatSize).join(", ")}`);
 
   const deadline = performance.now() + HAND_BACK_MS;
   while (storeBytes(sites[0]) > DRAINED_BYTES && performance.now() < deadline) await sleep(100);
