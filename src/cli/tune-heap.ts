@@ -6,7 +6,8 @@ import { setFlagsFromString } from "node:v8";
  */
 export function tuneHeap(): void {
   // Buffers count against the heap's limit, so left alone it is collected in full after every few megabytes.
-  setFlagsFromString("--heap-growing-percent=200");
+  // A higher figure saves little more time, and takes a draining node close to 200 MiB.
+  setFlagsFromString("--heap-growing-percent=125");
   // A larger young generation is collected less often, and dead buffers pile up meanwhile.
   setFlagsFromString("--semi-space-growth-factor=1");
 }
