@@ -29,6 +29,7 @@ const UNITS = {
   milliseconds: (value: number) =>
     value < 100 ? `${value.toFixed(1)} ms` : `${(value / 1000).toFixed(2)} s`,
   bytes: (value: number) => `${Math.round(value / MiB)} MiB`,
+  fewBytes: (value: number) => `${withCommas(Math.round(value))} B`,
   bytesPerSecond: (value: number) => `${(value / MiB).toFixed(1)} MiB/s`,
   times: (value: number) => `${value.toFixed(2)}×`,
 };

@@ -17,6 +17,8 @@ export interface NetworkOptions {
   /** Settings by node. A node that is named only here gets no address, and is not started. */
   readonly nodes?: Record<string, object>;
   readonly links?: readonly object[];
+  /** Which node dials which, each with settings for its link. Default: each dials the next. */
+  readonly pairs?: readonly (readonly [from: string, to: string, settings?: object])[];
   /** Flags for Node itself. */
   readonly flags?: readonly string[];
 }
@@ -31,16 +33,24 @@ export interface Site {
   depth(queue: string): Promise<number>;
 }
 
-/** Starts `hopmq serve` for each name. Each node dials the next. */
+/** Starts `hopmq serve` for each name. */
 export async function startSites<const Names extends readonly string[]>(
   stage: Stage,
   names: Names,
-  { shape, nodes = {}, links = [], flags = [] }: NetworkOptions = {},
+  {
+    shape,
+    nodes = {},
+    links = [],
+    flags = [],
+    pairs = names.slice(1).map((to, index) => [names[index]!, to]),
+  }: NetworkOptions = {},
 ): Promise<{ sites: { [Index in keyof Names]: Site }; proxies: FaultProxy[] }> {
   const directory = stage.directory();
   const file = join(directory, "hopmq.json");
   const ports = await freePorts(names.length);
-  const proxies = shape ? await Promise.all(ports.slice(1).map((port) => startFaultProxy(port))) : [];
+  const proxies = shape
+    ? await Promise.all(pairs.map(([, to]) => startFaultProxy(ports[names.indexOf(to)]!)))
+    : [];
   for (const proxy of proxies) {
     proxy.shape(shape!);
     stage.onClear(() => proxy.close());
@@ -67,9 +77,12 @@ export async function startSites<const Names extends readonly string[]>(
     };
   });
   const addressed = names.map((name, index) => [name, { address: sites[index]!.address, ...nodes[name] }]);
-  const row = names
-    .slice(1)
-    .map((to, index) => ({ from: names[index], to, address: proxies[index]?.address }));
+  const row = pairs.map(([from, to, settings], index) => ({
+    from,
+    to,
+    address: proxies[index]?.address,
+    ...settings,
+  }));
   const topology = { nodes: { ...nodes, ...Object.fromEntries(addressed) }, links: [...row, ...links] };
   writeFileSync(file, JSON.stringify({ network: "bench", ...topology }));
   await Promise.all(sites.map(({ server }) => server.start()));

@@ -13,9 +13,13 @@ import { fullQueue } from "./sections/full-queue.js";
 import { hub } from "./sections/hub.js";
 import { latency } from "./sections/latency.js";
 import { longLine } from "./sections/long-line.js";
+import { manySites } from "./sections/many-sites.js";
 import { million } from "./sections/million.js";
 import { slowDisk } from "./sections/slow-disk.js";
 import { slowLine } from "./sections/slow-line.js";
+import { subscriptions } from "./sections/subscriptions.js";
+import { topicRate } from "./sections/topic-rate.js";
+import { topics } from "./sections/topics.js";
 import { urgent } from "./sections/urgent.js";
 import { Stage } from "./stage.js";
 
@@ -31,6 +35,10 @@ const SECTIONS: Record<string, Section> = {
   "slow-line": slowLine,
   urgent,
   "full-queue": fullQueue,
+  "topic-rate": topicRate,
+  subscriptions,
+  topics,
+  "many-sites": manySites,
 };
 
 const PROFILES = "profiles";
