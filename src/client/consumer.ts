@@ -3,7 +3,7 @@ import { messageOf } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
 import { printable } from "../model/text.js";
 import { badArgument, checkOptions, checkWhole } from "./arguments.js";
-import type { Message } from "./message.js";
+import { Message } from "./message.js";
 import type { ReceiveOptions } from "./receiver.js";
 
 /** Returning acknowledges the message. Throwing gives it back. */
@@ -75,6 +75,7 @@ export class Consumer {
         await handle(message);
         void message.ack();
       } catch (error) {
+        Message.setAside(message);
         this.#pausing.set(
           message,
           this.#clock.after(RETRY_PAUSE_MS, () => this.#giveBack(message)),

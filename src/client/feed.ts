@@ -5,7 +5,7 @@ import type { Cancel, Clock } from "../model/clock.js";
 import { demand, HopmqError } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
 import { Deferred } from "./deferred.js";
-import { Holdings } from "./holdings.js";
+import { Holdings, WINDOW_BYTES } from "./holdings.js";
 import { HEARTBEAT_MS, Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import type { Message } from "./message.js";
@@ -48,7 +48,7 @@ export class Feed {
     this.#clock = nodes.clock;
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
-      opening: () => ({ open: { ...source, heartbeatMs: HEARTBEAT_MS } }),
+      opening: () => ({ open: { ...source, heartbeatMs: HEARTBEAT_MS, windowBytes: WINDOW_BYTES } }),
       opened: ({ opened }) => {
         demand(opened !== undefined, "the first response does not confirm the consumer");
         this.#holdings = new Holdings(this.#flushSoon);

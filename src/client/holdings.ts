@@ -1,7 +1,9 @@
 import type { ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
+import { MAX_PREFETCH } from "../model/limits.js";
 import { Ranges } from "../model/ranges.js";
+import { MiB } from "../model/units.js";
 import { readNumber, writeRanges } from "../model/wire.js";
 import { Deferred } from "./deferred.js";
 import { Message } from "./message.js";
@@ -14,11 +16,16 @@ interface Batch extends Record<Verdict, { start: number; end: number }[]> {
   readonly done: Deferred;
 }
 
-type Request = { credit: number } & Partial<Record<Verdict, ReturnType<typeof writeRanges>>>;
+/** What may be fetched ahead of the application, whatever the prefetch. Messages that it holds do not count. */
+export const WINDOW_BYTES = 32 * MiB;
+
+type Request = { credit: number; freedBytes: bigint } & Partial<
+  Record<Verdict, ReturnType<typeof writeRanges>>
+>;
 
 /** The messages of one receiving stream, from credit to settlement. Their tags mean nothing on another. */
 export class Holdings implements Settler {
-  readonly #onSettle: () => void;
+  readonly #onChange: () => void;
   readonly #parcels: Parcel[] = [];
   #offset = 0;
   // Each message passes these counts in turn.
@@ -26,14 +33,17 @@ export class Holdings implements Settler {
   #delivered = 0;
   #seen = 0;
   #settled = 0;
+  /** Held, and not counted against the prefetch. */
+  readonly #setAside = new Set<number>();
+  #freedBytes = 0;
   #batch: Batch | undefined;
   readonly #unconfirmed: Deferred[] = [];
   #confirmed = 0;
   /** What a verdict gets once the stream is gone. */
   #late: Deferred | undefined;
 
-  constructor(onSettle: () => void) {
-    this.#onSettle = onSettle;
+  constructor(onChange: () => void) {
+    this.#onChange = onChange;
   }
 
   /** How many messages the application has taken. */
@@ -71,6 +81,8 @@ export class Holdings implements Settler {
     if (this.#offset === parcel.header.count) {
       this.#parcels.shift();
       this.#offset = 0;
+      this.#freedBytes += parcel.header.blockBytes;
+      if (this.#mustFree) this.#onChange();
     }
     return message;
   }
@@ -83,20 +95,30 @@ export class Holdings implements Settler {
     if (last?.end === tag) last.end++;
     else ranges.push({ start: tag, end: tag + 1 });
     this.#settled++;
-    this.#onSettle();
+    this.#setAside.delete(tag);
+    this.#onChange();
     return this.#batch.done.promise;
+  }
+
+  setAside(tag: number): void {
+    this.#setAside.add(tag);
+    this.#onChange();
   }
 
   /** The new verdicts, and the credit that tops up to `prefetch` but brings no more than `wanted` unseen. */
   nextRequest(prefetch: number, wanted: number): Request | undefined {
-    const credit = Math.max(0, Math.min(this.#settled + prefetch, this.#seen + wanted) - this.#granted);
-    this.#granted += credit;
+    const holding = Math.min(prefetch + this.#setAside.size, MAX_PREFETCH);
+    const credit = Math.max(0, Math.min(this.#settled + holding, this.#seen + wanted) - this.#granted);
     const batch = this.#batch;
-    if (batch === undefined) return credit > 0 ? { credit } : undefined;
+    if (batch === undefined && credit === 0 && !this.#mustFree) return undefined;
+    const granted = { credit, freedBytes: BigInt(this.#freedBytes) };
+    this.#granted += credit;
+    this.#freedBytes = 0;
+    if (batch === undefined) return granted;
     this.#batch = undefined;
     this.#unconfirmed.push(batch.done);
     return {
-      credit,
+      ...granted,
       acknowledge: writeRanges(new Ranges(batch.acknowledge)),
       retry: writeRanges(new Ranges(batch.retry)),
     };
@@ -111,5 +133,10 @@ export class Holdings implements Settler {
       if (inDoubt === undefined) done.resolve();
       else done.reject(inDoubt);
     }
+  }
+
+  /** Freed bytes go along with the next request, unless so many have gathered that the node may be waiting. */
+  get #mustFree(): boolean {
+    return this.#freedBytes >= WINDOW_BYTES / 4;
   }
 }

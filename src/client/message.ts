@@ -6,6 +6,7 @@ export type Verdict = "acknowledge" | "retry";
 
 export interface Settler {
   settle(tag: number, verdict: Verdict): Promise<void>;
+  setAside(tag: number): void;
 }
 
 /** A message that a consumer holds. The first of `ack` and `retry` decides, and later calls change nothing. */
@@ -18,6 +19,11 @@ export class Message extends MessageView {
     super(parcel, offset);
     this.#settler = settler;
     this.#tag = tag;
+  }
+
+  /** Lets another message be fetched in the place of one that will be held for a while. */
+  static setAside(message: Message): void {
+    if (!message.#settled) message.#settler.setAside(message.#tag);
   }
 
   /** Removes the message from its queue. Resolves when that is on the node's disk, and need not be awaited. */

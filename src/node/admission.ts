@@ -1,22 +1,26 @@
 import { tooLarge } from "../model/block.js";
 import { formatTarget } from "../model/bundle.js";
-import type { Target } from "../model/bundle.js";
+import type { Destination, Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_LANES } from "../model/limits.js";
 import { FAN_OUT } from "../model/names.js";
 import { withCommas } from "../model/text.js";
+import type { Lane } from "../queues/lane.js";
 import type { Queues } from "../queues/queues.js";
 import { noRoute } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
 import type { Stretch } from "../routing/resolve.js";
 import type { Totals } from "../store/totals.js";
+import type { Audience } from "./audience.js";
 import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
 import type { Capacity } from "./capacity.js";
+import type { Space } from "./space.js";
 
 export interface Gate {
   readonly plan: Plan;
   readonly queues: Queues;
   readonly totals: Totals;
+  readonly space: Space;
 }
 
 /** Cuts out, as refusals, the messages that are larger than this node takes. */
@@ -37,18 +41,53 @@ export function refuseOversized(
   return [...pieces, { ...stretch, start }].filter((piece) => piece.start < piece.end);
 }
 
-/** How many of `bodies`, from the first, their target takes now, and why not the rest. */
-export function admit(
-  gate: Gate,
-  target: Target,
-  priority: number,
-  bodies: readonly Uint8Array[],
-): { count: number; refusal?: HopmqError } {
+/** Messages that are about to be numbered. */
+export interface Applicants {
+  readonly legs: readonly Destination[];
+  readonly priority: number;
+  readonly bodies: readonly Uint8Array[];
+  /** What their block takes beside the bodies. */
+  readonly overheadBytes: number;
+  /** The queues here that a fan-out leads to. */
+  readonly audience: Audience | undefined;
+}
+
+/** How many of the messages, from the first, are taken now, and why not the rest. */
+export function admit(gate: Gate, applicants: Applicants): { count: number; refusal?: HopmqError } {
+  const { legs, priority, bodies } = applicants;
+  const [leg] = legs;
   // One full queue among many must not refuse the message for all of them.
-  const capacity = target.queue === FAN_OUT ? undefined : capacityOf(gate, target, priority);
-  if (capacity instanceof HopmqError) return { count: 0, refusal: capacity };
-  const count = capacity ? countFitting(capacity, bodies) : bodies.length;
-  return count < bodies.length ? { count, refusal: capacity?.full(count) } : { count };
+  const queue = !leg || leg.queue === FAN_OUT ? undefined : capacityOf(gate, leg, priority);
+  if (queue instanceof HopmqError) return { count: 0, refusal: queue };
+  const onDisk = countWithRoom(gate, applicants);
+  const count = Math.min(onDisk, queue ? countFitting(queue, bodies) : Infinity);
+  const refused = bodies[count];
+  if (!refused) return { count };
+  return { count, refusal: count === onDisk ? gate.space.refusal(refused.length) : queue?.full(count) };
+}
+
+function countWithRoom(gate: Gate, applicants: Applicants): number {
+  const { space, queues } = gate;
+  const { bodies, overheadBytes } = applicants;
+  const within = (bytes: number): number =>
+    countFitting({ depth: Infinity, bytes: bytes - overheadBytes, isEmpty: false }, bodies);
+  const count = within(space.roomForSends);
+  if (count === bodies.length) return count;
+  // A consumer that sends before it acknowledges could otherwise never drain the queue that has filled the node.
+  const consuming = [...queues].some(({ kind, inFlight }) => kind === "local" && inFlight > 0);
+  return consuming ? Math.max(count, within(space.allowanceFor(fullestLane(gate, applicants)))) : count;
+}
+
+/** What the largest of the lanes that the messages would join takes up. */
+function fullestLane({ queues }: Gate, { legs, priority, audience }: Applicants): number {
+  const here = (name: string): Lane | undefined =>
+    queues.local(name)?.lanes.find((lane) => lane.priority === priority);
+  const lanes = Array.from(audience?.keys() ?? [], here);
+  for (const leg of legs) {
+    const onward = queues.towards(leg.node);
+    lanes.push(onward ? onward.lane(leg.queue === FAN_OUT ? onward.shared : leg, priority) : here(leg.queue));
+  }
+  return lanes.reduce((most, lane) => Math.max(most, lane?.diskBytes ?? 0), 0);
 }
 
 /** Undefined if the queue does not refuse its senders when it is full. */

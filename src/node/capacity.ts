@@ -51,7 +51,10 @@ export function capacityOfLane(
 }
 
 /** How many of `bodies`, from the first, fit. What is empty takes one of any size, or that would never get in. */
-export function countFitting({ depth, bytes, isEmpty }: Capacity, bodies: readonly Uint8Array[]): number {
+export function countFitting(
+  { depth, bytes, isEmpty }: Omit<Capacity, "full">,
+  bodies: readonly Uint8Array[],
+): number {
   let count = 0;
   let left = bytes;
   for (const body of bodies) {

@@ -99,8 +99,11 @@ export class Origin {
 
     const firstId = this.#nextId;
     this.#nextId += submission.messages.bodies.length;
+    const overheadBytes = submission.block.length - bodyBytesOf(submission.messages);
     const verdicts = parts.flatMap((part) =>
-      "priority" in part ? this.#take(submission, part, firstId) : [refused(part.end - part.start, part.way)],
+      "priority" in part
+        ? this.#take(submission, part, firstId, overheadBytes)
+        : [refused(part.end - part.start, part.way)],
     );
     return { firstId, verdicts: joinAlike(verdicts) };
   }
@@ -148,13 +151,12 @@ export class Origin {
   }
 
   /** The address, or why none of the messages may enter. */
-  #vet({ address, priority = DEFAULT_PRIORITY, block, messages }: Submission): Address | HopmqError {
+  #vet({ address, priority = DEFAULT_PRIORITY, messages }: Submission): Address | HopmqError {
     try {
       if (priority > MAX_PRIORITY)
         throw new HopmqError("BAD_ARGUMENT", `A priority is from 0 to ${MAX_PRIORITY}.`);
       const parsed = parseAddress(address);
       for (const properties of messages.properties) checkProperties(properties);
-      this.#parts.space.demandRoom(block.length);
       return parsed;
     } catch (error) {
       if (error instanceof HopmqError) return error;
@@ -162,16 +164,16 @@ export class Origin {
     }
   }
 
-  #take(submission: Submission, batch: Batch, firstId: number): Verdict[] {
-    const { context, plan, queues } = this.#parts;
-    const { start, end, priority, way } = batch;
-    const [leg] = way.legs;
-    if (!leg) {
+  #take(submission: Submission, batch: Batch, firstId: number, overheadBytes: number): Verdict[] {
+    const { context, plan, queues, space } = this.#parts;
+    const { start, end, priority, way, audience } = batch;
+    if (way.legs.length === 0) {
       queues.undelivered.voided("unmatched", end - start);
       return [{ count: end - start, recipients: 0, refusal: undefined }];
     }
     const bodies = submission.messages.bodies.slice(start, end);
-    const { count, refusal } = admit({ plan, queues, totals: context.totals }, leg, priority, bodies);
+    const gate = { plan, queues, totals: context.totals, space };
+    const { count, refusal } = admit(gate, { legs: way.legs, priority, bodies, overheadBytes, audience });
     if (count > 0) this.#send(submission, { ...batch, end: start + count }, firstId + start);
     const verdicts = [
       { count, recipients: way.legs.length, refusal: undefined },

@@ -30,6 +30,8 @@ const POLL_MS = 1000;
 const LANE_ALLOWANCE_BYTES = 64 * KiB;
 /** How far those allowances together may take a node beyond its max_disk. */
 const OVERDRAFT_BYTES = 64 * MiB;
+/** Its own senders may take it beyond by its margin, or by this, which is more than a last bundle overshoots. */
+const MIN_SEND_OVERDRAFT_BYTES = MiB;
 
 /** Credit is memory too: a parcel is held until it is on disk. */
 const MAX_CREDIT_BYTES = 8 * MiB;
@@ -70,9 +72,28 @@ export class Space {
     return Math.min(this.#parts.plan.settings.maxDiskBytes, this.#parts.blocks.heldBytes + this.#diskRoom);
   }
 
-  /** Refuses a send that would leave too little room for what the neighbours bring. */
-  demandRoom(bytes: number): void {
-    if (bytes > this.#room - this.#margin) throw new HopmqError("DISK_FULL", this.#shortage());
+  /** How much the node takes from its own senders. The margin is for what the neighbours bring. */
+  get roomForSends(): number {
+    return this.#room - this.#margin;
+  }
+
+  /** How far a send may dip into the margin, when one must, for a lane that holds `laneBytes`. */
+  allowanceFor(laneBytes: number): number {
+    if (laneBytes >= LANE_ALLOWANCE_BYTES) return 0;
+    const overdraft = this.#room + Math.max(this.#margin, MIN_SEND_OVERDRAFT_BYTES);
+    return Math.min(Math.max(LANE_ALLOWANCE_BYTES - laneBytes, this.#room / 4), overdraft, this.#diskRoom);
+  }
+
+  /** Why a message of this size is not taken. */
+  refusal(bytes: number): HopmqError {
+    const { node, settings } = this.#parts.plan;
+    const most = settings.maxDiskBytes - marginOf(settings.maxDiskBytes);
+    if (bytes <= Math.max(most, LANE_ALLOWANCE_BYTES)) return new HopmqError("DISK_FULL", this.#shortage());
+    return new HopmqError(
+      "TOO_LARGE",
+      `A message of ${formatSize(bytes)} can never fit in ${node}, whose max_disk of ${formatSize(settings.maxDiskBytes)} ` +
+        `leaves ${formatSize(most)} for its senders. Send less at a time, or raise that setting.`,
+    );
   }
 
   /** Follows what has been stored or deleted. */
@@ -101,7 +122,7 @@ export class Space {
   }
 
   get #margin(): number {
-    return Math.min(this.capacityBytes / 10, GiB);
+    return marginOf(this.capacityBytes);
   }
 
   #allow(): Allowance {
@@ -138,6 +159,10 @@ export class Space {
     const held = `${plan.node} is too full to take sends: it holds ${formatSize(blocks.heldBytes)}`;
     return `${held}, and ${limit}. Let its queues drain, or ${remedy}.`;
   }
+}
+
+function marginOf(capacityBytes: number): number {
+  return Math.min(capacityBytes / 10, GiB);
 }
 
 /** At least 1. */

@@ -41,6 +41,7 @@ export class Consumer {
   #nextTag = 0;
   #credit = 0;
   #unsentBytes = 0;
+  #creditBytes = Infinity;
 
   /** `changed` tells the queue that there may be something to deliver. */
   constructor(sink: DeliverySink, changed: () => void) {
@@ -50,7 +51,12 @@ export class Consumer {
 
   /** How many messages it can take now. */
   get room(): number {
-    return this.#unsentBytes < MAX_UNSENT_BYTES ? this.#credit : 0;
+    return this.#unsentBytes < MAX_UNSENT_BYTES && this.#creditBytes > 0 ? this.#credit : 0;
+  }
+
+  /** From now on it is sent this much, and as much more as it frees. */
+  limitBytes(windowBytes: number): void {
+    this.#creditBytes = windowBytes;
   }
 
   deliver(delivery: Delivery, offsets: Range, settle: Lease["settle"]): void {
@@ -61,6 +67,7 @@ export class Consumer {
     this.#nextTag += count;
     this.#credit -= count;
     this.#unsentBytes += bytes;
+    this.#creditBytes -= bytes;
     this.#sink(delivery, () => {
       const wasBlocked = this.#unsentBytes >= MAX_UNSENT_BYTES;
       this.#unsentBytes -= bytes;
@@ -75,10 +82,11 @@ export class Consumer {
   }
 
   /** Lets the queue deliver `credit` more messages, and act on what has been settled. */
-  grant(credit: number): void {
+  grant(credit: number, freedBytes: number): void {
     const allowed = this.#held.size + this.#credit + credit <= MAX_PREFETCH;
     demand(allowed, `a consumer asked to hold more than ${MAX_PREFETCH} messages`);
     this.#credit += credit;
+    this.#creditBytes += freedBytes;
     this.#changed();
   }
 

@@ -63,17 +63,18 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     this.#endWatch = watch?.end;
     this.#outbox = new Outbox(committer, (news) => this.#tell(news));
     this.#consumer = this.#queue.attach((delivery, sent) => this.#outbox.add({ delivery, sent }));
+    if (open.windowBytes > 0) this.#consumer.limitBytes(open.windowBytes);
     committer.afterCommit(() => stream.send({ opened: { node: run.plan.node } }));
   }
 
-  request({ acknowledge, retry, credit, finish }: ReceiveRequest): void {
+  request({ acknowledge, retry, credit, freedBytes, finish }: ReceiveRequest): void {
     const consumer = this.#consumer;
     if (!consumer) return;
     if (acknowledge.length + retry.length > 0) this.#outbox.add({ settled: ++this.#settled });
     // Each such request settles a message that it holds, and it gets no others before the disk has caught up.
     demand(this.#settled - this.#confirmed <= MAX_PREFETCH, "it settles more messages than it can hold");
     consumer.settle(readRanges(acknowledge), readRanges(retry));
-    if (!finish) return consumer.grant(credit);
+    if (!finish) return consumer.grant(credit, readNumber(freedBytes));
     this.#detach(readNumber(finish.firstUnseen));
     this.#run.context.committer.afterCommit(() => this.#stream.close());
   }

@@ -110,3 +110,22 @@ story(
     expect(net.logged(/room on the disk again/, "r1")).not.toEqual([]);
   },
 );
+
+story(
+  "a consumer that answers each message drains the queue that has filled its node",
+  ["s1 - hq", { nodes: { hq: { max_disk: "2MiB" } } }],
+  async (net) => {
+    const bodies = padded(600, 10_000);
+    const receipts = await net.consume("receipts@s1");
+    await net.sendApart("s1", "orders@hq", bodies, 25);
+    await net.until(async () => (await net.link("s1", "hq")).reason?.includes("short of disk") === true);
+    const hq = await net.client("hq");
+    await expect(hq.send("orders", "more")).rejects.toMatchObject({ code: "DISK_FULL" });
+    await expect(hq.send("other", Buffer.alloc(2_000_000))).rejects.toMatchObject({ code: "TOO_LARGE" });
+    hq.consume("orders", (order) => hq.send("receipts@s1", parseInt(order.text())), {
+      onError: (error) => expect.fail(String(error)),
+    });
+    await net.until(() => receipts.count === bodies.length, MINUTE);
+    expect(receipts.texts).toEqual(numbered(600));
+  },
+);

@@ -40,11 +40,15 @@ export async function setPaused(name: string, paused: boolean, options: GlobalOp
   const answer = await askNode(options, AdminService.method.setLinkPaused, { peer, paused });
   demand(answer.link !== undefined, "an answer lacks its link");
   const link = readLink(answer.link);
-  const caveat = link.state === "up" ? "" : ` It is ${link.state}: ${printable(link.reason)}`;
   const text = paused
     ? `Paused the link to ${peer}. Messages wait, through restarts too, until it is resumed.`
-    : `Resumed the link to ${peer}.${caveat}`;
+    : describeResumed(link);
   await printResult(options, link, text);
+}
+
+function describeResumed({ peer, state, reason }: Link): string {
+  if (state === "paused") return `The link is not paused here, but it is at ${peer}. Resume it there too.`;
+  return `Resumed the link to ${peer}.${state === "up" ? "" : ` It is ${state}: ${printable(reason)}`}`;
 }
 
 function readLink({ peer, state, backup, sinceMs, reason, bytesSent, bytesReceived }: LinkSummary): Link {
