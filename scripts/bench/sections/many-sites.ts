@@ -80,7 +80,10 @@ async function onePublication(world: World, stores: string[]): Promise<Figure[]>
 
 async function sharedInterest(world: World, stores: string[]): Promise<Figure[]> {
   const told: Uint8Array[] = [];
-  world.network.inspect = ({ from, to, frame }) => void (from === "r1" && to === "hq" && told.push(frame));
+  world.network.inspect = ({ from, to, frame }) => {
+    if (from === "r1" && to === "hq") told.push(frame);
+    return undefined;
+  };
   await Promise.all(
     stores.map(async (store) => {
       const { subscriptions } = await world.site(store).connect();
