@@ -12,11 +12,16 @@ nodes:
     max_disk: 20GiB
     queues:
       sales: { max_depth: 1000000, when_full: hold } # a sale is never dropped
+      large-refunds:
+        subscribe: { topic: "refunds.*", where: "body.total > 500" }
   north: { address: 127.0.0.1:7410 }
   south: { address: 127.0.0.1:7420 }
   "store-{001..006}":
     queues:
-      prices: { max_depth: 1000, when_full: drop-oldest }
+      prices:
+        subscribe: [prices.all, "prices.{node}"]
+        max_depth: 1000
+        when_full: drop-oldest
   store-006: { max_disk: 256MiB } # adds to the settings of its range
 
 links:
@@ -28,3 +33,15 @@ links:
     heartbeat: 30s
     rate: 256KiB/s
     compress: true
+
+topics:
+  "prices.*": { keep: latest } # a store that was away for a week gets one price list
+
+lists:
+  tills: ["notices@store-*"]
+
+rules:
+  returns:
+    cases:
+      - { where: "body.reason == 'unsafe'", to: [recalls@hq, list:tills] }
+    otherwise: returns@hq

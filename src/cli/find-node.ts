@@ -2,7 +2,6 @@ import { formatEndpoint, parseEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError } from "../model/errors.js";
 import { didYouMean, printable, quote } from "../model/text.js";
-import type { NodeSettings, Topology } from "../topology/topology.js";
 import type { GlobalOptions } from "./options.js";
 import { addressUnderUp } from "./up-record.js";
 
@@ -14,12 +13,16 @@ export async function findNode({ node, topology: file }: GlobalOptions): Promise
   if (node.includes(":")) return formatEndpoint(parseEndpoint(node));
   const running = addressUnderUp(node.normalize("NFC"), file);
   if (running !== undefined) return running;
-  const { loadTopology } = await import("../topology/load-topology.js");
-  const { address, listen } = nodeNamed(node, await loadTopology(file), file);
+  const { loadEndpoints } = await import("../topology/load-endpoints.js");
+  const { address, listen } = nodeNamed(node, { nodes: await loadEndpoints(file) }, file);
   return formatEndpoint(address ?? dialledLocally(listen));
 }
 
-export function nodeNamed(name: string, { nodes }: Topology, file: string): NodeSettings {
+export function nodeNamed<Node>(
+  name: string,
+  { nodes }: { nodes: ReadonlyMap<string, Node> },
+  file: string,
+): Node {
   const node = nodes.get(name.normalize("NFC"));
   if (node !== undefined) return node;
   const remedy = didYouMean(name, nodes.keys()) || " hopmq topology graph shows those that it has.";

@@ -2,7 +2,8 @@ import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } fro
 import { AdminService, Source } from "../gen/hopmq/v1/admin_pb.js";
 import type { ListSubscriptionsResponse } from "../gen/hopmq/v1/admin_pb.js";
 import { redialDelayMs } from "../model/backoff.js";
-import { TOPIC_PREFIX } from "../model/binding.js";
+import { bindingName, TOPIC_PREFIX } from "../model/binding.js";
+import type { Binding } from "../model/binding.js";
 import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
 import { toHopmqError } from "../model/errors.js";
 import { call } from "../transport/unary.js";
@@ -44,6 +45,8 @@ export interface BindingsOwner {
   readonly timeoutMs: number;
 }
 
+type Named = Pick<Binding, "address" | "queue">;
+
 const { method } = AdminService;
 
 const CALL_MS = 30_000;
@@ -56,6 +59,8 @@ export class Bindings {
   readonly #nodes: Nodes;
   readonly #owner: BindingsOwner;
   readonly #waiting: (() => void)[] = [];
+  /** By queue and address, the last change that is under way. It never rejects. */
+  readonly #changes = new Map<string, Promise<unknown>>();
   #calls = 0;
 
   readonly subscriptions: Subscriptions = {
@@ -64,10 +69,13 @@ export class Bindings {
       const { where = "", group = "" } = options;
       const filtered = { where: checkText(where, "where"), group: checkText(group, "group") };
       const binding = { ...named(TOPIC_PREFIX + checkText(pattern, "A pattern"), queue), ...filtered };
-      return (await this.#ask(method.bind, { binding })).changed;
+      return this.#change(binding, () => this.#ask(method.bind, { binding }));
     },
     remove: async (queue, pattern) => this.unbind(TOPIC_PREFIX + checkText(pattern, "A pattern"), queue),
-    list: () => listSubscriptions((cursor) => this.#ask(method.listSubscriptions, { cursor })),
+    list: async () => {
+      if (this.#owner.closing) throw clientClosed();
+      return listSubscriptions((cursor) => this.#ask(method.listSubscriptions, { cursor }));
+    },
   };
 
   constructor(nodes: Nodes, owner: BindingsOwner) {
@@ -76,18 +84,36 @@ export class Bindings {
   }
 
   async bind(address: string, queue: string): Promise<boolean> {
-    return (await this.#ask(method.bind, { binding: named(address, queue) })).changed;
+    const binding = named(address, queue);
+    return this.#change(binding, () => this.#ask(method.bind, { binding }));
   }
 
   async unbind(address: string, queue: string): Promise<boolean> {
-    return (await this.#ask(method.unbind, named(address, queue))).changed;
+    const binding = named(address, queue);
+    return this.#change(binding, () => this.#ask(method.unbind, binding));
+  }
+
+  /** Resolves once the changes that were asked for have been answered. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#changes.values());
+  }
+
+  /** Calls travel side by side, so a change waits for the one before it to the same binding, or could overtake it. */
+  async #change(binding: Named, ask: () => Promise<{ changed: boolean }>): Promise<boolean> {
+    if (this.#owner.closing) throw clientClosed();
+    const name = bindingName(binding);
+    const answer = (this.#changes.get(name) ?? Promise.resolve()).then(ask);
+    const done = answer.catch(() => {});
+    this.#changes.set(name, done);
+    await done;
+    if (this.#changes.get(name) === done) this.#changes.delete(name);
+    return (await answer).changed;
   }
 
   async #ask<In extends DescMessage, Out extends DescMessage>(
     asked: DescMethodUnary<In, Out>,
     request: MessageInitShape<In>,
   ): Promise<MessageShape<Out>> {
-    if (this.#owner.closing) throw clientClosed();
     if (++this.#calls > MAX_CALLS) await new Promise<void>((resolve) => this.#waiting.push(resolve));
     const { network, clock, random, endpoints } = this.#nodes;
     const deadline = clock.now() + this.#owner.timeoutMs;
@@ -137,6 +163,6 @@ export function sourceName(source: Source): Subscription["source"] {
   return source === Source.TOPOLOGY ? "topology" : source === Source.WATCH ? "watch" : "durable";
 }
 
-function named(address: string, queue: string): { address: string; queue: string } {
+function named(address: string, queue: string): Named {
   return { address: checkText(address, "An address"), queue: checkText(queue, "A queue's name") };
 }

@@ -119,7 +119,7 @@ export class Client {
     return consumer;
   }
 
-  /** Waits for running handlers, sends and acknowledgements, and gives back the messages still held. */
+  /** Waits for running handlers, sends, acknowledgements and changes of subscriptions, and gives back the messages still held. */
   close(): Promise<void> {
     return (this.#closed ??= this.#close());
   }
@@ -128,7 +128,11 @@ export class Client {
     // Handlers may still send, so they finish first.
     const stopping = Array.from(this.#consumers, (consumer) => consumer.stop());
     if (stopping.length > 0) await Promise.allSettled(stopping);
-    await Promise.all([this.#producer.close(), ...Array.from(this.#feeds, (feed) => feed.close())]);
+    await Promise.all([
+      this.#producer.close(),
+      this.#bindings.settled(),
+      ...Array.from(this.#feeds, (feed) => feed.close()),
+    ]);
     // A consumer that failed on its way out is the caller's to hear of.
     await Promise.all(stopping);
   }

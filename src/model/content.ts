@@ -18,6 +18,8 @@ const utf8 = new TextDecoder();
 export class Content {
   readonly envelope: Envelope;
   readonly properties: Properties | undefined;
+  /** The work that expressions have done on it so far. */
+  steps = 0;
   readonly #bytes: Uint8Array;
   #body: CelInput | undefined;
 

@@ -3,8 +3,9 @@ import type { CelFunc, CelInput, CelResult } from "@bufbuild/cel";
 import { RE2JS } from "@bufbuild/re2";
 import type { Content } from "./content.js";
 import { HopmqError, messageOf } from "./errors.js";
-import { MAX_EXPRESSION_LENGTH, MAX_REGEX_STATES, MAX_REGEX_STEPS } from "./limits.js";
-import { didYouMean, printable, quote, withCommas } from "./text.js";
+import { MAX_EXPRESSION_LENGTH, MAX_REGEX_STATES } from "./limits.js";
+import { Meter } from "./meter.js";
+import { didYouMean, printable, quote, withCommas, withPlainSpaces } from "./text.js";
 import { KiB } from "./units.js";
 
 type Syntax = ReturnType<typeof parse>["expr"];
@@ -42,11 +43,19 @@ const MIXED_ARITHMETIC = Object.entries(ARITHMETIC).flatMap(([name, apply]): Cel
   ];
 });
 
-const PLAIN_ENVIRONMENT = celEnv({ funcs: MIXED_ARITHMETIC });
+/** An evaluation is never interrupted, so one meter serves them all. */
+const meter = new Meter();
+
+const FUNCTIONS = Array.from(celEnv({ funcs: MIXED_ARITHMETIC }).funcs, (func) => meter.fit(func));
+const PLAIN_ENVIRONMENT = celEnv({ funcs: FUNCTIONS });
+
+/** In the meter's steps: one state of a regular expression over one character, and one step of `Work`. */
+const STATE_STEPS = 4;
+const WORK_STEPS = 500;
 
 /**
- * A `where`: a CEL expression over one message. It has no loops, and its length, its regular expressions
- * and the body that it reads are bounded, so the time that it takes is too.
+ * A `where`: a CEL expression over one message. It has no loops, its length and the body that it reads are
+ * bounded, and its functions are metered, so the time that it takes is bounded too.
  */
 export class Expression {
   readonly text: string;
@@ -54,7 +63,7 @@ export class Expression {
   readonly #regexes = new Map<string, RE2JS>();
   readonly #evaluate: (bindings: Record<string, CelInput>) => CelResult;
   #regexStates = 0;
-  #gaveUp = false;
+  #lastSteps = 0;
 
   /** Throws BAD_ARGUMENT, with the mistake and its remedy. */
   constructor(text: string) {
@@ -66,27 +75,29 @@ export class Expression {
       compile: (pattern: string) => ({ test: (subject: string) => this.#search(pattern, subject) }),
     };
     this.#evaluate = plan(
-      this.#regexes.size > 0 ? celEnv({ funcs: MIXED_ARITHMETIC, re2 }) : PLAIN_ENVIRONMENT,
+      this.#regexes.size > 0 ? celEnv({ funcs: FUNCTIONS, re2 }) : PLAIN_ENVIRONMENT,
       syntax,
     );
   }
 
-  /** About how much work `test` is, in steps of a few microseconds. */
+  /** About how much work the last `test` was, in steps of a few microseconds. */
   cost({ bodyBytes }: Content): number {
     const passes = this.#variables.has("body") ? 1 + bodyBytes / KiB : 1;
-    return (1 + (this.text.length + this.#regexStates) / 16) * passes;
+    return (1 + this.text.length / 16) * passes + this.#lastSteps / WORK_STEPS;
   }
 
   /** A missing field, or one of another type, makes it false. Throws TOO_LARGE if it cannot be decided. */
   test(content: Content, topic: string): boolean {
     const bindings: Record<string, CelInput> = {};
     for (const name of this.#variables) bindings[name] = VARIABLES[name]?.(content, topic) ?? null;
-    this.#gaveUp = false;
+    meter.begin(content.steps);
     const result = this.#evaluate(bindings);
-    if (typeof result === "boolean" || !this.#gaveUp) return result === true;
+    this.#lastSteps = meter.spent;
+    content.steps += meter.spent;
+    if (typeof result === "boolean" || !meter.exhausted) return result === true;
     throw new HopmqError(
       "TOO_LARGE",
-      `A text is too long for the regular expression in ${quote(this.text)}. Simplify that, or use contains().`,
+      `Testing this message against ${quote(this.text)} is too much work. Simplify that, or put what it needs in a header.`,
     );
   }
 
@@ -95,7 +106,7 @@ export class Expression {
       throw this.#mistake(`is longer than ${withCommas(MAX_EXPRESSION_LENGTH)} characters`, "Shorten it");
     }
     try {
-      return parse(this.text).expr;
+      return parse(withPlainSpaces(this.text)).expr;
     } catch (error) {
       const [, column, found] = /:(\d+): (found .+?) but/s.exec(messageOf(error)) ?? [];
       const where = found === undefined ? "" : ` (${printable(found)} at character ${column})`;
@@ -146,7 +157,9 @@ export class Expression {
 
   #checkCall(name: string, [argument]: readonly Syntax[]): void {
     if (!BUILT_IN.includes(name) && !PLAIN_ENVIRONMENT.funcs.find(name)) {
-      throw this.#mistake(`calls ${name}, which is not a function`, "Use those of standard CEL");
+      const known = FUNCTIONS.map((func) => func.name);
+      const remedy = didYouMean(name, known).trim() || "Use those of standard CEL";
+      throw this.#mistake(`calls ${name}, which is not a function`, remedy);
     }
     if (name !== "matches") return;
     const constant =
@@ -172,9 +185,9 @@ export class Expression {
 
   #search(pattern: string, subject: string): boolean {
     const regex = this.#regexes.get(pattern);
-    if (regex && subject.length * this.#regexStates <= MAX_REGEX_STEPS) return regex.test(subject);
-    this.#gaveUp = true;
-    throw new RangeError("too long to search");
+    if (!regex) throw new RangeError("not written out");
+    meter.charge(subject.length * statesOf(regex) * STATE_STEPS);
+    return regex.test(subject);
   }
 
   #mistake(what: string, remedy: string): HopmqError {

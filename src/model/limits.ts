@@ -106,9 +106,15 @@ export const MAX_EXPRESSION_LENGTH = 1024;
 /** The largest body that an expression looks into. */
 export const MAX_EXAMINED_BYTES = MiB;
 
-/** The states of an expression's regular expressions, and those times the characters of a text that one searches. */
+/** The states of an expression's regular expressions. */
 export const MAX_REGEX_STATES = 1000;
-export const MAX_REGEX_STEPS = 8_000_000;
+
+/** The work of testing one message against one expression, where a step is to read one character. */
+export const MAX_EXPRESSION_STEPS = 32_000_000;
+
+/** The same for all the expressions that one message meets at a node. Past that, each may do only a little. */
+export const MAX_MESSAGE_STEPS = 10 * MAX_EXPRESSION_STEPS;
+export const MAX_LATE_STEPS = 10_000;
 
 /** What waits for one `watch`. Beyond either, the oldest is dropped. */
 export const MAX_WATCH_DEPTH = 100_000;

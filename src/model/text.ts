@@ -47,3 +47,10 @@ function editDistance(a: string, b: string): number {
   }
   return above[b.length] ?? 0;
 }
+
+/** Text pasted from a web page has spaces that only look plain. Those within quotes are meant, and stay. */
+export function withPlainSpaces(code: string): string {
+  return code.replace(/"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|(\p{Zs})/gu, (match, space) =>
+    space ? " " : match,
+  );
+}

@@ -1,6 +1,6 @@
 import { draftTopology } from "../topology/draft-topology.js";
-import { readTopologyText } from "../topology/load-topology.js";
 import { type Problem, Problems, topologyError } from "../topology/problems.js";
+import { readTopologyText } from "../topology/read-text.js";
 import type { Topology } from "../topology/topology.js";
 import { checkRoutes } from "./check-routes.js";
 

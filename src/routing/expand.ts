@@ -26,6 +26,9 @@ export interface Member {
   readonly topic: string;
 }
 
+/** Yields each expression once it has been judged. There may be thousands, so the caller can pause between them. */
+type Judging<Result> = Generator<Expression, Result, undefined>;
+
 /** All that an address leads to, for one message. What is reached in two ways is here once. */
 export class Expansion {
   /** By node, the queues that are named. */
@@ -40,11 +43,14 @@ export class Expansion {
   readonly #followed = new Set<string>();
   #unmatchedRule: string | undefined;
 
-  /** Throws if the address, or one that it leads to, names what does not exist. */
-  constructor(outlook: Outlook, address: Address, judge: Judge) {
+  constructor(outlook: Outlook, judge: Judge) {
     this.#outlook = outlook;
     this.#judge = judge;
-    this.#follow(address, 0);
+  }
+
+  /** Throws if the address, or one that it leads to, names what does not exist. */
+  *explore(address: Address): Judging<void> {
+    yield* this.#follow(address, 0);
     if (this.#unmatchedRule !== undefined && this.queues.size + this.topics.size === 0) {
       throw new HopmqError(
         "NO_MATCH",
@@ -58,17 +64,18 @@ export class Expansion {
     return this.#followed.size + this.queues.size + this.subscribers.size;
   }
 
-  #follow(address: Address, depth: number): void {
+  *#follow(address: Address, depth: number): Judging<void> {
     const text = formatAddress(address);
     // The topology's check finds cycles and long chains, and a list that is joined at run time holds only queues.
     if (this.#followed.has(text) || depth > MAX_ADDRESS_DEPTH) return;
     this.#followed.add(text);
-    for (const next of this.#resolve(address))
-      this.#follow(next, depth + (address.kind === "several" ? 0 : 1));
+    for (const next of yield* this.#resolve(address)) {
+      yield* this.#follow(next, depth + (address.kind === "several" ? 0 : 1));
+    }
   }
 
   /** Each kind notes what it reaches by itself, and returns the addresses that it leads on to. */
-  #resolve(address: Address): readonly Address[] {
+  *#resolve(address: Address): Judging<readonly Address[]> {
     switch (address.kind) {
       case "queue":
         return this.#queue(address.queue, address.node ?? this.#outlook.node);
@@ -77,11 +84,11 @@ export class Expansion {
       case "several":
         return address.addresses;
       case "topic":
-        return this.#topic(address.name);
+        return yield* this.#topic(address.name);
       case "list":
         return this.#list(address.name);
       case "rule":
-        return this.#rule(address.name);
+        return yield* this.#rule(address.name);
     }
   }
 
@@ -104,11 +111,13 @@ export class Expansion {
     return [];
   }
 
-  #topic(topic: string): [] {
+  *#topic(topic: string): Judging<[]> {
     this.topics.add(topic);
     for (const listing of this.#outlook.directory.subscribers(topic)) {
-      if (listing.group === "") this.subscribers.add(listing.node);
-      else if (!listing.filter || this.#judge(listing.filter, topic) !== false) this.#member(listing, topic);
+      const { group, node, filter } = listing;
+      if (group === "") this.subscribers.add(node);
+      else if (!filter || this.#judge(filter, topic) !== false) this.#member(listing, topic);
+      if (filter) yield filter;
     }
     return [];
   }
@@ -134,24 +143,25 @@ export class Expansion {
     return declared ?? [];
   }
 
-  #rule(name: string): readonly Address[] {
+  *#rule(name: string): Judging<readonly Address[]> {
     const { rules } = this.#outlook.topology;
     const rule = rules.get(name);
     if (!rule) {
       const remedy = didYouMean(name, rules.keys()) || " Declare it under rules.";
       throw new HopmqError("NOT_FOUND", `The topology has no rule ${name}.${remedy}`);
     }
-    const chosen = chooseCases(rule, this.#judge);
+    const chosen = yield* chooseCases(rule, this.#judge);
     if (chosen.length === 0) this.#unmatchedRule ??= name;
     return chosen;
   }
 }
 
-function chooseCases({ match, cases, otherwise }: Rule, judge: Judge): Address[] {
+function* chooseCases({ match, cases, otherwise }: Rule, judge: Judge): Judging<Address[]> {
   const chosen: Address[] = [];
   let matched = false;
   for (const { where, to } of cases) {
     const verdict = judge(where, "");
+    yield where;
     if (verdict !== false) chosen.push(...to);
     matched ||= verdict === true;
     if (matched && match === "first") break;

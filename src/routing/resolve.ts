@@ -55,13 +55,10 @@ export class Resolver {
     }
     const stretches: Stretch[] = [];
     for (let start = 0, end = 1; start < count; start = end++) {
-      const { expansion, answers, cost } = this.#expand(address, new Content(envelope, messages, start));
-      yield cost;
+      const { expansion, answers } = yield* this.#expand(address, new Content(envelope, messages, start));
       if (answers?.length === 0) end = count;
       for (; answers && end < count; end++) {
-        const content = new Content(envelope, messages, end);
-        yield answers.reduce((sum, [expression]) => sum + expression.cost(content), 0);
-        if (!answersAlike(answers, content)) break;
+        if (!(yield* answersAlike(answers, new Content(envelope, messages, end)))) break;
       }
       if (expansion instanceof HopmqError) stretches.push({ start, end, way: expansion });
       else stretches.push(...this.#deal(expansion, { start, end }));
@@ -70,26 +67,27 @@ export class Resolver {
   }
 
   /** There are no `answers` if one could not be given. */
-  #expand(
+  *#expand(
     address: Address,
     content: Content,
-  ): { expansion: Expansion | HopmqError; answers?: Answer[]; cost: number } {
+  ): Work<{ expansion: Expansion | HopmqError; answers?: Answer[] }> {
     const answers: Answer[] = [];
-    let cost = 1;
-    let undecided = false;
+    let undecided: Expression | undefined;
+    const expansion = new Expansion(this.#outlook, (expression, topic) => {
+      undecided = expression;
+      const passed = expression.test(content, topic);
+      undecided = undefined;
+      answers.push([expression, topic, passed]);
+      return passed;
+    });
     try {
-      const expansion = new Expansion(this.#outlook, address, (expression, topic) => {
-        cost += expression.cost(content);
-        undecided = true;
-        const passed = expression.test(content, topic);
-        undecided = false;
-        answers.push([expression, topic, passed]);
-        return passed;
-      });
-      return { expansion, answers, cost: cost + expansion.size };
+      for (const judged of expansion.explore(address)) yield judged.cost(content);
+      yield 1 + expansion.size;
+      return { expansion, answers };
     } catch (error) {
       if (!(error instanceof HopmqError)) throw error;
-      return undecided ? { expansion: error, cost } : { expansion: error, answers, cost };
+      yield undecided?.cost(content) ?? 1;
+      return undecided ? { expansion: error } : { expansion: error, answers };
     }
   }
 
@@ -153,10 +151,16 @@ export function resolutionOf(expansion: Expansion, chosen: readonly Member[]): R
   };
 }
 
-function answersAlike(answers: readonly Answer[], content: Content): boolean {
-  try {
-    return answers.every(([expression, topic, passed]) => expression.test(content, topic) === passed);
-  } catch {
-    return false;
+function* answersAlike(answers: readonly Answer[], content: Content): Work<boolean> {
+  for (const [expression, topic, passed] of answers) {
+    let alike = false;
+    try {
+      alike = expression.test(content, topic) === passed;
+    } catch {
+      // It is tested again as the first of its own stretch, and refused there.
+    }
+    yield expression.cost(content);
+    if (!alike) return false;
   }
+  return true;
 }

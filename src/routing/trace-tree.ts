@@ -22,11 +22,8 @@ export interface Tree {
 
 /** Where a message sent at `from` would go, worked out from the topology alone. */
 export function traceTree(topology: Topology, from: string, address: Address, judge: Judge): Tree {
-  const expansion = new Expansion(
-    { topology, node: from, directory: new Directory(topology) },
-    address,
-    judge,
-  );
+  const expansion = new Expansion({ topology, node: from, directory: new Directory(topology) }, judge);
+  Array.from(expansion.explore(address));
   const graph = buildGraph(topology);
   const root: Tree = { node: from, deliveries: [], branches: [], destinations: 0 };
   const branches = new Map<string, Tree>();

@@ -1,14 +1,15 @@
-import { formatSize } from "../model/units.js";
 import {
   checkAddressesDiffer,
   checkLoopbackOnly,
   checkNamesDiffer,
   checkPatternCount,
 } from "./check-nodes.js";
+import { expressionCompiler } from "./compile-expressions.js";
 import { MAX_FILE_BYTES } from "./limits.js";
 import { parseElements } from "./parse-elements.js";
 import { type Problems, START_OF_FILE } from "./problems.js";
 import { readSettings } from "./read-settings.js";
+import { TOO_LARGE } from "./read-text.js";
 import { resolveAddresses } from "./resolve-addresses.js";
 import { resolveLinks } from "./resolve-links.js";
 import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
@@ -20,11 +21,6 @@ export interface Draft {
   readonly topology: Topology;
   readonly declared: ReadonlyMap<string, DeclaredNode>;
 }
-
-export const TOO_LARGE = [
-  `The file is larger than ${formatSize(MAX_FILE_BYTES)}.`,
-  'Check that it is the topology, and declare like nodes with a range such as "store-{001..300}".',
-] as const;
 
 /** Makes every check that needs no routing. Whenever it returns nothing, it has added a problem. */
 export function draftTopology(text: string, problems: Problems): Draft | undefined {
@@ -49,9 +45,10 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
   checkAddressesDiffer(declared.values(), problems);
   if (!insecure) checkLoopbackOnly(declared.values(), problems);
 
-  const nodes = new Map(Array.from(declared, ([name, node]) => [name, resolveNode(node, problems)]));
+  const compile = expressionCompiler(problems);
+  const nodes = new Map(Array.from(declared, ([name, node]) => [name, resolveNode(node, compile, problems)]));
   const links = resolveLinks(file.links ?? [], declared, problems);
-  const addresses = resolveAddresses(file, declared, problems);
+  const addresses = resolveAddresses(file, declared, compile, problems);
   return (
     links && {
       declared,

@@ -75,3 +75,9 @@ export function someOf(names: readonly string[]): string {
   const shown = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
   return shown.length > 1 ? `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}` : shown.join("");
 }
+
+/** The remedy is the last sentence. */
+export function splitRemedy(sentences: string): [message: string, remedy: string] {
+  const [, message = sentences, remedy = "Correct it."] = /^(.*\.) ([A-Z].*)$/s.exec(sentences) ?? [];
+  return [message, remedy];
+}

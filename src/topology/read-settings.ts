@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { quote } from "../model/text.js";
 import type { Element, Scalar } from "./parse-elements.js";
-import { type Located, type Problems, someOf } from "./problems.js";
+import { type Located, type Problems, someOf, splitRemedy } from "./problems.js";
 import { MAY_BE_EMPTY } from "./values.js";
 
 /**
@@ -127,10 +127,4 @@ function formOf({ options }: z.ZodUnion, element: Element): z.core.$ZodType {
 
 function isEmpty(element: Element): boolean {
   return element.kind === "scalar" && /^(|~|null)$/i.test(element.text);
-}
-
-/** The remedy is the last sentence. */
-function splitRemedy(sentences: string): [message: string, remedy: string] {
-  const [, message = sentences, remedy = "Correct it."] = /^(.*\.) ([A-Z].*)$/s.exec(sentences) ?? [];
-  return [message, remedy];
 }

@@ -3,6 +3,7 @@ import type { Address } from "../model/address.js";
 import { MAX_ADDRESS_DEPTH } from "../model/limits.js";
 import { matches } from "../model/node-pattern.js";
 import { quote, withCommas } from "../model/text.js";
+import type { Compile } from "./compile-expressions.js";
 import { MAX_CASES, MAX_ROUTE_PATTERNS } from "./limits.js";
 import type { Located, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
@@ -18,6 +19,7 @@ type Leads = ReadonlyMap<string, readonly Located<Address>[]>;
 export function resolveAddresses(
   file: WrittenFile,
   nodes: ReadonlyMap<string, unknown>,
+  compile: Compile,
   problems: Problems,
 ): Pick<Topology, "lists" | "rules" | "topics"> {
   const leads = new Map<string, Located<Address>[]>();
@@ -47,8 +49,8 @@ export function resolveAddresses(
     rules.set(name, {
       match: match?.value ?? "first",
       cases: cases.flatMap(({ where, to }) => {
-        const addresses = note(`rule:${name}`, to);
-        return where ? [{ where: where.value, to: addresses }] : [];
+        const [expression, addresses] = [compile(where), note(`rule:${name}`, to)];
+        return expression ? [{ where: expression, to: addresses }] : [];
       }),
       otherwise: note(`rule:${name}`, otherwise),
     });

@@ -2,6 +2,7 @@ import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
 import { MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
 import { isName } from "../model/names.js";
 import { plural, quote, withCommas } from "../model/text.js";
+import type { Compile } from "./compile-expressions.js";
 import { MAX_NODES, MAX_QUEUES_AND_ROUTES } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
 import type { Place, Problems } from "./problems.js";
@@ -13,6 +14,8 @@ import { DEFAULT_QUEUE, type NodeSettings, type QueueSettings } from "./topology
 type WrittenFile = Written<typeof fileSchema>;
 type WrittenNode = Written<typeof nodeSchema>;
 type WrittenQueue = Written<typeof queueSchema>;
+
+export type Endpoints = Pick<NodeSettings, "address" | "listen">;
 
 /** All that the file says of one node, merged from `defaults`, its range and its own entry. */
 export interface DeclaredNode {
@@ -77,11 +80,11 @@ export function declareNodes(file: WrittenFile, problems: Problems): Map<string,
 }
 
 function countEntries(written: WrittenNode | undefined): number {
-  const queues = written?.queues ?? [];
-  return queues.reduce(
-    (sum, [, { subscribe }]) => sum + 1 + (subscribe?.length ?? 0),
-    written?.routes?.length ?? 0,
-  );
+  let count = written?.routes?.length ?? 0;
+  for (const [, { subscribe = [] }] of written?.queues ?? []) {
+    count += subscribe.reduce((sum, entry) => sum + ("place" in entry ? 1 : (entry.topic?.length ?? 0)), 1);
+  }
+  return count;
 }
 
 function merge(general: WrittenNode, particular: WrittenNode): WrittenNode {
@@ -93,7 +96,11 @@ function merge(general: WrittenNode, particular: WrittenNode): WrittenNode {
   };
 }
 
-export function resolveNode({ name, place, written }: DeclaredNode, problems: Problems): NodeSettings {
+export function resolveNode(
+  { name, place, written }: DeclaredNode,
+  compile: Compile,
+  problems: Problems,
+): NodeSettings {
   const routes = new Map<string, string[]>();
   for (const [pattern, [hop, surplus]] of written.routes ?? []) {
     if (hop) routes.set(pattern.value, [hop.value]);
@@ -114,15 +121,18 @@ export function resolveNode({ name, place, written }: DeclaredNode, problems: Pr
 
   return {
     name,
-    address: written.address?.value,
-    listen: (written.listen ?? written.address)?.value ?? DEFAULT_ENDPOINT,
+    ...endpointsOf(written),
     transit: written.transit?.value ?? "address" in written,
     maxDiskBytes: written.max_disk?.value ?? Infinity,
     maxMessageBytes: written.max_message?.value ?? MAX_MESSAGE_BYTES,
     routes,
     queues,
-    subscriptions: resolveSubscriptions(name, written, problems),
+    subscriptions: resolveSubscriptions(name, written, compile, problems),
   };
+}
+
+export function endpointsOf({ address, listen = address }: WrittenNode): Endpoints {
+  return { address: address?.value, listen: listen?.value ?? DEFAULT_ENDPOINT };
 }
 
 function resolveQueue(written: WrittenQueue, inherited: QueueSettings): QueueSettings {

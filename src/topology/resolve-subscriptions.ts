@@ -2,6 +2,7 @@ import { TOPIC_PREFIX } from "../model/binding.js";
 import { MAX_FILTERS } from "../model/limits.js";
 import { quote, withCommas } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
+import type { Compile } from "./compile-expressions.js";
 import type { Located, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
 import { OWN_NAME } from "./schema.js";
@@ -12,30 +13,35 @@ import type { Subscription } from "./topology.js";
 export function resolveSubscriptions(
   node: string,
   written: Written<typeof nodeSchema>,
+  compile: Compile,
   problems: Problems,
 ): Subscription[] {
   const subscriptions = new Map<string, Subscription>();
   const filters = new Set<string>();
   for (const [{ value: queue }, { subscribe = [] }] of written.queues ?? []) {
     for (const entry of subscribe) {
-      const { topic, where, group } =
-        "place" in entry ? { topic: entry, where: undefined, group: undefined } : entry;
-      const pattern = topic && patternAt(node, topic, problems);
-      if (pattern === undefined) continue;
-      if (where && filters.add(where.value.text).size === MAX_FILTERS + 1) {
+      const {
+        topic: topics = [],
+        where,
+        group,
+      } = "place" in entry ? { topic: [entry], where: undefined, group: undefined } : entry;
+      const filter = compile(where);
+      if (where && filters.add(where.value).size === MAX_FILTERS + 1) {
         problems.add(
           where.place,
           `${node} has over ${withCommas(MAX_FILTERS)} different filters.`,
           "Use topics instead.",
         );
       }
-      const binding = {
-        address: TOPIC_PREFIX + pattern,
-        queue,
-        group: group?.value ?? "",
-        where: where?.value.text ?? "",
-      };
-      subscriptions.set(Object.values(binding).join(" "), { ...binding, filter: where?.value });
+      for (const pattern of topics.flatMap((topic) => patternAt(node, topic, problems) ?? [])) {
+        const binding = {
+          address: TOPIC_PREFIX + pattern,
+          queue,
+          group: group?.value ?? "",
+          where: where?.value ?? "",
+        };
+        subscriptions.set(Object.values(binding).join(" "), { ...binding, filter });
+      }
     }
   }
   return [...subscriptions.values()];

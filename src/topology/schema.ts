@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { parseAddress } from "../model/address.js";
-import { Expression } from "../model/expression.js";
 import { MAX_MESSAGE_BYTES, MAX_PRIORITY } from "../model/limits.js";
 import { parseName, parseQueueName } from "../model/names.js";
+import { withPlainSpaces } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
 import { formatSize } from "../model/units.js";
 import { MAX_COST } from "./limits.js";
@@ -41,7 +41,8 @@ export const OWN_NAME = "{node}";
 
 const address = value(parseAddress, TEXT_OR_NUMBER);
 const addresses = z.array(address);
-const expression = value((text) => new Expression(text), { type: ["string", "boolean"] });
+/** Compiled later, by those who need more than the nodes' addresses. */
+const expression = value(withPlainSpaces, { type: ["string", "boolean"] });
 
 const subscribedPattern = value((text) => {
   try {
@@ -54,7 +55,9 @@ const subscribedPattern = value((text) => {
 }, TEXT_OR_NUMBER);
 
 const subscriptionSchema = z.strictObject({
-  topic: subscribedPattern.describe("A pattern: * is one word, ** any number, and {node} this node's name."),
+  topic: z
+    .array(subscribedPattern)
+    .describe("A pattern, or several: * is one word, ** any number, and {node} this node's name."),
   ...optional({
     where: expression.describe("A CEL expression. Only the publications that pass it enter the queue."),
     group: value((text) => parseName(text, "group"), TEXT_OR_NUMBER).describe(

@@ -22,11 +22,16 @@ nodes:
     address: 127.0.0.1:7410
   mq3:
     address: 127.0.0.1:7420
-    # A queue is made when it is first used. Declare one to give it limits.
-    # queues: { orders: { max_depth: 100000, when_full: hold } }
+    # A queue is made when it is first used. Declare one to give it limits or subscriptions.
+    # queues:
+    #   orders: { max_depth: 100000, when_full: hold }
+    #   prices: { subscribe: "prices.*" } # then: hopmq -n mq1 publish prices.eu 2.40
 
 # "from" dials "to", and messages flow both ways. A node that only dials needs no address.
 links:
   - { from: mq1, to: mq2 }
   - { from: mq2, to: mq3 }
+
+# A message for list:everyone goes to each of these addresses.
+# lists: { everyone: ["notices@*"] }
 `;

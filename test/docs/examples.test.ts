@@ -18,6 +18,8 @@ const PRELUDE = `
   listening() { for _ in {1..600}; do (: < /dev/tcp/127.0.0.1/$1) 2> /dev/null && return; sleep 0.05; done; false; }
 `;
 
+const eventually = (condition: string) => `for _ in {1..200}; do ${condition} && break; sleep 0.05; done`;
+
 /** The commands of a page's `console` blocks, each with the output shown under it. */
 function stepsOf(page: string) {
   return blocksOf(page, "console")
@@ -35,7 +37,7 @@ function blocksOf(page: string, language: string) {
 /** Leaves out what differs from run to run: ids, times, and the padding around them. */
 function steady(output: string) {
   return output
-    .replace(/\b(mq\d)\.\w+\.\d+/g, "$1.ID")
+    .replace(/\b([\w-]+)\.\w{12}\.\d+/g, "$1.ID")
     .replace(/\b(\d[\d.]*(ms|s|m))+\b/g, "TIME")
     .replace(/ +/g, " ");
 }
@@ -51,8 +53,9 @@ async function expectPageWorks(file: string, before: string[] = []) {
   );
   mkdirSync(join(directory, "node_modules"));
   symlinkSync(ROOT, join(directory, "node_modules/hopmq"));
-  for (const source of blocksOf(page, "js")) {
-    writeFileSync(join(directory, /^\/\/ (\S+)/.exec(source)![1]!), source);
+  for (const source of [...blocksOf(page, "js"), ...blocksOf(page, "yaml")]) {
+    const name = /^(?:\/\/|#) (\S+)\n/.exec(source)?.[1];
+    if (name) writeFileSync(join(directory, name), source);
   }
 
   const typed = (command: string) => {
@@ -61,6 +64,9 @@ async function expectPageWorks(file: string, before: string[] = []) {
       return `${command}\nsed -i.before '${edits}' hopmq.yaml`;
     }
     if (command.startsWith("kill -9")) return `${command}\nwait ${command.split(" ")[2]} || true`;
+    if (command.startsWith("hopmq up > up.log")) return `${command}\n${eventually("grep -q Ctrl-C up.log")}`;
+    if (command.endsWith("subscription list"))
+      return `${eventually(`! ${command} | grep -q 'not yet'`)}\n${command}`;
     const served = moves.filter(({ name }) => new RegExp(`^hopmq (up|serve ${name}) `).test(command));
     return [command, ...served.map(({ to }) => `listening ${to}`)].join("\n");
   };
@@ -84,4 +90,8 @@ test("the README's examples print what it shows", async () => {
 
 test("the first run goes as it is written", async () => {
   await expectPageWorks("docs/first-run.md");
+});
+
+test("the examples of routing print what the page shows", async () => {
+  await expectPageWorks("docs/routing.md", ["hopmq up > up.log 2>&1 &"]);
 });

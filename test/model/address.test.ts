@@ -9,25 +9,45 @@ import {
   parseName,
   transmitQueueName,
 } from "../../src/model/names.js";
+import { isTopic } from "../../src/model/topic.js";
 
 const name = fc.stringMatching(/^[a-zA-Z0-9éЖ東][a-z0-9éЖ東._-]{0,20}$/);
 
-test("an address reads back as it was written", () => {
-  const queues = name.filter((queue) => !isReservedQueue(queue));
+const queue = name.filter((each) => !isReservedQueue(each));
+const topic = fc.array(fc.stringMatching(/^[a-zA-Z0-9éЖ東_-]{1,8}$/), { minLength: 1, maxLength: 5 });
+const single = fc.oneof(
+  fc.record({ kind: fc.constant("queue"), queue, node: fc.option(name, { nil: undefined }) }),
+  fc.record({
+    kind: fc.constant("wildcard"),
+    queue,
+    nodes: fc.oneof(
+      fc.constant("*"),
+      name.map((each) => `${each}*`),
+    ),
+  }),
+  fc.record({ kind: fc.constantFrom("list", "rule"), name }),
+  fc.record({ kind: fc.constant("topic"), name: topic.map((words) => words.join(".")) }),
+);
+
+test("an address of any kind reads back as it was written", () => {
+  const several = fc.record({ kind: fc.constant("several"), addresses: fc.array(single, { minLength: 2 }) });
   fc.assert(
-    fc.property(queues, fc.option(name, { nil: undefined }), (queue, node) => {
-      const address = { kind: "queue", queue, node } as const;
+    fc.property(fc.oneof(single, several), (address) => {
       expect(parseAddress(formatAddress(address))).toEqual(address);
       expect(parseAddress(formatAddress(address).normalize("NFD"))).toEqual(address);
     }),
-    { seed: 1 },
+    { seed: 1, numRuns: 300 },
   );
 });
 
 test("any text is an address made of names, or is refused in one printable line", () => {
   const scraps = fc.array(
-    fc.oneof(name, fc.constantFrom("@", "\n", "\u0301", "to_", " "), fc.string({ unit: "binary" })),
-    { maxLength: 4 },
+    fc.oneof(
+      name,
+      fc.constantFrom("@", "\n", "\u0301", "to_", " ", ",", "*", ".", "topic:", "list:", "rule:"),
+      fc.string({ unit: "binary" }),
+    ),
+    { maxLength: 5 },
   );
   fc.assert(
     fc.property(scraps, (parts) => {
@@ -38,13 +58,36 @@ test("any text is an address made of names, or is refused in one printable line"
         expect(error).toMatchObject({ code: "BAD_ADDRESS", message: expect.stringMatching(/^\P{Cc}+$/u) });
         return;
       }
-      expect([address.queue, address.node ?? "a"].every(isName)).toBe(true);
+      expect(parseAddress(formatAddress(address))).toEqual(address);
+      for (const each of address.addresses ?? [address]) {
+        if (each.kind === "topic") expect(isTopic(each.name)).toBe(true);
+        else
+          expect(
+            [each.queue ?? each.name, each.node ?? each.nodes?.replaceAll("*", "0") ?? "a"].every(isName),
+          ).toBe(true);
+      }
     }),
     { seed: 1, numRuns: 2000 },
   );
 });
 
-test.each(["", "@", "q@", "@n", "q@n@m", "q @n", "../q", "-q", "q\n"])("%j is not an address", (text) => {
+test.each([
+  "",
+  "@",
+  "q@",
+  "@n",
+  "q@n@m",
+  "q @n",
+  "../q",
+  "-q",
+  "q\n",
+  "a,",
+  "*@n",
+  "topic:",
+  "topic:a.*",
+  "list:a@n",
+  "service:a",
+])("%j is not an address", (text) => {
   expect(() => parseAddress(text)).toThrow(expect.objectContaining({ code: "BAD_ADDRESS" }));
 });
 

@@ -26,6 +26,7 @@ test.for([
   "has(body.sku) && !has(body.customer) && size(body.lines) == 1",
   "body.sku.matches('^TEA-[0-9]+$')",
   "body.missing == 1 || type == 'paid'",
+  "type\u00a0==\u00a0'paid' && 'a\u00a0b' != 'a b'",
   "type == 'paid' ? true : false",
 ])("%s passes", (where) => expect(passes(where)).toBe(true));
 
@@ -51,6 +52,7 @@ test.for([
   ["typ == 'paid'", "Did you mean type?"],
   ["type == paid", "put text in quotes"],
   ["lower(type) == 'paid'", "lower, which is not a function"],
+  ["type.startswith('p')", "Did you mean startsWith?"],
   ["body.lines.exists(line, line.n > 1)", "loops over a list"],
   ["type.matches(body.sku)", "not written out"],
   ["type.matches('(')", "bad regular expression"],
@@ -73,4 +75,38 @@ test("what is too large to examine is not guessed at", () => {
   expect(() => passes("body.total > 1000", huge)).toThrow(tooLarge);
   expect(() => passes("body.matches('(a|b){100}c')", huge.slice(1))).toThrow(tooLarge);
   expect(passes("type == 'paid'", huge)).toBe(true);
+});
+
+const repeated = (part: string, joint: string, length = 50) => Array.from({ length }, () => part).join(joint);
+const ONES = JSON.stringify(Array.from({ length: 50_000 }, () => 1));
+const TEXT = "a".repeat(MAX_EXAMINED_BYTES);
+
+test.for([
+  ["joining lists", `2 in (${repeated("body", " + ")})`, ONES],
+  ["searching lists", repeated("2 in body", " || "), ONES],
+  ["comparing what is nested", repeated("[body] != [body]", " || "), ONES],
+  ["joining texts", `(${repeated("body", " + ")}).contains('b')`, TEXT],
+  [
+    "seeking a long text",
+    "body.a.contains(body.b)",
+    JSON.stringify({ a: TEXT.slice(0, 2e5), b: `${TEXT.slice(0, 1e4)}b` }),
+  ],
+  ["reading a long number", "int(body.a) < 0", JSON.stringify({ a: "9".repeat(1e5) })],
+])("%s is given up before it can stall the node", ([, where, body]) => {
+  expect(() => passes(where!, body)).toThrow("too much work");
+});
+
+test("ordinary questions are answered of the largest body", () => {
+  expect(passes("body.contains('ERROR') || body.contains('WARN') || size(body) > 9", TEXT)).toBe(true);
+  expect(passes(`${repeated("size(body) < 1", "||")} || body != null && !(2 in body)`, ONES)).toBe(true);
+});
+
+test("once a message has cost many filters dear, only cheap ones are still answered", () => {
+  const properties = [create(PropertiesSchema, { type: "paid" })];
+  const content = new Content({ origin: "s1", priority: 4 }, { bodies: [Buffer.from(TEXT)], properties }, 0);
+  const dear = new Expression(repeated("body < 'a'", " || ", 30));
+  const answers = Array.from({ length: 10 }, () => dear.test(content, ""));
+  expect(answers).not.toContain(true);
+  expect(() => [dear.test(content, ""), dear.test(content, "")]).toThrow("too much work");
+  expect(new Expression("type == 'paid' && body.startsWith('a')").test(content, "")).toBe(true);
 });
