@@ -1,6 +1,11 @@
 import { afterAll, beforeAll, describe, test } from "vitest";
+import { openClient } from "../../src/client/client.js";
 import { connect } from "../../src/client/index.js";
 import type { Client } from "../../src/client/index.js";
+import { systemClock } from "../../src/model/clock.js";
+import { parseEndpoint } from "../../src/model/endpoint.js";
+import { grpcNetwork } from "../../src/transport/grpc-network.js";
+import type { Network } from "../../src/transport/network.js";
 import { cleanUp, Sites, until } from "../support/processes.js";
 
 let sites: Sites;
@@ -80,7 +85,25 @@ describe.concurrent("topics and lists in the library", () => {
   });
 
   test("changes that are not awaited keep their order, and closing waits for them", async ({ expect }) => {
-    const mq = await connect(sites.address("s1"));
+    // Calls that travel together overtake each other only now and then, so the test demands that none do.
+    const answeredAtDial: number[] = [];
+    let answered = 0;
+    const dial: Network["dial"] = (endpoint, method) => {
+      if (method.methodKind === "unary") answeredAtDial.push(answered);
+      const pipe = grpcNetwork.dial(endpoint, method);
+      const listen = pipe.listen.bind(pipe);
+      pipe.listen = (listener) =>
+        listen({
+          frame(frame) {
+            if (method.methodKind === "unary") answered++;
+            listener.frame(frame);
+          },
+          ended: (reason) => listener.ended(reason),
+        });
+      return pipe;
+    };
+    const world = { network: { ...grpcNetwork, dial }, clock: systemClock, random: Math.random };
+    const mq = await openClient(world, [parseEndpoint(sites.address("s1"))]);
     const changes = Array.from({ length: 21 }, (_, n) =>
       n % 2 === 0 ? mq.subscriptions.add("q", "flip") : mq.subscriptions.remove("q", "flip"),
     );
@@ -90,6 +113,7 @@ describe.concurrent("topics and lists in the library", () => {
     await expect(mq.subscriptions.add("q", "late")).rejects.toMatchObject({ code: "CLOSED" });
     expect(await listed(s1, "flip")).toHaveLength(1);
     expect(answers).toEqual(changes.map(() => true));
+    expect(answeredAtDial).toEqual(changes.map((_, n) => n));
   });
 
   test("mistakes are refused by name", async ({ expect }) => {
