@@ -78,7 +78,7 @@ function defineRunning(program: Command): void {
 
   define(program, "up", "run every node of the topology on this machine", [
     "up",
-    "up --topology shops.yaml --data /tmp/trial",
+    "up --topology shops.yaml --data trial",
   ])
     .option("--data <dir>", "each node keeps its messages in DIR/NODE", DEFAULT_DATA)
     .addOption(logLevel())

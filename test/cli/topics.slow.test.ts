@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { afterEach, expect, test } from "vitest";
+import { connect } from "../../src/client/index.js";
 import { cleanUp, Sites, until } from "../support/processes.js";
 
 afterEach(cleanUp);
@@ -122,4 +123,21 @@ test("a site that was away gets only the latest price list", async () => {
   await sites.start("s1");
   expect((await at(sites, "s1").run("receive prices --count 2 --wait 30s")).lines).toEqual(["2", "3"]);
   expect(await sites.depth("prices@s1")).toBe(0);
+});
+
+test("--wait does not take a node that has died for one with nothing to say", async () => {
+  const lone = await Sites.create("a");
+  await lone.start("a");
+  const client = await connect(lone.address("a"));
+  const commands = ["receive q --follow", "watch t"].map((each) =>
+    lone.begin(`-n ${lone.address("a")} ${each} --wait 2s`),
+  );
+  // Each message begins the wait anew, however long the other command takes to start.
+  await until(async () => {
+    await client.send("q,topic:t", "x");
+    return commands.every(({ lines }) => lines.length > 0);
+  });
+  await client.close();
+  await lone.kill("a");
+  for (const command of commands) expect(await command.ended).toMatchObject({ status: 5 });
 });

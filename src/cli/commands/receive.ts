@@ -1,4 +1,5 @@
 import type { Message } from "../../client/index.js";
+import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
 import { systemClock } from "../../model/clock.js";
 import type { Cancel } from "../../model/clock.js";
@@ -6,6 +7,7 @@ import { HopmqError } from "../../model/errors.js";
 import { plural } from "../../model/text.js";
 import { parsePattern } from "../../model/topic.js";
 import { formatDuration, MiB } from "../../model/units.js";
+import { askNode } from "../ask-node.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
@@ -48,6 +50,7 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
     ? take()
     : withProgress(() => `Received ${plural(taker.taken, "message")}`, take));
 
+  if (taker.waitedOut) await demandPresent(node, options);
   if (!follow && !stop.aborted && taker.taken !== count) {
     const some = taker.taken > 0 ? `, after ${taker.taken} of ${count}` : "";
     throw new HopmqError(
@@ -60,7 +63,8 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
 export async function watch(written: string, options: WatchOptions, stop: AbortSignal): Promise<void> {
   const pattern = parsePattern(written);
   const { where, wait, count } = options;
-  const mq = await connectToNode(await findNode(options));
+  const node = await findNode(options);
+  const mq = await connectToNode(node);
   const taker = new Taker(outputSink(options.json === true), wait, stop);
   try {
     const messages = mq.watch(pattern, { where, signal: taker.finished });
@@ -70,6 +74,7 @@ export async function watch(written: string, options: WatchOptions, stop: AbortS
   } finally {
     await mq.close();
   }
+  if (taker.waitedOut) await demandPresent(node, options);
   if (count === undefined || stop.aborted || taker.taken === count) return;
   const silence = `Nothing more was published on ${pattern} within ${formatDuration(wait ?? 0)}`;
   throw new HopmqError(
@@ -78,9 +83,15 @@ export async function watch(written: string, options: WatchOptions, stop: AbortS
   );
 }
 
+/** The library waits for a node that has gone, and a script must not take that silence for an empty queue. */
+async function demandPresent(node: string, options: GlobalOptions): Promise<void> {
+  await askNode({ ...options, node }, AdminService.method.getNode, {});
+}
+
 /** Hands messages to a sink in batches, and acknowledges each batch once the sink has it. */
 class Taker {
   taken = 0;
+  waitedOut = false;
   readonly #sink: Sink;
   readonly #waitMs: number;
   readonly #finished = new AbortController();
@@ -138,6 +149,10 @@ class Taker {
   }
 
   #wait(): void {
-    if (this.#waitMs < Infinity) this.#cancelWait = systemClock.after(this.#waitMs, () => this.finish());
+    if (this.#waitMs === Infinity) return;
+    this.#cancelWait = systemClock.after(this.#waitMs, () => {
+      this.waitedOut = true;
+      this.finish();
+    });
   }
 }
