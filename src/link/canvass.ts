@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { Cancel } from "../model/clock.js";
 import { pathsTo } from "../routing/cheapest-paths.js";
 import { buildGraph } from "../routing/graph.js";
@@ -6,7 +7,10 @@ import type { Plan } from "../routing/plan.js";
 import type { Stamp } from "../routing/record.js";
 import { findVertex } from "../routing/routing-table.js";
 import type { Committer } from "../store/committer.js";
+import type { Topology } from "../topology/topology.js";
 import type { Records } from "./records.js";
+
+const DIGEST_BYTES = 8;
 
 interface Question {
   readonly stamp: Stamp;
@@ -22,6 +26,8 @@ interface Question {
  * Nothing of this is stored: an open question is asked again in each new session.
  */
 export class Canvass {
+  /** Nodes that differ in this may see different trees, and each leave a third for the other to ask. */
+  readonly graphDigest: Uint8Array;
   readonly #plan: Plan;
   readonly #committer: Committer;
   readonly #records: Records;
@@ -33,6 +39,7 @@ export class Canvass {
   #graph: Graph | undefined;
 
   constructor(plan: Plan, committer: Committer, records: Records) {
+    this.graphDigest = digestOf(plan.topology);
     this.#plan = plan;
     this.#committer = committer;
     this.#records = records;
@@ -74,6 +81,8 @@ export class Canvass {
     const record = this.#records.get(node);
     if (!question?.answer || question.waitingFor.size > 0) return;
     if (record?.mark !== question.stamp.mark || record.version < question.stamp.version) return;
+    // A later record of ours is asked about in its turn, unless it is from before a restore, and may lack anything.
+    if (node === this.#plan.node && record.version > question.stamp.version) return;
     this.#committer.afterCommit(question.answer);
     question.answer = undefined;
   }
@@ -92,6 +101,17 @@ export class Canvass {
     this.#branches.set(root, branches);
     return branches;
   }
+}
+
+function digestOf({ nodes, links }: Topology): Uint8Array {
+  const facts = new Set([
+    ...Array.from(nodes.values(), ({ name, transit }) => `${name} ${transit}`),
+    ...links.map(({ from, to, cost }) => `${[from, to].sort().join(" ")} ${cost}`),
+  ]);
+  return createHash("sha256")
+    .update([...facts].sort().join("\n"))
+    .digest()
+    .subarray(0, DIGEST_BYTES);
 }
 
 function isSame(a: Stamp, b: Stamp): boolean {

@@ -28,7 +28,8 @@ export class DirectoryExchange {
   readonly #theirsSince = new Map<string, Stamp>();
   /** The last change in the keepsake that it has of ours. */
   #kept: Change | undefined;
-  #awaitingKeepsake: boolean;
+  /** How far this node is with getting that one back, if it has to. */
+  #recovery: "asked" | "adopting" | "done";
   // What is still to be said.
   #due: OutgoingNews = {};
   readonly #changed = new Set<string>();
@@ -50,14 +51,18 @@ export class DirectoryExchange {
     if (Buffer.compare(peer.directoryDigest, snapshot.digest) === 0) this.#theirs = snapshot.records;
     else this.#due.summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
     this.#kept = peer.kept;
-    this.#awaitingKeepsake = peer.kept !== undefined && !bindings.hasSeen(peer.kept);
-    if (this.#awaitingKeepsake) this.#due.wantKeepsake = true;
+    this.#recovery = peer.kept === undefined || bindings.hasSeen(peer.kept) ? "done" : "asked";
+    if (this.#recovery === "asked") this.#due.wantKeepsake = true;
     for (const { node } of records) this.#changed.add(node);
     this.#stops = [
       records.onChange(({ node }) => this.#say(() => this.#changed.add(node))),
-      canvass.attach(this.#neighbour, (stamp) => this.#say(() => this.#asks.set(stamp.node, stamp))),
       bindings.onKeepsake(wake),
     ];
+    // Otherwise a question stays open until the two ends have the same topology, which takes a new session.
+    if (Buffer.compare(peer.graphDigest, canvass.graphDigest) === 0)
+      this.#stops.push(
+        canvass.attach(this.#neighbour, (stamp) => this.#say(() => this.#asks.set(stamp.node, stamp))),
+      );
   }
 
   /**
@@ -65,7 +70,7 @@ export class DirectoryExchange {
    * messages: after a wipe, it would find nobody for the publications that have waited for it.
    */
   get restored(): boolean {
-    return !this.#awaitingKeepsake;
+    return this.#recovery === "done";
   }
 
   nextSlice(sliceBytes: number): Slice | undefined {
@@ -89,9 +94,9 @@ export class DirectoryExchange {
   #hear(news: DirectoryNews): void {
     const { records, canvass, keepsakes, bindings } = this.#host;
     if (news.returned) {
-      demand(this.#awaitingKeepsake, "it returned a keepsake unasked");
-      bindings.adopt(readKeepsake(news.returned));
-      this.#awaitingKeepsake = false;
+      demand(this.#recovery === "asked", "it returned a keepsake unasked");
+      this.#recovery = "adopting";
+      bindings.adopt(readKeepsake(news.returned), () => this.#say(() => (this.#recovery = "done")));
     }
     if (news.wantKeepsake) {
       const kept = keepsakes.get(this.#neighbour);
@@ -105,7 +110,7 @@ export class DirectoryExchange {
       records.take(record);
     }
     for (const stamp of news.asks.map(readStamp).filter(({ node }) => records.concerns(node))) {
-      // A node that asks about our own record has another topology, and must not displace our own question.
+      // Nobody has cause to ask about our own record, and that must not displace our own question.
       if (stamp.node === this.#host.node) continue;
       canvass.ask(stamp, () => this.#say(() => this.#confirmations.set(stamp.node, stamp)));
     }

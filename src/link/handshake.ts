@@ -25,6 +25,7 @@ export interface Peer {
   /** The shorter of the two ends' settings. */
   readonly heartbeatMs: number;
   readonly directoryDigest: Uint8Array;
+  readonly graphDigest: Uint8Array;
   /** The last change in the keepsake that it has of ours. */
   readonly kept: Change | undefined;
 }
@@ -52,6 +53,7 @@ export function sayHello(
     peer: name,
     heartbeatMs: link.heartbeatMs,
     directoryDigest: snapshot.digest,
+    graphDigest: directory.canvass.graphDigest,
     kept: kept && writeChange(kept),
   };
   stream.send({ hello });
@@ -113,7 +115,8 @@ function recognise({ plan }: LinkHost, hello: Hello | undefined, expected: strin
     throw refusal(`The topology of ${plan.node} has no link with ${node}. Give both the same topology.`);
   }
   const heartbeatMs = Math.min(neighbour.link.heartbeatMs, hello.heartbeatMs || Infinity);
-  const directory = { directoryDigest: hello.directoryDigest, kept: hello.kept && readChange(hello.kept) };
+  const { directoryDigest, graphDigest } = hello;
+  const directory = { directoryDigest, graphDigest, kept: hello.kept && readChange(hello.kept) };
   return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS), ...directory };
 }
 

@@ -15,11 +15,12 @@ import type { Records } from "./records.js";
 
 /** A node's run-time bindings, as its neighbours keep them. */
 export interface OwnBindings {
-  /** The last change to them. Undefined if there has been none, and while changes are being gathered. */
+  /** The last change to them that is on disk and has been announced, if there is one. */
   readonly latest: Change | undefined;
   hasSeen(change: Change): boolean;
   encode(): Uint8Array;
-  adopt(keepsake: Keepsake): void;
+  /** `announced` is called once the record and the keepsake of this node include what came back. */
+  adopt(keepsake: Keepsake, announced: () => void): void;
   /** `listener` is called when `latest` may have changed. */
   onKeepsake(listener: () => void): Cancel;
 }

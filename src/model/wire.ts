@@ -4,7 +4,7 @@ import type { Range } from "./ranges.js";
 import { printable } from "./text.js";
 
 /** Half of what a number holds exactly, so that adding to one that was read is still exact. */
-const MAX_NUMBER = 2n ** 52n;
+export const MAX_NUMBER = 2 ** 52;
 
 const MAX_FAILURE_LENGTH = 2000;
 

@@ -7,17 +7,21 @@ import { HopmqError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
 import type { Random } from "../model/random.js";
 import { plural } from "../model/text.js";
+import { MAX_NUMBER } from "../model/wire.js";
 import type { Queues } from "../queues/queues.js";
 import { hasSeen } from "../routing/binding-set.js";
 import type { Change } from "../routing/binding-set.js";
 import { sameOffers } from "../routing/offers.js";
+import type { Offers } from "../routing/offers.js";
 import type { NodeRecord } from "../routing/record.js";
-import type { DurableBindings } from "./durable-bindings.js";
-import type { LocalBindings } from "./local-bindings.js";
+import type { Committer } from "../store/committer.js";
+import type { DurableBindings, Edition } from "./durable-bindings.js";
+import type { LocalBinding, LocalBindings } from "./local-bindings.js";
 
 export interface AnnouncerParts {
   readonly node: string;
   readonly clock: Clock;
+  readonly committer: Committer;
   readonly random: Random;
   readonly log: Log;
   readonly queues: Queues;
@@ -25,6 +29,13 @@ export interface AnnouncerParts {
   readonly canvass: Canvass;
   readonly local: LocalBindings;
   readonly durable: DurableBindings;
+}
+
+/** The bindings at one moment. */
+interface Announcement {
+  readonly offers: Offers;
+  readonly edition: Edition;
+  readonly watches: readonly LocalBinding[];
 }
 
 /** An announcement looks at every binding, so a node that has many gathers more changes into each. */
@@ -38,6 +49,9 @@ export class Announcer implements OwnBindings {
   readonly #parts: AnnouncerParts;
   readonly #mark: number;
   readonly #listeners = new Set<() => void>();
+  readonly #learnedWatches = new WeakSet<LocalBinding>();
+  /** What neighbours may be told of. It is on disk. */
+  #announced: Edition;
   #issued: NodeRecord | undefined;
   #due = false;
   #retortedAt = -Infinity;
@@ -48,23 +62,24 @@ export class Announcer implements OwnBindings {
     parts.records.onChange((record) => {
       if (record.node === parts.node && record !== this.#issued) this.#retort();
     });
-    this.#announce();
+    this.#announced = parts.durable.edition;
+    this.#announce(this.#draft());
   }
 
   get latest(): Change | undefined {
-    return this.#due ? undefined : this.#parts.durable.history.at(-1);
+    return this.#announced.history.at(-1);
   }
 
   hasSeen(change: Change): boolean {
-    return hasSeen(this.#parts.durable.history, change);
+    return hasSeen(this.#announced.history, change);
   }
 
   encode(): Uint8Array {
-    return this.#parts.durable.encode();
+    return this.#announced.encode();
   }
 
-  adopt({ contents }: Keepsake): void {
-    const { durable, queues, log } = this.#parts;
+  adopt({ contents }: Keepsake, announced: () => void): void {
+    const { committer, durable, queues, log } = this.#parts;
     try {
       const adopted = durable.adopt(contents);
       for (const { queue } of adopted) queues.provide(queue);
@@ -76,12 +91,19 @@ export class Announcer implements OwnBindings {
       // To refuse it would only bring it back, and keep the link down for good.
       log.error({ code: error.code }, "A neighbour's copy of this node's subscriptions cannot be read.");
     }
-    this.#announce();
+    this.#announceOnceSaved();
+    committer.afterCommit(announced);
   }
 
   onKeepsake(listener: () => void): Cancel {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
+  }
+
+  /** Whether a publication at any node of the network would reach it now. */
+  isLearned(binding: LocalBinding): boolean {
+    if (binding.source === "watch") return this.#learnedWatches.has(binding);
+    return binding.source === "topology" || this.#parts.durable.isLearned(binding);
   }
 
   /** The bindings have changed. */
@@ -90,7 +112,7 @@ export class Announcer implements OwnBindings {
     this.#due = true;
     this.#parts.clock.after(delayMs, () => {
       this.#due = false;
-      this.#announce();
+      this.#announceOnceSaved();
     });
   }
 
@@ -101,19 +123,37 @@ export class Announcer implements OwnBindings {
     this.#retortedAt = now;
   }
 
-  #announce(): void {
-    const { node, records, canvass, local, durable } = this.#parts;
-    const { offers } = local;
+  /** A neighbour that kept a change which a crash then undid would give it back, even after its removal. */
+  #announceOnceSaved(): void {
+    const draft = this.#draft();
+    this.#parts.committer.afterCommit(() => this.#announce(draft));
+  }
+
+  #draft(): Announcement {
+    const { local, durable } = this.#parts;
+    const watches = [...local].filter(({ source }) => source === "watch");
+    return { offers: local.offers, edition: durable.edition, watches };
+  }
+
+  #announce({ offers, edition, watches }: Announcement): void {
+    const { node, records, canvass, durable } = this.#parts;
+    this.#announced = edition;
     const known = records.get(node);
     if (known ? !sameOffers(known.offers, offers) : offers.size > 0) {
-      this.#issued = { node, version: (known?.version ?? 0) + 1, mark: this.#mark, lapsed: false, offers };
+      // Whatever a neighbour has made up, the record must be one that can be read back.
+      const version = Math.min((known?.version ?? 0) + 1, MAX_NUMBER);
+      this.#issued = { node, version, mark: this.#mark, lapsed: false, offers };
       records.take(this.#issued);
     }
     for (const listener of this.#listeners) listener();
-    if (durable.allLearned) return;
-    const { history } = durable;
+    const { allLearned } = durable;
+    if (allLearned && watches.every((watch) => this.isLearned(watch))) return;
+    const learned = (): void => {
+      if (!allLearned) durable.learned(edition.history);
+      for (const watch of watches) this.#learnedWatches.add(watch);
+    };
     const record = records.get(node);
-    if (record) canvass.ask(record, () => durable.learned(history));
-    else durable.learned(history);
+    if (record) canvass.ask(record, learned);
+    else learned();
   }
 }

@@ -19,6 +19,13 @@ import type { LocalBindings } from "./local-bindings.js";
 /** A binding has four fields of its own, and its change. */
 const MAX_KEEPSAKE_FIELDS = 8 * MAX_BINDINGS + 3 * REMEMBERED_RUNS;
 
+export interface Edition {
+  /** The last change of each run that had any, the latest last. */
+  readonly history: readonly Change[];
+  /** For a neighbour to keep. */
+  encode(): Uint8Array;
+}
+
 /** The bindings that were made at run time and stay until they are removed, and the changes that led to them. */
 export class DurableBindings implements Iterable<DurableBinding> {
   readonly #run: string;
@@ -28,7 +35,7 @@ export class DurableBindings implements Iterable<DurableBinding> {
   #history: readonly Change[];
   #learned: readonly Change[];
   #counter = 0;
-  #encoded: Uint8Array | undefined;
+  #edition: Edition | undefined;
 
   constructor(run: string, committer: Committer, local: LocalBindings, { bindings, history }: SavedState) {
     this.#run = run;
@@ -41,11 +48,6 @@ export class DurableBindings implements Iterable<DurableBinding> {
       if (history) this.#hold(binding);
       else this.add(binding);
     }
-  }
-
-  /** The last change of each run that had any, the latest last. */
-  get history(): readonly Change[] {
-    return this.#history;
   }
 
   get allLearned(): boolean {
@@ -75,13 +77,9 @@ export class DurableBindings implements Iterable<DurableBinding> {
     this.#committer.delete(PREFIX.binding + bindingName(name));
   }
 
-  /** For a neighbour to keep. */
-  encode(): Uint8Array {
-    const set = (): MessageInitShape<typeof BindingSetSchema> => ({
-      bindings: Array.from(this.#bindings.values(), writeDurable),
-      history: this.#history.map(writeChange),
-    });
-    return (this.#encoded ??= toBinary(BindingSetSchema, create(BindingSetSchema, set())));
+  /** As they are now. Later changes leave it as it is. */
+  get edition(): Edition {
+    return (this.#edition ??= editionOf({ bindings: [...this.#bindings.values()], history: this.#history }));
   }
 
   /** Takes in what a neighbour kept from before a wipe or a restore. Returns the bindings that came back. */
@@ -109,7 +107,7 @@ export class DurableBindings implements Iterable<DurableBinding> {
   #change(): Change {
     const change = { run: this.#run, counter: ++this.#counter };
     this.#history = withChanges(this.#history, [change]);
-    this.#encoded = undefined;
+    this.#edition = undefined;
     this.#saveHistory();
     return change;
   }
@@ -133,6 +131,15 @@ export class DurableBindings implements Iterable<DurableBinding> {
       bindings: this.#bindings.size,
     }));
   }
+}
+
+function editionOf({ bindings, history }: BindingSet): Edition {
+  let encoded: Uint8Array | undefined;
+  const set = (): MessageInitShape<typeof BindingSetSchema> => ({
+    bindings: bindings.map(writeDurable),
+    history: history.map(writeChange),
+  });
+  return { history, encode: () => (encoded ??= toBinary(BindingSetSchema, create(BindingSetSchema, set()))) };
 }
 
 /** Throws a HopmqError if it is malformed. */

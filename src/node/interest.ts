@@ -57,7 +57,18 @@ export class Interest {
     const durable = new DurableBindings(run, committer, local, saved);
     const records = new Records(plan, committer, directory, saved.directory);
     const canvass = new Canvass(plan, committer, records);
-    const announcer = new Announcer({ node, clock, random, log, queues, records, canvass, local, durable });
+    const announcer = new Announcer({
+      node,
+      clock,
+      committer,
+      random,
+      log,
+      queues,
+      records,
+      canvass,
+      local,
+      durable,
+    });
     const keepsakes = new Keepsakes(committer, plan.neighbours, saved.keepsakes);
     this.directory = directory;
     this.local = local;
@@ -70,9 +81,8 @@ export class Interest {
     }
   }
 
-  /** Whether a publication at any node of the network would reach it now. Nobody waits to hear that of a watch. */
   isLearned(binding: LocalBinding): boolean {
-    return binding.source !== "durable" || this.#durable.isLearned(binding);
+    return this.#announcer.isLearned(binding);
   }
 
   /** Returns the binding as it is stored, and whether that is a change. */

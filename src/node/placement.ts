@@ -96,7 +96,9 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
       topics: claim.topic === "" ? [] : [claim.topic],
     };
     const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: fresh(claim.offsets) });
-    if (claim.undecided.size === 0 || queue.startsWith(TEMPORARY_PREFIX)) return shares;
+    // A watch only looks on, so what it cannot take is nobody's dead letter.
+    if (queue.startsWith(TEMPORARY_PREFIX)) return shares.filter(({ reason }) => !reason);
+    if (claim.undecided.size === 0) return shares;
     return [
       ...shares,
       { ...aim, queue: queues.deadLetters, offsets: fresh(claim.undecided), reason: claim.reason },

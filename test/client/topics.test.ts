@@ -66,7 +66,8 @@ describe.concurrent("topics and lists in the library", () => {
   test("a watch ends with its loop, or at its signal", async ({ expect }) => {
     const stop = new AbortController();
     const [first, second] = [s1.watch("w.1"), s1.watch("w.2", { signal: stop.signal })];
-    await until(async () => (await hq.publish("w.1", "seen")).recipients);
+    await learned(s1, "w.1");
+    expect(await hq.publish("w.1", "seen")).toMatchObject({ recipients: 1 });
     for await (const message of first) {
       expect(message.text()).toBe("seen");
       break;

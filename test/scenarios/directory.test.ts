@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { PREFIX } from "../../src/store/keys.js";
 import { numbered } from "../support/messages.js";
-import { MINUTE, SECOND, story } from "./story.js";
+import { MINUTE, SECOND, story, topologyFor } from "./story.js";
 import type { Story } from "./story.js";
 
 const TREE = "s1 - r1 - hq, s2 - r1";
@@ -212,5 +212,40 @@ story(
     await expect(s1.add("q", "b", { where: "typ == 1" })).rejects.toMatchObject({ code: "BAD_ARGUMENT" });
     expect(net.sites.flatMap(({ host }) => net.keys(host, PREFIX.directory))).toEqual([]);
     expect(await net.directory("hq")).toEqual(["topic:a.s1 s1"]);
+  },
+);
+
+story("a subscription that a crash undid does not come back after its removal", "s1 - hq", async (net) => {
+  const { disk } = net.site("s1");
+  const s1 = await subscriptionsAt(net, "s1");
+  disk.syncLatencyMs = () => SECOND;
+  const adding = s1.add("q", "news");
+  await net.pass(SECOND / 2);
+  net.network.cut("s1", "hq");
+  net.site("s1").crash({ silently: false, landed: false });
+  await net.site("s1").start();
+  await adding;
+  await s1.remove("q", "news");
+  net.network.heal("s1", "hq");
+  await net.pass(MINUTE);
+  expect(await s1.list()).toEqual([]);
+  await untilAllKnow(net, [], 0);
+});
+
+const RING = "a - b - c - a";
+
+story(
+  "nothing counts as learned while topologies differ, and each node leaves a third for the other to ask",
+  [RING, { links: { "c - a": { cost: 5 } } }],
+  async (net) => {
+    const update = (host: string) => net.restart(host, () => (net.site(host).topology = topologyFor(RING)));
+    await net.site("c").stop();
+    await update("b");
+    const a = await subscriptionsAt(net, "a");
+    await a.add("q", "news");
+    await net.pass(MINUTE);
+    expect(await a.list()).toMatchObject([{ learned: false, waitingFor: ["b"] }]);
+    for (const host of ["a", "c"]) await update(host);
+    await net.until(async () => (await a.list()).every(({ learned }) => learned), MINUTE);
   },
 );
