@@ -16,9 +16,12 @@ export function bodyOf(serial: number, bytes: number): Buffer {
   return body;
 }
 
-/** A message that is too short to hold its serial carries it as its correlation id. */
+/** A body that a filter can look into. */
+export function jsonOf(size: number, bytes: number): Buffer {
+  return Buffer.from(JSON.stringify({ size }).padEnd(bytes));
+}
+
+/** A message whose body does not hold its serial carries it as its correlation id. */
 export function serialOf(body: Uint8Array, correlationId: string | undefined): number {
-  return body.length >= SERIAL_BYTES
-    ? Buffer.from(body.subarray(0, SERIAL_BYTES)).readUInt32BE()
-    : Number(correlationId);
+  return correlationId ? Number(correlationId) : Buffer.from(body.subarray(0, SERIAL_BYTES)).readUInt32BE();
 }

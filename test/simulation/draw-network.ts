@@ -1,13 +1,17 @@
 import { KiB } from "../../src/model/units.js";
 import type { Dice } from "./dice.js";
+import { drawRouting, GROUP_QUEUES, patternOf, SHARED_QUEUES, TOPIC_SETTINGS } from "./routing.js";
+import type { Routing, Want } from "./routing.js";
 
 /** The queues that messages are sent to. Every node may have each. */
 export const QUEUES = ["a", "b"];
 
+export const ALL_QUEUES = [...QUEUES, ...SHARED_QUEUES, ...GROUP_QUEUES];
+
 const POLICIES = ["hold", "hold", "drop-oldest", "dead-letter"];
 
 /** A topology file: a chain or a tree, perhaps with cycles and leaves, and perhaps with limits that will be met. */
-export function drawNetwork(dice: Dice): object {
+export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
   const names = Array.from({ length: dice.pick([1, 2, 2, 3, 3, 3, 4, 4, 5]) }, (_, index) => `n${index}`);
   const isChain = dice.chance(0.5);
   const pairs = names.slice(1).map((name, index) => [name, `n${isChain ? index : dice.between(0, index)}`]);
@@ -20,10 +24,18 @@ export function drawNetwork(dice: Dice): object {
     (name) => name !== "n0" && !pairs.some(([, to]) => to === name) && dice.chance(0.4),
   );
   const limits = dice.pick([0, 0.3, 0.7]);
+  const routing = drawRouting(dice.fork("routing"), names);
 
   const nodes = names.map((name, index) => [
     name,
-    { ...(!leaves.includes(name) && { address: `127.0.0.1:${7401 + index}` }), ...drawNode(dice, limits) },
+    {
+      ...(!leaves.includes(name) && { address: `127.0.0.1:${7401 + index}` }),
+      ...drawNode(
+        dice,
+        limits,
+        routing.declared.filter(({ node }) => node === name),
+      ),
+    },
   ]);
   const links = pairs.flatMap(([lower = "", upper], index) => {
     // The link that closes a cycle is mostly dear, so that routes take the long way until something changes.
@@ -35,18 +47,30 @@ export function drawNetwork(dice: Dice): object {
     const down = { from: upper, to: lower, ...settings };
     return leaves.includes(lower) ? [up] : dice.pick([[up], [down], [up, down]]);
   });
-  return { network: "simulated", nodes: Object.fromEntries(nodes), links };
+  const addresses = { lists: routing.lists, rules: routing.rules, topics: TOPIC_SETTINGS };
+  return { file: { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses }, routing };
 }
 
-function drawNode(dice: Dice, limits: number): object {
-  const queue = () => ({
+function drawNode(dice: Dice, limits: number, declared: readonly Want[]): object {
+  const limit = () => ({
     ...dice.pick([{ max_depth: dice.scale(1, 40) }, { max_bytes: `${dice.scale(500, 60_000)}B` }]),
     when_full: dice.pick(POLICIES),
+  });
+  const queues = ALL_QUEUES.map((name): [string, object] => {
+    const subscribe = declared
+      .filter(({ queue }) => queue === name)
+      .map(({ address, group, where }) => ({
+        topic: patternOf({ address }),
+        ...(group && { group }),
+        ...(where && { where }),
+      }));
+    const limited = dice.maybe(QUEUES.includes(name) ? limits : limits / 2, limit());
+    return [name, { ...limited, ...(subscribe.length > 0 && { subscribe }) }];
   });
   return {
     ...dice.maybe(limits / 2, { max_disk: `${dice.scale(32, 512)}KiB` }),
     ...dice.maybe(limits / 2, { max_message: `${dice.scale(1, 32)}KiB` }),
-    queues: Object.fromEntries(QUEUES.filter(() => dice.chance(limits)).map((name) => [name, queue()])),
+    queues: Object.fromEntries(queues.filter(([, settings]) => Object.keys(settings).length > 0)),
   };
 }
 

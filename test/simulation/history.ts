@@ -1,27 +1,68 @@
 import type { ErrorCode } from "../../src/model/errors.js";
 import type { Inventory } from "./inventory.js";
+import type { Facts, Reach, Want } from "./routing.js";
 
 /** One call of `send`, and all that applications saw of it. */
-export interface Send {
+export interface Posting {
   readonly serial: number;
   readonly sender: string;
   readonly origin: string;
-  /** Where it should arrive. */
-  readonly node: string;
-  readonly queue: string;
+  readonly address: string;
   readonly priority: number;
   readonly bytes: number;
   /** Whether its client waits for an absent node for as long as it takes. */
   readonly patient: boolean;
   readonly sentAtMs: number;
-  answer?: { readonly atMs: number; readonly id?: string; readonly refusal?: ErrorCode };
+  answer?: {
+    readonly atMs: number;
+    readonly id?: string;
+    readonly recipients?: number;
+    readonly refusal?: ErrorCode;
+  };
   readonly receipts: Receipt[];
+}
+
+export interface Place {
+  readonly node: string;
+  readonly queue: string;
+}
+
+/** A posting, and the one place where it should arrive. */
+export interface Send extends Posting, Place {}
+
+/** A posting to any address but a single queue. */
+export interface Publication extends Posting {
+  readonly facts: Facts;
+  readonly reach: Reach;
+  /** Whether it was sent after the directories had agreed, when nothing changed any more. */
+  readonly last: boolean;
+  /** Whether, besides, no store and no link failed until it had arrived. */
+  undisturbed: boolean;
+}
+
+/** The life of a subscription or a membership. A change of its filter begins another. */
+export interface Tenure extends Want {
+  /** For a watch, the host of its client. */
+  readonly watcher?: string;
+  readonly askedAtMs: number;
+  granted?: Answer;
+  /** When its node first said that every node knew of it. */
+  learnedAtMs?: number;
+  /** When its end was asked for, and the messages that other nodes held then. */
+  ending?: { readonly atMs: number; readonly underway: ReadonlySet<number> };
+  ended?: Answer;
+}
+
+interface Answer {
+  readonly atMs: number;
+  readonly changed: boolean;
 }
 
 /** One delivery to a consumer. */
 export interface Receipt {
   /** Counts up over all deliveries of the run. */
   readonly turn: number;
+  readonly atMs: number;
   readonly node: string;
   readonly queue: string;
   readonly id: string;
@@ -29,6 +70,9 @@ export interface Receipt {
   readonly path: readonly string[];
   /** Why it is a dead letter. */
   readonly reason: ErrorCode | undefined;
+  readonly reasonText: string;
+  /** Whether it had reached its node, or is a dead letter on the way there. */
+  readonly leg: "ended" | "stopped";
   /** Whether its consumer has the queue to itself. */
   readonly alone: boolean;
   /** An acknowledgement that was "sent" may or may not have taken effect. */
@@ -50,10 +94,18 @@ export interface Replacement {
 /** What workloads and faults did and saw. The audits judge by this, and never by a node's memory. */
 export class History {
   /** By serial. */
+  readonly postings: Posting[] = [];
   readonly sends: Send[] = [];
+  readonly publications: Publication[] = [];
+  readonly tenures: Tenure[] = [];
+  /** What the nodes had when their directories agreed. */
+  lastWants: readonly Want[] = [];
   readonly replacements: Replacement[] = [];
   /** The queues that an operator tried to purge, as `NAME@NODE`. */
   readonly purged = new Set<string>();
+  /** The hosts at either end of a line that was cut or black-holed. */
+  readonly harmed = new Set<string>();
   rerouted = false;
+  faults = 0;
   turns = 0;
 }

@@ -1,12 +1,16 @@
 import assert from "node:assert";
-import { QueueRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
+import { HistoryRecordSchema, QueueRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../../src/gen/hopmq/v1/bundle_pb.js";
+import { DurableBindingSchema, KeepsakeSchema } from "../../src/gen/hopmq/v1/directory_pb.js";
+import type { Change } from "../../src/gen/hopmq/v1/directory_pb.js";
 import { decodeBlock, propertiesAt } from "../../src/model/block.js";
 import { readEntry } from "../../src/queues/entry.js";
-import { blockKey, PREFIX } from "../../src/store/keys.js";
+import { blockKey, HISTORY_KEY, PREFIX } from "../../src/store/keys.js";
 import type { Contents } from "../../src/store/memory-disk.js";
 import { decodeRecord } from "../../src/store/record.js";
 import { serialOf } from "./bodies.js";
+import type { Place } from "./history.js";
+import type { Want } from "./routing.js";
 
 /** Messages that a queue has counted as gone. */
 export interface Count {
@@ -18,23 +22,40 @@ export interface Count {
   readonly messages: number;
 }
 
+/** A message in one lane. */
+interface Copy {
+  /** The nodes that it has come by. */
+  readonly path: string;
+  /** Where it is going. The queue is `*` until a message for many has reached its node. */
+  readonly legs: readonly Place[];
+}
+
 /** What is on one disk, read without the help of its node. */
 export interface Inventory {
-  /** By serial, the path that each message has come by. */
-  readonly messages: ReadonlyMap<number, readonly string[]>;
+  readonly node: string;
+  /** By serial. */
+  readonly messages: ReadonlyMap<number, readonly Copy[]>;
   readonly counts: readonly Count[];
+  /** The subscriptions and memberships that were added at run time. */
+  readonly wants: readonly Want[];
+  /** By node, the last change to those: of this node, and in its copy of each neighbour's. */
+  readonly changes: ReadonlyMap<string, string>;
 }
 
 export function inventoryOf(node: string, contents: Contents): Inventory {
-  const messages = new Map<number, readonly string[]>();
+  const messages = new Map<number, readonly Copy[]>();
+  const wants: Want[] = [];
+  const changes = new Map<string, string>();
+  const changed = (of: string, last?: Change) => last && changes.set(of, `${last.run}.${last.counter}`);
   const counts: Count[] = [];
   for (const [key, value] of contents) {
     if (key.startsWith(PREFIX.entry)) {
       const entry = readEntry(key, value);
       const block = entry && contents.get(blockKey(entry.block));
       assert(entry && block, `${key} at ${node} is damaged, or has no block`);
+      const copy = { path: entry.header.path.join(" "), legs: entry.header.legs };
       for (const [offset, serial] of serialsIn(block).entries()) {
-        if (entry.offsets.has(offset)) messages.set(serial, entry.header.path);
+        if (entry.offsets.has(offset)) messages.set(serial, [...(messages.get(serial) ?? []), copy]);
       }
     } else if (key.startsWith(PREFIX.queue)) {
       const queue = `${key.slice(PREFIX.queue.length)}@${node}`;
@@ -50,9 +71,24 @@ export function inventoryOf(node: string, contents: Contents): Inventory {
       const count = record.numbers.reduce((sum, { start, end }) => sum + Number(end - start), 0);
       const { queue, reason } = record;
       counts.push({ queue: `${queue}@${record.node}`, kind: "travelling", reason, messages: count });
+    } else if (key.startsWith(PREFIX.binding)) {
+      const record = decodeRecord(key, DurableBindingSchema, value);
+      assert(record, `${key} at ${node} is damaged`);
+      const { queue, address, group, where } = record;
+      wants.push({ node, queue, address, group, where });
+    } else if (key.startsWith(PREFIX.keepsake)) {
+      changed(key.slice(PREFIX.keepsake.length), decodeRecord(key, KeepsakeSchema, value)?.latest);
+    } else if (key === HISTORY_KEY) {
+      changed(node, decodeRecord(key, HistoryRecordSchema, value)?.history.at(-1));
     }
   }
-  return { messages, counts };
+  return { node, messages, counts, wants, changes };
+}
+
+/** The paths of those copies of a message that are in a place, or on their way to it. */
+export function pathsTo({ messages }: Inventory, serial: number, place: Place): string[] {
+  const leadsThere = ({ node, queue }: Place) => node === place.node && [place.queue, "*"].includes(queue);
+  return (messages.get(serial) ?? []).filter(({ legs }) => legs.some(leadsThere)).map(({ path }) => path);
 }
 
 /** Whether a disk has no message and no void left to pass on. */

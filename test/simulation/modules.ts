@@ -1,17 +1,29 @@
 import { accounted } from "./audits/accounted.js";
-import { logs, stores } from "./audits/health.js";
+import { crossings } from "./audits/crossings.js";
+import { leftovers, logs, stores } from "./audits/health.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
-import { failedWrite, fullDisk, restore, wipe } from "./faults/disks.js";
+import { published } from "./audits/published.js";
+import { subscribed } from "./audits/subscribed.js";
+import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
 import type { Audit, Fault, Workload } from "./simulation.js";
+import { deadLetters } from "./workloads/consumers.js";
+import { fanOut } from "./workloads/fan-out.js";
 import { messages } from "./workloads/messages.js";
 import { operator } from "./workloads/operator.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
-export const WORKLOADS: Record<string, Workload> = { messages, operator };
+export const WORKLOADS = { messages, fanOut, deadLetters, operator } satisfies Record<string, Workload>;
+
+/** A seed runs one of these. */
+export const MIXES: (keyof typeof WORKLOADS)[][] = [
+  ["messages", "deadLetters", "operator"],
+  ["fanOut", "deadLetters", "operator"],
+  ["messages", "fanOut", "deadLetters", "operator"],
+];
 
 /** Each with the share of seeds that have it. Most seeds keep their disks, so that nothing at all is excused. */
 export const FAULTS: Record<string, [Fault, share: number]> = {
@@ -27,6 +39,17 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   fullDisk: [fullDisk, 0.25],
   wipe: [wipe, 0.12],
   restore: [restore, 0.15],
+  forgetfulSubscriber: [forgetfulSubscriber, 0.25],
 };
 
-export const AUDITS: Audit[] = [logs, accounted, once, order, stores];
+export const AUDITS: Audit[] = [
+  logs,
+  accounted,
+  published,
+  subscribed,
+  once,
+  order,
+  crossings,
+  stores,
+  leftovers,
+];

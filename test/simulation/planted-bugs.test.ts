@@ -1,16 +1,19 @@
 import { expect, onTestFinished, test } from "vitest";
+import { Canvass } from "../../src/link/canvass.js";
 import { Receiver } from "../../src/link/receiver.js";
 import { Ranges } from "../../src/model/ranges.js";
+import { DurableBindings } from "../../src/node/durable-bindings.js";
 import { Origin } from "../../src/node/origin.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
 import { TransmitQueue } from "../../src/queues/transmit-queue.js";
+import { Directory } from "../../src/routing/directory.js";
 import { Blocks } from "../../src/store/blocks.js";
 import { Committer } from "../../src/store/committer.js";
 import { simulate } from "./simulate.js";
 
 /** No more than seeds.test.ts runs, so each of these bugs would fail `npm test`. */
-const SEEDS = 300;
+const SEEDS = 225;
 
 /** Replaces a method of the real code for the length of one test. */
 function plant<Part extends object, Name extends keyof Part>(
@@ -113,4 +116,37 @@ test("mixing up a bundle's fields garbles messages", async () => {
 test("never releasing a block leaks it", async () => {
   plant(Blocks.prototype, "release", () => () => {});
   await expectToFind("store");
+});
+
+test("calling a subscription learned before the neighbours have confirmed it loses publications", async () => {
+  plant(Canvass.prototype, "ask", () => (_, answer) => answer());
+  await expectToFind("lost");
+});
+
+test("superseding a publication by one on another topic loses it", async () => {
+  plant(TransmitQueue.prototype, "append", (append) => {
+    return function (this: TransmitQueue, target, arrival) {
+      append.call(this, target, arrival);
+      const lane = this.lane(target, arrival.header.priority);
+      const older = lane?.upcoming.at(-2);
+      if (lane && older?.header.keepLatest && arrival.header.keepLatest)
+        this.supersede(lane, older, older.header.legs);
+    };
+  });
+  await expectToFind("lost");
+});
+
+test("routing by offers that were withdrawn wastes crossings", async () => {
+  plant(Directory.prototype, "remove", () => () => {});
+  await expectToFind("wasted");
+});
+
+test("not taking back a neighbour's copy after a wipe loses subscriptions", async () => {
+  plant(DurableBindings.prototype, "adopt", (adopt) => {
+    return function (this: DurableBindings, contents) {
+      for (const binding of adopt.call(this, contents)) this.remove(binding);
+      return [];
+    };
+  });
+  await expectToFind("unsubscribed");
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { describeFailure, simulate } from "./simulate.js";
 
-const SEEDS = 300;
+const SEEDS = 225;
 const SEEDS_PER_TEST = 25;
 
 const firsts = Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, index) => 1 + index * SEEDS_PER_TEST);

@@ -1,8 +1,6 @@
-import { AdminService, LinkState } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { Dice } from "./dice.js";
 import { drawNetwork } from "./draw-network.js";
-import { isDrained } from "./inventory.js";
-import { AUDITS, FAULTS, WORKLOADS } from "./modules.js";
+import { AUDITS, FAULTS, MIXES, WORKLOADS } from "./modules.js";
 import { Simulation } from "./simulation.js";
 import type { Violation } from "./simulation.js";
 import { formatLine, topologyOf } from "./world.js";
@@ -20,23 +18,26 @@ export interface Outcome {
 const CONVERGENCE_MS = 300_000;
 const LIMIT_MS = 3_600_000;
 
+/** The share of seeds that have no fault at all, where the audits can ask the most. */
+const CALM = 0.08;
+
 /** Runs one seed: a storm of work and faults, then calm until all has drained, then the audits. */
 export async function simulate(seed: number): Promise<Outcome> {
   const dice = new Dice(seed);
-  const file = drawNetwork(dice.fork("network"));
-  const simulation = new Simulation(topologyOf(file), dice.fork("world"));
+  const { file, routing } = drawNetwork(dice.fork("network"));
+  const simulation = new Simulation(topologyOf(file), routing, dice.fork("world"));
+  const calm = dice.chance(CALM);
   const faults = Object.entries(FAULTS).flatMap(([name, [fault, share]]) => {
     const own = dice.fork(name);
-    const strikes = own.chance(share) ? own.between(1, 3) : 0;
+    const strikes = !calm && own.chance(share) ? own.between(1, 3) : 0;
     return Array.from({ length: strikes }, (_, strike) => () => fault(simulation, own.fork(strike)));
   });
+  simulation.history.faults = faults.length;
 
   const play = async (): Promise<void> => {
     await Promise.all(simulation.sites.map((site) => site.start()));
-    const working = new Set(Object.keys(WORKLOADS));
-    for (const [name, workload] of Object.entries(WORKLOADS)) {
-      simulation.spawn(workload(simulation, dice.fork(name)).finally(() => working.delete(name)));
-    }
+    const working = dice.pick(MIXES).map((name) => WORKLOADS[name](simulation, dice.fork(name)));
+    for (const work of working) simulation.spawn(work);
     await Promise.all([simulation.clock.sleep(simulation.stormMs), ...faults.map((strike) => strike())]);
     simulation.note("all", "Every fault is over.");
     simulation.healed.resolve();
@@ -50,7 +51,7 @@ export async function simulate(seed: number): Promise<Outcome> {
   return {
     seed,
     violations,
-    accepted: history.sends.filter(({ answer }) => answer?.id).length,
+    accepted: history.postings.filter(({ answer }) => answer?.id).length,
     faults: faults.length,
     trace: () => [JSON.stringify(file), ...lines.map(formatLine), `Frames: ${wiretap.digest}`].join("\n"),
   };
@@ -61,28 +62,9 @@ export function describeFailure({ seed, violations }: Outcome): string {
   return [`Seed ${seed} fails. Replay it with: npm run soak -- --seed ${seed}`, ...shown].join("\n");
 }
 
-async function converge(simulation: Simulation, working: ReadonlySet<string>): Promise<void> {
-  let obstacle: string | undefined;
-  await simulation.within(CONVERGENCE_MS, async () => {
-    obstacle =
-      undrained(simulation, working) ?? (await unlinked(simulation)) ?? undrained(simulation, working);
-    if (obstacle?.includes("link")) await simulation.clock.sleep(1000);
-    return obstacle === undefined;
-  });
-  if (obstacle) simulation.violation("stuck", obstacle);
-}
-
-function undrained({ sites }: Simulation, working: ReadonlySet<string>): string | undefined {
-  if (working.size > 0) return `The workload "${[...working].join()}" has not finished.`;
-  const site = sites.find(({ disk }) => !isDrained(disk.contents));
-  return site && `${site.host} still holds ${[...site.disk.contents.keys()].join(" ")}`;
-}
-
-async function unlinked(simulation: Simulation): Promise<string | undefined> {
-  for (const { host } of simulation.sites) {
-    const { links } = await simulation.insist(() => simulation.ask(host, AdminService.method.listLinks, {}));
-    const link = links.find(({ state, reason }) => state !== LinkState.UP || reason !== "");
-    if (link) return `The link from ${host} to ${link.peer} is ${LinkState[link.state]}. ${link.reason}`;
-  }
-  return undefined;
+async function converge(simulation: Simulation, working: readonly Promise<void>[]): Promise<void> {
+  const { clock, undrained, unlinked } = simulation;
+  const settled = Promise.allSettled(working).then(() => simulation.waitOut(undrained, unlinked, undrained));
+  if (await Promise.race([settled.then(() => true), clock.sleep(CONVERGENCE_MS)])) return;
+  simulation.violation("stuck", simulation.obstacle ?? "A workload has not finished.");
 }

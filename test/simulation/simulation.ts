@@ -1,6 +1,7 @@
 import { openClient } from "../../src/client/client.js";
 import type { Client, ConnectOptions } from "../../src/client/client.js";
 import { Deferred } from "../../src/client/deferred.js";
+import { AdminService, LinkState } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { HopmqError } from "../../src/model/errors.js";
 import { Scope } from "../../src/model/scope.js";
 import type { Contents } from "../../src/store/memory-disk.js";
@@ -8,6 +9,9 @@ import type { Site } from "../../src/testing/site.js";
 import type { Topology } from "../../src/topology/topology.js";
 import type { Dice } from "./dice.js";
 import { History } from "./history.js";
+import { inventoryOf, isDrained } from "./inventory.js";
+import type { Inventory } from "./inventory.js";
+import type { Routing } from "./routing.js";
 import { Wiretap } from "./wiretap.js";
 import { World } from "./world.js";
 
@@ -28,6 +32,7 @@ export interface Violation {
 
 /** A program that uses the library, on a host of its own. */
 export interface Application {
+  readonly host: string;
   readonly client: Client;
   /** Ends it as a crash does. Nothing that it waits for ever settles. */
   readonly kill: (silently: boolean) => void;
@@ -37,6 +42,7 @@ const RETRY_MS = 300;
 
 /** One seeded run: a world, and what its workloads, faults and audits share. */
 export class Simulation extends World {
+  readonly routing: Routing;
   readonly history = new History();
   readonly wiretap = new Wiretap(this);
   readonly violations: Violation[] = [];
@@ -52,10 +58,13 @@ export class Simulation extends World {
   readonly down = new Set<Site>();
   /** Sends and faults begin within this time. */
   readonly stormMs: number;
+  /** What `waitOut` is waiting for. */
+  obstacle: string | undefined;
   readonly #rushes: number[];
 
-  constructor(topology: Topology, dice: Dice) {
+  constructor(topology: Topology, routing: Routing, dice: Dice) {
     super(topology, dice.fork("nodes"));
+    this.routing = routing;
     this.stormMs = dice.scale(1000, 20_000);
     this.#rushes = Array.from({ length: dice.between(1, 4) }, () => dice.between(100, this.stormMs));
     for (const site of this.sites) this.#buildDisk(site, dice.fork(site.host));
@@ -95,6 +104,36 @@ export class Simulation extends World {
     }
   }
 
+  /** Waits until none of the checks, tried in order, names an obstacle. */
+  async waitOut(...checks: (() => string | undefined | Promise<string | undefined>)[]): Promise<void> {
+    for (let pauseMs = 50; ; pauseMs *= 1.3) {
+      let obstacle: string | undefined;
+      for (const check of checks) obstacle ??= await check();
+      this.obstacle = obstacle;
+      if (obstacle === undefined) return;
+      await this.clock.sleep(pauseMs);
+    }
+  }
+
+  readonly undrained = (): string | undefined => {
+    const site = this.sites.find(({ disk }) => !isDrained(disk.contents));
+    return site && `${site.host} still holds ${[...site.disk.contents.keys()].join(" ")}`;
+  };
+
+  readonly unlinked = async (): Promise<string | undefined> => {
+    for (const { host } of this.sites) {
+      const { links } = await this.insist(() => this.ask(host, AdminService.method.listLinks, {}));
+      const link = links.find(({ state, reason }) => state !== LinkState.UP || reason !== "");
+      if (link) return `The link from ${host} to ${link.peer} is ${LinkState[link.state]}. ${link.reason}`;
+    }
+    return undefined;
+  };
+
+  /** What is on each disk now. */
+  inventories(): Inventory[] {
+    return this.sites.map(({ node, disk }) => inventoryOf(node, disk.contents));
+  }
+
   async launch(node: string, dice: Dice, options?: ConnectOptions): Promise<Application> {
     const host = `app/${this.applications.length}`;
     const { network, random } = this;
@@ -109,7 +148,7 @@ export class Simulation extends World {
       scope.end(new HopmqError("CLOSED", `${host} was killed.`));
       network.kill(host, { silently });
     };
-    return { client, kill };
+    return { host, client, kill };
   }
 
   #buildDisk(site: Site, dice: Dice): void {

@@ -1,8 +1,10 @@
 import { crc32 } from "node:zlib";
 import { fromBinary } from "@bufbuild/protobuf";
+import type { Void } from "../../src/gen/hopmq/v1/bundle_pb.js";
 import { FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import { unpackCargo } from "../../src/link/frames.js";
 import { messageId, readHeader } from "../../src/model/bundle.js";
+import { MAX_HOPS } from "../../src/model/limits.js";
 import type { Sighting } from "../../src/testing/memory-network.js";
 import type { World } from "./world.js";
 
@@ -19,6 +21,7 @@ export class Wiretap {
   digest = 0;
   readonly #unread: (Sighting & { atMs: number })[] = [];
   readonly #crossings = new Map<string, Crossing[]>();
+  readonly #spentVoids = new Map<string, Set<string>>();
 
   constructor({ network, clock }: World) {
     network.inspect = (sighting) => {
@@ -31,8 +34,20 @@ export class Wiretap {
   }
 
   crossingsOf(id: string): readonly Crossing[] {
+    this.#read();
+    return this.#crossings.get(id) ?? [];
+  }
+
+  /** How many messages for `NAME@NODE` were named by a void that met the hop limit. */
+  voidsLostTo(queue: string): number {
+    this.#read();
+    return this.#spentVoids.get(queue)?.size ?? 0;
+  }
+
+  #read(): void {
     for (const { from, to, atMs, frame } of this.#unread.splice(0)) {
-      for (const { header } of unpackCargo(fromBinary(FrameSchema, frame)) ?? []) {
+      for (const { header, void: voided } of unpackCargo(fromBinary(FrameSchema, frame)) ?? []) {
+        if (voided && voided.node !== to && voided.hops + 1 >= MAX_HOPS) this.#noteSpent(voided);
         if (!header) continue;
         const { origin, run, firstId, count } = readHeader(header);
         for (let offset = 0; offset < count; offset++) {
@@ -41,6 +56,13 @@ export class Wiretap {
         }
       }
     }
-    return this.#crossings.get(id) ?? [];
+  }
+
+  #noteSpent({ queue, node, origin, run, priority, numbers }: Void): void {
+    const spent = this.#spentVoids.get(`${queue}@${node}`) ?? new Set();
+    this.#spentVoids.set(`${queue}@${node}`, spent);
+    for (const { start, end } of numbers) {
+      for (let number = start; number < end; number++) spent.add(`${origin} ${run} ${priority} ${number}`);
+    }
   }
 }

@@ -1,11 +1,11 @@
 import { DEAD_LETTERS, neighbourOfQueue } from "../../../src/model/names.js";
 import { neighboursOf } from "../../../src/topology/topology.js";
 import type { WhenFull } from "../../../src/topology/topology.js";
-import type { History, Receipt, Send } from "../history.js";
-import { inventoryOf } from "../inventory.js";
+import { QUEUES } from "../draw-network.js";
+import type { Posting, Receipt, Send } from "../history.js";
 import type { Count } from "../inventory.js";
 import type { Audit, Simulation } from "../simulation.js";
-import { describe } from "./describe.js";
+import { describe, targetOf } from "./describe.js";
 import { wasDestroyed } from "./excuses.js";
 
 /**
@@ -15,13 +15,15 @@ import { wasDestroyed } from "./excuses.js";
  */
 export const accounted: Audit = (simulation) => {
   const { sends } = simulation.history;
-  const counts = simulation.sites.flatMap(({ node, disk }) => inventoryOf(node, disk.contents).counts);
+  const counts = simulation.inventories().flatMap((inventory) => inventory.counts);
   for (const count of counts) {
     if (!mayRemove(simulation, count))
       simulation.violation("lost", `Removed for no cause: ${JSON.stringify(count)}`);
   }
   for (const send of sends) {
-    if (!mayAnswer(simulation, send)) simulation.violation("refused", `For no cause: ${describe(send)}`);
+    const full = send.answer?.refusal === "QUEUE_FULL" && hasLimit(simulation, send, send.origin, "hold");
+    if (!full && !mayAnswer(simulation, send))
+      simulation.violation("refused", `For no cause: ${describe(send)}`);
     if (!send.receipts.every((receipt) => mayEndIn(simulation, send, receipt))) {
       simulation.violation("misrouted", describe(send));
     }
@@ -42,7 +44,7 @@ function balance(simulation: Simulation, queue: string, sends: Send[], counts: r
     (send) =>
       send.answer?.id && send.receipts.every(({ ack }) => ack === "none") && !wasDestroyed(history, send),
   );
-  if (missing.length > counted + forgotten + voidsLostToLoops(history, counts)) {
+  if (missing.length > counted + forgotten + simulation.wiretap.voidsLostTo(queue)) {
     const some = missing.slice(0, 3).map(describe).join(", ");
     simulation.violation(
       "lost",
@@ -62,21 +64,14 @@ function balance(simulation: Simulation, queue: string, sends: Send[], counts: r
   }
 }
 
-/** A void ends at the hop limit too. Its messages are then counted only by the transmit queue that removed them. */
-function voidsLostToLoops({ rerouted, replacements }: History, counts: readonly Count[]): number {
-  if (!rerouted) return 0;
-  const all = [...counts, ...replacements.flatMap(({ before }) => before.counts)];
-  const sent = all.filter(({ queue, kind }) => kind === "removed" && neighbourOfQueue(queue) !== undefined);
-  return Math.max(0, total(sent) - total(counts.filter(({ kind }) => kind === "voided")));
-}
-
-function total(counts: readonly Count[]): number {
+export function total(counts: readonly Count[]): number {
   return counts.reduce((sum, { messages }) => sum + messages, 0);
 }
 
 function mayRemove(simulation: Simulation, { queue: name, kind, reason }: Count): boolean {
   const { topology, history } = simulation;
   const [queue = "", node = ""] = name.split("@");
+  if (reason === "superseded" || reason === "unmatched") return !QUEUES.includes(queue);
   if (kind !== "removed") return reason === "dropped" || reason === "purged";
   if (reason === "purged") return history.purged.has(name);
   const neighbour = neighbourOfQueue(queue);
@@ -86,7 +81,8 @@ function mayRemove(simulation: Simulation, { queue: name, kind, reason }: Count)
   return reason === "dropped" && settings?.whenFull === "drop-oldest";
 }
 
-function mayAnswer(simulation: Simulation, send: Send): boolean {
+/** Whether it was accepted, or else refused for a cause that any address may meet. */
+export function mayAnswer(simulation: Simulation, send: Posting): boolean {
   const { history, topology, lines } = simulation;
   const { origin, patient, bytes } = send;
   const settings = topology.nodes.get(origin);
@@ -94,9 +90,9 @@ function mayAnswer(simulation: Simulation, send: Send): boolean {
     case undefined:
       return true;
     case "TOO_LARGE":
-      return bytes > (settings?.maxMessageBytes ?? Infinity);
-    case "QUEUE_FULL":
-      return hasLimit(simulation, send, origin, "hold");
+      return (
+        bytes > Math.min(settings?.maxMessageBytes ?? Infinity, 0.9 * (settings?.maxDiskBytes ?? Infinity))
+      );
     case "DISK_FULL":
       return (
         settings?.maxDiskBytes !== Infinity ||
@@ -124,8 +120,4 @@ function hasLimit({ topology }: Simulation, send: Send, node: string, policy: Wh
   if (node === send.node) return topology.nodes.get(node)?.queues.get(send.queue)?.whenFull === policy;
   const links = Array.from(neighboursOf(topology, node).values(), ({ link }) => link);
   return links.some(({ whenFull, maxLaneBytes }) => whenFull === policy && maxLaneBytes < Infinity);
-}
-
-function targetOf({ queue, node }: Send): string {
-  return `${queue}@${node}`;
 }

@@ -1,4 +1,5 @@
-import type { History, Send } from "../history.js";
+import type { History, Posting, Replacement, Send } from "../history.js";
+import { pathsTo } from "../inventory.js";
 import type { Simulation } from "../simulation.js";
 
 // The limits of the promises, as docs/guarantees.md states them. The audits excuse nothing else.
@@ -7,12 +8,23 @@ import type { Simulation } from "../simulation.js";
  * A destroyed disk loses what it alone held. A copy at an earlier node is no help: that node may have had
  * its acknowledgement, and only not yet written the deletion.
  */
-export function wasDestroyed({ replacements }: History, { serial }: Send): boolean {
+export function wasDestroyed({ replacements }: History, send: Send): boolean {
   return replacements.some(({ before, after, elsewhere }) => {
-    const path = before.messages.get(serial)?.join(" ");
-    if (path === undefined || after.messages.has(serial)) return false;
-    return !elsewhere.some(({ messages }) => messages.get(serial)?.join(" ").startsWith(`${path} `));
+    if (pathsTo(after, send.serial, send).length > 0) return false;
+    const others = elsewhere.flatMap((other) => pathsTo(other, send.serial, send));
+    return pathsTo(before, send.serial, send).some((path) => !others.some((on) => on.startsWith(`${path} `)));
   });
+}
+
+/** The neighbours that had an up-to-date copy of a node's bindings when its disk was replaced, and have kept theirs. */
+export function keepersOf(
+  { replacements }: History,
+  { node, atMs, before, elsewhere }: Replacement,
+): string[] {
+  return elsewhere
+    .filter(({ changes }) => changes.has(node) && changes.get(node) === before.changes.get(node))
+    .map((keeper) => keeper.node)
+    .filter((keeper) => !replacements.some((later) => later.node === keeper && later.atMs > atMs));
 }
 
 /**
@@ -27,7 +39,7 @@ export function entriesAllowed(
 ): number {
   const forgettings = history.replacements.filter(({ node: replaced, atMs, after }) => {
     if (replaced !== node || send.sentAtMs > atMs) return false;
-    if (after.messages.has(send.serial)) return true;
+    if (pathsTo(after, send.serial, send).length > 0) return true;
     const arrivals = wiretap.crossingsOf(id).filter(({ to }) => to === node);
     return (
       arrivals.some((arrival) => arrival.atMs <= atMs) && arrivals.some((arrival) => arrival.atMs >= atMs)
@@ -37,7 +49,7 @@ export function entriesAllowed(
 }
 
 /** How often the origin was restored while the send had no answer. Each time, the retry may count as a new send. */
-export function restoresInDoubt({ replacements }: History, { origin, sentAtMs, answer }: Send): number {
+export function restoresInDoubt({ replacements }: History, { origin, sentAtMs, answer }: Posting): number {
   return replacements.filter(
     ({ node, atMs, backupAtMs }) =>
       node === origin && backupAtMs !== undefined && sentAtMs <= atMs && atMs <= (answer?.atMs ?? Infinity),

@@ -1,5 +1,6 @@
 import { readSavedState } from "../../../src/queues/saved-state.js";
 import { surveyStore } from "../../../src/queues/survey.js";
+import { TEMPORARY_PREFIX } from "../../../src/model/names.js";
 import { readRanges } from "../../../src/model/wire.js";
 import { BUNDLE_OVERHEAD_BYTES } from "../../../src/store/blocks.js";
 import { PREFIX } from "../../../src/store/keys.js";
@@ -21,6 +22,21 @@ export const stores: Audit = async (simulation) => {
   const last = simulation.sites.map(({ node, disk }) => ({ node, contents: disk.contents }));
   for (const { node, contents } of [...simulation.remains, ...last]) {
     for (const flaw of await flawsOf(simulation, contents)) simulation.violation("store", `${node}: ${flaw}`);
+  }
+};
+
+/** A drained store has no temporary queue, and no note of a waiting publication unless the end of a run left it. */
+export const leftovers: Audit = (simulation) => {
+  for (const { node, disk } of simulation.sites) {
+    const failed = simulation.lines.some(
+      ({ host, text }) => host === node && text.startsWith("Nothing is taken"),
+    );
+    const wasLeft = (key: string) =>
+      failed || simulation.remains.some((left) => left.node === node && left.contents.has(key));
+    for (const key of disk.contents.keys()) {
+      if (key.startsWith(PREFIX.queue + TEMPORARY_PREFIX) || (key.startsWith(PREFIX.latest) && !wasLeft(key)))
+        simulation.violation("store", `${node} has left ${key} behind.`);
+    }
   }
 };
 

@@ -1,14 +1,16 @@
 import type { Receipt, Send } from "../history.js";
 import type { Audit, Simulation } from "../simulation.js";
+import { copiesOf } from "./audience.js";
 import { describe } from "./describe.js";
 import { entriesAllowed, restoresInDoubt, travelledTwice } from "./excuses.js";
+import { groupBy } from "./group-by.js";
 
 /**
  * A message enters one queue, once. A slow consumer may look at a delivery long after the node made it, so
  * this goes by the attempts and not by the time: each has its own number, and none follows an acknowledgement.
  */
 export const once: Audit = (simulation) => {
-  for (const send of simulation.history.sends) {
+  for (const send of simulation.history.postings) {
     const ids = new Set([send.answer?.id, ...send.receipts.map(({ id }) => id)]);
     ids.delete(undefined);
     const refused = send.answer?.refusal !== undefined && send.answer.refusal !== "OUTCOME_UNKNOWN";
@@ -18,6 +20,8 @@ export const once: Audit = (simulation) => {
         `It was ${refused ? "refused, yet taken" : "taken twice"}: ${describe(send)}`,
       );
     }
+  }
+  for (const send of [...simulation.history.sends, ...simulation.history.publications.flatMap(copiesOf)]) {
     for (const [id, receipts] of groupBy(send.receipts, (receipt) => receipt.id)) {
       const byNode = groupBy(receipts, ({ node }) => node);
       if (byNode.size > 1 && !travelledTwice(simulation, send, id)) {
@@ -45,10 +49,4 @@ function judgeRepeats(
   } else if (sameAttempts.some(({ length }) => length > allowed)) {
     simulation.violation("unmarked", `Two deliveries have one attempt: ${describe(send)}`);
   }
-}
-
-function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return groups;
 }

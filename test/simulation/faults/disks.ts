@@ -1,3 +1,4 @@
+import { PREFIX } from "../../../src/store/keys.js";
 import type { Contents } from "../../../src/store/memory-disk.js";
 import type { Site } from "../../../src/testing/site.js";
 import type { Dice } from "../dice.js";
@@ -34,12 +35,28 @@ export const wipe: Fault = async (simulation, dice) => {
 
 export const restore: Fault = async (simulation, dice) => {
   await simulation.moment(dice);
-  const site = dice.pick(simulation.sites);
+  await goBack(simulation, dice, dice.pick(simulation.sites));
+};
+
+/** Wipes or restores a node that has made a subscription, which chance alone would seldom hit. */
+export const forgetfulSubscriber: Fault = async (simulation, dice) => {
+  const subscribers = () =>
+    simulation.sites.filter(({ disk }) =>
+      [...disk.contents.keys()].some((key) => key.startsWith(PREFIX.binding)),
+    );
+  if (!(await simulation.within(simulation.stormMs, () => subscribers().length > 0))) return;
+  const site = dice.pick(subscribers());
+  if (dice.chance(0.5)) return goBack(simulation, dice, site);
+  await simulation.clock.sleep(dice.scale(50, 10_000));
+  await replaceDisk(simulation, dice, site, new Map(), undefined);
+};
+
+async function goBack(simulation: Simulation, dice: Dice, site: Site): Promise<void> {
   const [backup, backupAtMs] = [site.disk.snapshot(), simulation.clock.now()];
   simulation.note(site.host, "A backup is taken.");
   await simulation.clock.sleep(dice.scale(10, 10_000));
   await replaceDisk(simulation, dice, site, backup, backupAtMs);
-};
+}
 
 function replaceDisk(
   simulation: Simulation,

@@ -38,6 +38,7 @@ async function harmLine(
   const ends = dice.pick(lines);
   const [from = "", to = ""] = dice.chance(0.5) ? ends : ends.toReversed();
   simulation.note(from, `The line to ${to} ${harmed}.`);
+  simulation.history.harmed.add(from).add(to);
   harm(from, to);
   await simulation.clock.sleep(dice.scale(5, 20_000));
   simulation.note(from, `The line to ${to} heals.`);

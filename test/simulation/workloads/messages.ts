@@ -1,18 +1,12 @@
 import type { Client } from "../../../src/client/client.js";
-import type { Message } from "../../../src/client/message.js";
-import type { HopmqError } from "../../../src/model/errors.js";
-import { DEAD_LETTERS } from "../../../src/model/names.js";
 import { KiB } from "../../../src/model/units.js";
-import { bodyOf, SERIAL_BYTES, serialOf } from "../bodies.js";
+import { bodyOf, SERIAL_BYTES } from "../bodies.js";
 import type { Dice } from "../dice.js";
 import { QUEUES } from "../draw-network.js";
-import type { Receipt, Send } from "../history.js";
+import type { Place, Send } from "../history.js";
 import type { Simulation, Workload } from "../simulation.js";
-
-interface Place {
-  readonly node: string;
-  readonly queue: string;
-}
+import { consume } from "./consumers.js";
+import { post } from "./record.js";
 
 /** Senders that send in bursts and trickles to a few queues, and consumers that acknowledge, retry, leave and crash. */
 export const messages: Workload = async (simulation, dice) => {
@@ -23,9 +17,6 @@ export const messages: Workload = async (simulation, dice) => {
     for (let rival = 0; rival < count; rival++) {
       simulation.spawn(consume(simulation, dice.fork(`consumer ${index} ${rival}`), place, count === 1));
     }
-  }
-  for (const { node } of simulation.sites) {
-    simulation.spawn(consume(simulation, dice.fork(node), { node, queue: DEAD_LETTERS }, false));
   }
   const senders = Array.from({ length: dice.between(1, 3) }, (_, index) => `sender${index}`);
   await Promise.all(senders.map((name) => produce(simulation, dice.fork(name), name, places)));
@@ -70,67 +61,16 @@ async function produce(simulation: Simulation, dice: Dice, sender: string, place
   await client.close();
 }
 
-async function send(
-  { history, clock }: Simulation,
+function send(
+  simulation: Simulation,
   client: Client,
-  plan: Omit<Send, "serial" | "sentAtMs" | "receipts">,
+  plan: Omit<Send, "serial" | "address" | "sentAtMs" | "receipts">,
 ): Promise<void> {
+  const { history, clock } = simulation;
   const { node, queue, priority, bytes } = plan;
-  const serial = history.sends.length;
-  const record: Send = { ...plan, serial, sentAtMs: clock.now(), receipts: [] };
+  const serial = history.postings.length;
+  const record: Send = { ...plan, serial, address: `${queue}@${node}`, sentAtMs: clock.now(), receipts: [] };
   history.sends.push(record);
   const options = { priority, ...(bytes < SERIAL_BYTES && { correlationId: String(serial) }) };
-  record.answer = await client.send(`${queue}@${node}`, bodyOf(serial, bytes), options).then(
-    ({ id }) => ({ atMs: clock.now(), id }),
-    ({ code }: HopmqError) => ({ atMs: clock.now(), refusal: code }),
-  );
-}
-
-/** One consumer after another, until the run is over. Some begin only once all is healed, so that queues fill. */
-async function consume(simulation: Simulation, dice: Dice, place: Place, alone: boolean): Promise<void> {
-  const { clock } = simulation;
-  if (place.queue === DEAD_LETTERS || dice.chance(0.25)) await simulation.healed.promise;
-  const [retries, dawdles] = [dice.pick([0, 0.15]), dice.pick([0, 0.2])];
-  for (let lives = dice.pick([1, 1, 2, 3]); lives > 0; lives--) {
-    const { client, kill } = await simulation.launch(place.node, dice);
-    let left = lives === 1 ? Infinity : dice.scale(1, 30);
-    const messages = client.receive(place.queue, { prefetch: dice.pick([1, 5, 100, 100]) });
-    for (let step = await messages.next(); !step.done; step = await messages.next()) {
-      const message = step.value;
-      const receipt = record(simulation, place, alone, message);
-      if (--left === 0) break;
-      const settle = dice.chance(retries) ? () => message.retry() : () => acknowledge(message, receipt);
-      // A verdict fails when its connection has gone, and the message then comes again.
-      const decide = (): void => void settle().catch(() => {});
-      if (dice.chance(dawdles)) clock.after(dice.scale(1, 300), decide);
-      else decide();
-    }
-    if (dice.chance(0.5)) await client.close();
-    else kill(dice.chance(0.3));
-  }
-}
-
-async function acknowledge(message: Message, receipt: Receipt): Promise<void> {
-  receipt.ack = "sent";
-  await message.ack();
-  receipt.ack = "confirmed";
-}
-
-function record(simulation: Simulation, place: Place, alone: boolean, message: Message): Receipt {
-  const { history } = simulation;
-  const { id, attempt, path, reason, body } = message;
-  const receipt: Receipt = { ...place, turn: history.turns++, id, attempt, path, reason, alone, ack: "none" };
-  const sent = history.sends[serialOf(body, message.correlationId)];
-  sent?.receipts.push(receipt);
-  const intact =
-    sent !== undefined &&
-    bodyOf(sent.serial, sent.bytes).equals(body) &&
-    message.address === `${sent.queue}@${sent.node}` &&
-    message.sender === sent.sender &&
-    message.priority === sent.priority &&
-    message.origin === sent.origin &&
-    path.at(-1) === place.node;
-  if (!intact) simulation.violation("garbled", `${id} is not what was sent.`);
-  if (message.redelivered !== attempt > 1) simulation.violation("unmarked", `${id} is marked wrongly.`);
-  return receipt;
+  return post(simulation, record, client.send(record.address, bodyOf(serial, bytes), options));
 }

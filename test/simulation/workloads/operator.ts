@@ -3,7 +3,7 @@ import { HopmqError } from "../../../src/model/errors.js";
 import { transmitQueueName } from "../../../src/model/names.js";
 import { neighboursOf } from "../../../src/topology/topology.js";
 import type { Dice } from "../dice.js";
-import { QUEUES } from "../draw-network.js";
+import { ALL_QUEUES } from "../draw-network.js";
 import { isPassing } from "../simulation.js";
 import type { Simulation, Workload } from "../simulation.js";
 
@@ -48,7 +48,8 @@ async function pause(simulation: Simulation, dice: Dice, node: string): Promise<
 }
 
 function pickQueue({ topology }: Simulation, dice: Dice, node: string): string {
-  return dice.pick([...QUEUES, ...Array.from(neighboursOf(topology, node).keys(), transmitQueueName)]);
+  const transmit = Array.from(neighboursOf(topology, node).keys(), transmitQueueName);
+  return dice.pick(transmit.length > 0 && dice.chance(0.5) ? transmit : ALL_QUEUES);
 }
 
 function shrug(error: unknown): void {
