@@ -9,9 +9,19 @@ import {
 } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { anyBlock } from "./blocks.js";
 import { LoadedDice, seeds } from "./loaded-dice.js";
+import { anyBinding, anyWatch } from "./news.js";
 import { feed, withstand } from "./withstand.js";
 
-const ADDRESSES = ["shared", "shared@mq1", "shared@mq2", "other@mq2"];
+const ADDRESSES = [
+  "shared",
+  "shared@mq1",
+  "shared@mq2",
+  "other@mq2",
+  "shared@*",
+  "topic:a.b",
+  "list:l",
+  "other,topic:a",
+];
 
 function* sending(dice: LoadedDice) {
   if (dice.chance(0.9)) yield dice.encode(SendRequestSchema, { open: { name: "stranger" } });
@@ -26,7 +36,8 @@ function* sending(dice: LoadedDice) {
 }
 
 function* receiving(dice: LoadedDice) {
-  if (dice.chance(0.9)) yield dice.encode(ReceiveRequestSchema, { open: { queue: "shared" }, credit: 3 });
+  const open = dice.chance(0.6) ? { queue: "shared" } : { watch: anyWatch(dice) };
+  if (dice.chance(0.9)) yield dice.encode(ReceiveRequestSchema, { open, credit: 3 });
   const tags = (odds: number) => (dice.chance(odds) ? dice.ranges() : []);
   for (let count = 0; count < 8; count++) {
     const finish = dice.chance(0.1) ? { firstUnseen: BigInt(dice.below(8)) } : undefined;
@@ -41,7 +52,7 @@ test.each(seeds(4))("a node withstands hostile senders, receivers and operators 
   const endings = new Set<string>();
   await withstand(async (sites) => {
     const operate = () => {
-      const method = dice.pick(AdminService.methods);
+      const method = dice.chance(0.2) ? AdminService.method.bind : dice.pick(AdminService.methods);
       const queue = dice.pick(["shared", "other", "to_mq0", "dead-letters"]);
       const cursor = {
         priority: 4,
@@ -49,7 +60,19 @@ test.each(seeds(4))("a node withstands hostile senders, receivers and operators 
         position: BigInt(dice.below(3)),
         offset: dice.below(30),
       };
-      const request = { queue, count: 5, cursor, peer: "mq0", paused: true } as never;
+      const binding = anyBinding(dice);
+      const paged = method.input.field.cursor?.message
+        ? cursor
+        : dice.pick(["", "shared\0topic:a", dice.text()]);
+      const request = {
+        ...binding,
+        binding,
+        queue,
+        count: 5,
+        cursor: paged,
+        peer: "mq0",
+        paused: true,
+      } as never;
       const frame = toBinary(method.input, dice.distort(method.input, request, 0.3));
       return feed(sites, method, [dice.chance(0.2) ? dice.mangle(frame) : frame], () => 30);
     };

@@ -8,6 +8,7 @@ import type { ParcelSchema } from "../../src/gen/hopmq/v1/link_pb.js";
 import { MAX_FIELDS, MAX_FRAME_BYTES } from "../../src/model/limits.js";
 import { anyBlock } from "./blocks.js";
 import { LoadedDice, seeds } from "./loaded-dice.js";
+import { anyChange, anyNews, anyTopic } from "./news.js";
 import { feed, withstand } from "./withstand.js";
 
 type Parcel = MessageInitShape<typeof ParcelSchema>;
@@ -22,7 +23,29 @@ const BOMBS = [Buffer.alloc(MAX_FRAME_BYTES + 1), Buffer.alloc(4 * MAX_FIELDS, B
 function anyTarget(dice: LoadedDice) {
   return {
     node: dice.pick(["mq1", "mq1", "mq2", "mq2", "mq0", "mq9"]),
-    queue: dice.pick(["shared", "shared", "other", "dead-letters", "to_mq2"]),
+    queue: dice.pick(["shared", "shared", "other", "dead-letters", "to_mq2", "*"]),
+  };
+}
+
+/** What a header has when its address is any but a single queue. */
+function anyFanOut(dice: LoadedDice, counter: () => bigint) {
+  const recipient = () => ({
+    queue: dice.pick(["shared", "shared", "other", "dead-letters", "to_mq2", "tmp.1"]),
+    topic: dice.pick(["", anyTopic(dice)]),
+  });
+  const nodes = ["mq1", "mq2", dice.pick(["mq0", "mq0", "mq9", "mq9", "mq1"])].filter(() => dice.chance(0.8));
+  const keepLatest = dice.maybe(0.5, { earlierRuns: dice.pick([[], ["r", "s"]]) });
+  return {
+    run: dice.pick(["r", "s"]),
+    legs: nodes.map((node) => ({
+      node,
+      queue: "*",
+      first: counter(),
+      subscribers: dice.chance(0.7),
+      recipients: dice.pick([[], dice.some(3, recipient)]),
+    })),
+    topics: dice.some(keepLatest ? 1 : 3, () => anyTopic(dice)),
+    keepLatest,
   };
 }
 
@@ -42,6 +65,7 @@ function anyBundle(dice: LoadedDice): Parcel[] {
     legs: dice.some(3, () => ({ ...anyTarget(dice), first: counter() })),
     checksum: crc32(block),
     blockBytes: block.length,
+    ...dice.maybe(0.5, anyFanOut(dice, counter)),
   };
   const header = dice.distort(BundleHeaderSchema, sound, dice.pick([0, 0, 0.05]));
   const serial = BigInt(dice.below(1000));
@@ -63,7 +87,8 @@ function anyVoid(dice: LoadedDice): Parcel[] {
 }
 
 function anyFrame(dice: LoadedDice): MessageInitShape<typeof FrameSchema> {
-  const parcels = () => dice.some(2, () => (dice.chance(0.75) ? anyBundle(dice) : anyVoid(dice))).flat();
+  const parcels = () =>
+    dice.some(2, () => dice.pick([anyBundle, anyBundle, anyBundle, anyVoid, anyNews])(dice)).flat();
   if (dice.chance(0.005)) return { deflatedCargo: dice.pick(BOMBS) };
   if (dice.chance(0.5)) return { cargo: { parcels: parcels() } };
   return dice.pick([
@@ -75,11 +100,20 @@ function anyFrame(dice: LoadedDice): MessageInitShape<typeof FrameSchema> {
   ])();
 }
 
-function* session(dice: LoadedDice, run: string) {
-  if (dice.chance(0.9)) yield dice.encode(FrameSchema, { hello: HELLO });
+function* session(dice: LoadedDice, run: string, graphDigest: Uint8Array) {
+  const kept = dice.maybe(0.3, anyChange(dice));
+  const digests = {
+    directoryDigest: dice.bytes(20),
+    graphDigest: dice.pick([graphDigest, graphDigest, dice.bytes(20)]),
+  };
+  if (dice.chance(0.9)) yield dice.encode(FrameSchema, { hello: { ...HELLO, ...digests, kept } });
   const partial = dice.some(3, () => ({ serial: BigInt(dice.below(6)), offset: dice.below(100) }));
   const resume = { run, committed: dice.pick([[], dice.ranges()]), partial };
   yield dice.encode(FrameSchema, { resume, credit: dice.pick([1n, 1_000_000n]) });
+  if (dice.chance(0.8))
+    yield dice.encode(FrameSchema, {
+      cargo: { parcels: anyNews(dice, { keepsake: kept !== undefined, summary: true }) },
+    });
   for (let count = 0; count < 12; count++) yield dice.encode(FrameSchema, anyFrame(dice));
 }
 
@@ -88,11 +122,20 @@ test.each(seeds(8))("a node withstands a hostile neighbour (seed %i)", async (se
   const endings = new Set<string>();
   await withstand(async (sites) => {
     const { run } = await sites.ask("mq1", AdminService.method.getNode, {});
+    const { stream, heard } = sites.dial("mq1", LinkService.method.session);
+    stream.send({ hello: HELLO });
+    await sites.until(() => heard.length > 0);
+    stream.close();
+    const { graphDigest } = heard[0]!.hello!;
     for (let count = 0; count < 25; count++) {
       endings.add(
-        await feed(sites, LinkService.method.session, session(dice, run), () => dice.pick([0, 1, 1, 30])),
+        await feed(sites, LinkService.method.session, session(dice, run, graphDigest), () =>
+          dice.pick([0, 1, 1, 30]),
+        ),
       );
     }
+    // The node's answer to a forged record of its own may take a second, and has to be read back.
+    await sites.pass(1100);
   });
   expect(endings).toContain("PROTOCOL_ERROR");
 });

@@ -24,7 +24,24 @@ function attempt<Result>(parse: () => Result) {
 
 test.each(seeds(3))("text is read as something that reads back, or is refused (seed %i)", (seed) => {
   const dice = new LoadedDice(seed);
-  const pieces = ["@", ":", "[::1]", "7400", "1.5", "h", "ms", "KiB", ".", "-", "q"];
+  const pieces = [
+    "@",
+    ":",
+    "[::1]",
+    "7400",
+    "1.5",
+    "h",
+    "ms",
+    "KiB",
+    ".",
+    "-",
+    "q",
+    "topic:",
+    "list:",
+    "rule:",
+    "*",
+    ",",
+  ];
   for (let count = 0; count < 500; count++) {
     const text = dice.some(3, () => (dice.chance(0.4) ? dice.text() : dice.pick(pieces))).join("");
     for (const parse of [parseAddress, parseQueueReference]) {

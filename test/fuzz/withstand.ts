@@ -6,7 +6,7 @@ import { AdminService, QueueKind } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { MemorySites } from "../support/memory-sites.js";
 import { numbered, sendAll, take, takeTexts } from "../support/messages.js";
 
-const { getNode, listQueues, peekQueue, setLinkPaused } = AdminService.method;
+const { getNode, listDirectory, listQueues, peekQueue, setLinkPaused } = AdminService.method;
 
 /** Sends one call's frames to mq1, for as long as it listens. */
 export async function feed(
@@ -38,6 +38,8 @@ export async function withstand(attack: (sites: MemorySites) => Promise<unknown>
   const runs = () => Promise.all(targets.map(async (node) => (await sites.ask(node, getNode, {})).run));
   for (const node of targets) await sites.start(node);
   const mq = await sites.connect("mq1");
+  await mq.subscriptions.add("shared", "a.*");
+  await (await sites.connect("mq2")).subscriptions.add("shared", "**.b", { where: "body != 'b'" });
 
   // The second round meets what the first has left on disk.
   for (let round = 0; round < 2; round++) {
@@ -81,6 +83,7 @@ async function expectDrained(
   for (const node of nodes) {
     const receiver = await sites.connect(node);
     await first(node, receiver);
+    await Promise.all([sites.ask(node, listDirectory, {}), receiver.subscriptions.list()]);
     for (const { name, depth } of await holding(node)) {
       const { deliveries } = await sites.ask(node, peekQueue, { queue: name, count: 3 });
       JSON.stringify(deliveries.map(readDelivery));
