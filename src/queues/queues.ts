@@ -122,7 +122,7 @@ export class Queues implements Iterable<Queue> {
 
   #restoreVoid(left: Void): void {
     const onward = this.towards(left.flow.node);
-    if (onward) onward.voids.add(left);
+    if (onward) onward.voids.restore(left);
     else this.#context.committer.delete(voidKey(left));
   }
 }

@@ -26,6 +26,13 @@ interface LaneState {
   readonly lane: Lane;
   /** Entries before this position are on disk, and only they may leave. */
   committed: number;
+  /**
+   * Removals that are not yet on disk. Nothing leaves meanwhile: a crash would bring the removed back, and they
+   * would arrive after what is newer.
+   */
+  unsavedVoids: number;
+  /** The reader is waiting for those. No more are made until it has had its turn, or it might never get one. */
+  awaited: boolean;
   takenDepth: number;
   takenBytes: number;
 }
@@ -120,12 +127,13 @@ export class TransmitQueue {
     const state =
       this.#lanes.get(laneName(target, priority)) ?? this.#addLane(new Lane(this.#context, target, priority));
     const entry = state.lane.append(arrival);
-    if (entry.header.keepLatest) this.#context.latest.added(this, state.lane, entry);
     const { tail } = state.lane;
     // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
     this.#context.committer.afterCommit(() => {
       state.committed = tail;
       this.#offer(state);
+      // Any sooner, and in a steady stream each publication would be superseded before it could leave.
+      if (entry.header.keepLatest) this.#context.latest.added(this, state.lane, entry);
     });
     this.#review(state);
   }
@@ -181,6 +189,10 @@ export class TransmitQueue {
         const block = entry && this.#context.blocks.cache.get(entry, lane.upcoming, wake);
         if (!entry || !block) return undefined;
         due.delete(state);
+        if (state.unsavedVoids > 0) {
+          state.awaited = true;
+          continue;
+        }
         due.add(state);
         if (block === DAMAGED) {
           this.#discard(state, entry, "lost");
@@ -214,12 +226,13 @@ export class TransmitQueue {
   /** Voids those of a waiting entry's legs that the `newer` ones replace. Returns whether any is left. */
   supersede(lane: Lane, older: Entry, newer: readonly Leg[]): boolean {
     const state = this.#lanes.get(lane.name);
-    if (!state || !lane.isWaiting(older)) return true;
+    if (!state || state.awaited || !lane.isWaiting(older)) return true;
     const left = legsNotCovered(older.header.legs, newer);
     const superseded = older.header.legs.filter((leg) => !left.has(leg));
-    this.#void(older.header, superseded, "superseded");
+    if (superseded.length === 0) return true;
+    this.#void(state, older.header, superseded, "superseded");
     if (left.size > 0) {
-      if (superseded.length > 0) lane.replace({ ...older, header: { ...older.header, legs: [...left] } });
+      lane.replace({ ...older, header: { ...older.header, legs: [...left] } });
       return true;
     }
     lane.remove(older);
@@ -256,7 +269,14 @@ export class TransmitQueue {
   }
 
   #addLane(lane: Lane): LaneState {
-    const state = { lane, committed: lane.tail, takenDepth: 0, takenBytes: 0 };
+    const state = {
+      lane,
+      committed: lane.tail,
+      unsavedVoids: 0,
+      awaited: false,
+      takenDepth: 0,
+      takenBytes: 0,
+    };
     this.#lanes.set(lane.name, state);
     this.#due[lane.priority]?.add(state);
     return state;
@@ -274,7 +294,7 @@ export class TransmitQueue {
     if (this.#lanes.get(lane.name) !== state) return;
     const { pauses, node } = this.#context;
     const { maxLaneBytes, whenFull } = this.settings;
-    if (whenFull === "drop-oldest") this.#dropExcess(state);
+    if (whenFull === "drop-oldest" && !state.awaited) this.#dropExcess(state);
     const full = whenFull === "hold" && pauses.isOver(lane.name, lane.bytes, maxLaneBytes);
     const short = pauses.diskReason(lane, node);
     // A shared lane's own limit never pauses it, or one site that is away would hold up all the others.
@@ -301,18 +321,30 @@ export class TransmitQueue {
   }
 
   /** Removes a lane's next entry, and sends a void in its place. */
-  #discard({ lane }: LaneState, entry: Entry, reason: Removal): void {
+  #discard(state: LaneState, entry: Entry, reason: Removal): void {
+    const { lane } = state;
     const { header } = entry;
     lane.take(entry);
     lane.remove(entry);
     this.tally.removed(reason, header.count);
-    this.#void(header, header.legs, reason);
+    this.#void(state, header, header.legs, reason);
   }
 
-  #void(header: Header, legs: readonly Leg[], reason: Removal): void {
+  #void(state: LaneState, header: Header, legs: readonly Leg[], reason: Removal): void {
     for (const leg of legs) {
       this.voids.add({ flow: flowOf(header, leg), reason, numbers: [numbersOf(header, leg)], hops: 0 });
     }
+    state.unsavedVoids++;
+    this.#context.committer.afterCommit(() => this.#voidSaved(state));
+  }
+
+  #voidSaved(state: LaneState): void {
+    if (--state.unsavedVoids > 0 || !state.awaited) return;
+    this.#offer(state);
+    this.#context.clock.soon(() => {
+      state.awaited = false;
+      this.#review(state);
+    });
   }
 
   #sum(figure: (state: LaneState) => number): number {

@@ -9,7 +9,9 @@ import { PREFIX } from "../store/keys.js";
 interface Pending {
   readonly key: string;
   readonly numbers: Ranges;
-  /** The numbers that are on disk and not on the line. */
+  /** The numbers that are on disk. */
+  readonly saved: Ranges;
+  /** Those of them that are not on the line. */
   readonly unsent: Ranges;
   latest: Void;
 }
@@ -17,6 +19,9 @@ interface Pending {
 /**
  * The voids that wait for one neighbour. They are kept beside the lanes, merged by flow and reason, so a
  * lane that drops its oldest for a month still has only one.
+ *
+ * A void is offered no later than any bundle that came after it. Otherwise a second copy of what it stands for
+ * could get to the ledger first, and be delivered after messages that are newer.
  */
 export class Voids {
   readonly #committer: Committer;
@@ -31,22 +36,14 @@ export class Voids {
   }
 
   add(added: Void): void {
-    const key = voidKey(added);
-    const pending = this.#pending.get(key) ?? {
-      key,
-      numbers: new Ranges(),
-      unsent: new Ranges(),
-      latest: added,
-    };
-    this.#pending.set(key, pending);
-    pending.latest = added;
-    for (const { start, end } of added.numbers) pending.numbers.add(start, end);
+    const pending = this.#note(added);
     this.#save(pending);
-    this.#committer.afterCommit(() => {
-      for (const { start, end } of added.numbers) pending.unsent.add(start, end);
-      this.#due.add(pending);
-      this.#changed();
-    });
+    this.#committer.afterCommit(() => this.#offer(pending, added.numbers));
+  }
+
+  /** Takes over one that an earlier run left. */
+  restore(left: Void): void {
+    this.#offer(this.#note(left), left.numbers);
   }
 
   take(): Void | undefined {
@@ -65,6 +62,7 @@ export class Voids {
     if (!pending) return;
     for (const { start, end } of sent.numbers) {
       pending.numbers.delete(start, end);
+      pending.saved.delete(start, end);
       pending.unsent.delete(start, end);
     }
     if (pending.numbers.size > 0) return this.#save(pending);
@@ -74,8 +72,31 @@ export class Voids {
 
   /** Offers again those that were taken and not removed. */
   rewind(): void {
-    for (const pending of this.#pending.values())
-      this.add({ ...pending.latest, numbers: [...pending.numbers] });
+    for (const pending of this.#pending.values()) this.#offer(pending, [...pending.saved]);
+  }
+
+  #note(added: Void): Pending {
+    const key = voidKey(added);
+    const pending = this.#pending.get(key) ?? {
+      key,
+      numbers: new Ranges(),
+      saved: new Ranges(),
+      unsent: new Ranges(),
+      latest: added,
+    };
+    this.#pending.set(key, pending);
+    pending.latest = added;
+    for (const { start, end } of added.numbers) pending.numbers.add(start, end);
+    return pending;
+  }
+
+  #offer(pending: Pending, numbers: Void["numbers"]): void {
+    for (const { start, end } of numbers) {
+      pending.saved.add(start, end);
+      pending.unsent.add(start, end);
+    }
+    this.#due.add(pending);
+    this.#changed();
   }
 
   #save(pending: Pending): void {

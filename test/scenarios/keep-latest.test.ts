@@ -96,3 +96,40 @@ story("an old publication that a restored node sends again supersedes nothing", 
   net.network.heal("s1", "r1");
   expect((await net.drain("q@s1")).texts).toEqual(["new"]);
 });
+
+const TICKER: [string, Settings] = [
+  "hq - s1",
+  { nodes: { s1: { queues: { q: { subscribe: "rate" } } } }, topics: { rate: { keep: "latest" } } },
+];
+
+story("a crash that undoes a superseding does not bring the older publication last", TICKER, async (net) => {
+  const inbox = await net.consume("q@s1");
+  const hq = net.site("hq");
+  await net.send("hq", "topic:rate", ["first"]);
+  await net.settle();
+  hq.disk.readLatencyMs = () => 50;
+  net.network.cut("hq", "s1");
+  await net.send("hq", "topic:rate", ["old", "new"]);
+  hq.disk.syncLatencyMs = () => 60_000;
+  net.network.heal("hq", "s1");
+  await net.pass(30_000);
+  hq.crash({ silently: false, landed: false });
+  hq.disk.syncLatencyMs = () => 2;
+  await hq.start();
+  await net.settle();
+  await net.pass(1000);
+  expect(inbox.texts.at(-1)).toBe("new");
+});
+
+story("publications that come faster than the disk syncs still get through", TICKER, async (net) => {
+  const inbox = await net.consume("q@s1");
+  net.site("hq").disk.syncLatencyMs = () => 20;
+  const sends = [];
+  for (let tick = 0; tick < 200; tick++) {
+    sends.push(net.send("hq", "topic:rate", [tick]));
+    await net.pass(5);
+  }
+  expect(inbox.count).toBeGreaterThan(20);
+  await Promise.all(sends);
+  await net.until(() => inbox.texts.at(-1) === "199");
+});

@@ -1,3 +1,4 @@
+import { AdminService } from "../../../src/gen/hopmq/v1/admin_pb.js";
 import { disagreement, wantsNow } from "../audits/directories.js";
 import type { Dice } from "../dice.js";
 import { drawAddress, GROUP_QUEUES, LISTS, SHARED_QUEUES, TOPICS } from "../routing.js";
@@ -55,10 +56,7 @@ export const fanOut: Workload = async (simulation, dice) => {
 
 async function sendLastRound(simulation: Simulation, dice: Dice, publishers: Publishers): Promise<void> {
   const { history, routing, sites } = simulation;
-  // A write that was told to fail does so only when there is one, and a black hole takes time to be noticed.
-  const failures = () =>
-    simulation.lines.filter(({ code, text }) => code === "STORE_FAILED" || text.includes(" is down.")).length;
-  const before = failures();
+  const before = await upsets(simulation);
   history.lastWants = wantsNow(simulation);
   publishers.last = true;
   simulation.note("all", "The directories agree, and the last round begins.");
@@ -68,6 +66,21 @@ async function sendLastRound(simulation: Simulation, dice: Dice, publishers: Pub
   await Promise.all(addresses.map((address) => publishers.publish(origin, address)));
   await simulation.waitOut(simulation.undrained);
   await simulation.clock.sleep(LINGER_MS);
-  for (const publication of history.publications)
-    publication.undisturbed = publication.last && failures() === before;
+  const undisturbed = (await upsets(simulation)) === before;
+  for (const publication of history.publications) publication.undisturbed = publication.last && undisturbed;
+}
+
+/**
+ * Changes whenever a run or a session ends, as they still may: a write that was told to fail does so only when there
+ * is one, and a black hole takes time to be noticed.
+ */
+async function upsets(simulation: Simulation): Promise<string> {
+  const { sites, lines } = simulation;
+  const nodes = await Promise.all(
+    sites.map(({ host }) => simulation.insist(() => simulation.ask(host, AdminService.method.getNode, {}))),
+  );
+  return [
+    ...nodes.map(({ run }) => run),
+    lines.filter(({ text }) => text.includes(" is down.")).length,
+  ].join();
 }
