@@ -5,6 +5,7 @@ import { HopmqError } from "../model/errors.js";
 import { MAX_LANES } from "../model/limits.js";
 import { FAN_OUT } from "../model/names.js";
 import { withCommas } from "../model/text.js";
+import { formatSize } from "../model/units.js";
 import type { Lane } from "../queues/lane.js";
 import type { Queues } from "../queues/queues.js";
 import { noRoute } from "../routing/plan.js";
@@ -14,6 +15,7 @@ import type { Totals } from "../store/totals.js";
 import type { Audience } from "./audience.js";
 import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
 import type { Capacity } from "./capacity.js";
+import { largestSendBytes } from "./space.js";
 import type { Space } from "./space.js";
 
 export interface Gate {
@@ -30,15 +32,28 @@ export function refuseOversized(
   bodies: readonly Uint8Array[],
 ): Stretch[] {
   const pieces: Stretch[] = [];
+  const largestBytes = Math.min(settings.maxMessageBytes, largestSendBytes(settings.maxDiskBytes));
   let { start } = stretch;
   for (let offset = start; offset < stretch.end; offset++) {
     const length = bodies[offset]?.length ?? 0;
-    if (length <= settings.maxMessageBytes) continue;
+    if (length <= largestBytes) continue;
+    const way =
+      length > settings.maxMessageBytes
+        ? tooLarge(length, settings.maxMessageBytes, node)
+        : neverFits(length, settings.maxDiskBytes, node);
     pieces.push({ ...stretch, start, end: offset });
-    pieces.push({ start: offset, end: offset + 1, way: tooLarge(length, settings.maxMessageBytes, node) });
+    pieces.push({ start: offset, end: offset + 1, way });
     start = offset + 1;
   }
   return [...pieces, { ...stretch, start }].filter((piece) => piece.start < piece.end);
+}
+
+function neverFits(bytes: number, maxDiskBytes: number, node: string): HopmqError {
+  return new HopmqError(
+    "TOO_LARGE",
+    `A message of ${formatSize(bytes)} can never fit in ${node}, whose max_disk of ${formatSize(maxDiskBytes)} ` +
+      `leaves ${formatSize(largestSendBytes(maxDiskBytes))} for its senders. Send less at a time, or raise that setting.`,
+  );
 }
 
 /** Messages that are about to be numbered. */
@@ -61,9 +76,8 @@ export function admit(gate: Gate, applicants: Applicants): { count: number; refu
   if (queue instanceof HopmqError) return { count: 0, refusal: queue };
   const onDisk = countWithRoom(gate, applicants);
   const count = Math.min(onDisk, queue ? countFitting(queue, bodies) : Infinity);
-  const refused = bodies[count];
-  if (!refused) return { count };
-  return { count, refusal: count === onDisk ? gate.space.refusal(refused.length) : queue?.full(count) };
+  if (count === bodies.length) return { count };
+  return { count, refusal: count === onDisk ? gate.space.refusal() : queue?.full(count) };
 }
 
 function countWithRoom(gate: Gate, applicants: Applicants): number {

@@ -84,16 +84,9 @@ export class Space {
     return Math.min(Math.max(LANE_ALLOWANCE_BYTES - laneBytes, this.#room / 4), overdraft, this.#diskRoom);
   }
 
-  /** Why a message of this size is not taken. */
-  refusal(bytes: number): HopmqError {
-    const { node, settings } = this.#parts.plan;
-    const most = settings.maxDiskBytes - marginOf(settings.maxDiskBytes);
-    if (bytes <= Math.max(most, LANE_ALLOWANCE_BYTES)) return new HopmqError("DISK_FULL", this.#shortage());
-    return new HopmqError(
-      "TOO_LARGE",
-      `A message of ${formatSize(bytes)} can never fit in ${node}, whose max_disk of ${formatSize(settings.maxDiskBytes)} ` +
-        `leaves ${formatSize(most)} for its senders. Send less at a time, or raise that setting.`,
-    );
+  /** Why no more is taken for now. */
+  refusal(): HopmqError {
+    return new HopmqError("DISK_FULL", this.#shortage());
   }
 
   /** Follows what has been stored or deleted. */
@@ -159,6 +152,11 @@ export class Space {
     const held = `${plan.node} is too full to take sends: it holds ${formatSize(blocks.heldBytes)}`;
     return `${held}, and ${limit}. Let its queues drain, or ${remedy}.`;
   }
+}
+
+/** The largest message that a node with this max_disk takes from its senders, even when it is empty. */
+export function largestSendBytes(maxDiskBytes: number): number {
+  return Math.max(maxDiskBytes - marginOf(maxDiskBytes), LANE_ALLOWANCE_BYTES);
 }
 
 function marginOf(capacityBytes: number): number {

@@ -129,3 +129,18 @@ story(
     expect(receipts.texts).toEqual(numbered(600));
   },
 );
+
+story(
+  "a message that can never fit is refused by itself, and those sent with it are taken",
+  ["s1 - hq", { nodes: { s1: { max_disk: "100KiB" } } }],
+  async (net) => {
+    const s1 = await net.client("s1");
+    const sends = ["before", "x".repeat(100_000), "after"].map((body) => s1.send("sales@hq", body));
+    expect(await Promise.allSettled(sends)).toMatchObject([
+      { status: "fulfilled" },
+      { reason: { code: "TOO_LARGE", message: expect.stringContaining("max_disk") } },
+      { status: "fulfilled" },
+    ]);
+    expect((await net.drain("sales@hq")).texts).toEqual(["before", "after"]);
+  },
+);
