@@ -63,8 +63,10 @@ export function describeFailure({ seed, violations }: Outcome): string {
 }
 
 async function converge(simulation: Simulation, working: readonly Promise<void>[]): Promise<void> {
-  const { clock, undrained, unlinked } = simulation;
-  const settled = Promise.allSettled(working).then(() => simulation.waitOut(undrained, unlinked, undrained));
+  const { clock, undrained, unlinked, unswept } = simulation;
+  const settled = Promise.allSettled(working).then(() =>
+    simulation.waitOut(undrained, unlinked, unswept, undrained),
+  );
   if (await Promise.race([settled.then(() => true), clock.sleep(CONVERGENCE_MS)])) return;
   simulation.violation("stuck", simulation.obstacle ?? "A workload has not finished.");
 }

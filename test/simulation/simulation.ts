@@ -3,6 +3,7 @@ import type { Client, ConnectOptions } from "../../src/client/client.js";
 import { Deferred } from "../../src/client/deferred.js";
 import { AdminService, LinkState } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { HopmqError } from "../../src/model/errors.js";
+import { TEMPORARY_PREFIX } from "../../src/model/names.js";
 import { Scope } from "../../src/model/scope.js";
 import type { Contents } from "../../src/store/memory-disk.js";
 import type { Site } from "../../src/testing/site.js";
@@ -50,7 +51,7 @@ export class Simulation extends World {
   readonly healed = new Deferred();
   /** The hosts of applications, and the node that each uses. */
   readonly applications: { readonly host: string; readonly node: string }[] = [];
-  /** What each crash or stop left on a disk. */
+  /** What each crash or stop left on a disk, and each backup. */
   readonly remains: { readonly node: string; readonly contents: Contents }[] = [];
   /** Each is called once, as the next write of its site begins, with how long that will take. */
   readonly onNextWrite = new Map<Site, (syncMs: number) => void>();
@@ -125,6 +126,16 @@ export class Simulation extends World {
       const { links } = await this.insist(() => this.ask(host, AdminService.method.listLinks, {}));
       const link = links.find(({ state, reason }) => state !== LinkState.UP || reason !== "");
       if (link) return `The link from ${host} to ${link.peer} is ${LinkState[link.state]}. ${link.reason}`;
+    }
+    return undefined;
+  };
+
+  /** A temporary queue goes a commit or two after its client. */
+  readonly unswept = async (): Promise<string | undefined> => {
+    for (const { host } of this.sites) {
+      const { queues } = await this.insist(() => this.ask(host, AdminService.method.listQueues, {}));
+      const queue = queues.find(({ name }) => name.startsWith(TEMPORARY_PREFIX));
+      if (queue) return `${queue.name} is still there.`;
     }
     return undefined;
   };

@@ -41,9 +41,17 @@ export async function disagreement(simulation: Simulation): Promise<string | und
     );
     if (subscriptions.some(({ learned }) => !learned))
       return `${node} has not heard from ${waitingFor.join()} that its subscriptions are learned.`;
-    const watches = subscriptions.filter(({ source }) => source === Source.WATCH).length;
-    const open = wants.filter((want) => want.node === node && isWatch(want)).length;
-    if (watches !== open) return `${node} has ${watches} watches, but ${open} are open.`;
+    // A count would not do: a watch whose client has died unnoticed could stand in for one that has yet to come back.
+    const watches = subscriptions
+      .filter(({ source }) => source === Source.WATCH)
+      .map(({ binding }) => `${binding?.address} ${binding?.where}`)
+      .sort();
+    const open = wants
+      .filter((want) => want.node === node && isWatch(want))
+      .map(({ address, where }) => `${address} ${where}`)
+      .sort();
+    if (watches.join() !== open.join())
+      return `${node} has the watches [${watches.join()}], but [${open.join()}] are open.`;
   }
   return undefined;
 }

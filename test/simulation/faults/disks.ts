@@ -54,6 +54,7 @@ export const forgetfulSubscriber: Fault = async (simulation, dice) => {
 async function goBack(simulation: Simulation, dice: Dice, site: Site): Promise<void> {
   const [backup, backupAtMs] = [site.disk.snapshot(), simulation.clock.now()];
   simulation.note(site.host, "A backup is taken.");
+  simulation.remains.push({ node: site.node, contents: backup });
   await simulation.clock.sleep(dice.scale(10, 10_000));
   await replaceDisk(simulation, dice, site, backup, backupAtMs);
 }
