@@ -1,65 +1,107 @@
 import type { Graph, Vertex } from "./graph.js";
-import { writtenRoute } from "./written-routes.js";
+import { type Guide, guideTo } from "./written-routes.js";
 
 /** The way between the root of a search and one other node, in the direction that a message travels. */
 export interface Path {
   /** The end that is not the root. */
   readonly end: Vertex;
+  /** How many of its links are backups. */
+  readonly backups: number;
+  /** How many written hops it passes over for later ones. */
+  readonly skipped: number;
   readonly cost: number;
   readonly hops: number;
-  /** The first hop. Of several that cost the same, the first by name. */
+  /** The first hop. Of several that are as good, the first by name. */
   readonly via: Vertex;
 }
 
 /** By the rank of `end`. A check may search thousands of times, and a Map would take most of that time. */
 export type Paths = readonly (Path | undefined)[];
 
-/** The ways from `source` to each node, as the written routes for `destination` allow them. */
-export function pathsFrom(graph: Graph, source: Vertex, destination: string): Paths {
-  return search(graph, source, (near, far, toNear) =>
-    mayForward(near, far, destination) ? (toNear?.via ?? far) : undefined,
-  );
+/** The ways from `source` to each node. They agree with `pathsTo` as long as `guide` gives no node a choice. */
+export function pathsFrom(graph: Graph, source: Vertex, guide: Guide): Paths {
+  return search(graph, source, "from", guide);
 }
 
-/** The way from each node to `destination`. */
-export function pathsTo(graph: Graph, destination: Vertex): Paths {
-  return search(graph, destination, (near, far) =>
-    mayForward(far, near, destination.name) ? near : undefined,
-  );
+/**
+ * The way from each node to `destination`. They form a tree, so none is a loop, and every node that has the same
+ * graph finds the same tree.
+ *
+ * Which written hop is usable depends on what the other nodes choose. So this starts from a tree that reaches every
+ * node that can be reached, and moves nodes to earlier hops until none can move. No move is ever undone, so it ends.
+ */
+export function pathsTo(graph: Graph, destination: Vertex, guide = guideTo(graph, destination.name)): Paths {
+  let paths = search(graph, destination, "to", guide);
+  if (!paths.some((path) => path && path.skipped > 0)) return paths;
+  let next = paths.map((path) => path?.via);
+  do {
+    const chosen = guide.map((hops, rank) => hops?.filter((hop) => hop === next[rank]?.name));
+    paths = search(graph, destination, "to", chosen);
+    next = paths.map((path) => path?.via);
+  } while (moveToEarlierHops(graph, destination, guide, next));
+  return paths;
 }
 
 /** The way from each node to `destination`, were there no written routes. */
 export function unguidedPathsTo(graph: Graph, destination: Vertex): Paths {
-  return search(graph, destination, (near) => near);
+  return search(graph, destination, "to", []);
+}
+
+/** Changes `next`, which has each node's next hop by rank, and keeps it a tree. Returns whether any node moved. */
+function moveToEarlierHops(
+  graph: Graph,
+  destination: Vertex,
+  guide: Guide,
+  next: (Vertex | undefined)[],
+): boolean {
+  function isUsable(node: Vertex, hop: Vertex | undefined): boolean {
+    if (!hop || !node.links.has(hop) || !(hop.transit || hop === destination)) return false;
+    let at: Vertex | undefined = hop;
+    while (at && at !== node && at !== destination) at = next[at.rank];
+    return at === destination;
+  }
+
+  let moved = false;
+  for (const node of graph.values()) {
+    const [hops, current] = [guide[node.rank], next[node.rank]];
+    if (!hops || !current || hops[0] === current.name) continue;
+    const best = hops.map((name) => graph.get(name)).find((hop) => isUsable(node, hop));
+    moved ||= best !== current;
+    next[node.rank] = best;
+  }
+  return moved;
+}
+
+/** A backup link outweighs any cost, so none is used while a path without one exists. */
+function compare(a: Path, b: Path): number {
+  return a.backups - b.backups || a.skipped - b.skipped || a.cost - b.cost;
 }
 
 /**
- * A node with a written route has that one way out. Every node reckons with the others' written routes, so the
- * cost still to pay falls at each hop, and a derived route can never be part of a loop.
+ * Dijkstra's search. A node with a written route has those ways out and no other. Every node reckons with the
+ * others' written routes, so what is still to pay falls at each hop.
  */
-function mayForward(from: Vertex, to: Vertex, destination: string): boolean {
-  const written = writtenRoute(from, destination);
-  return !written || written.via === to.name;
-}
-
-/** Dijkstra's search. `firstHop` extends a path by one link, or forbids that by returning nothing. */
-function search(
-  graph: Graph,
-  root: Vertex,
-  firstHop: (near: Vertex, far: Vertex, toNear: Path | undefined) => Vertex | undefined,
-): Paths {
+function search(graph: Graph, root: Vertex, direction: "from" | "to", guide: Guide): Paths {
   const paths: (Path | undefined)[] = [];
   paths.length = graph.size;
   const frontier: Path[] = [];
+  const outwards = direction === "from";
 
   function extend(near: Vertex, toNear: Path | undefined): void {
-    for (const [far, linkCost] of near.links) {
-      const cost = (toNear?.cost ?? 0) + linkCost;
+    for (const [far, link] of near.links) {
+      const hops = guide[(outwards ? near : far).rank];
+      const skipped = hops ? hops.indexOf((outwards ? far : near).name) : 0;
+      if (far === root || skipped < 0) continue;
+      const path = {
+        end: far,
+        backups: (toNear?.backups ?? 0) + Number(link.backup),
+        skipped: (toNear?.skipped ?? 0) + skipped,
+        cost: (toNear?.cost ?? 0) + link.cost,
+        hops: (toNear?.hops ?? 0) + 1,
+        via: outwards ? (toNear?.via ?? far) : near,
+      };
       const known = paths[far.rank];
-      if (far === root || (known && known.cost < cost)) continue;
-      const via = firstHop(near, far, toNear);
-      if (!via || (known?.cost === cost && known.via.rank <= via.rank)) continue;
-      const path = { end: far, cost, hops: (toNear?.hops ?? 0) + 1, via };
+      if (known && (compare(known, path) || known.via.rank - path.via.rank) <= 0) continue;
       paths[far.rank] = path;
       if (far.transit && far.links.size > 1) insert(frontier, path);
     }
@@ -77,7 +119,7 @@ function insert(heap: Path[], item: Path): void {
   let at = heap.length;
   while (at > 0) {
     const parent = heap[(at - 1) >> 1];
-    if (!parent || parent.cost <= item.cost) break;
+    if (!parent || compare(parent, item) <= 0) break;
     heap[at] = parent;
     at = (at - 1) >> 1;
   }
@@ -91,9 +133,10 @@ function takeCheapest(heap: Path[]): Path | undefined {
   let at = 0;
   for (;;) {
     const left = 2 * at + 1;
-    const lesser = (heap[left + 1]?.cost ?? Infinity) < (heap[left]?.cost ?? Infinity) ? left + 1 : left;
+    const [first, second] = [heap[left], heap[left + 1]];
+    const lesser = first && second && compare(second, first) < 0 ? left + 1 : left;
     const child = heap[lesser];
-    if (!child || child.cost >= last.cost) break;
+    if (!child || compare(child, last) >= 0) break;
     heap[at] = child;
     at = lesser;
   }

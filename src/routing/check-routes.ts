@@ -54,9 +54,8 @@ function oneOfEachKind(graph: Graph): Vertex[] {
   const kinds = groupBy(graph.values(), (node) => {
     if (hops.has(node.name)) return node.name;
     // The cost of a node's only link decides nothing.
-    const links = Array.from(
-      node.links,
-      ([{ rank }, cost]) => `${rank}:${node.links.size > 1 ? cost : 0}`,
+    const links = Array.from(node.links, ([{ rank }, { cost, backup }]) =>
+      node.links.size > 1 ? `${rank}:${cost}:${backup}` : `${rank}`,
     ).sort();
     return JSON.stringify([node.transit, links, [...node.routes], treatment(node)]);
   });

@@ -26,13 +26,14 @@ export function checkWrittenRoutes(check: Check): void {
 
   for (const node of graph.values()) {
     const inForce = new Map(declared.get(node.name)?.written.routes?.map((route) => [route[0].value, route]));
-    for (const [{ value: pattern, place }, [hop]] of inForce.values()) {
+    for (const [{ value: pattern, place }, hops] of inForce.values()) {
       const destinations = destinationsOf(pattern);
       if (destinations.length === 0 && problems.wants(place)) {
         const remedy = problems.suggest(pattern, graph.keys(), "Correct the route, or remove it.");
         problems.add(place, `${quote(pattern)} matches no node.`, remedy);
       }
-      if (hop && problems.wants(hop.place)) checkHop(check, node, hop, pattern, destinations);
+      for (const hop of hops)
+        if (problems.wants(hop.place)) checkHop(check, node, hop, pattern, destinations);
     }
   }
 }
@@ -78,7 +79,7 @@ export function blameWrittenRoute(
   const way = [source];
   for (let at = source; ;) {
     const route = writtenRoute(at, destination);
-    const next = route && graph.get(route.via);
+    const next = route && graph.get(route.hops[0] ?? "");
     const place = declared
       .get(at.name)
       ?.written.routes?.findLast(([key]) => key.value === route?.pattern)?.[0].place;

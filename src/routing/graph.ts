@@ -1,4 +1,4 @@
-import type { NodeSettings, Topology } from "../topology/topology.js";
+import type { LinkSettings, NodeSettings } from "../topology/topology.js";
 
 /** A node, and the links over which it may route. */
 export interface Vertex {
@@ -7,14 +7,27 @@ export interface Vertex {
   readonly rank: number;
   readonly transit: boolean;
   readonly routes: NodeSettings["routes"];
-  /** The cost of the link to each neighbour. */
-  readonly links: Map<Vertex, number>;
+  readonly links: Map<Vertex, Edge>;
+}
+
+export type Edge = Pick<LinkSettings, "cost" | "backup">;
+
+/** As much of a topology as routing depends on. */
+export interface Network {
+  readonly nodes: ReadonlyMap<string, Pick<NodeSettings, "name" | "transit" | "routes">>;
+  readonly links: readonly Pick<LinkSettings, "from" | "to" | "cost" | "backup">[];
 }
 
 /** By name, in the order of rank. Routing sees only this: to route round a link, leave the link out. */
 export type Graph = ReadonlyMap<string, Vertex>;
 
-export function buildGraph({ nodes, links }: Pick<Topology, "nodes" | "links">): Graph {
+/** The same either way round. No node's name has a space, so no two links have one name. */
+export function linkName(a: string, b: string): string {
+  return a < b ? `${a} ${b}` : `${b} ${a}`;
+}
+
+/** `down` has the `linkName` of each link to leave out. */
+export function buildGraph({ nodes, links }: Network, down: ReadonlySet<string> = new Set()): Graph {
   // Not by locale: every site must come to the same order.
   const sorted = [...nodes.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   const graph = new Map<string, Vertex>();
@@ -23,9 +36,9 @@ export function buildGraph({ nodes, links }: Pick<Topology, "nodes" | "links">):
   }
   for (const link of links) {
     const [from, to] = [graph.get(link.from), graph.get(link.to)];
-    if (!from || !to) continue;
-    from.links.set(to, link.cost);
-    to.links.set(from, link.cost);
+    if (!from || !to || (down.size > 0 && down.has(linkName(link.from, link.to)))) continue;
+    from.links.set(to, link);
+    to.links.set(from, link);
   }
   return graph;
 }

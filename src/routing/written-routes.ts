@@ -3,7 +3,8 @@ import type { Graph, Vertex } from "./graph.js";
 
 export interface WrittenRoute {
   readonly pattern: string;
-  readonly via: string;
+  /** Best first. The node uses no other. */
+  readonly hops: readonly string[];
 }
 
 /** The most exact of a node's written routes to `destination`: its name, else the pattern that spells most of it. */
@@ -12,8 +13,15 @@ export function writtenRoute({ routes }: Vertex, destination: string): WrittenRo
   const pattern = routes.has(destination)
     ? destination
     : patternsOf(routes).find((each) => matches(each, destination));
-  const via = pattern === undefined ? undefined : routes.get(pattern)?.[0];
-  return pattern === undefined || via === undefined ? undefined : { pattern, via };
+  const hops = pattern === undefined ? undefined : routes.get(pattern);
+  return pattern === undefined || hops === undefined ? undefined : { pattern, hops };
+}
+
+/** By rank, the neighbours to which a node may hand a message, best first. A node with no entry may use any. */
+export type Guide = readonly (readonly string[] | undefined)[];
+
+export function guideTo(graph: Graph, destination: string): Guide {
+  return Array.from(graph.values(), (node) => writtenRoute(node, destination)?.hops);
 }
 
 const sortedPatterns = new WeakMap<Vertex["routes"], string[]>();
@@ -46,4 +54,19 @@ export function treatmentIn(graph: Graph): (destination: Vertex) => string {
   }
   const all = [...patterns];
   return ({ name }) => all.filter((pattern) => matches(pattern, name)).join() + (byName.get(name) ?? "");
+}
+
+/**
+ * Returns a function that gives two destinations the same key only if they have the same links, and no route names
+ * either as a hop. If they are also treated alike, the ways to them differ only in the last step, and neither lies on
+ * a way to the other.
+ */
+export function positionIn(graph: Graph): (destination: Vertex) => string {
+  const hops = new Set([...graph.values()].flatMap(({ routes }) => [...routes.values()].flat()));
+  return ({ name, links }) =>
+    hops.has(name)
+      ? name
+      : Array.from(links, ([{ rank }, { cost, backup }]) => `${rank}:${cost}:${backup}`)
+          .sort()
+          .join();
 }

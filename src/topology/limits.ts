@@ -17,6 +17,9 @@ export const MAX_QUEUES_AND_ROUTES = 1_000_000;
 /** Different route patterns with a `*`. Each is tried against every node's name. */
 export const MAX_ROUTE_PATTERNS = 1000;
 
+/** The neighbours in one written route. Each may cost every node a further search when a link fails. */
+export const MAX_ROUTE_HOPS = 8;
+
 /** Whole numbers up to this add up exactly along any path, so every node sees the same ties. */
 export const MAX_COST = 1_000_000;
 

@@ -11,6 +11,7 @@ type WrittenLink = Written<typeof linkSchema>;
 type End = Located<DeclaredNode>;
 
 const DEFAULT_HEARTBEAT_MS = 10_000;
+const DEFAULT_FAILOVER_AFTER_MS = 60_000;
 
 /** Gives one link for each pair of ends. Returns nothing when the file passes a limit. */
 export function resolveLinks(
@@ -38,6 +39,13 @@ export function resolveLinks(
         place,
         `The link between ${from} and ${to} costs ${cost} here and ${reverse.value.cost} on line ${reverse.place.line}.`,
         "Give both the same cost.",
+      );
+    }
+    if (reverse && reverse.value.backup !== link.backup) {
+      problems.add(
+        place,
+        `The link between ${from} and ${to} is a backup in only one of its declarations, here and on line ${reverse.place.line}.`,
+        'Give both the same "backup".',
       );
     }
     declared.set(`${from} ${to}`, { value: link, place });
@@ -117,6 +125,8 @@ function resolveLink(written: WrittenLink, from: DeclaredNode, to: DeclaredNode)
     // A link with no address is refused. It is kept meanwhile, lest its ends be reported as cut off too.
     address: (written.address ?? to.written.address)?.value ?? DEFAULT_ENDPOINT,
     cost: written.cost?.value ?? 1,
+    backup: written.backup?.value ?? false,
+    failoverAfterMs: written.failover_after?.value ?? DEFAULT_FAILOVER_AFTER_MS,
     heartbeatMs: written.heartbeat?.value ?? DEFAULT_HEARTBEAT_MS,
     rateBytesPerSecond: written.rate?.value ?? Infinity,
     compress: written.compress?.value ?? false,

@@ -3,9 +3,9 @@ import { MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
 import { isName } from "../model/names.js";
 import { plural, quote, withCommas } from "../model/text.js";
 import type { Compile } from "./compile-expressions.js";
-import { MAX_NODES, MAX_QUEUES_AND_ROUTES } from "./limits.js";
+import { MAX_NODES, MAX_QUEUES_AND_ROUTES, MAX_ROUTE_HOPS } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
-import type { Place, Problems } from "./problems.js";
+import type { Located, Place, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
 import { resolveSubscriptions } from "./resolve-subscriptions.js";
 import type { fileSchema, nodeSchema, queueSchema } from "./schema.js";
@@ -102,9 +102,8 @@ export function resolveNode(
   problems: Problems,
 ): NodeSettings {
   const routes = new Map<string, string[]>();
-  for (const [pattern, [hop, surplus]] of written.routes ?? []) {
-    if (hop) routes.set(pattern.value, [hop.value]);
-    if (surplus) problems.add(surplus.place, "A route has one next hop.", "Remove the others.");
+  for (const [pattern, hops] of written.routes ?? []) {
+    if (hops.length > 0) routes.set(pattern.value, resolveHops(hops, problems));
   }
 
   const queues = new Map<string, QueueSettings>();
@@ -129,6 +128,18 @@ export function resolveNode(
     queues,
     subscriptions: resolveSubscriptions(name, written, compile, problems),
   };
+}
+
+function resolveHops(hops: readonly Located<string>[], problems: Problems): string[] {
+  const surplus = hops[MAX_ROUTE_HOPS];
+  if (surplus)
+    problems.add(surplus.place, `A route has at most ${MAX_ROUTE_HOPS} hops.`, "Remove the others.");
+  const names = new Set<string>();
+  for (const { value, place } of hops.slice(0, MAX_ROUTE_HOPS)) {
+    if (names.has(value)) problems.add(place, `${value} is in this route twice.`, "Name it once.");
+    names.add(value);
+  }
+  return [...names];
 }
 
 export function endpointsOf({ address, listen = address }: WrittenNode): Endpoints {

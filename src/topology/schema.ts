@@ -115,7 +115,7 @@ export const nodeSchema = z
     routes: z
       .record(nodePattern, z.array(nodeName))
       .describe(
-        'Written routes: a destination, or a pattern such as "store-*", and the neighbour that leads there.',
+        'Written routes: a destination, or a pattern such as "store-*", and the neighbours that lead there, best first.',
       ),
     queues: z.record(value(parseQueueName), queueSchema).describe("Queues on this node, by name."),
   })
@@ -129,6 +129,12 @@ export const linkSchema = z.strictObject({
   ...optional({
     address: endpoint.describe("HOST:PORT to dial in place of the node's own address, such as a proxy."),
     cost: wholeNumber(MAX_COST).describe("Messages take the path with the lowest total cost. Default: 1."),
+    backup: flag.describe(
+      "Whether it is used only when no path without a backup link is left. Default: false.",
+    ),
+    failover_after: duration(0, 7 * 24 * HOUR_MS).describe(
+      "How long the link is down before messages take another path, if there is one. Default: 1m.",
+    ),
     heartbeat: duration(10, HOUR_MS).describe("The link is down after three silent beats. Default: 10s."),
     rate: rate.describe("The most to send in each direction, such as 256KiB/s. Default: no limit."),
     compress: flag.describe("Whether to compress what crosses the link. Default: false."),

@@ -44,7 +44,7 @@ export interface NodeSettings {
   /** Infinity leaves the file system as the only limit. */
   readonly maxDiskBytes: number;
   readonly maxMessageBytes: number;
-  /** Written routes: a node name or a pattern with `*`, and the neighbour that leads there. */
+  /** Written routes: a node name or a pattern with `*`, and the neighbours that lead there, best first. */
   readonly routes: ReadonlyMap<string, readonly string[]>;
   readonly queues: ReadonlyMap<string, QueueSettings>;
   readonly subscriptions: readonly Subscription[];
@@ -68,6 +68,10 @@ export interface LinkSettings {
   /** What `from` dials: the link's own address, else that of `to`. */
   readonly address: Endpoint;
   readonly cost: number;
+  /** Whether it is used only when no path without a backup link is left. */
+  readonly backup: boolean;
+  /** How long it is down before its ends announce that it has failed. */
+  readonly failoverAfterMs: number;
   readonly heartbeatMs: number;
   /** In each direction. Infinity when there is no limit. */
   readonly rateBytesPerSecond: number;

@@ -1,12 +1,12 @@
 import { parseTopology } from "../../src/topology/load-topology.js";
 
-/** Writes a topology from links such as "a-b b-c:5", where 5 is a cost. Each node is on a line of its own, from line 3. */
+/** Writes a topology from links such as "a-b b-c:5", where 5 is a cost, and "a~c" for a backup. Each node has a line, from line 3. */
 export function networkText(links: string, settings: Record<string, object> = {}): string {
   const pairs = links
     .split(" ")
     .filter(Boolean)
-    .map((link) => link.split(/[-:]/));
-  const names = new Set([...pairs.flatMap(([from, to]) => [from, to]), ...Object.keys(settings)]);
+    .map((link) => ({ backup: link.includes("~"), parts: link.split(/[-~:]/) }));
+  const names = new Set([...pairs.flatMap(({ parts: [from, to] }) => [from, to]), ...Object.keys(settings)]);
   return [
     "network: n",
     "nodes:",
@@ -15,7 +15,10 @@ export function networkText(links: string, settings: Record<string, object> = {}
         `  ${name}: ${JSON.stringify({ ...settings[name], address: `127.0.0.1:${index + 1}` })}`,
     ),
     "links:",
-    ...pairs.map(([from, to, cost = 1]) => `  - { from: ${from}, to: ${to}, cost: ${cost} }`),
+    ...pairs.map(
+      ({ backup, parts: [from, to, cost = 1] }) =>
+        `  - { from: ${from}, to: ${to}, cost: ${cost}, backup: ${backup} }`,
+    ),
   ].join("\n");
 }
 

@@ -49,6 +49,8 @@ describe("reading", () => {
         to: "a",
         address,
         cost: 1,
+        backup: false,
+        failoverAfterMs: 60_000,
         heartbeatMs: 10_000,
         rateBytesPerSecond: Infinity,
         compress: false,
@@ -60,13 +62,15 @@ describe("reading", () => {
 
   test("a link's settings are turned into numbers", () => {
     const link =
-      "{ from: a, to: leaf, address: '[::1]:9', cost: 1_000, heartbeat: 1m30s, rate: 256KiB/s, compress: True, max_lane_bytes: 2 GiB, when_full: dead-letter }";
+      "{ from: a, to: leaf, address: '[::1]:9', cost: 1_000, backup: true, failover_after: 5s, heartbeat: 1m30s, rate: 256KiB/s, compress: True, max_lane_bytes: 2 GiB, when_full: dead-letter }";
     expect(read(withLinks(link)).links).toEqual([
       {
         from: "a",
         to: "leaf",
         address: { host: "::1", port: 9 },
         cost: 1000,
+        backup: true,
+        failoverAfterMs: 5000,
         heartbeatMs: 90_000,
         rateBytesPerSecond: 256 * KiB,
         compress: true,
@@ -169,7 +173,7 @@ describe("mistakes", () => {
       [withNodes("a: { transit: maybe }"), "neither true nor false"],
       [withNodes("a: { queues: { to_b: } }"), "is reserved"],
       [withNodes("a: { queues: { q: { when_full: drop } } }"), "hold, drop-oldest, dead-letter"],
-      [withNodes("a: { routes: { b: [c, d] } }"), "A route has one next hop."],
+      [withLinks("{ from: leaf, to: a, failover_after: 8d }"), "is out of range"],
       [withNodes("a:\n  routes:\n    *-east: b"), "Put quotes round"],
       [withNodes("a: { address: hq.example:1 }"), 'add "insecure: true"'],
       [withNodes("a: { address: 127.0.0.1:1, listen: 0.0.0.0:1 }"), "3:38: a would listen on 0.0.0.0:1"],
@@ -192,7 +196,6 @@ describe("mistakes", () => {
       [withLinks("{ from: a }"), 'Add "to".'],
       [withLinks("{ from: a, to: a }"), "a is linked to itself."],
       [withLinks("{ from: a, to: leaf }"), "leaf cannot be dialled"],
-      [withLinks("{ from: a, to: b, backup: true }"), '"backup" is not a key'],
       [withLinks("{ from: a, to: b, cost: 1.5 }"), "not a whole number"],
       [withLinks("{ from: a, to: b, heartbeat: 10 }"), "not a duration"],
       [withLinks("{ from: a, to: b, rate: 2Mbps }"), "not a rate"],
