@@ -15,6 +15,9 @@ type WrittenFile = Written<typeof fileSchema>;
 type WrittenNode = Written<typeof nodeSchema>;
 type WrittenQueue = Written<typeof queueSchema>;
 
+/** Enough for a failover, or for a node on the old route to reboot. It is also how long a lost disk holds a queue up. */
+const DEFAULT_GAP_TIMEOUT_MS = 600_000;
+
 export type Endpoints = Pick<NodeSettings, "address" | "listen">;
 
 /** All that the file says of one node, merged from `defaults`, its range and its own entry. */
@@ -106,10 +109,12 @@ export function resolveNode(
     if (hops.length > 0) routes.set(pattern.value, resolveHops(hops, problems));
   }
 
-  const queues = new Map<string, QueueSettings>();
-  for (const [{ value: queue }, settings] of written.queues ?? []) {
-    queues.set(queue, resolveQueue(settings, queues.get(queue) ?? DEFAULT_QUEUE));
-  }
+  const merged = new Map<string, WrittenQueue>();
+  for (const [{ value: queue }, settings] of written.queues ?? [])
+    merged.set(queue, { ...merged.get(queue), ...settings });
+  const queues = new Map(
+    Array.from(merged, ([queue, settings]) => [queue, resolveQueue(settings, problems)]),
+  );
   if (queues.size > MAX_QUEUES) {
     problems.add(
       place,
@@ -146,10 +151,15 @@ export function endpointsOf({ address, listen = address }: WrittenNode): Endpoin
   return { address: address?.value, listen: listen?.value ?? DEFAULT_ENDPOINT };
 }
 
-function resolveQueue(written: WrittenQueue, inherited: QueueSettings): QueueSettings {
+function resolveQueue(written: WrittenQueue, problems: Problems): QueueSettings {
+  const { order, gap_timeout: gapTimeout } = written;
+  // By itself the key would do nothing, and the queue would only look as if it kept its order.
+  if (gapTimeout && !order)
+    problems.add(gapTimeout.place, "Only a strict queue has a gap_timeout.", "Add order: strict.");
   return {
-    maxDepth: written.max_depth?.value ?? inherited.maxDepth,
-    maxBytes: written.max_bytes?.value ?? inherited.maxBytes,
-    whenFull: written.when_full?.value ?? inherited.whenFull,
+    maxDepth: written.max_depth?.value ?? DEFAULT_QUEUE.maxDepth,
+    maxBytes: written.max_bytes?.value ?? DEFAULT_QUEUE.maxBytes,
+    whenFull: written.when_full?.value ?? DEFAULT_QUEUE.whenFull,
+    gapTimeoutMs: order?.value === "strict" ? (gapTimeout?.value ?? DEFAULT_GAP_TIMEOUT_MS) : undefined,
   };
 }

@@ -95,6 +95,12 @@ export const queueSchema = z
     max_depth: wholeNumber().describe("The most messages that the queue holds. Default: no limit."),
     max_bytes: size().describe("The most bytes that the queue holds, such as 2GiB. Default: no limit."),
     when_full: whenFull.describe("What a full queue does with a new message. Default: hold."),
+    order: choice("arrival", "strict").describe(
+      "With strict, a message that has overtaken others from its origin waits for them. Default: arrival.",
+    ),
+    gap_timeout: duration(10, 30 * 24 * HOUR_MS).describe(
+      "How long a strict queue waits for missing messages before it goes on without them. Default: 10m.",
+    ),
     subscribe: z
       .array(z.union([subscribedPattern, subscriptionSchema]))
       .describe("The topics whose publications enter the queue."),

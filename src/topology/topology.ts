@@ -56,6 +56,8 @@ export interface QueueSettings {
   readonly maxDepth: number;
   readonly maxBytes: number;
   readonly whenFull: WhenFull;
+  /** Set if, and only if, its order is strict. */
+  readonly gapTimeoutMs?: number | undefined;
 }
 
 /** What a queue has when the topology says nothing of it. */

@@ -172,6 +172,8 @@ describe("mistakes", () => {
       [withNodes("a: { max_message: 17MiB }"), "Write 16 MiB or less."],
       [withNodes("a: { transit: maybe }"), "neither true nor false"],
       [withNodes("a: { queues: { to_b: } }"), "is reserved"],
+      [withNodes("a: { queues: { q: { gap_timeout: 1m } } }"), "Add order: strict"],
+      [withNodes("a: { queues: { q: { order: strict, gap_timeout: 0s } } }"), "from 10ms to 30d"],
       [withNodes("a: { queues: { q: { when_full: drop } } }"), "hold, drop-oldest, dead-letter"],
       [withLinks("{ from: leaf, to: a, failover_after: 8d }"), "is out of range"],
       [withNodes("a:\n  routes:\n    *-east: b"), "Put quotes round"],
