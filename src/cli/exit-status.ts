@@ -15,6 +15,8 @@ const STATUS: Record<ErrorCode, number> = {
   NO_ROUTE: EXIT.refused,
   HOP_LIMIT: EXIT.refused,
   NO_MATCH: EXIT.refused,
+  NO_RESPONDER: EXIT.refused,
+  REQUEST_FAILED: EXIT.fault,
   NOT_FOUND: EXIT.refused,
   TOO_LARGE: EXIT.refused,
   REFUSED: EXIT.refused,

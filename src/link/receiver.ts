@@ -101,14 +101,15 @@ export class Receiver {
       return readVoid(parcel.void);
     }
     if (!parcel.header) return this.#arrivals.extend(serial, parcel.slice);
-    const header = readHeader(parcel.header);
+    const header = readHeader(parcel.header, this.#host.scope.clock.now());
     demand(header.legs.length > 0 && isWithinReach(header), "a bundle has no legs, or too many");
     const shared = header.legs.filter(({ queue }) => queue === FAN_OUT);
     demand(
       new Set(shared.map(({ node }) => node)).size === shared.length,
       "a bundle has two shared legs for one node",
     );
-    demand(header.path[0] === header.origin, "a bundle's path does not begin at its origin");
+    const [start] = [...(header.relay?.path ?? []), ...header.path];
+    demand(header.path.length > 0 && start === header.origin, "a bundle's path does not begin at its origin");
     // This node's name is added to it, and the stored header has to be read back.
     demand(header.path.length < MAX_PATH_LENGTH, "a bundle's path is too long");
     this.#spend(costOf(header));

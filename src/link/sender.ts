@@ -30,8 +30,8 @@ export interface HoldUp {
   readonly since: number;
 }
 
-/** Two names, each of which may take two code units a character, and a priority. */
-const MAX_LANE_LENGTH = 4 * MAX_NAME_LENGTH + 3;
+/** Two names, each of which may take two code units a character, a prefix such as "service:", and a priority. */
+const MAX_LANE_LENGTH = 4 * MAX_NAME_LENGTH + 16;
 const MAX_REASON_LENGTH = 400;
 
 /** About what a void takes up in a frame, and each of its ranges. */
@@ -178,7 +178,7 @@ export class Sender {
     }
     return {
       serial: BigInt(shipment.serial),
-      header: header && writeHeader(header),
+      header: header && writeHeader(header, this.#clock.now()),
       slice: rest.subarray(0, sliceBytes),
     };
   }

@@ -1,6 +1,6 @@
 import { HopmqError } from "./errors.js";
 import { MAX_ADDRESS_LENGTH } from "./limits.js";
-import { neighbourOfQueue, parseName, parseQueueName, transmitQueueName } from "./names.js";
+import { isReplyQueue, neighbourOfQueue, parseName, parseQueueName, transmitQueueName } from "./names.js";
 import { isNodePattern } from "./node-pattern.js";
 import { didYouMean, quote } from "./text.js";
 import { parseTopic } from "./topic.js";
@@ -12,7 +12,7 @@ export interface QueueAddress {
   readonly node: string | undefined;
 }
 
-const NAMED_KINDS = ["topic", "list", "rule"] as const;
+const NAMED_KINDS = ["topic", "list", "rule", "service", "user"] as const;
 
 export type Address =
   | QueueAddress
@@ -23,7 +23,7 @@ export type Address =
 
 /**
  * Reads an address that a message may be sent to: `orders@mq3`, `orders`, `prices@store-*`, `topic:prices.eu`,
- * `list:stores`, `rule:orders`, or several with commas between them.
+ * `list:stores`, `rule:orders`, `service:billing`, `user:alice`, or several with commas between them.
  */
 export function parseAddress(text: string): Address {
   demandShort(text);
@@ -42,7 +42,7 @@ export function parseQueueReference(text: string): QueueAddress {
   const [queue, node] = splitAtNode(text);
   // The transmit queue to a node with a long name is itself longer than a name may be.
   const neighbour = neighbourOfQueue(queue);
-  const name = neighbour ? transmitQueueName(parseName(neighbour, "node")) : parseName(queue, "queue");
+  const name = neighbour ? transmitQueueName(parseName(neighbour, "node")) : parseLocalQueue(queue);
   return { kind: "queue", queue: name, node: node && parseName(node, "node") };
 }
 
@@ -59,10 +59,15 @@ export function formatAddress(address: Address): string {
   }
 }
 
+function parseLocalQueue(text: string): string {
+  return /^(service|user):/.test(text) ? formatAddress(parseOne(text)) : parseName(text, "queue");
+}
+
 function parseOne(text: string): Address {
   const colon = text.indexOf(":");
   if (colon >= 0) return parseNamed(text.slice(0, colon), text.slice(colon + 1), text);
   const [queue, node] = splitAtNode(text);
+  if (isReplyQueue(queue)) return { kind: "queue", queue, node: node && parseName(node, "node") };
   const nodes = node?.includes("*") ? node.normalize("NFC") : undefined;
   if (nodes === undefined || !isNodePattern(nodes)) return parseQueueAddress(text);
   return { kind: "wildcard", queue: parseQueueName(queue), nodes };
@@ -71,7 +76,9 @@ function parseOne(text: string): Address {
 function parseNamed(prefix: string, name: string, text: string): Address {
   const kind = NAMED_KINDS.find((known) => known === prefix);
   if (kind) return { kind, name: kind === "topic" ? parseTopic(name) : parseName(name, kind) };
-  const remedy = didYouMean(prefix, NAMED_KINDS) || " Write QUEUE@NODE, topic:NAME, list:NAME or rule:NAME.";
+  const remedy =
+    didYouMean(prefix, NAMED_KINDS) ||
+    " Write QUEUE@NODE, or topic:, list:, rule:, service: or user: and a name.";
   throw new HopmqError("BAD_ADDRESS", `${quote(text)} is not an address.${remedy}`);
 }
 

@@ -77,14 +77,15 @@ export function excerpt({ header, block }: Bundle, offsets: Range, open: () => M
 }
 
 /** Refuses properties that are beyond the limits. Otherwise returns their size when encoded, or a little more. */
-export function checkProperties({ headers, type, contentType, correlationId, replyTo }: Properties): number {
+export function checkProperties(properties: Properties): number {
+  const { headers, type, contentType, correlationId, replyTo, orderKey, error } = properties;
   if (headers.length > MAX_HEADERS) {
     throw new HopmqError(
       "TOO_LARGE",
       `A message has ${headers.length} headers, and at most ${MAX_HEADERS} are allowed. Move some into the body.`,
     );
   }
-  let textBytes = Buffer.byteLength(type + contentType + correlationId + replyTo);
+  let textBytes = Buffer.byteLength(type + contentType + correlationId + replyTo + orderKey + error);
   for (const { name, value } of headers) {
     if (name === "") throw new HopmqError("BAD_ARGUMENT", "A header has an empty name. Give it one.");
     textBytes += Buffer.byteLength(name) + Buffer.byteLength(value);
@@ -97,7 +98,7 @@ export function checkProperties({ headers, type, contentType, correlationId, rep
     );
   }
   if (replyTo !== "") parseAddress(replyTo);
-  return textBytes + (headers.length + 2) * HEADER_FRAMING_BYTES;
+  return textBytes + (headers.length + 3) * HEADER_FRAMING_BYTES;
 }
 
 export function tooLarge(bodyBytes: number, maxBytes: number, node: string): HopmqError {

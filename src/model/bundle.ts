@@ -1,6 +1,12 @@
 import { crc32 } from "node:zlib";
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import type { BundleHeader, BundleHeaderSchema, Leg as WireLeg } from "../gen/hopmq/v1/bundle_pb.js";
+import type {
+  BundleHeader,
+  BundleHeaderSchema,
+  Leg as WireLeg,
+  Relay as WireRelay,
+} from "../gen/hopmq/v1/bundle_pb.js";
+import type { Clock } from "./clock.js";
 import { demand } from "./errors.js";
 import {
   MAX_ADDRESS_LENGTH,
@@ -10,10 +16,10 @@ import {
   MAX_RECIPIENT_CHARACTERS,
   MAX_RECIPIENTS,
 } from "./limits.js";
-import { FAN_OUT, isName } from "./names.js";
+import { FAN_OUT, isBoundAddress, isLaneQueue, isLocalQueue, isName } from "./names.js";
 import { isToken } from "./random.js";
 import { isTopic } from "./topic.js";
-import { readNumber } from "./wire.js";
+import { MAX_NUMBER, readNumber } from "./wire.js";
 
 /** A queue on a node. */
 export interface Target {
@@ -21,13 +27,14 @@ export interface Target {
   readonly queue: string;
 }
 
-/** A queue that a fan-out names. `topic` is empty unless a group's member was reached by one. */
+/** A queue that a leg names, and the topic or the `user:` name by which it was reached, if any. */
 export interface Recipient {
   readonly queue: string;
   readonly topic: string;
+  readonly name?: string;
 }
 
-/** One destination of a bundle, and what to do there. The last two are set only where the queue is FAN_OUT. */
+/** One destination of a bundle, and what to do there. A plain queue has neither of the last two. */
 export interface Destination extends Target {
   readonly subscribers?: boolean;
   readonly recipients?: readonly Recipient[];
@@ -55,6 +62,16 @@ export interface Header {
   readonly bodyBytes: number;
   readonly topics: readonly string[];
   readonly keepLatest: { readonly earlierRuns: readonly string[] } | undefined;
+  /** By the clock of whoever has read the header. */
+  readonly expiresAt?: number | undefined;
+  readonly relay?: Relay | undefined;
+  readonly copies?: number;
+}
+
+export interface Relay {
+  readonly run: string;
+  readonly path: readonly string[];
+  readonly attempts: number;
 }
 
 /** The unit of storage and of transfer: a header, and a block of messages that only the two ends open. */
@@ -67,11 +84,23 @@ export interface Bundle {
 export const MAX_PATH_LENGTH = 255;
 
 /** At most what encoding adds to the text of a header, and of each of its legs and the nodes of its path. */
-const HEADER_FRAMING_BYTES = 96;
+const HEADER_FRAMING_BYTES = 128;
 const ITEM_FRAMING_BYTES = 20;
 
 /** How many runs back a publication can supersede. Only runs that published such a topic count. */
 export const EARLIER_RUNS = 8;
+
+/** An entry has one byte for each message's attempts. */
+export const MAX_COUNTED_ATTEMPTS = 255;
+
+/** The queue that a leg other than a fan-out leads to. */
+export function queueOf({ queue, recipients }: Destination): string {
+  return recipients?.[0]?.queue ?? queue;
+}
+
+export function hasExpired({ expiresAt }: Header, clock: Clock): boolean {
+  return expiresAt !== undefined && expiresAt <= clock.now();
+}
 
 export function formatTarget({ queue, node }: Target): string {
   return `${queue}@${node}`;
@@ -87,17 +116,17 @@ export function isIntact({ header, block }: Bundle): boolean {
 
 /** At least the size of a header when encoded. Long names can make it far larger than a small block. */
 export function headerBytes(header: Header): number {
-  const { origin, run, sender, address, path, keepLatest } = header;
+  const { origin, run, sender, address, path, keepLatest, relay } = header;
   const { count, characters } = reachOf(header);
-  const names = [...path, ...(keepLatest?.earlierRuns ?? [])];
+  const names = [...path, ...(keepLatest?.earlierRuns ?? []), ...(relay ? [relay.run, ...relay.path] : [])];
   let length = origin.length + run.length + sender.length + address.length + characters;
   for (const name of names) length += name.length;
   // A code unit takes up to three bytes.
   return HEADER_FRAMING_BYTES + ITEM_FRAMING_BYTES * (names.length + count) + 3 * length;
 }
 
-/** Turns a header from outside into one that can be trusted to be well formed. */
-export function readHeader(wire: BundleHeader | undefined): Header {
+/** Turns a header from outside into one that can be trusted to be well formed. Its time to live counts from `now`. */
+export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
   demand(wire !== undefined, "a bundle has no header");
   const { origin, run, count, sender, address, priority, path, checksum, blockBytes, bodyBytes } = wire;
   demand(isName(origin) && isToken(run) && isName(sender), "a bundle's origin, run or sender is not a name");
@@ -130,17 +159,30 @@ export function readHeader(wire: BundleHeader | undefined): Header {
     bodyBytes,
     topics,
     keepLatest: keepLatest && { earlierRuns },
+    expiresAt: wire.ttlMs === undefined ? undefined : now + readNumber(wire.ttlMs),
+    relay: wire.relay && readRelay(wire.relay),
+    copies: wire.copies,
   };
 }
 
+function readRelay({ run, path, attempts }: WireRelay): Relay {
+  const hasPath = path.length <= MAX_PATH_LENGTH && path.every(isName);
+  demand(isToken(run) && hasPath && attempts <= MAX_COUNTED_ATTEMPTS, "a bundle's relay is malformed");
+  return { run, path, attempts };
+}
+
 function readLeg({ node, queue, first, subscribers, recipients }: WireLeg, count: number): Leg {
-  demand(isName(node) && (isName(queue) || queue === FAN_OUT) && first > 0n, "a bundle's leg is malformed");
-  if (queue !== FAN_OUT) return { node, queue, first: readFirst(first, count) };
-  const named = recipients.map((recipient) => ({ queue: recipient.queue, topic: recipient.topic }));
-  const wellFormed = ({ queue: name, topic }: Recipient): boolean =>
-    isName(name) && (topic === "" || isTopic(topic));
-  demand(named.every(wellFormed), "a bundle's recipient is malformed");
-  return { node, queue, first: readFirst(first, count), subscribers, recipients: named };
+  demand(isName(node) && isLaneQueue(queue) && first > 0n, "a bundle's leg is malformed");
+  const leg = { node, queue, first: readFirst(first, count) };
+  if (isName(queue) || (recipients.length === 0 && isBoundAddress(queue))) return leg;
+  demand(queue === FAN_OUT || recipients.length === 1, "a bundle's leg does not name one queue");
+  return { ...leg, subscribers: subscribers && queue === FAN_OUT, recipients: recipients.map(readRecipient) };
+}
+
+function readRecipient({ queue, topic, name }: Required<Recipient>): Recipient {
+  const reached = (topic === "" || isTopic(topic)) && (name === "" || isBoundAddress(name));
+  demand(isLocalQueue(queue) && reached, "a bundle's recipient is malformed");
+  return name === "" ? { queue, topic } : { queue, topic, name };
 }
 
 interface Reaching {
@@ -160,7 +202,8 @@ export function reachOf({ legs, topics }: Reaching): { count: number; characters
   for (const { node, queue, recipients = [] } of legs) {
     count += recipients.length;
     characters += node.length + queue.length;
-    for (const recipient of recipients) characters += recipient.queue.length + recipient.topic.length;
+    for (const each of recipients)
+      characters += each.queue.length + each.topic.length + (each.name?.length ?? 0);
   }
   return { count, characters };
 }
@@ -170,9 +213,15 @@ function readFirst(first: bigint, count: number): number {
   return readNumber(first + BigInt(count)) - count;
 }
 
-export function writeHeader(header: Header): MessageInitShape<typeof BundleHeaderSchema> {
+export function writeHeader(header: Header, now = 0): MessageInitShape<typeof BundleHeaderSchema> {
+  const { expiresAt, relay } = header;
   return {
     ...header,
+    ttlMs:
+      expiresAt === undefined
+        ? undefined
+        : BigInt(Math.min(Math.max(0, Math.floor(expiresAt - now)), MAX_NUMBER)),
+    relay: relay && { ...relay, path: [...relay.path] },
     firstId: BigInt(header.firstId),
     createdAtMs: BigInt(header.createdAtMs),
     path: [...header.path],

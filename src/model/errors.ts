@@ -7,6 +7,8 @@ const RETRYABLE = {
   NO_ROUTE: false,
   HOP_LIMIT: false,
   NO_MATCH: false,
+  NO_RESPONDER: true,
+  REQUEST_FAILED: false,
   NOT_FOUND: false,
   TOO_LARGE: false,
   REFUSED: false,

@@ -4,7 +4,7 @@ import { formatTarget } from "./bundle.js";
 import type { Header, Leg, Target } from "./bundle.js";
 import { demand } from "./errors.js";
 import { MAX_PRIORITY } from "./limits.js";
-import { FAN_OUT, isName } from "./names.js";
+import { isLaneQueue, isName } from "./names.js";
 import { isToken } from "./random.js";
 import type { Range } from "./ranges.js";
 import { readRanges, writeRanges } from "./wire.js";
@@ -16,8 +16,8 @@ export interface Flow extends Target {
   readonly priority: number;
 }
 
-/** Why a message was removed without being consumed or dead-lettered. */
-export type Removal = "dropped" | "purged" | "superseded" | "unmatched" | "lost";
+/** Why a message was removed without being consumed or dead-lettered. One that is reassigned goes another way. */
+export type Removal = "dropped" | "expired" | "reassigned" | "purged" | "superseded" | "unmatched" | "lost";
 
 /** Stands in for messages that were removed on their way, so that the destination's ledger has no gap. */
 export interface Void {
@@ -28,8 +28,9 @@ export interface Void {
   readonly hops: number;
 }
 
-export function flowOf({ origin, run, priority }: Header, { node, queue }: Target): Flow {
-  return { origin, run, node, queue, priority };
+export function flowOf(header: Header, { node, queue }: Target): Flow {
+  const { relay, path, priority } = header;
+  return { origin: (relay && path[0]) ?? header.origin, run: (relay ?? header).run, node, queue, priority };
 }
 
 /** The numbers that a bundle has in the flow of one of its legs. */
@@ -52,10 +53,7 @@ export function flowName(flow: Flow): string {
 }
 
 export function readVoid({ origin, run, node, queue, priority, reason, numbers, hops }: WireVoid): Void {
-  demand(
-    isName(origin) && isToken(run) && isName(node) && (isName(queue) || queue === FAN_OUT),
-    "a void does not name a flow",
-  );
+  demand(isName(origin) && isToken(run) && isName(node) && isLaneQueue(queue), "a void does not name a flow");
   demand(priority <= MAX_PRIORITY && isToken(reason) && numbers.length > 0, "a void is malformed");
   return { flow: { origin, run, node, queue, priority }, reason, numbers: readRanges(numbers), hops };
 }

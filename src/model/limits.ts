@@ -122,3 +122,9 @@ export const MAX_WATCH_BYTES = 64 * MiB;
 
 /** One message about the directory, which may hold all of a node's bindings three times over. */
 export const MAX_NEWS_BYTES = 6 * MAX_BINDING_BYTES;
+
+/** A time to live: ten years. */
+export const MAX_TTL_MS = 3650 * 24 * 3_600_000;
+
+/** A provider's share of its service. */
+export const MAX_WEIGHT = 1000;

@@ -10,6 +10,14 @@ export const TEMPORARY_PREFIX = "tmp.";
 /** Stands for the queue in the lane and the flow of every address but a single queue. No name can be this. */
 export const FAN_OUT = "*";
 
+/** Stands for the queue in the lane and the flow of replies to temporary queues, however many those are. */
+export const REPLIES = `${TEMPORARY_PREFIX}*`;
+
+export const REPLY_PREFIX = `${TEMPORARY_PREFIX}reply-`;
+export const SERVICE_PREFIX = "service:";
+export const USER_PREFIX = "user:";
+
+const REPLY_QUEUE = /^tmp\.reply-[0-9a-z]{12}$/;
 const TRANSMIT_PREFIX = "to_";
 const NAME = new RegExp(`^[\\p{L}\\p{N}][\\p{L}\\p{M}\\p{N}._-]{0,${MAX_NAME_LENGTH - 1}}$`, "u");
 
@@ -48,6 +56,30 @@ export function isReservedQueue(name: string): boolean {
     name === DEAD_LETTERS ||
     name === "invalid-messages"
   );
+}
+
+/** Whether it is the temporary queue of a requester: the one reserved name that may be sent to. */
+export function isReplyQueue(name: string): boolean {
+  return REPLY_QUEUE.test(name);
+}
+
+/**
+ * Whether `text` is `service:NAME` or `user:NAME`: an address that queues are bound to, and of which a message
+ * reaches one. It also names a lane, and a local queue for the live clients and for what has nowhere to go yet.
+ */
+export function isBoundAddress(text: string): boolean {
+  const prefix = text.startsWith(USER_PREFIX) ? USER_PREFIX : SERVICE_PREFIX;
+  return text.startsWith(prefix) && isName(text.slice(prefix.length));
+}
+
+/** Whether `text` can be the name of a local queue. */
+export function isLocalQueue(text: string): boolean {
+  return isName(text) || isBoundAddress(text);
+}
+
+/** Whether `text` can be the queue of a leg, a lane or a flow. */
+export function isLaneQueue(text: string): boolean {
+  return text === FAN_OUT || text === REPLIES || isLocalQueue(text);
 }
 
 /** The queue of what waits to cross the link to `neighbour`. */

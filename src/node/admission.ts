@@ -1,9 +1,9 @@
 import { tooLarge } from "../model/block.js";
-import { formatTarget } from "../model/bundle.js";
-import type { Destination, Target } from "../model/bundle.js";
+import { formatTarget, queueOf } from "../model/bundle.js";
+import type { Destination } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_LANES } from "../model/limits.js";
-import { FAN_OUT } from "../model/names.js";
+import { FAN_OUT, REPLIES } from "../model/names.js";
 import { withCommas } from "../model/text.js";
 import { formatSize } from "../model/units.js";
 import type { Lane } from "../queues/lane.js";
@@ -99,7 +99,9 @@ function fullestLane({ queues }: Gate, { legs, priority, audience }: Applicants)
   const lanes = Array.from(audience?.keys() ?? [], here);
   for (const leg of legs) {
     const onward = queues.towards(leg.node);
-    lanes.push(onward ? onward.lane(leg.queue === FAN_OUT ? onward.shared : leg, priority) : here(leg.queue));
+    lanes.push(
+      onward ? onward.lane(leg.queue === FAN_OUT ? onward.shared : leg, priority) : here(queueOf(leg)),
+    );
   }
   return lanes.reduce((most, lane) => Math.max(most, lane?.diskBytes ?? 0), 0);
 }
@@ -107,11 +109,12 @@ function fullestLane({ queues }: Gate, { legs, priority, audience }: Applicants)
 /** Undefined if the queue does not refuse its senders when it is full. */
 function capacityOf(
   { plan, queues, totals }: Gate,
-  target: Target,
+  target: Destination,
   priority: number,
 ): Capacity | HopmqError | undefined {
   if (target.node === plan.node) {
-    const queue = queues.provide(target.queue);
+    if (target.queue === REPLIES) return undefined;
+    const queue = queues.provide(queueOf(target));
     if (queue instanceof HopmqError) return queue;
     return queue.settings.whenFull === "hold" ? capacityOfQueue(queue) : undefined;
   }

@@ -29,11 +29,11 @@ export interface Publication extends Envelope {
 export function* audienceOf(
   bindings: LocalBindings,
   publication: Publication,
-  { subscribers, recipients = [] }: Destination,
+  leg: Destination,
   messages: Messages,
 ): Work<Audience> {
   const count = messages.bodies.length;
-  const claims = new Map<string, Claim>();
+  const claims = namedAudience(bindings, leg, count);
   const claim = (
     queue: string,
     topic: string,
@@ -53,10 +53,9 @@ export function* audienceOf(
     undecided: new Ranges(),
     reason: undefined,
   };
-  for (const { queue, topic } of recipients) claim(queue, topic, everything);
 
   let contents: Content[] | undefined;
-  for (const topic of subscribers ? publication.topics : []) {
+  for (const topic of leg.subscribers ? publication.topics : []) {
     const results = new Map<Expression, Omit<Claim, "topic">>();
     for (const { queue, filter } of bindings.subscribedTo(topic)) {
       if (filter && !results.has(filter)) {
@@ -68,6 +67,26 @@ export function* audienceOf(
       yield 1;
     }
     yield 1;
+  }
+  return claims;
+}
+
+/** The queues that a leg names. What has come for a name that is no longer with that queue is kept to be passed on. */
+export function namedAudience(
+  bindings: LocalBindings,
+  { recipients = [] }: Destination,
+  count: number,
+): Map<string, Claim> {
+  const claims = new Map<string, Claim>();
+  for (const { queue, topic, name } of recipients) {
+    const place = name === undefined || bindings.hasName(queue, name) ? queue : name;
+    const offsets = new Ranges([{ start: 0, end: count }]);
+    claims.set(place, {
+      topic: claims.get(place)?.topic || topic,
+      offsets,
+      undecided: new Ranges(),
+      reason: undefined,
+    });
   }
   return claims;
 }

@@ -16,8 +16,8 @@ import type { Committer } from "../store/committer.js";
 import { HISTORY_KEY, PREFIX } from "../store/keys.js";
 import type { LocalBindings } from "./local-bindings.js";
 
-/** A binding has four fields of its own, and its change. */
-const MAX_KEEPSAKE_FIELDS = 8 * MAX_BINDINGS + 3 * REMEMBERED_RUNS;
+/** A binding has up to seven fields of its own, and its change. */
+const MAX_KEEPSAKE_FIELDS = 11 * MAX_BINDINGS + 3 * REMEMBERED_RUNS;
 
 export interface Edition {
   /** The last change of each run that had any, the latest last. */
@@ -66,8 +66,8 @@ export class DurableBindings implements Iterable<DurableBinding> {
     this.#saveHistory();
   }
 
-  add({ address, queue, group, where }: Binding): void {
-    this.#store({ address, queue, group, where, added: this.#change() });
+  add(binding: Binding): void {
+    this.#store({ ...binding, added: this.#change() });
   }
 
   remove(name: Pick<Binding, "queue" | "address">): void {

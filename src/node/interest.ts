@@ -2,24 +2,21 @@ import { Canvass } from "../link/canvass.js";
 import type { DirectoryHost } from "../link/host.js";
 import { Keepsakes } from "../link/keepsakes.js";
 import { Records } from "../link/records.js";
-import { parseBinding, TOPIC_PREFIX } from "../model/binding.js";
+import { DRAIN_PREFIX, parseBinding } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
 import { HopmqError } from "../model/errors.js";
-import { MAX_WATCH_BYTES, MAX_WATCH_DEPTH } from "../model/limits.js";
 import type { Log } from "../model/log.js";
-import { TEMPORARY_PREFIX } from "../model/names.js";
-import { randomToken } from "../model/random.js";
+import { USER_PREFIX } from "../model/names.js";
 import type { Random } from "../model/random.js";
-import { parsePattern } from "../model/topic.js";
 import type { QueueContext } from "../queues/context.js";
-import type { LocalQueue } from "../queues/local-queue.js";
 import type { Queues } from "../queues/queues.js";
 import type { SavedState } from "../queues/saved-state.js";
 import { Directory } from "../routing/directory.js";
 import type { Plan } from "../routing/plan.js";
-import type { QueueSettings } from "../topology/topology.js";
 import { Announcer } from "./announcer.js";
+import { Claims } from "./claims.js";
 import { DurableBindings } from "./durable-bindings.js";
+import { LiveBindings } from "./live-bindings.js";
 import { LocalBindings } from "./local-bindings.js";
 import type { LocalBinding } from "./local-bindings.js";
 
@@ -32,22 +29,19 @@ export interface InterestParts {
   readonly queues: Queues;
 }
 
-/** A watch that does not keep up loses the oldest, and holds nobody back. */
-const WATCH_QUEUE: QueueSettings = {
-  maxDepth: MAX_WATCH_DEPTH,
-  maxBytes: MAX_WATCH_BYTES,
-  whenFull: "drop-oldest",
-};
+const OPTIONS = ["group", "where", "weight", "priority"] as const;
 
 /** Who wants what: this node's bindings, and the directory of everyone's. */
 export class Interest {
   readonly directory: Directory;
   readonly local: LocalBindings;
+  readonly live: LiveBindings;
   /** What the links work with. */
   readonly host: DirectoryHost;
   readonly #parts: InterestParts;
   readonly #durable: DurableBindings;
   readonly #announcer: Announcer;
+  readonly #claims: Claims;
 
   constructor(parts: InterestParts, saved: SavedState) {
     const { context, plan, run, random, log, queues } = parts;
@@ -76,9 +70,8 @@ export class Interest {
     this.#parts = parts;
     this.#durable = durable;
     this.#announcer = announcer;
-    for (const queue of queues) {
-      if (queue.kind === "local" && queue.target.queue.startsWith(TEMPORARY_PREFIX)) this.#discard(queue);
-    }
+    this.#claims = new Claims(node, clock, directory, (claim) => this.unbind(claim));
+    this.live = new LiveBindings({ context, random, queues, local, announcer, claims: this.#claims });
   }
 
   isLearned(binding: LocalBinding): boolean {
@@ -88,19 +81,22 @@ export class Interest {
   /** Returns the binding as it is stored, and whether that is a change. */
   bind(written: Binding): { binding: Binding; changed: boolean } {
     const binding = parseBinding(written);
+    const { address, queue } = binding;
+    const isName = address.startsWith(USER_PREFIX);
     const known = this.local.find(binding);
-    if (known?.group === binding.group && known.where === binding.where) return { binding, changed: false };
+    const alike = known && OPTIONS.every((option) => known[option] === binding[option]);
+    if (alike && (!isName || this.local.hasName(queue, address))) return { binding, changed: false };
     if (known?.source === "topology") throw declared(known, "changed");
     this.local.check(binding);
-    const queue = this.#parts.queues.provide(binding.queue);
-    if (queue instanceof HopmqError) throw queue;
-    this.#durable.add(binding);
+    const provided = address.startsWith(DRAIN_PREFIX) ? undefined : this.#parts.queues.provide(queue);
+    if (provided instanceof HopmqError) throw provided;
+    this.#durable.add(isName ? { ...binding, claim: this.#claims.next(address) } : binding);
     this.#announcer.changed();
     return { binding, changed: true };
   }
 
-  unbind(name: Pick<Binding, "queue" | "address">): { binding: Binding; changed: boolean } {
-    const binding = parseBinding({ ...name, group: "", where: "" });
+  unbind({ address, queue }: Pick<Binding, "queue" | "address">): { binding: Binding; changed: boolean } {
+    const binding = parseBinding({ address, queue, group: "", where: "" });
     const known = this.local.find(binding);
     if (!known) return { binding, changed: false };
     if (known.source === "topology") throw declared(known, "removed");
@@ -114,41 +110,11 @@ export class Interest {
     for (const binding of this.#durable) if (binding.queue === queue) this.#durable.remove(binding);
     this.#announcer.changed();
   }
-
-  /** Subscribes a new temporary queue. `end` removes both. */
-  watch(pattern: string, where: string): { queue: LocalQueue; end: () => void } {
-    const { queues, random } = this.#parts;
-    const name = TEMPORARY_PREFIX + randomToken(random);
-    const binding = {
-      address: TOPIC_PREFIX + parsePattern(pattern),
-      queue: name,
-      group: "",
-      where: where.trim(),
-    };
-    this.local.check(binding);
-    const queue = queues.provide(name, WATCH_QUEUE);
-    if (queue instanceof HopmqError) throw queue;
-    this.local.add(binding, "watch");
-    this.#announcer.changed();
-    const end = (): void => {
-      this.local.remove(binding);
-      this.#announcer.changed();
-      this.#discard(queue);
-    };
-    return { queue, end };
-  }
-
-  #discard(queue: LocalQueue): void {
-    const { queues, context } = this.#parts;
-    // A publication that was matched before the end may still come after it.
-    const again = (): void => (queue.depth > 0 ? this.#discard(queue) : queues.delete(queue));
-    void queue.purge().then(() => context.clock.soon(again));
-  }
 }
 
 function declared({ queue, address }: Binding, verb: string): HopmqError {
   return new HopmqError(
     "REFUSED",
-    `The topology subscribes ${queue} to ${address}, so that cannot be ${verb} at run time. Edit the topology instead.`,
+    `The topology binds ${queue} to ${address}, so that cannot be ${verb} at run time. Edit the topology instead.`,
   );
 }

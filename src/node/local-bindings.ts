@@ -3,16 +3,18 @@ import type { Binding } from "../model/binding.js";
 import { HopmqError } from "../model/errors.js";
 import { Expression } from "../model/expression.js";
 import { MAX_BINDING_BYTES, MAX_BINDINGS, MAX_FILTERS } from "../model/limits.js";
+import { SERVICE_PREFIX } from "../model/names.js";
 import { withCommas } from "../model/text.js";
 import { formatSize } from "../model/units.js";
 import { compile } from "../routing/directory.js";
 import type { Directory } from "../routing/directory.js";
-import { mergeOffers, offerOf } from "../routing/offers.js";
+import { mergeOffers, offerOf, PRESENCE } from "../routing/offers.js";
 import type { Offer, Offers } from "../routing/offers.js";
 import type { Plan } from "../routing/plan.js";
 import { TopicTrie } from "../routing/topic-trie.js";
 import type { Subscription } from "../topology/topology.js";
 
+/** A live binding lasts as long as a client. */
 export type Source = "topology" | "durable" | "watch";
 
 export interface LocalBinding extends Subscription {
@@ -49,7 +51,17 @@ export class LocalBindings implements Iterable<LocalBinding> {
 
   /** What the network has to be told: the declared ones it knows already. */
   get offers(): Offers {
-    return mergeOffers(Array.from(this.#added.values(), offerFor), this.#declared.map(offerFor));
+    const isChosen = [...this].some(
+      ({ address, group }) => group !== "" || address.startsWith(SERVICE_PREFIX),
+    );
+    const offers = Array.from(this.#added.values(), offerFor);
+    return mergeOffers(isChosen ? [...offers, PRESENCE] : offers, this.#declared.map(offerFor));
+  }
+
+  /** Whether a queue here has the `user:` name now. */
+  hasName(queue: string, address: string): boolean {
+    const holder = this.#directory.holder(address);
+    return holder?.node === this.#node && holder.queue === queue;
   }
 
   find(name: Pick<Binding, "queue" | "address">): LocalBinding | undefined {
@@ -69,8 +81,8 @@ export class LocalBindings implements Iterable<LocalBinding> {
     const limit =
       (!replaced &&
         this.#added.size >= MAX_BINDINGS &&
-        `${withCommas(MAX_BINDINGS)} subscriptions and memberships`) ||
-      (bytes > MAX_BINDING_BYTES && `${formatSize(MAX_BINDING_BYTES)} of subscriptions and memberships`) ||
+        `${withCommas(MAX_BINDINGS)} subscriptions and other bindings`) ||
+      (bytes > MAX_BINDING_BYTES && `${formatSize(MAX_BINDING_BYTES)} of subscriptions and other bindings`) ||
       (newFilter && this.#filters.size >= MAX_FILTERS && `${withCommas(MAX_FILTERS)} different filters`);
     if (limit)
       throw new HopmqError("LIMIT_REACHED", `${this.#node} has ${limit}, and takes no more. Remove some.`);
@@ -103,14 +115,15 @@ export class LocalBindings implements Iterable<LocalBinding> {
     yield* this.#added.values();
   }
 
-  #index({ address, queue, group, where }: Binding, source: Source, compiled?: Expression): LocalBinding {
+  #index(given: Binding, source: Source, compiled?: Expression): LocalBinding {
+    const { address, queue, group, where, weight, priority, claim } = given;
     const shared =
       where === ""
         ? undefined
         : (this.#filters.get(where) ?? { filter: compiled ?? compile(where), users: 0 });
     if (shared?.users === 0) this.#filters.set(where, shared);
     if (shared) shared.users++;
-    const binding = { address, queue, group, where, source, filter: shared?.filter };
+    const binding = { address, queue, group, where, weight, priority, claim, source, filter: shared?.filter };
     const pattern = patternOf(binding);
     if (pattern !== undefined && group === "") this.#subscriptions.add(pattern, binding);
     return binding;

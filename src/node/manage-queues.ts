@@ -24,8 +24,7 @@ export function findQueue(run: Run, reference: string): Queue {
 }
 
 /** The queue that a consumer has named, which is created if need be. */
-export function queueToConsume(run: Run, reference: string): LocalQueue {
-  const name = nameHere(run, parseQueueReference(reference));
+export function queueToConsume(run: Run, name: string): LocalQueue {
   if (isReservedQueue(name) && name !== DEAD_LETTERS) {
     const remedy = neighbourOfQueue(name) ? ` "hopmq queue peek ${name}" shows what waits there.` : "";
     throw new HopmqError("BAD_ADDRESS", `${name} is reserved, and cannot be received from.${remedy}`);

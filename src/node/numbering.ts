@@ -32,9 +32,10 @@ export class Numbering {
     });
   }
 
-  /** Whether `number` may be called for this target. If not, ask again from `wake`. */
-  ready(target: Target, priority: number, wake: () => void): boolean {
-    return target.queue === FAN_OUT || this.#single.ready([laneName(target, priority)], wake);
+  /** Whether `number` may be called for these targets. If not, ask again from `wake`. */
+  ready(targets: readonly Target[], priority: number, wake: () => void): boolean {
+    const lanes = targets.flatMap((target) => (target.queue === FAN_OUT ? [] : laneName(target, priority)));
+    return this.#single.ready(lanes, wake);
   }
 
   number(destination: Destination, priority: number, count: number): Leg {

@@ -6,22 +6,22 @@ import type { Messages } from "../model/block.js";
 import type { Header } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../model/limits.js";
-import { FAN_OUT } from "../model/names.js";
+import { FAN_OUT, isBoundAddress } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
 import { Slicer } from "../model/work.js";
 import type { Work } from "../model/work.js";
 import type { QueueContext } from "../queues/context.js";
 import type { Queues } from "../queues/queues.js";
 import type { Plan } from "../routing/plan.js";
-import { Resolver } from "../routing/resolve.js";
-import type { Resolution } from "../routing/resolve.js";
+import type { Resolution, Resolver } from "../routing/resolve.js";
 import { topicSettingsIn } from "../routing/topic-settings.js";
 import type { TopicSettings } from "../topology/topology.js";
 import { admit, refuseOversized } from "./admission.js";
 import { audienceOf } from "./audience.js";
 import type { Audience } from "./audience.js";
+import type { Dispatcher } from "./dispatcher.js";
 import type { Interest } from "./interest.js";
-import { Numbering } from "./numbering.js";
+import type { Numbering } from "./numbering.js";
 import type { Router } from "./router.js";
 import type { Space } from "./space.js";
 
@@ -30,6 +30,9 @@ export interface Submission {
   readonly sender: string;
   readonly address: string;
   readonly priority: number | undefined;
+  readonly expiresAt: number | undefined;
+  /** Whether somebody waits for an answer. */
+  readonly request: boolean;
   readonly block: Uint8Array;
   readonly checksum: number;
   readonly messages: Messages;
@@ -61,41 +64,44 @@ export interface OriginParts {
   readonly context: QueueContext;
   readonly plan: Plan;
   readonly run: string;
-  readonly lineage: readonly string[];
   readonly queues: Queues;
   readonly interest: Interest;
   readonly router: Router;
+  readonly resolver: Resolver;
+  readonly numbering: Numbering;
+  readonly dispatcher: Dispatcher;
   readonly space: Space;
 }
 
 /** Where messages begin: resolves their address, refuses what cannot be taken, and numbers the rest. */
 export class Origin {
   readonly #parts: OriginParts;
-  readonly #resolver: Resolver;
   readonly #settingsOf: (topic: string) => TopicSettings;
-  readonly #numbering: Numbering;
   readonly #divider: Slicer<Submission, Part[]>;
+  /** Dividing takes turns from providers, so it is not done again while a flow is being read. */
+  readonly #divided = new WeakMap<Submission, Part[]>();
   #nextId = 1;
 
   constructor(parts: OriginParts) {
-    const { context, plan, run, lineage, queues, interest } = parts;
-    const { topology, node } = plan;
-    const isReachable = (other: string): boolean => other === node || queues.towards(other)?.consumers === 1;
     this.#parts = parts;
-    this.#resolver = new Resolver({ topology, node, directory: interest.directory }, isReachable);
-    this.#settingsOf = topicSettingsIn(topology);
-    this.#numbering = new Numbering(context, run, lineage);
-    this.#divider = new Slicer(context.clock);
+    this.#settingsOf = topicSettingsIn(parts.plan.topology);
+    this.#divider = new Slicer(parts.context.clock);
   }
 
   /** If undefined, nothing has happened yet: ask again from `wake`. */
   accept(submission: Submission, wake: () => void): Acceptance | undefined {
-    if (!this.#parts.context.latest.ready(wake)) return undefined;
-    const parts = this.#divider.advance(submission, () => this.#divide(submission), wake);
-    // Only the flow of a single queue has to be read, and then every batch has the same.
-    const batch = parts?.find((part) => "priority" in part);
-    const [leg] = batch?.way.legs ?? [];
-    if (!parts || (batch && leg && !this.#numbering.ready(leg, batch.priority, wake))) return undefined;
+    const { context, numbering } = this.#parts;
+    if (!context.latest.ready(wake)) return undefined;
+    const parts =
+      this.#divided.get(submission) ??
+      this.#divider.advance(submission, () => this.#divide(submission), wake);
+    if (!parts) return undefined;
+    if (
+      !parts.every((part) => !("priority" in part) || numbering.ready(part.way.legs, part.priority, wake))
+    ) {
+      this.#divided.set(submission, parts);
+      return undefined;
+    }
 
     const firstId = this.#nextId;
     this.#nextId += submission.messages.bodies.length;
@@ -110,8 +116,8 @@ export class Origin {
 
   /** Works out where each message goes. It changes nothing, so it may take its time. */
   *#divide(submission: Submission): Work<Part[]> {
-    const { plan, interest } = this.#parts;
-    const { messages } = submission;
+    const { plan, interest, resolver } = this.#parts;
+    const { messages, request } = submission;
     const address = this.#vet(submission);
     if (address instanceof HopmqError) return [{ start: 0, end: messages.bodies.length, way: address }];
 
@@ -123,7 +129,7 @@ export class Origin {
       origin: plan.node,
       priority: priorityOf(address.kind === "topic" ? address.name : undefined),
     };
-    const stretches = yield* this.#resolver.resolve(address, envelope, messages);
+    const stretches = yield* resolver.resolve(address, { ...envelope, messages, request });
     const parts: Part[] = [];
     for (const { start, end, way } of stretches.flatMap((each) =>
       refuseOversized(plan, each, messages.bodies),
@@ -167,6 +173,8 @@ export class Origin {
   #take(submission: Submission, batch: Batch, firstId: number, overheadBytes: number): Verdict[] {
     const { context, plan, queues, space } = this.#parts;
     const { start, end, priority, way, audience } = batch;
+    if (way.legs.length === 0 && submission.request)
+      return [refused(end - start, nobodyFor(submission, plan))];
     if (way.legs.length === 0) {
       queues.undelivered.voided("unmatched", end - start);
       return [{ count: end - start, recipients: 0, refusal: undefined }];
@@ -183,7 +191,7 @@ export class Origin {
   }
 
   #send(submission: Submission, batch: Batch, firstId: number): void {
-    const { context, plan, run, router } = this.#parts;
+    const { context, plan, run, router, numbering, dispatcher } = this.#parts;
     const { start, end, priority, way, audience } = batch;
     const count = end - start;
     const { sender, address, block, checksum, messages } = partOf(submission, batch);
@@ -197,14 +205,17 @@ export class Origin {
       address,
       priority,
       path: [plan.node],
-      legs: way.legs.map((leg) => this.#numbering.number(leg, priority, count)),
+      legs: way.legs.map((leg) => numbering.number(leg, priority, count)),
       checksum,
       blockBytes: block.length,
       bodyBytes: bodyBytesOf(messages),
       topics: way.topics,
-      keepLatest: batch.keepLatest ? this.#numbering.keepLatest() : undefined,
+      keepLatest: batch.keepLatest ? numbering.keepLatest() : undefined,
+      expiresAt: submission.expiresAt,
     };
     router.originate({ header, block }, { messages, audience });
+    for (const leg of way.legs)
+      if (leg.recipients && isBoundAddress(leg.queue)) dispatcher.assigned(leg, priority);
   }
 }
 
@@ -218,6 +229,13 @@ function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
     else joined.push(verdict);
   }
   return joined;
+}
+
+function nobodyFor({ address }: Submission, { node }: Plan): HopmqError {
+  return new HopmqError(
+    "NO_RESPONDER",
+    `${node} knows of no queue that ${address} leads to. "hopmq directory" shows what it knows.`,
+  );
 }
 
 function refused(count: number, refusal: HopmqError | undefined): Verdict {

@@ -80,7 +80,7 @@ export interface Arrived {
   readonly leg: Leg;
   readonly messages: Messages;
   readonly offsets: Ranges;
-  /** For a fan-out leg. */
+  /** Unless the leg is to a plain queue. */
   readonly audience: Audience | undefined;
 }
 
@@ -96,7 +96,7 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
       topics: claim.topic === "" ? [] : [claim.topic],
     };
     const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: fresh(claim.offsets) });
-    // A watch only looks on, so what it cannot take is nobody's dead letter.
+    // A watch only looks on, and a requester may have gone, so what they cannot take is nobody's dead letter.
     if (queue.startsWith(TEMPORARY_PREFIX)) return shares.filter(({ reason }) => !reason);
     if (claim.undecided.size === 0) return shares;
     return [
@@ -115,8 +115,8 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
     offsets: dead,
     reason,
   });
-  const isWatch = arrived.audience !== undefined && leg.queue.startsWith(TEMPORARY_PREFIX);
-  const queue = isWatch
+  const isTemporary = arrived.audience !== undefined && leg.queue.startsWith(TEMPORARY_PREFIX);
+  const queue = isTemporary
     ? queues.local(leg.queue)
     : isReservedQueue(leg.queue)
       ? reserved(leg.queue)

@@ -1,14 +1,14 @@
 import { decodeBlock } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { formatTarget } from "../model/bundle.js";
+import { formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { flowOf, numbersOf } from "../model/flow.js";
+import { flowOf, laneName, numbersOf } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
-import { MAX_HOPS } from "../model/limits.js";
+import { MAX_HOPS, MAX_RECIPIENTS } from "../model/limits.js";
 import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
-import { FAN_OUT, isReservedQueue } from "../model/names.js";
+import { FAN_OUT, isName, isReservedQueue } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import { Slicer } from "../model/work.js";
 import type { Work } from "../model/work.js";
@@ -17,7 +17,7 @@ import { allOffsets, describeMessages } from "../queues/entry.js";
 import { Ledger } from "../queues/ledger.js";
 import type { Queues } from "../queues/queues.js";
 import type { Plan } from "../routing/plan.js";
-import { audienceOf } from "./audience.js";
+import { audienceOf, namedAudience } from "./audience.js";
 import type { Audience } from "./audience.js";
 import type { LocalBindings } from "./local-bindings.js";
 import { divideLegs, sharesOf } from "./placement.js";
@@ -76,6 +76,7 @@ export class Router {
       return opened && fresh.size > 0 ? this.#end(header, ending, fresh, opened) : [];
     });
     this.#store(bundle, onward, shares);
+    for (const { leg } of endings) this.#pauseIfFull(leg, header.priority);
     return true;
   }
 
@@ -100,9 +101,9 @@ export class Router {
     }
     if (!this.#ledger.ready([flow], wake)) return false;
     const count = numbers.reduce((sum, range) => sum + this.#ledger.takeIn(flow, range).size, 0);
-    if (count === 0) return true;
+    if (count === 0 || reason === "reassigned") return true;
     const queue =
-      flow.queue === FAN_OUT || isReservedQueue(flow.queue) ? undefined : this.#queues.provide(flow.queue);
+      !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#queues.provide(flow.queue);
     (queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally).voided(
       reason,
       count,
@@ -134,11 +135,21 @@ export class Router {
     }
     if (reason) return [{ queue: deadLetters, leg, topics: header.topics, offsets, reason }];
     const unmatched = new Ranges(offsets);
-    const arrived = { leg, messages, offsets, audience: leg.queue === FAN_OUT ? audience : undefined };
+    const named =
+      leg.queue === FAN_OUT ? audience : leg.recipients && namedAudience(this.#bindings, leg, header.count);
+    const arrived = { leg, messages, offsets, audience: named };
     const shares = sharesOf(this.#plan, this.#queues, arrived).filter((share) => share.offsets.size > 0);
     for (const share of shares) for (const { start, end } of share.offsets) unmatched.delete(start, end);
     if (unmatched.size > 0) undelivered.voided("unmatched", unmatched.size);
     return shares;
+  }
+
+  /** A queue pauses the lanes of its own name. The lane of a service, a name or of replies has to follow suit. */
+  #pauseIfFull(leg: Leg, priority: number): void {
+    if (leg.queue === FAN_OUT || !leg.recipients) return;
+    const queue = { node: leg.node, queue: queueOf(leg) };
+    this.#context.pauses.follow(formatTarget(leg), formatTarget(queue));
+    this.#context.pauses.follow(laneName(leg, priority), laneName(queue, priority));
   }
 
   /** The block is stored once, however many entries it gets. */
@@ -159,12 +170,21 @@ export class Router {
         deadLetter: undefined,
       });
     }
+    const copies = (header.copies || 1) * shares.filter(mayBeAnswered).length;
     for (const { queue, leg, topics, offsets, reason } of shares) {
+      const expiresAt = reason ? undefined : header.expiresAt;
       const keepLatest = reason || topics.length === 0 ? undefined : header.keepLatest;
       const deadLetter = reason && { code: reason.code, message: reason.message };
       queue.append({
         ...stored,
-        header: { ...header, legs: [leg], topics, keepLatest },
+        header: {
+          ...header,
+          legs: [leg],
+          topics,
+          keepLatest,
+          expiresAt,
+          copies: copies > 1 ? Math.min(copies, MAX_RECIPIENTS) : 0,
+        },
         offsets,
         deadLetter,
       });
@@ -176,6 +196,11 @@ export class Router {
     const line = `Messages for ${formatTarget(leg)} are going to ${this.#queues.deadLetters.name}: ${code}.`;
     this.#quietLog.warn({ code, reason: message }, line);
   }
+}
+
+/** Nobody answers a dead letter, or from a watch. */
+function mayBeAnswered({ queue }: Share): boolean {
+  return !isReservedQueue(queue.target.queue);
 }
 
 /** Undefined if the block is not what its header says, which its origin should have seen. */

@@ -8,27 +8,35 @@ import { randomToken } from "../model/random.js";
 import type { Random } from "../model/random.js";
 import { Scope } from "../model/scope.js";
 import type { QueueContext } from "../queues/context.js";
+import { Expiry } from "../queues/expiry.js";
 import { Latest } from "../queues/latest.js";
 import { Pauses } from "../queues/pauses.js";
 import { Queues } from "../queues/queues.js";
 import type { SavedState } from "../queues/saved-state.js";
 import { Windows } from "../queues/windows.js";
+import { Chooser } from "../routing/chooser.js";
 import type { Plan } from "../routing/plan.js";
+import { Resolver } from "../routing/resolve.js";
 import { Blocks } from "../store/blocks.js";
 import { Committer } from "../store/committer.js";
 import { DamageLog } from "../store/damage-log.js";
+import { steadyClock } from "../store/steady-clock.js";
 import type { Disk, Store, Usage } from "../store/store.js";
 import { Totals } from "../store/totals.js";
 import type { Network } from "../transport/network.js";
+import { Dispatcher } from "./dispatcher.js";
 import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
 import { Interest } from "./interest.js";
+import { Numbering } from "./numbering.js";
 import { Origin } from "./origin.js";
+import type { OriginParts } from "./origin.js";
 import { Producers } from "./producers.js";
 import { reroute } from "./reroute.js";
 import { Router } from "./router.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
+import { vantageOf } from "./vantage.js";
 
 /** All that a node knows of the world. A simulator supplies its own. */
 export interface Surroundings {
@@ -69,23 +77,14 @@ export class Run {
     { store, saved, usage }: OpenedStore,
   ) {
     const run = randomToken(random);
-    const scope = new Scope(clock);
+    const scope = new Scope(steadyClock(clock, saved.totals));
     const context = contextOf(plan, store, saved, scope, log);
     const { committer, blocks, pauses } = context;
     const queues = new Queues(context, plan, saved);
     const interest = new Interest({ context, plan, run, random, log, queues }, saved);
     const router = new Router(context, plan, queues, interest.local, log);
     const space = new Space({ plan, store, blocks, scope, log, changed: (to) => this.#ration(to) }, usage);
-    const origin = new Origin({
-      context,
-      plan,
-      run,
-      lineage: saved.lineage,
-      queues,
-      interest,
-      router,
-      space,
-    });
+    const origin = originOf({ context, plan, run, queues, interest, router, space }, saved);
     this.id = run;
     this.plan = plan;
     this.scope = scope;
@@ -131,6 +130,8 @@ export class Run {
   /** Finishes what has come in, answers it, and ends the scope. */
   stop(): void {
     const reason = new HopmqError("CLOSED", `${this.plan.node} is stopping.`);
+    // With the totals goes the time, from which the next run counts.
+    this.context.totals.save();
     this.#afterIntake(() =>
       // Answers leave with the first commit. The second saves what the neighbours acknowledged meanwhile.
       this.context.committer.afterCommit(() => {
@@ -171,7 +172,7 @@ export class Run {
 function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope, log: Log): QueueContext {
   const { clock } = scope;
   const committer = new Committer(store, scope);
-  const totals = new Totals(committer, saved.totals);
+  const totals = new Totals(committer, clock, saved.totals);
   const blocks = new Blocks(committer, totals);
   const damage = new DamageLog(committer, clock, log, saved.damage);
   const latest = new Latest(committer, clock);
@@ -183,9 +184,35 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
     blocks,
     damage,
     latest,
+    expiry: new Expiry(clock, totals),
     windows: new Windows(),
     pauses: new Pauses(),
   };
+}
+
+function originOf(
+  parts: Omit<OriginParts, "resolver" | "numbering" | "dispatcher">,
+  saved: SavedState,
+): Origin {
+  const { context, plan, run, queues, interest } = parts;
+  const { directory } = interest;
+  const outlook = {
+    node: plan.node,
+    directory,
+    get topology() {
+      return plan.topology;
+    },
+  };
+  const vantage = vantageOf(plan, queues, context.pauses);
+  const chooser = new Chooser(outlook, vantage);
+  const numbering = new Numbering(context, run, saved.lineage);
+  const dispatcher = new Dispatcher({ ...parts, directory, chooser, vantage, numbering });
+  return new Origin({
+    ...parts,
+    resolver: new Resolver(outlook, chooser, dispatcher.backlog),
+    numbering,
+    dispatcher,
+  });
 }
 
 function withNode({ header, block }: Bundle, node: string): Bundle {

@@ -3,6 +3,7 @@ import type { Blocks } from "../store/blocks.js";
 import type { Committer } from "../store/committer.js";
 import type { DamageLog } from "../store/damage-log.js";
 import type { Totals } from "../store/totals.js";
+import type { Expiry } from "./expiry.js";
 import type { Latest } from "./latest.js";
 import type { Pauses } from "./pauses.js";
 import type { Windows } from "./windows.js";
@@ -18,4 +19,5 @@ export interface QueueContext {
   readonly windows: Windows;
   readonly pauses: Pauses;
   readonly latest: Latest;
+  readonly expiry: Expiry;
 }

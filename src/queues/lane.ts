@@ -34,6 +34,8 @@ export class Lane {
   #tail: number;
   #depth: number;
   #bytes: number;
+  #mortal: boolean;
+  #untouched: number;
   #window: Entry[] = [];
   /** Entries before this position are in the window, or taken. */
   #unread = 0;
@@ -49,6 +51,8 @@ export class Lane {
     this.#tail = Number(record?.positions.at(-1)?.end ?? 0);
     this.#depth = Number(record?.depth ?? 0);
     this.#bytes = Number(record?.bytes ?? 0);
+    this.#mortal = record?.mortal ?? false;
+    this.#untouched = this.#tail;
   }
 
   /** Messages, taken or not. */
@@ -69,6 +73,16 @@ export class Lane {
   /** The position that the next entry will get. */
   get tail(): number {
     return this.#tail;
+  }
+
+  /** Whether any entry may have a time to live. */
+  get mortal(): boolean {
+    return this.#mortal;
+  }
+
+  /** No entry from this position on has ever been taken. Of those that an earlier run left, that is not known. */
+  get untouched(): number {
+    return this.#untouched;
   }
 
   /** The position of the entry that `take` would give, if there is one. */
@@ -96,7 +110,10 @@ export class Lane {
   }
 
   append(arrival: Arrival): Entry {
-    const entry: Entry = { ...arrival, position: this.#tail++, attempts: NO_ATTEMPTS };
+    const { relay, count, expiresAt } = arrival.header;
+    const attempts = relay?.attempts ? new Uint8Array(count).fill(relay.attempts) : NO_ATTEMPTS;
+    const entry: Entry = { ...arrival, position: this.#tail++, attempts };
+    this.#mortal ||= expiresAt !== undefined;
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
     if (allRead && this.#window.length < this.#windowSize) {
       this.#window.push(entry);
@@ -121,6 +138,7 @@ export class Lane {
   /** Hands the reader the entry that `next` gave. It stays on disk until it is removed. */
   take(entry: Entry): void {
     assert(this.#window.shift() === entry, "took an entry out of turn");
+    this.#untouched = Math.max(this.#untouched, entry.position + 1);
     this.#windowResized();
   }
 
@@ -254,6 +272,7 @@ export class Lane {
       positions: writeRanges(this.#positions),
       depth: BigInt(this.#depth),
       bytes: BigInt(this.#bytes),
+      mortal: this.#mortal,
     }));
   }
 }

@@ -1,6 +1,6 @@
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
-import { formatTarget } from "../model/bundle.js";
-import type { Target } from "../model/bundle.js";
+import { formatTarget, hasExpired, MAX_COUNTED_ATTEMPTS } from "../model/bundle.js";
+import type { Bundle, Target } from "../model/bundle.js";
 import type { Removal } from "../model/flow.js";
 import type { Range } from "../model/ranges.js";
 import { plural } from "../model/text.js";
@@ -17,8 +17,15 @@ import { Tally } from "./tally.js";
 import { WaitingMessages } from "./waiting-messages.js";
 import type { OpenEntry } from "./waiting-messages.js";
 
-/** An entry has one byte for each message's attempts. */
-const MAX_COUNTED_ATTEMPTS = 255;
+/** Messages that are waiting, and that may be taken out in the tick in which they were looked at. */
+export interface Foremost {
+  readonly bundle: Bundle;
+  /** How often they have been delivered. */
+  readonly attempts: number;
+  readonly remove: () => void;
+  /** Keeps them for the next consumer, and passes over them until it comes. */
+  readonly setAside: () => void;
+}
 
 /** A queue that consumers read: a lane for each priority in use, and the consumers that compete for them. */
 export class LocalQueue {
@@ -28,6 +35,8 @@ export class LocalQueue {
   readonly name: string;
   readonly settings: QueueSettings;
   readonly tally: Tally;
+  /** Hears of every change. */
+  listener: ((queue: LocalQueue) => void) | undefined;
   readonly #context: QueueContext;
   /** Highest priority first. */
   #levels: WaitingMessages[] = [];
@@ -35,6 +44,8 @@ export class LocalQueue {
   readonly #consumers = new Set<Consumer>();
   #leased = 0;
   #leasedBytes = 0;
+  #suspended = false;
+  readonly #setAside: { level: WaitingMessages; open: OpenEntry; offsets: Range }[] = [];
 
   constructor(context: QueueContext, queue: string, settings: QueueSettings, record?: QueueRecord) {
     this.target = { node: context.node, queue };
@@ -65,6 +76,22 @@ export class LocalQueue {
     return this.#consumers.size;
   }
 
+  /** Messages that the next consumer could be given. */
+  get waiting(): number {
+    return this.depth - this.#leased;
+  }
+
+  get suspended(): boolean {
+    return this.#suspended;
+  }
+
+  /** While it is suspended, its consumers are given nothing. */
+  suspend(suspended: boolean): void {
+    if (suspended === this.#suspended) return;
+    this.#suspended = suspended;
+    this.advance();
+  }
+
   /** Takes over a lane that an earlier run left. */
   restore(priority: number, record: LaneRecord): void {
     this.#addLevel(new Lane(this.#context, this.target, priority, record));
@@ -76,6 +103,7 @@ export class LocalQueue {
       this.#levels.find(({ lane }) => lane.priority === priority) ??
       this.#addLevel(new Lane(this.#context, this.target, priority));
     const entry = level.lane.append(arrival);
+    if (entry.header.expiresAt !== undefined) this.#watchExpiry(level);
     if (entry.header.keepLatest) this.#context.latest.added(this, level.lane, entry);
     this.advance();
   }
@@ -93,7 +121,31 @@ export class LocalQueue {
   attach(sink: DeliverySink): Consumer {
     const consumer = new Consumer(sink, this.advance);
     this.#consumers.add(consumer);
+    this.#restoreSetAside(() => true);
     return consumer;
+  }
+
+  /** The messages that would be delivered next. If there are some and this is undefined, ask again from `wake`. */
+  foremost(wake: () => void): Foremost | undefined {
+    const next = this.#next(wake);
+    if (!next) return undefined;
+    const { level, open, block } = next;
+    const offsets = level.front(open, Infinity);
+    const take = (): void => void level.take(open, Infinity);
+    return {
+      bundle: level.excerpt(open, block, offsets),
+      attempts: open.entry.attempts[offsets.start] ?? 0,
+      remove: () => {
+        take();
+        open.lane.removeMessages(open.entry, offsets);
+        this.advance();
+      },
+      setAside: () => {
+        take();
+        this.#countLeased(open, offsets, +1);
+        this.#setAside.push({ level, open, offsets });
+      },
+    };
   }
 
   /** What the consumer holds is delivered again. Messages from the tag `firstUnseen` on never reached it. */
@@ -105,6 +157,7 @@ export class LocalQueue {
 
   /** Removes the messages that are waiting now, and says how many that was. */
   async purge(): Promise<number> {
+    this.#restoreSetAside(() => true);
     const ends = new Map(this.#levels.map((level) => [level, level.lane.tail]));
     let purged = 0;
     await pace(this.#context.committer, (wake) => {
@@ -126,21 +179,63 @@ export class LocalQueue {
 
   /** Does whatever has become possible or necessary: delivering, dropping, pausing. */
   readonly advance = (): void => {
-    this.#dispatch();
+    if (!this.#suspended) this.#dispatch();
     if (this.settings.whenFull === "drop-oldest") this.#dropExcess();
     this.#reviewPauses();
     this.#levels = this.#levels.filter(({ lane }) => lane.depth > 0);
+    this.listener?.(this);
   };
 
   #addLevel(lane: Lane): WaitingMessages {
     const level = new WaitingMessages(lane);
     this.#levels = [...this.#levels, level].sort((a, b) => b.lane.priority - a.lane.priority);
+    if (lane.mortal) this.#watchExpiry(level);
     return level;
   }
 
+  #watchExpiry(level: WaitingMessages): void {
+    const { clock, expiry } = this.#context;
+    const sweep = (): number | undefined => {
+      this.#restoreSetAside(({ header }) => hasExpired(header, clock));
+      let open = level.oldest(sweep);
+      for (; open && hasExpired(open.entry.header, clock); open = level.oldest(sweep))
+        this.#discard(level, open, Infinity, "expired");
+      this.advance();
+      return open && (open.entry.header.expiresAt ?? Infinity);
+    };
+    expiry.watch(level.lane, sweep);
+  }
+
+  #restoreSetAside(isDue: (entry: Entry) => boolean): void {
+    for (const aside of this.#setAside.splice(0)) {
+      if (isDue(aside.open.entry)) this.#settle(aside.level, aside.open, aside.offsets, "retry");
+      else this.#setAside.push(aside);
+    }
+  }
+
+  /** The entry to deliver from, past any that have expired or are damaged. */
+  #next(wake: () => void): { level: WaitingMessages; open: OpenEntry; block: Uint8Array } | undefined {
+    const { blocks, clock, damage } = this.#context;
+    for (;;) {
+      const level = this.#levels.find(({ isEmpty }) => !isEmpty);
+      const open = level?.oldest(wake);
+      if (!level || !open) return undefined;
+      if (hasExpired(open.entry.header, clock)) {
+        this.#discard(level, open, Infinity, "expired");
+        continue;
+      }
+      const block = blocks.cache.get(open.entry, open.lane.upcoming, wake);
+      if (block !== DAMAGED) return block && { level, open, block };
+      const lost = plural(this.#discard(level, open, Infinity, "lost"), "message");
+      damage.report(
+        `The block of ${describeMessages(open.entry.header)} is damaged: ${this.name} has lost ${lost}.`,
+      );
+    }
+  }
+
   #dispatch(): void {
-    const ready = this.#depthWaiting > 0 ? [...this.#consumers].filter((consumer) => consumer.room > 0) : [];
-    const fairShare = Math.ceil(this.#depthWaiting / ready.length);
+    const ready = this.waiting > 0 ? [...this.#consumers].filter((consumer) => consumer.room > 0) : [];
+    const fairShare = Math.ceil(this.waiting / ready.length);
     for (const consumer of ready) {
       if (!this.#serve(consumer, fairShare)) return;
     }
@@ -151,16 +246,9 @@ export class LocalQueue {
   /** False if there is nothing more to deliver for now. */
   #serve(consumer: Consumer, most: number): boolean {
     for (let left = most; left > 0 && consumer.room > 0;) {
-      const level = this.#levels.find(({ isEmpty }) => !isEmpty);
-      const open = level?.oldest(this.advance);
-      const block = open && this.#context.blocks.cache.get(open.entry, open.lane.upcoming, this.advance);
-      if (!level || !open || !block) return false;
-      if (block === DAMAGED) {
-        const lost = plural(this.#discard(level, open, Infinity, "lost"), "message");
-        const block = `The block of ${describeMessages(open.entry.header)} is damaged`;
-        this.#context.damage.report(`${block}: ${this.name} has lost ${lost}.`);
-        continue;
-      }
+      const next = this.#next(this.advance);
+      if (!next) return false;
+      const { level, open, block } = next;
       const offsets = level.take(open, Math.min(left, consumer.room));
       left -= offsets.end - offsets.start;
       // The attempt goes to disk before the delivery leaves, so a repeat is marked even after a crash.
@@ -199,22 +287,18 @@ export class LocalQueue {
     this.#leasedBytes = this.#leased === 0 ? 0 : this.#leasedBytes + sign * bytes;
   }
 
-  get #depthWaiting(): number {
-    return this.depth - this.#leased;
-  }
-
   /** Drops from the lowest priority first. Messages that consumers hold do not count, and the last one stays. */
   #dropExcess(): void {
     const { maxDepth, maxBytes } = this.settings;
     for (;;) {
       const excessBytes = this.bytes - Math.ceil(this.#leasedBytes) - maxBytes;
-      const excess = this.#depthWaiting - maxDepth;
-      if ((excess <= 0 && excessBytes <= 0) || this.#depthWaiting <= 1) return;
+      const excess = this.waiting - maxDepth;
+      if ((excess <= 0 && excessBytes <= 0) || this.waiting <= 1) return;
       const level = this.#levels.findLast(({ isEmpty }) => !isEmpty);
       const open = level?.oldest(this.advance);
       if (!level || !open) return;
       const count = Math.max(excess, Math.floor(excessBytes / Math.max(1, bytesOf(open.entry.header, 1))), 1);
-      this.#discard(level, open, Math.min(count, this.#depthWaiting - 1), "dropped");
+      this.#discard(level, open, Math.min(count, this.waiting - 1), "dropped");
     }
   }
 

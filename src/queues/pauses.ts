@@ -9,6 +9,9 @@ export class Pauses implements Iterable<[lane: string, reason: string]> {
   /** By the name of a pause of fan-out, the lanes that call for it. */
   readonly #fanOutCauses = new Map<string, Set<string>>();
   readonly #lanesPausingFanOut = new Set<string>();
+  /** By a lane that is paused only because another is, that other; and the same the other way round. */
+  readonly #leaders = new Map<string, string>();
+  readonly #followers = new Map<string, string[]>();
   /** Near the disk's limit, lanes that take up more than this are paused. */
   laneLimitBytes = Infinity;
 
@@ -18,10 +21,26 @@ export class Pauses implements Iterable<[lane: string, reason: string]> {
 
   /** With no reason, lifts the pause. */
   set(lane: string, reason: string | undefined): void {
-    if (this.#reasons.get(lane) === reason) return;
+    if (this.#reasons.get(lane) === reason || this.#leaders.has(lane)) return;
     if (reason === undefined) this.#reasons.delete(lane);
     else this.#reasons.set(lane, reason);
     for (const listener of this.#listeners) listener(lane, reason);
+    if (reason !== undefined) return;
+    for (const follower of this.#followers.get(lane) ?? []) {
+      this.#leaders.delete(follower);
+      this.set(follower, undefined);
+    }
+    this.#followers.delete(lane);
+  }
+
+  /** If `leader` is paused, pauses for as long a lane that feeds it under another name, as a service's does. */
+  follow(lane: string, leader: string): void {
+    if (!this.has(leader) || this.has(lane)) return;
+    this.set(lane, this.#reasons.get(leader));
+    this.#leaders.set(lane, leader);
+    const followers = this.#followers.get(leader) ?? [];
+    followers.push(lane);
+    this.#followers.set(leader, followers);
   }
 
   /** Pauses fan-out to `nodes` because of one lane. It is lifted once no lane calls for it. */

@@ -3,7 +3,13 @@ import { HopmqError } from "../model/errors.js";
 import { parseLaneName } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
 import { MAX_QUEUES } from "../model/limits.js";
-import { DEAD_LETTERS, FAN_OUT, neighbourOfQueue, transmitQueueName } from "../model/names.js";
+import {
+  DEAD_LETTERS,
+  FAN_OUT,
+  isBoundAddress,
+  neighbourOfQueue,
+  transmitQueueName,
+} from "../model/names.js";
 import { withCommas } from "../model/text.js";
 import { groupBy } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
@@ -26,11 +32,14 @@ export class Queues implements Iterable<Queue> {
   readonly undelivered: Tally;
   /** Lanes that an earlier run left for a node that no route leads to now, or for a neighbour that is gone. */
   readonly stranded: Lane[] = [];
+  /** The local queues that are named after a service or a name. */
+  readonly bound = new Set<LocalQueue>();
   readonly #context: QueueContext;
   readonly #plan: Plan;
   readonly #local = new Map<string, LocalQueue>();
   /** By neighbour. */
   readonly #transmit = new Map<string, TransmitQueue>();
+  #boundChanged: ((queue: LocalQueue) => void) | undefined;
 
   constructor(context: QueueContext, plan: Plan, saved: SavedState) {
     this.#context = context;
@@ -95,7 +104,15 @@ export class Queues implements Iterable<Queue> {
   delete(queue: LocalQueue): void {
     if (this.#local.get(queue.target.queue) !== queue) return;
     this.#local.delete(queue.target.queue);
+    // Such a queue comes and goes by itself, so the node keeps its counts.
+    for (const [reason, count] of this.bound.delete(queue) ? Object.entries(queue.tally.counts.removed) : [])
+      this.undelivered.voided(reason, Number(count));
     queue.tally.delete();
+  }
+
+  /** `listener` hears of every change in one of the `bound` queues. */
+  onBoundChange(listener: (queue: LocalQueue) => void): void {
+    this.#boundChanged = listener;
   }
 
   /** Applies every limit afresh. */
@@ -112,6 +129,9 @@ export class Queues implements Iterable<Queue> {
     const settings = this.#plan.settings.queues.get(name) ?? undeclared;
     const queue = new LocalQueue(this.#context, name, settings, record);
     this.#local.set(name, queue);
+    if (!isBoundAddress(name)) return queue;
+    queue.listener = () => this.#boundChanged?.(queue);
+    this.bound.add(queue);
     return queue;
   }
 

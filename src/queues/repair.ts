@@ -35,16 +35,28 @@ export async function repairStore(
     for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
   }
   for (const [name, { positions, depth, bytes }] of lanes) {
-    const lane = { positions: writeRanges(positions), depth: BigInt(depth), bytes: BigInt(bytes) };
+    const lane = {
+      positions: writeRanges(positions),
+      depth: BigInt(depth),
+      bytes: BigInt(bytes),
+      mortal: true,
+    };
     batch.set(PREFIX.lane + name, encodeRecord(PREFIX.lane + name, LaneRecordSchema, lane));
   }
   for (const [block, count] of holders) {
     batch.set(holdersKey(block), encodeRecord(holdersKey(block), CounterSchema, { value: BigInt(count) }));
   }
-  const totals = { nextBlock: BigInt(nextBlock), heldBytes: BigInt(heldBytes), lanes: BigInt(lanes.size) };
+  const [stored, counted] = await store.read([DAMAGE_KEY, TOTALS_KEY]);
+  const { steadyMs, wallMs } = (counted && decodeRecord(TOTALS_KEY, TotalsRecordSchema, counted)) ?? {};
+  const totals = {
+    steadyMs,
+    wallMs,
+    nextBlock: BigInt(nextBlock),
+    heldBytes: BigInt(heldBytes),
+    lanes: BigInt(lanes.size),
+  };
   batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, totals));
 
-  const [stored] = await store.read([DAMAGE_KEY]);
   const earlier = (stored && decodeRecord(DAMAGE_KEY, DamageRecordSchema, stored))?.damage ?? [];
   batch.set(
     DAMAGE_KEY,

@@ -1,5 +1,6 @@
+import assert from "node:assert";
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
-import { formatTarget } from "../model/bundle.js";
+import { formatTarget, hasExpired } from "../model/bundle.js";
 import type { Header, Leg, Target } from "../model/bundle.js";
 import { flowOf, laneName, numbersOf } from "../model/flow.js";
 import type { Removal } from "../model/flow.js";
@@ -127,6 +128,7 @@ export class TransmitQueue {
     const state =
       this.#lanes.get(laneName(target, priority)) ?? this.#addLane(new Lane(this.#context, target, priority));
     const entry = state.lane.append(arrival);
+    if (entry.header.expiresAt !== undefined) this.#watchExpiry(state);
     const { tail } = state.lane;
     // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
     this.#context.committer.afterCommit(() => {
@@ -186,6 +188,11 @@ export class TransmitQueue {
           continue;
         }
         const entry = lane.next(wake);
+        if (entry && this.#expire(state, entry)) {
+          // It is looked at again, unless it is empty now.
+          if (due.delete(state)) due.add(state);
+          continue;
+        }
         const block = entry && this.#context.blocks.cache.get(entry, lane.upcoming, wake);
         if (!entry || !block) return undefined;
         due.delete(state);
@@ -241,6 +248,16 @@ export class TransmitQueue {
     return false;
   }
 
+  /** Takes back an entry that has never been sent. Its hold on the block passes to the caller. */
+  recall(lane: Lane, entry: Entry): void {
+    const state = this.#lanes.get(lane.name);
+    assert(state && entry.position >= lane.untouched, "recalled an entry that may have been sent");
+    lane.detach(entry);
+    this.tally.removed("reassigned", entry.header.count);
+    this.#void(state, entry.header, entry.header.legs, "reassigned");
+    this.#review(state);
+  }
+
   /** Removes the messages that are waiting now, and says how many that was. */
   async purge(): Promise<number> {
     const ends = new Map(Array.from(this.#lanes.values(), (state) => [state, state.lane.tail]));
@@ -279,7 +296,26 @@ export class TransmitQueue {
     };
     this.#lanes.set(lane.name, state);
     this.#due[lane.priority]?.add(state);
+    if (lane.mortal) this.#watchExpiry(state);
     return state;
+  }
+
+  #watchExpiry(state: LaneState): void {
+    const sweep = (): number | undefined => {
+      if (this.#lanes.get(state.lane.name) !== state) return undefined;
+      let entry = state.lane.next(sweep);
+      while (entry && this.#expire(state, entry)) entry = state.lane.next(sweep);
+      return entry && (entry.header.expiresAt ?? Infinity);
+    };
+    this.#context.expiry.watch(state.lane, sweep);
+  }
+
+  /** Removes a lane's next entry if it has expired. While the reader awaits its turn, that is left to the next node. */
+  #expire(state: LaneState, entry: Entry): boolean {
+    if (state.awaited || !hasExpired(entry.header, this.#context.clock)) return false;
+    this.#discard(state, entry, "expired");
+    this.#review(state);
+    return true;
   }
 
   #offer(state: LaneState): void {

@@ -41,10 +41,16 @@ export class WaitingMessages {
     return this.#open[0];
   }
 
-  /** Takes up to `most` of the oldest entry's messages: consecutive ones, with the same number of attempts. */
-  take({ entry, waiting }: OpenEntry, most: number): Range {
-    const { start, end: last } = waiting.rangeFrom(0) ?? { start: 0, end: 0 };
-    const end = endOfEqualAttempts(entry, { start, end: Math.min(last, start + most) });
+  /** Up to `most` of the oldest entry's messages: consecutive ones, with the same number of attempts. */
+  front({ entry, waiting }: OpenEntry, most: number): Range {
+    const { start, end } = waiting.rangeFrom(0) ?? { start: 0, end: 0 };
+    return { start, end: endOfEqualAttempts(entry, { start, end: Math.min(end, start + most) }) };
+  }
+
+  /** Takes those that `front` gives. */
+  take(open: OpenEntry, most: number): Range {
+    const { waiting } = open;
+    const { start, end } = this.front(open, most);
     waiting.delete(start, end);
     if (waiting.size === 0) this.#open.shift();
     return { start, end };

@@ -1,7 +1,8 @@
-import { LIST_PREFIX, patternOf } from "../model/binding.js";
+import { DRAIN_PREFIX, patternOf } from "../model/binding.js";
 import { Expression } from "../model/expression.js";
+import { SERVICE_PREFIX } from "../model/names.js";
 import type { Topology } from "../topology/topology.js";
-import { offerKey, offerOf } from "./offers.js";
+import { offerKey, offerOf, PRESENCE } from "./offers.js";
 import type { Offer } from "./offers.js";
 import { TopicTrie } from "./topic-trie.js";
 
@@ -16,8 +17,10 @@ export interface Listing extends Offer {
 export class Directory {
   readonly #listings = new Map<string, { readonly listing: Listing; count: number }>();
   readonly #topics = new TopicTrie<Listing>();
-  /** By name. */
-  readonly #lists = new Map<string, Set<Listing>>();
+  /** All but the subscriptions, by address. */
+  readonly #bound = new Map<string, Set<Listing>>();
+  readonly #present = new Set<string>();
+  readonly #listeners = new Set<(address: string) => void>();
 
   constructor({ nodes }: Pick<Topology, "nodes">) {
     for (const { name, subscriptions } of nodes.values()) {
@@ -25,9 +28,11 @@ export class Directory {
     }
   }
 
-  /** The lists that have been joined at run time. */
-  get lists(): Iterable<string> {
-    return this.#lists.keys();
+  /** The lists, services or names that queues are bound to, without their prefix. */
+  names(prefix: string): string[] {
+    return [...this.#bound.keys()].flatMap((address) =>
+      address.startsWith(prefix) ? address.slice(prefix.length) : [],
+    );
   }
 
   /** The subscriptions that match, those of groups included. */
@@ -35,9 +40,30 @@ export class Directory {
     return this.#topics.match(topic);
   }
 
-  /** Those that joined at run time. */
-  members(list: string): ReadonlySet<Listing> | undefined {
-    return this.#lists.get(list);
+  /** The queues that are bound to a list, a service or a name. */
+  boundTo(address: string): Listing[] {
+    return [...(this.#bound.get(address) ?? [])].filter(({ queue }) => queue !== "");
+  }
+
+  /** The claim that has a `user:` name. Nodes that know the same claims come to the same one. */
+  holder(address: string): Listing | undefined {
+    return this.boundTo(address).sort(byClaim).at(-1);
+  }
+
+  /** Whether a provider of a service is to be given no more. */
+  isDrained({ address, node, queue }: Pick<Listing, "address" | "node" | "queue">): boolean {
+    const drains = this.#bound.get(DRAIN_PREFIX + address.slice(SERVICE_PREFIX.length)) ?? [];
+    return [...drains].some((drain) => drain.node === node && (drain.queue === "" || drain.queue === queue));
+  }
+
+  /** Whether the node has said that it is up, and has not been cut off since. */
+  isPresent(node: string): boolean {
+    return this.#present.has(node);
+  }
+
+  /** `listener` hears of every offer that comes or goes, other than a subscription. */
+  onChange(listener: (address: string) => void): void {
+    this.#listeners.add(listener);
   }
 
   /** The same offer may be added again, and then stays until it has been removed as often. */
@@ -54,9 +80,12 @@ export class Directory {
       filter: offer.where === "" ? undefined : (filter ?? compile(offer.where)),
     };
     this.#listings.set(key, { listing, count: 1 });
-    const [pattern, list] = [patternOf(offer), listOf(offer)];
-    if (pattern !== undefined) this.#topics.add(pattern, listing);
-    if (list !== undefined) this.#lists.set(list, (this.#lists.get(list) ?? new Set()).add(listing));
+    const { address } = offer;
+    const pattern = patternOf(offer);
+    if (pattern !== undefined) return this.#topics.add(pattern, listing);
+    if (address === PRESENCE.address) this.#present.add(node);
+    else this.#bound.set(address, (this.#bound.get(address) ?? new Set()).add(listing));
+    for (const listener of this.#listeners) listener(address);
   }
 
   remove(node: string, offer: Offer): void {
@@ -64,16 +93,20 @@ export class Directory {
     const known = this.#listings.get(key);
     if (!known || --known.count > 0) return;
     this.#listings.delete(key);
-    const [pattern, list] = [patternOf(offer), listOf(offer)];
-    if (pattern !== undefined) this.#topics.delete(pattern, known.listing);
-    if (list === undefined) return;
-    const members = this.#lists.get(list);
-    if (members?.delete(known.listing) && members.size === 0) this.#lists.delete(list);
+    const { address } = offer;
+    const pattern = patternOf(offer);
+    if (pattern !== undefined) return void this.#topics.delete(pattern, known.listing);
+    if (address === PRESENCE.address) this.#present.delete(node);
+    const listings = this.#bound.get(address);
+    if (listings?.delete(known.listing) && listings.size === 0) this.#bound.delete(address);
+    for (const listener of this.#listeners) listener(address);
   }
 }
 
-function listOf({ address, queue }: Offer): string | undefined {
-  return address.startsWith(LIST_PREFIX) && queue !== "" ? address.slice(LIST_PREFIX.length) : undefined;
+/** Orders the claims to one name, the strongest last. */
+export function byClaim(a: Listing, b: Listing): number {
+  const [first, second] = [`${a.node} ${a.queue}`, `${b.node} ${b.queue}`];
+  return (a.claim ?? 0) - (b.claim ?? 0) || Number(first > second) - Number(first < second);
 }
 
 /** Undefined if this release cannot read it. A message is then let through, which loses nothing. */

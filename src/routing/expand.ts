@@ -1,5 +1,6 @@
 import { formatAddress } from "../model/address.js";
 import type { Address } from "../model/address.js";
+import { LIST_PREFIX } from "../model/binding.js";
 import { HopmqError } from "../model/errors.js";
 import type { Expression } from "../model/expression.js";
 import { MAX_ADDRESS_DEPTH } from "../model/limits.js";
@@ -38,6 +39,8 @@ export class Expansion {
   readonly subscribers = new Set<string>();
   /** By group, the members that could take the message. One of each is to get it. */
   readonly groups = new Map<string, Member[]>();
+  /** The services and names. One queue of each is to get it. */
+  readonly bound = new Set<string>();
   readonly #outlook: Outlook;
   readonly #judge: Judge;
   readonly #followed = new Set<string>();
@@ -51,7 +54,7 @@ export class Expansion {
   /** Throws if the address, or one that it leads to, names what does not exist. */
   *explore(address: Address): Judging<void> {
     yield* this.#follow(address, 0);
-    if (this.#unmatchedRule !== undefined && this.queues.size + this.topics.size === 0) {
+    if (this.#unmatchedRule !== undefined && this.queues.size + this.topics.size + this.bound.size === 0) {
       throw new HopmqError(
         "NO_MATCH",
         `No case of rule:${this.#unmatchedRule} matches the message. Check its fields, or give the rule an "otherwise".`,
@@ -89,6 +92,10 @@ export class Expansion {
         return this.#list(address.name);
       case "rule":
         return yield* this.#rule(address.name);
+      case "service":
+      case "user":
+        this.bound.add(formatAddress(address));
+        return [];
     }
   }
 
@@ -133,13 +140,13 @@ export class Expansion {
 
   #list(name: string): readonly Address[] {
     const { topology, directory } = this.#outlook;
-    const [declared, joined] = [topology.lists.get(name), directory.members(name)];
-    if (!declared && !joined) {
-      const remedy = didYouMean(name, [...topology.lists.keys(), ...directory.lists]);
+    const [declared, joined] = [topology.lists.get(name), directory.boundTo(LIST_PREFIX + name)];
+    if (!declared && joined.length === 0) {
+      const remedy = didYouMean(name, [...topology.lists.keys(), ...directory.names(LIST_PREFIX)]);
       const join = ` Declare it under lists, or join it with "hopmq bind list:${name} QUEUE".`;
       throw new HopmqError("NOT_FOUND", `${this.#outlook.node} knows of no list ${name}.${remedy || join}`);
     }
-    for (const { queue, node } of joined ?? []) this.#queue(queue, node);
+    for (const { queue, node } of joined) this.#queue(queue, node);
     return declared ?? [];
   }
 

@@ -14,15 +14,28 @@ export interface Offer extends Binding {
 /** By `offerKey`. */
 export type Offers = ReadonlyMap<string, Offer>;
 
-export function offerOf({ address, queue, group, where }: Binding, transient = false): Offer {
+/** Made by each node that origins choose among. It lapses when the node is cut off, which is how they can tell. */
+export const PRESENCE: Offer = { address: "up:", queue: "", group: "", where: "", transient: true };
+
+export function offerOf(binding: Binding, transient = false): Offer {
+  const { address, queue, group, where, weight, priority, claim } = binding;
   const plain = patternOf({ address }) !== undefined && group === "";
   return plain
     ? { address, queue: "", group, where: "", transient }
-    : { address, queue, group, where, transient };
+    : { address, queue, group, where, weight, priority, claim, transient };
 }
 
-export function offerKey({ address, queue, group, where, transient }: Offer): string {
-  return `${transient ? "~" : ""}${address} ${queue} ${group} ${where}`;
+export function offerKey({
+  address,
+  queue,
+  group,
+  where,
+  weight,
+  priority,
+  claim,
+  transient,
+}: Offer): string {
+  return `${transient ? "~" : ""}${address} ${queue} ${group} ${[weight, priority, claim].join()} ${where}`;
 }
 
 /** The distinct ones of `offers`, less those that another covers, or that one of the `known` does. */

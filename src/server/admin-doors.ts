@@ -111,7 +111,7 @@ async function peekQueue(
   const from = cursor && { ...cursor, position: readNumber(cursor.position) };
   const page = await peek(run.context.committer, findQueue(run, queue).lanes, count, from);
   return {
-    deliveries: page.deliveries.map(writeDelivery),
+    deliveries: page.deliveries.map((delivery) => writeDelivery(delivery, run)),
     cursor: page.cursor && { ...page.cursor, position: BigInt(page.cursor.position) },
   };
 }

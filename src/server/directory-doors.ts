@@ -9,7 +9,7 @@ import { demand } from "../model/errors.js";
 import { KiB } from "../model/units.js";
 import { nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
-import { mergeOffers, offerOf } from "../routing/offers.js";
+import { mergeOffers, offerOf, PRESENCE } from "../routing/offers.js";
 import type { Offer } from "../routing/offers.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
@@ -103,7 +103,9 @@ function directoryRows({ plan: { topology }, interest }: Run): Row[] {
       rows.push({ ...list, member });
   }
   for (const { node, offers } of interest.host.records) {
-    for (const offer of offers.values()) add(node, offer, offer.transient ? Source.WATCH : Source.DURABLE);
+    for (const offer of offers.values())
+      if (offer.address !== PRESENCE.address)
+        add(node, offer, offer.transient ? Source.WATCH : Source.DURABLE);
   }
   return rows;
 }

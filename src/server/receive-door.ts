@@ -2,19 +2,23 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
 import type {
   DeliverySchema,
+  OpenConsumer,
   ReceiveRequest,
   ReceiveRequestSchema,
   ReceiveResponseSchema,
 } from "../gen/hopmq/v1/messaging_pb.js";
+import { parseQueueReference } from "../model/address.js";
+import { isClaim, parseTerms } from "../model/binding.js";
 import { headerBytes, writeHeader } from "../model/bundle.js";
-import { demand } from "../model/errors.js";
+import { demand, HopmqError } from "../model/errors.js";
 import { BUNDLE_BYTES, MAX_CONSUMERS, MAX_PREFETCH } from "../model/limits.js";
+import { isBoundAddress, isReplyQueue } from "../model/names.js";
 import { readNumber, readRanges } from "../model/wire.js";
-import { queueToConsume } from "../node/manage-queues.js";
+import type { Tenancy } from "../node/live-bindings.js";
+import { nameHere, queueToConsume } from "../node/manage-queues.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
 import type { Consumer, Delivery } from "../queues/consumer.js";
-import type { LocalQueue } from "../queues/local-queue.js";
 import { Outbox } from "../store/outbox.js";
 import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
@@ -31,12 +35,24 @@ export function receiveDoor(node: Node): Door {
   });
 }
 
-export function writeDelivery({
-  bundle,
-  attempt,
-  deadLetter,
-}: Delivery): MessageInitShape<typeof DeliverySchema> {
-  return { bundle: { header: writeHeader(bundle.header), block: bundle.block }, attempt, deadLetter };
+export function writeDelivery(
+  { bundle, attempt, deadLetter }: Delivery,
+  { scope }: Run,
+): MessageInitShape<typeof DeliverySchema> {
+  const header = writeHeader(bundle.header, scope.clock.now());
+  return { bundle: { header, block: bundle.block }, attempt, deadLetter };
+}
+
+function tenancyOf(run: Run, open: OpenConsumer, displace: () => void): Tenancy {
+  const { live } = run.interest;
+  if (open.watch) return live.watch(open.watch.pattern, open.watch.where);
+  const name = nameHere(run, parseQueueReference(open.queue));
+  const terms = parseTerms(name, open);
+  demand(isClaim(open.claim), "a claim is not a whole number");
+  if (isBoundAddress(name)) return live.serve(name, terms, open.claim);
+  return isReplyQueue(name)
+    ? live.awaitReplies(name, displace)
+    : { queue: queueToConsume(run, name), end() {} };
 }
 
 /** One consumer of a local queue. */
@@ -44,9 +60,8 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   readonly heartbeatMs: number;
   readonly #run: Run;
   readonly #stream: ClientStream<typeof ReceiveResponseSchema>;
-  readonly #queue: LocalQueue;
+  readonly #tenancy: Tenancy;
   readonly #outbox: Outbox<News>;
-  readonly #endWatch: (() => void) | undefined;
   /** Until it has finished. */
   #consumer: Consumer | undefined;
   #settled = 0;
@@ -58,13 +73,14 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     this.heartbeatMs = open.heartbeatMs;
     this.#run = run;
     this.#stream = stream;
-    const watch = open.watch && run.interest.watch(open.watch.pattern, open.watch.where);
-    this.#queue = watch?.queue ?? queueToConsume(run, open.queue);
-    this.#endWatch = watch?.end;
+    this.#tenancy = tenancyOf(run, open, () =>
+      stream.close(new HopmqError("UNREACHABLE", "The client has connected again.")),
+    );
+    const { queue, binding } = this.#tenancy;
     this.#outbox = new Outbox(committer, (news) => this.#tell(news));
-    this.#consumer = this.#queue.attach((delivery, sent) => this.#outbox.add({ delivery, sent }));
+    this.#consumer = queue.attach((delivery, sent) => this.#outbox.add({ delivery, sent }));
     if (open.windowBytes > 0) this.#consumer.limitBytes(open.windowBytes);
-    committer.afterCommit(() => stream.send({ opened: { node: run.plan.node } }));
+    committer.afterCommit(() => stream.send({ opened: { node: run.plan.node, claim: binding?.claim } }));
   }
 
   request({ acknowledge, retry, credit, freedBytes, finish }: ReceiveRequest): void {
@@ -85,9 +101,9 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
 
   #detach(firstUnseen?: number): void {
     if (!this.#consumer) return;
-    this.#queue.detach(this.#consumer, firstUnseen);
+    this.#tenancy.queue.detach(this.#consumer, firstUnseen);
     this.#consumer = undefined;
-    this.#endWatch?.();
+    this.#tenancy.end();
   }
 
   /** Small deliveries share a frame. A full one goes alone, so that the client can begin while the next travels. */
@@ -104,7 +120,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
       const frame = deliveries.slice(first, next);
       const whenSent = frame.map(({ sent }) => sent);
       const response = {
-        deliveries: frame.map(({ delivery }) => writeDelivery(delivery)),
+        deliveries: frame.map(({ delivery }) => writeDelivery(delivery, this.#run)),
         settled: BigInt(settled),
       };
       this.#stream.send(response, () => whenSent.forEach((sent) => sent()));

@@ -13,6 +13,7 @@ import {
   MAX_BLOCK_BYTES,
   MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
+  MAX_TTL_MS,
   MAX_UNANSWERED_BUNDLES,
   MAX_UNANSWERED_BYTES,
 } from "../model/limits.js";
@@ -105,7 +106,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     return true;
   }
 
-  #submit({ sequence, address, priority, block, checksum }: WireSubmission): void {
+  #submit({ sequence, address, priority, block, checksum, ttlMs, request }: WireSubmission): void {
     const withinWindow =
       this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
     demand(withinWindow, "it sent beyond its window");
@@ -116,6 +117,9 @@ class SendService implements Service<typeof SendRequestSchema> {
       sender: this.#sender,
       address,
       priority,
+      expiresAt:
+        ttlMs === undefined ? undefined : this.#run.scope.clock.now() + Math.min(Number(ttlMs), MAX_TTL_MS),
+      request,
       block,
       checksum,
       messages: decodeBlock(block),

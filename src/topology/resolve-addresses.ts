@@ -8,20 +8,21 @@ import { MAX_CASES, MAX_ROUTE_PATTERNS } from "./limits.js";
 import type { Located, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
 import type { fileSchema } from "./schema.js";
-import type { Rule, TopicSettings, Topology } from "./topology.js";
+import { DEFAULT_SERVICE } from "./topology.js";
+import type { Rule, ServiceSettings, TopicSettings, Topology } from "./topology.js";
 
 type WrittenFile = Written<typeof fileSchema>;
 
 /** By `list:NAME` or `rule:NAME`, every address that it may lead to directly. */
 type Leads = ReadonlyMap<string, readonly Located<Address>[]>;
 
-/** Reads the lists, rules and topics, and demands that every address in them leads somewhere, and ends. */
+/** Reads the lists, rules, services and topics, and demands that every address in them leads somewhere, and ends. */
 export function resolveAddresses(
   file: WrittenFile,
   nodes: ReadonlyMap<string, unknown>,
   compile: Compile,
   problems: Problems,
-): Pick<Topology, "lists" | "rules" | "topics"> {
+): Pick<Topology, "lists" | "rules" | "services" | "topics"> {
   const leads = new Map<string, Located<Address>[]>();
   const note = (holder: string, written: readonly Located<Address>[] = []): Address[] => {
     const single = written.flatMap(({ value, place }) =>
@@ -57,7 +58,19 @@ export function resolveAddresses(
   }
   checkNames(leads, nodes, { list: lists, rule: rules }, problems);
   checkDepths(leads, problems);
-  return { lists, rules, topics: resolveTopics(file) };
+  return { lists, rules, services: resolveServices(file), topics: resolveTopics(file) };
+}
+
+function resolveServices({ services = [] }: WrittenFile): Map<string, ServiceSettings> {
+  return new Map(
+    services.map(([{ value: name }, { affinity, prefer }]) => [
+      name,
+      {
+        affinity: affinity?.value ?? DEFAULT_SERVICE.affinity,
+        prefer: prefer?.value ?? DEFAULT_SERVICE.prefer,
+      },
+    ]),
+  );
 }
 
 function resolveTopics({ topics = [] }: WrittenFile): Map<string, TopicSettings> {

@@ -7,7 +7,7 @@ import { MAX_NODES, MAX_QUEUES_AND_ROUTES, MAX_ROUTE_HOPS } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
 import type { Located, Place, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
-import { resolveSubscriptions } from "./resolve-subscriptions.js";
+import { resolveProvisions, resolveSubscriptions } from "./resolve-subscriptions.js";
 import type { fileSchema, nodeSchema, queueSchema } from "./schema.js";
 import { DEFAULT_QUEUE, type NodeSettings, type QueueSettings } from "./topology.js";
 
@@ -84,7 +84,8 @@ export function declareNodes(file: WrittenFile, problems: Problems): Map<string,
 
 function countEntries(written: WrittenNode | undefined): number {
   let count = written?.routes?.length ?? 0;
-  for (const [, { subscribe = [] }] of written?.queues ?? []) {
+  for (const [, { subscribe = [], provide = [] }] of written?.queues ?? []) {
+    count += provide.length;
     count += subscribe.reduce((sum, entry) => sum + ("place" in entry ? 1 : (entry.topic?.length ?? 0)), 1);
   }
   return count;
@@ -131,7 +132,7 @@ export function resolveNode(
     maxMessageBytes: written.max_message?.value ?? MAX_MESSAGE_BYTES,
     routes,
     queues,
-    subscriptions: resolveSubscriptions(name, written, compile, problems),
+    subscriptions: [...resolveSubscriptions(name, written, compile, problems), ...resolveProvisions(written)],
   };
 }
 

@@ -1,5 +1,6 @@
-import { TOPIC_PREFIX } from "../model/binding.js";
+import { bindingName, parseTerms, TOPIC_PREFIX } from "../model/binding.js";
 import { MAX_FILTERS } from "../model/limits.js";
+import { SERVICE_PREFIX } from "../model/names.js";
 import { quote, withCommas } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
 import type { Compile } from "./compile-expressions.js";
@@ -45,6 +46,29 @@ export function resolveSubscriptions(
     }
   }
   return [...subscriptions.values()];
+}
+
+/** Where a queue is said twice to provide a service, the later terms count. */
+export function resolveProvisions({ queues = [] }: Written<typeof nodeSchema>): Subscription[] {
+  const provisions = new Map<string, Subscription>();
+  for (const [{ value: queue }, { provide = [] }] of queues) {
+    for (const entry of provide) {
+      const { service, weight, priority } =
+        "place" in entry ? { service: entry, weight: undefined, priority: undefined } : entry;
+      if (!service) continue;
+      const address = SERVICE_PREFIX + service.value;
+      const terms = parseTerms(address, { weight: weight?.value, priority: priority?.value });
+      provisions.set(bindingName({ queue, address }), {
+        address,
+        queue,
+        group: "",
+        where: "",
+        ...terms,
+        filter: undefined,
+      });
+    }
+  }
+  return [...provisions.values()];
 }
 
 function patternAt(node: string, { value, place }: Located<string>, problems: Problems): string | undefined {

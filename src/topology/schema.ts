@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { parseAddress } from "../model/address.js";
-import { MAX_MESSAGE_BYTES, MAX_PRIORITY } from "../model/limits.js";
+import { MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT } from "../model/limits.js";
 import { parseName, parseQueueName } from "../model/names.js";
 import { withPlainSpaces } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
@@ -66,6 +66,29 @@ const subscriptionSchema = z.strictObject({
   }),
 });
 
+const serviceName = value((text) => parseName(text, "service"), TEXT_OR_NUMBER);
+
+const provisionSchema = z.strictObject({
+  service: serviceName.describe("The service's name."),
+  ...optional({
+    weight: wholeNumber(MAX_WEIGHT).describe("Its share among providers of the same priority. Default: 1."),
+    priority: wholeNumber(MAX_PRIORITY, 0).describe(
+      "Lower priorities get nothing while it can be reached. Default: 4.",
+    ),
+  }),
+});
+
+const serviceSchema = z
+  .strictObject({
+    affinity: choice("order-key", "origin", "none").describe(
+      "What keeps messages with one provider. Default: order-key.",
+    ),
+    prefer: choice("local", "nearest", "any").describe(
+      "Which of equal providers get the other messages. Default: local.",
+    ),
+  })
+  .partial();
+
 const ruleSchema = z.strictObject({
   cases: z.array(
     z.strictObject({
@@ -104,6 +127,9 @@ export const queueSchema = z
     subscribe: z
       .array(z.union([subscribedPattern, subscriptionSchema]))
       .describe("The topics whose publications enter the queue."),
+    provide: z
+      .array(z.union([serviceName, provisionSchema]))
+      .describe("The services of which the queue is a provider."),
   })
   .partial();
 
@@ -175,6 +201,14 @@ export const fileSchema = z
           ruleSchema,
         )
         .describe("A message for rule:NAME goes where its content says."),
+      services: z
+        .record(
+          value((text) => parseName(text, "service")),
+          serviceSchema,
+        )
+        .describe(
+          "Settings for services, by name. Messages for one that is here wait while it has no provider.",
+        ),
       topics: z.record(value(parsePattern), topicSchema).describe("Settings for topics, by pattern."),
       defaults: nodeSchema
         .omit({ address: true })

@@ -12,6 +12,7 @@ export interface Topology {
   readonly links: readonly LinkSettings[];
   readonly lists: ReadonlyMap<string, readonly Address[]>;
   readonly rules: ReadonlyMap<string, Rule>;
+  readonly services: ReadonlyMap<string, ServiceSettings>;
   /** By pattern, in the order of the file. */
   readonly topics: ReadonlyMap<string, TopicSettings>;
 }
@@ -22,6 +23,15 @@ export interface Rule {
   /** Where a message goes if no case matches. If it is empty, the message is refused. */
   readonly otherwise: readonly Address[];
 }
+
+export interface ServiceSettings {
+  /** What keeps messages with one provider. */
+  readonly affinity: "order-key" | "origin" | "none";
+  /** Which of equal providers get the others: those on the origin's node, those that cost least to reach, or all. */
+  readonly prefer: "local" | "nearest" | "any";
+}
+
+export const DEFAULT_SERVICE: ServiceSettings = { affinity: "order-key", prefer: "local" };
 
 /** What a pattern does not set is absent, so that another pattern may. */
 export interface TopicSettings {
@@ -47,6 +57,7 @@ export interface NodeSettings {
   /** Written routes: a node name or a pattern with `*`, and the neighbours that lead there, best first. */
   readonly routes: ReadonlyMap<string, readonly string[]>;
   readonly queues: ReadonlyMap<string, QueueSettings>;
+  /** With the services that its queues provide. */
   readonly subscriptions: readonly Subscription[];
 }
 

@@ -86,7 +86,10 @@ test.each([
   "topic:",
   "topic:a.*",
   "list:a@n",
-  "service:a",
+  "server:a",
+  "service:",
+  "user:a b",
+  "tmp.reply-short@mq1",
 ])("%j is not an address", (text) => {
   expect(() => parseAddress(text)).toThrow(expect.objectContaining({ code: "BAD_ADDRESS" }));
 });

@@ -39,6 +39,8 @@ const ROWS: Record<string, string> = {
   MAX_NAME_LENGTH: "Characters in a name",
   MAX_ADDRESS_LENGTH: "Characters in an address",
   MAX_PRIORITY: "Priority",
+  MAX_TTL_MS: "Time to live",
+  MAX_WEIGHT: "Weight",
   MAX_HOPS: "Nodes that",
   MAX_QUEUES: "Local queues",
   MAX_LANES: "Lanes:",

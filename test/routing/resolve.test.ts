@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { parseAddress } from "../../src/model/address.js";
+import { Chooser } from "../../src/routing/chooser.js";
 import { Directory } from "../../src/routing/directory.js";
 import { Resolver } from "../../src/routing/resolve.js";
 import { parseTopology } from "../../src/topology/load-topology.js";
@@ -14,9 +15,16 @@ const topology = parseTopology(
 );
 
 test.each(["rule:r", "topic:t"])("resolving %s can pause after every expression", (address) => {
-  const resolver = new Resolver({ topology, directory: new Directory(topology), node: "a" }, () => true);
+  const outlook = { topology, directory: new Directory(topology), node: "a" };
+  const chooser = new Chooser(outlook, { isLinked: () => true, costTo: () => 1, isFull: () => false });
+  const resolver = new Resolver(outlook, chooser, () => undefined);
   const messages = { bodies: [Buffer.from('{"n": 99}'), Buffer.from('{"n": 99}')], properties: [] };
-  const work = resolver.resolve(parseAddress(address), { origin: "a", priority: 4 }, messages);
+  const work = resolver.resolve(parseAddress(address), {
+    origin: "a",
+    priority: 4,
+    messages,
+    request: false,
+  });
   let [pauses, piece] = [0, work.next()];
   for (; !piece.done; piece = work.next()) pauses++;
   expect(piece.value).toMatchObject([{ start: 0, end: 2, way: { legs: [{ node: "b" }] } }]);

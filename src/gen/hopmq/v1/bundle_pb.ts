@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/bundle.proto.
  */
 export const file_hopmq_v1_bundle: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwitwIKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdCIiCgpLZWVwTGF0ZXN0EhQKDGVhcmxpZXJfcnVucxgBIAMoCSJvCgNMZWcSDAoEbm9kZRgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVmaXJzdBgDIAEoBBITCgtzdWJzY3JpYmVycxgEIAEoCBInCgpyZWNpcGllbnRzGAUgAygLMhMuaG9wbXEudjEuUmVjaXBpZW50IikKCVJlY2lwaWVudBINCgVxdWV1ZRgBIAEoCRINCgV0b3BpYxgCIAEoCSJBCgVCbG9jaxIOCgZib2RpZXMYASADKAwSKAoKcHJvcGVydGllcxgCIAMoCzIULmhvcG1xLnYxLlByb3BlcnRpZXMifQoKUHJvcGVydGllcxIhCgdoZWFkZXJzGAEgAygLMhAuaG9wbXEudjEuSGVhZGVyEgwKBHR5cGUYAiABKAkSFAoMY29udGVudF90eXBlGAMgASgJEhYKDmNvcnJlbGF0aW9uX2lkGAQgASgJEhAKCHJlcGx5X3RvGAUgASgJIiUKBkhlYWRlchIMCgRuYW1lGAEgASgJEg0KBXZhbHVlGAIgASgJIiMKBVJhbmdlEg0KBXN0YXJ0GAEgASgEEgsKA2VuZBgCIAEoBCKSAQoEVm9pZBIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEgwKBG5vZGUYAyABKAkSDQoFcXVldWUYBCABKAkSEAoIcHJpb3JpdHkYBSABKA0SDgoGcmVhc29uGAYgASgJEiAKB251bWJlcnMYByADKAsyDy5ob3BtcS52MS5SYW5nZRIMCgRob3BzGAggASgNIigKB0ZhaWx1cmUSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJYgZwcm90bzM");
+  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwihwMKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDUIJCgdfdHRsX21zIjQKBVJlbGF5EgsKA3J1bhgBIAEoCRIMCgRwYXRoGAIgAygJEhAKCGF0dGVtcHRzGAMgASgNIiIKCktlZXBMYXRlc3QSFAoMZWFybGllcl9ydW5zGAEgAygJIm8KA0xlZxIMCgRub2RlGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWZpcnN0GAMgASgEEhMKC3N1YnNjcmliZXJzGAQgASgIEicKCnJlY2lwaWVudHMYBSADKAsyEy5ob3BtcS52MS5SZWNpcGllbnQiNwoJUmVjaXBpZW50Eg0KBXF1ZXVlGAEgASgJEg0KBXRvcGljGAIgASgJEgwKBG5hbWUYAyABKAkiQQoFQmxvY2sSDgoGYm9kaWVzGAEgAygMEigKCnByb3BlcnRpZXMYAiADKAsyFC5ob3BtcS52MS5Qcm9wZXJ0aWVzIq8BCgpQcm9wZXJ0aWVzEiEKB2hlYWRlcnMYASADKAsyEC5ob3BtcS52MS5IZWFkZXISDAoEdHlwZRgCIAEoCRIUCgxjb250ZW50X3R5cGUYAyABKAkSFgoOY29ycmVsYXRpb25faWQYBCABKAkSEAoIcmVwbHlfdG8YBSABKAkSEQoJb3JkZXJfa2V5GAYgASgJEg0KBWVycm9yGAcgASgJEg4KBmNvcGllcxgIIAEoDSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQikgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDSIoCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCWIGcHJvdG8z");
 
 /**
  * A run of messages that entered together, with the same options and the same legs.
@@ -150,6 +150,27 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
    * @generated from field: hopmq.v1.KeepLatest keep_latest = 15;
    */
   keepLatest?: KeepLatest | undefined;
+
+  /**
+   * How long the messages have left to live. Each node takes off the time that they spent with it.
+   *
+   * @generated from field: optional uint64 ttl_ms = 16;
+   */
+  ttlMs?: bigint | undefined;
+
+  /**
+   * Present if the messages waited for a name or a service, and were then numbered by another run than their ids say.
+   *
+   * @generated from field: hopmq.v1.Relay relay = 17;
+   */
+  relay?: Relay | undefined;
+
+  /**
+   * In how many queues of one node the messages were put, if that is more than one.
+   *
+   * @generated from field: uint32 copies = 18;
+   */
+  copies: number;
 };
 
 /**
@@ -158,6 +179,41 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
  */
 export const BundleHeaderSchema: GenMessage<BundleHeader> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 1);
+
+/**
+ * The first node of the path has passed the messages on. It, and not their origin, names their flow.
+ *
+ * @generated from message hopmq.v1.Relay
+ */
+export type Relay = Message<"hopmq.v1.Relay"> & {
+  /**
+   * That node's run.
+   *
+   * @generated from field: string run = 1;
+   */
+  run: string;
+
+  /**
+   * The nodes that they passed before it.
+   *
+   * @generated from field: repeated string path = 2;
+   */
+  path: string[];
+
+  /**
+   * How often they had been delivered.
+   *
+   * @generated from field: uint32 attempts = 3;
+   */
+  attempts: number;
+};
+
+/**
+ * Describes the message hopmq.v1.Relay.
+ * Use `create(RelaySchema)` to create a new message.
+ */
+export const RelaySchema: GenMessage<Relay> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 2);
 
 /**
  * @generated from message hopmq.v1.KeepLatest
@@ -176,7 +232,7 @@ export type KeepLatest = Message<"hopmq.v1.KeepLatest"> & {
  * Use `create(KeepLatestSchema)` to create a new message.
  */
 export const KeepLatestSchema: GenMessage<KeepLatest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 2);
+  messageDesc(file_hopmq_v1_bundle, 3);
 
 /**
  * One destination of a bundle.
@@ -190,7 +246,8 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
   node: string;
 
   /**
-   * The queue, if that alone was the address. Every other address shares one flow to the node, and has "*" here.
+   * What names the lane and the flow: the queue, service:NAME or user:NAME, if that alone was the address, or
+   * "tmp.*" for the temporary queue of a requester. Every other address shares one flow to the node, and has "*".
    *
    * @generated from field: string queue = 2;
    */
@@ -211,7 +268,7 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
   subscribers: boolean;
 
   /**
-   * With "*": the queues that were named, or chosen from a group.
+   * Unless `queue` is a plain queue: those that were named or chosen. Without "*", exactly one.
    *
    * @generated from field: repeated hopmq.v1.Recipient recipients = 5;
    */
@@ -223,7 +280,7 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
  * Use `create(LegSchema)` to create a new message.
  */
 export const LegSchema: GenMessage<Leg> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 3);
+  messageDesc(file_hopmq_v1_bundle, 4);
 
 /**
  * @generated from message hopmq.v1.Recipient
@@ -240,6 +297,13 @@ export type Recipient = Message<"hopmq.v1.Recipient"> & {
    * @generated from field: string topic = 2;
    */
   topic: string;
+
+  /**
+   * The user:NAME by which it was reached, if it was. Should the name have moved, the messages follow it.
+   *
+   * @generated from field: string name = 3;
+   */
+  name: string;
 };
 
 /**
@@ -247,7 +311,7 @@ export type Recipient = Message<"hopmq.v1.Recipient"> & {
  * Use `create(RecipientSchema)` to create a new message.
  */
 export const RecipientSchema: GenMessage<Recipient> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 4);
+  messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
  * The messages of a bundle.
@@ -273,7 +337,7 @@ export type Block = Message<"hopmq.v1.Block"> & {
  * Use `create(BlockSchema)` to create a new message.
  */
 export const BlockSchema: GenMessage<Block> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 5);
+  messageDesc(file_hopmq_v1_bundle, 6);
 
 /**
  * What a sender says about one message. An empty field is not set.
@@ -313,6 +377,27 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
    * @generated from field: string reply_to = 5;
    */
   replyTo: string;
+
+  /**
+   * Messages with the same key go to the same provider of a service.
+   *
+   * @generated from field: string order_key = 6;
+   */
+  orderKey: string;
+
+  /**
+   * In a reply: why the request failed. The body is then empty.
+   *
+   * @generated from field: string error = 7;
+   */
+  error: string;
+
+  /**
+   * In a reply: the `copies` of the request, by which a requester can tell that all have answered.
+   *
+   * @generated from field: uint32 copies = 8;
+   */
+  copies: number;
 };
 
 /**
@@ -320,7 +405,7 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
  * Use `create(PropertiesSchema)` to create a new message.
  */
 export const PropertiesSchema: GenMessage<Properties> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 6);
+  messageDesc(file_hopmq_v1_bundle, 7);
 
 /**
  * @generated from message hopmq.v1.Header
@@ -342,7 +427,7 @@ export type Header = Message<"hopmq.v1.Header"> & {
  * Use `create(HeaderSchema)` to create a new message.
  */
 export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 7);
+  messageDesc(file_hopmq_v1_bundle, 8);
 
 /**
  * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
@@ -366,7 +451,7 @@ export type Range = Message<"hopmq.v1.Range"> & {
  * Use `create(RangeSchema)` to create a new message.
  */
 export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 8);
+  messageDesc(file_hopmq_v1_bundle, 9);
 
 /**
  * Stands in for messages that were removed on their way, so that the destination's ledger has no gap.
@@ -402,7 +487,8 @@ export type Void = Message<"hopmq.v1.Void"> & {
   priority: number;
 
   /**
-   * Why the messages are gone: "dropped", "purged", "superseded" or "lost".
+   * Why the messages are gone: "dropped", "expired", "purged", "superseded" or "lost". With "reassigned" they
+   * are not gone, but have been given to another provider.
    *
    * @generated from field: string reason = 6;
    */
@@ -426,7 +512,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
  * Use `create(VoidSchema)` to create a new message.
  */
 export const VoidSchema: GenMessage<Void> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 9);
+  messageDesc(file_hopmq_v1_bundle, 10);
 
 /**
  * Why something was refused. A call that fails as a whole has its code in the trailer "hopmq-code".
@@ -454,5 +540,5 @@ export type Failure = Message<"hopmq.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 10);
+  messageDesc(file_hopmq_v1_bundle, 11);
 

@@ -2,7 +2,7 @@
 // @generated from file hopmq/v1/directory.proto (package hopmq.v1, syntax proto3)
 /* eslint-disable */
 
-// How nodes learn of each other's subscriptions and list memberships.
+// How nodes learn of each other's subscriptions, list memberships, services and names.
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/directory.proto.
  */
 export const file_hopmq_v1_directory: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9kaXJlY3RvcnkucHJvdG8SCGhvcG1xLnYxIr4CCg1EaXJlY3RvcnlOZXdzEiQKCHJldHVybmVkGAEgASgLMhIuaG9wbXEudjEuS2VlcHNha2USFQoNd2FudF9rZWVwc2FrZRgCIAEoCBIkCghrZWVwc2FrZRgDIAEoCzISLmhvcG1xLnYxLktlZXBzYWtlEiIKB3N1bW1hcnkYBCABKAsyES5ob3BtcS52MS5TdW1tYXJ5EhUKDWZvcmdldF9vZmZlcnMYBSABKAgSHwoGb2ZmZXJzGAYgAygLMg8uaG9wbXEudjEuT2ZmZXISJwoHY2hhbmdlcxgHIAMoCzIWLmhvcG1xLnYxLlJlY29yZENoYW5nZRIdCgRhc2tzGAggAygLMg8uaG9wbXEudjEuU3RhbXASJgoNY29uZmlybWF0aW9ucxgJIAMoCzIPLmhvcG1xLnYxLlN0YW1wIioKB1N1bW1hcnkSHwoGc3RhbXBzGAEgAygLMg8uaG9wbXEudjEuU3RhbXAiRAoFU3RhbXASDAoEbm9kZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEgwKBG1hcmsYAyABKAcSDgoGbGFwc2VkGAQgASgIIlgKBU9mZmVyEg8KB2FkZHJlc3MYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZ3JvdXAYAyABKAkSDQoFd2hlcmUYBCABKAkSEQoJdHJhbnNpZW50GAUgASgIImQKDFJlY29yZENoYW5nZRIfCgZzdGFtcHMYASADKAsyDy5ob3BtcS52MS5TdGFtcBITCgtpbmNyZW1lbnRhbBgCIAEoCBINCgVhZGRlZBgDIAMoDRIPCgdyZW1vdmVkGAQgAygNIj4KCEtlZXBzYWtlEiAKBmxhdGVzdBgBIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghjb250ZW50cxgCIAEoDCJbCgpCaW5kaW5nU2V0EioKCGJpbmRpbmdzGAEgAygLMhguaG9wbXEudjEuRHVyYWJsZUJpbmRpbmcSIQoHaGlzdG9yeRgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZSJvCg5EdXJhYmxlQmluZGluZxIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEh8KBWFkZGVkGAUgASgLMhAuaG9wbXEudjEuQ2hhbmdlIiYKBkNoYW5nZRILCgNydW4YASABKAkSDwoHY291bnRlchgCIAEoBGIGcHJvdG8z");
+  fileDesc("Chhob3BtcS92MS9kaXJlY3RvcnkucHJvdG8SCGhvcG1xLnYxIr4CCg1EaXJlY3RvcnlOZXdzEiQKCHJldHVybmVkGAEgASgLMhIuaG9wbXEudjEuS2VlcHNha2USFQoNd2FudF9rZWVwc2FrZRgCIAEoCBIkCghrZWVwc2FrZRgDIAEoCzISLmhvcG1xLnYxLktlZXBzYWtlEiIKB3N1bW1hcnkYBCABKAsyES5ob3BtcS52MS5TdW1tYXJ5EhUKDWZvcmdldF9vZmZlcnMYBSABKAgSHwoGb2ZmZXJzGAYgAygLMg8uaG9wbXEudjEuT2ZmZXISJwoHY2hhbmdlcxgHIAMoCzIWLmhvcG1xLnYxLlJlY29yZENoYW5nZRIdCgRhc2tzGAggAygLMg8uaG9wbXEudjEuU3RhbXASJgoNY29uZmlybWF0aW9ucxgJIAMoCzIPLmhvcG1xLnYxLlN0YW1wIioKB1N1bW1hcnkSHwoGc3RhbXBzGAEgAygLMg8uaG9wbXEudjEuU3RhbXAiRAoFU3RhbXASDAoEbm9kZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEgwKBG1hcmsYAyABKAcSDgoGbGFwc2VkGAQgASgIIroBCgVPZmZlchIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEhEKCXRyYW5zaWVudBgFIAEoCBITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltImQKDFJlY29yZENoYW5nZRIfCgZzdGFtcHMYASADKAsyDy5ob3BtcS52MS5TdGFtcBITCgtpbmNyZW1lbnRhbBgCIAEoCBINCgVhZGRlZBgDIAMoDRIPCgdyZW1vdmVkGAQgAygNIj4KCEtlZXBzYWtlEiAKBmxhdGVzdBgBIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghjb250ZW50cxgCIAEoDCJbCgpCaW5kaW5nU2V0EioKCGJpbmRpbmdzGAEgAygLMhguaG9wbXEudjEuRHVyYWJsZUJpbmRpbmcSIQoHaGlzdG9yeRgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZSLRAQoORHVyYWJsZUJpbmRpbmcSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVncm91cBgDIAEoCRINCgV3aGVyZRgEIAEoCRIfCgVhZGRlZBgFIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltIiYKBkNoYW5nZRILCgNydW4YASABKAkSDwoHY291bnRlchgCIAEoBGIGcHJvdG8z");
 
 /**
  * What one end of a session tells the other about the directory. It travels in slices, as cargo. Any of the
@@ -155,14 +155,16 @@ export const StampSchema: GenMessage<Stamp> = /*@__PURE__*/
  */
 export type Offer = Message<"hopmq.v1.Offer"> & {
   /**
-   * topic:PATTERN or list:NAME. Other kinds are kept and passed on, and otherwise ignored.
+   * topic:PATTERN, list:NAME, service:NAME or user:NAME. With drain:NAME, a provider of that service takes no more,
+   * or with no queue none of the node's does. "up:" is transient, and so shows that the node can be reached.
+   * Other kinds are kept and passed on, and otherwise ignored.
    *
    * @generated from field: string address = 1;
    */
   address: string;
 
   /**
-   * Set for the member of a list or of a group. Of other subscriptions a node announces only the patterns.
+   * Not set for a subscription without a group: of those a node announces only the patterns.
    *
    * @generated from field: string queue = 2;
    */
@@ -184,6 +186,26 @@ export type Offer = Message<"hopmq.v1.Offer"> & {
    * @generated from field: bool transient = 5;
    */
   transient: boolean;
+
+  /**
+   * For a service. Providers of the highest priority share its messages by their weights.
+   *
+   * @generated from field: optional uint32 weight = 6;
+   */
+  weight?: number | undefined;
+
+  /**
+   * @generated from field: optional uint32 priority = 7;
+   */
+  priority?: number | undefined;
+
+  /**
+   * For a name: a whole number, above that of every claim to it which the node knew. The highest has the name, and of
+   * equal ones the last by node and queue.
+   *
+   * @generated from field: optional double claim = 8;
+   */
+  claim?: number | undefined;
 };
 
 /**
@@ -310,6 +332,21 @@ export type DurableBinding = Message<"hopmq.v1.DurableBinding"> & {
    * @generated from field: hopmq.v1.Change added = 5;
    */
   added?: Change | undefined;
+
+  /**
+   * @generated from field: optional uint32 weight = 6;
+   */
+  weight?: number | undefined;
+
+  /**
+   * @generated from field: optional uint32 priority = 7;
+   */
+  priority?: number | undefined;
+
+  /**
+   * @generated from field: optional double claim = 8;
+   */
+  claim?: number | undefined;
 };
 
 /**

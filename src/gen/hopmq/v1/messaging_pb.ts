@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/messaging.proto.
  */
 export const file_hopmq_v1_messaging: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSJ0CgpTdWJtaXNzaW9uEhAKCHNlcXVlbmNlGAEgASgEEg8KB2FkZHJlc3MYAiABKAkSFQoIcHJpb3JpdHkYAyABKA1IAIgBARINCgVibG9jaxgEIAEoDBIQCghjaGVja3N1bRgFIAEoB0ILCglfcHJpb3JpdHkicwoMU2VuZFJlc3BvbnNlEigKBm9wZW5lZBgBIAEoCzIYLmhvcG1xLnYxLlByb2R1Y2VyT3BlbmVkEiMKCG91dGNvbWVzGAIgAygLMhEuaG9wbXEudjEuT3V0Y29tZRIUCgx3aW5kb3dfYnl0ZXMYAyABKA0iSwoOUHJvZHVjZXJPcGVuZWQSDAoEbm9kZRgBIAEoCRIQCghwcm9kdWNlchgCIAEoCRIZChFtYXhfbWVzc2FnZV9ieXRlcxgDIAEoDSJfCgdPdXRjb21lEhAKCHNlcXVlbmNlGAEgASgEEiMKCHZlcmRpY3RzGAIgAygLMhEuaG9wbXEudjEuVmVyZGljdBILCgNydW4YAyABKAkSEAoIZmlyc3RfaWQYBCABKAQiUAoHVmVyZGljdBINCgVjb3VudBgBIAEoDRISCgpyZWNpcGllbnRzGAIgASgNEiIKB3JlZnVzYWwYAyABKAsyES5ob3BtcS52MS5GYWlsdXJlIssBCg5SZWNlaXZlUmVxdWVzdBIkCgRvcGVuGAEgASgLMhYuaG9wbXEudjEuT3BlbkNvbnN1bWVyEiQKC2Fja25vd2xlZGdlGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USHgoFcmV0cnkYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIOCgZjcmVkaXQYBCABKA0SKAoGZmluaXNoGAUgASgLMhguaG9wbXEudjEuRmluaXNoQ29uc3VtZXISEwoLZnJlZWRfYnl0ZXMYBiABKAQiaQoMT3BlbkNvbnN1bWVyEg0KBXF1ZXVlGAEgASgJEhQKDGhlYXJ0YmVhdF9tcxgCIAEoDRIeCgV3YXRjaBgDIAEoCzIPLmhvcG1xLnYxLldhdGNoEhQKDHdpbmRvd19ieXRlcxgEIAEoDSInCgVXYXRjaBIPCgdwYXR0ZXJuGAEgASgJEg0KBXdoZXJlGAIgASgJIiYKDkZpbmlzaENvbnN1bWVyEhQKDGZpcnN0X3Vuc2VlbhgBIAEoBCJ0Cg9SZWNlaXZlUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuQ29uc3VtZXJPcGVuZWQSJgoKZGVsaXZlcmllcxgCIAMoCzISLmhvcG1xLnYxLkRlbGl2ZXJ5Eg8KB3NldHRsZWQYAyABKAQiHgoOQ29uc3VtZXJPcGVuZWQSDAoEbm9kZRgBIAEoCSJlCghEZWxpdmVyeRIgCgZidW5kbGUYASABKAsyEC5ob3BtcS52MS5CdW5kbGUSDwoHYXR0ZW1wdBgCIAEoDRImCgtkZWFkX2xldHRlchgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUykQEKEE1lc3NhZ2luZ1NlcnZpY2USOQoEU2VuZBIVLmhvcG1xLnYxLlNlbmRSZXF1ZXN0GhYuaG9wbXEudjEuU2VuZFJlc3BvbnNlKAEwARJCCgdSZWNlaXZlEhguaG9wbXEudjEuUmVjZWl2ZVJlcXVlc3QaGS5ob3BtcS52MS5SZWNlaXZlUmVzcG9uc2UoATABYgZwcm90bzM", [file_hopmq_v1_bundle]);
+  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSKlAQoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCEILCglfcHJpb3JpdHlCCQoHX3R0bF9tcyJzCgxTZW5kUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuUHJvZHVjZXJPcGVuZWQSIwoIb3V0Y29tZXMYAiADKAsyES5ob3BtcS52MS5PdXRjb21lEhQKDHdpbmRvd19ieXRlcxgDIAEoDSJLCg5Qcm9kdWNlck9wZW5lZBIMCgRub2RlGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhkKEW1heF9tZXNzYWdlX2J5dGVzGAMgASgNIl8KB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBCJQCgdWZXJkaWN0Eg0KBWNvdW50GAEgASgNEhIKCnJlY2lwaWVudHMYAiABKA0SIgoHcmVmdXNhbBgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUiywEKDlJlY2VpdmVSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuQ29uc3VtZXISJAoLYWNrbm93bGVkZ2UYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIeCgVyZXRyeRgDIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmNyZWRpdBgEIAEoDRIoCgZmaW5pc2gYBSABKAsyGC5ob3BtcS52MS5GaW5pc2hDb25zdW1lchITCgtmcmVlZF9ieXRlcxgGIAEoBCK8AQoMT3BlbkNvbnN1bWVyEg0KBXF1ZXVlGAEgASgJEhQKDGhlYXJ0YmVhdF9tcxgCIAEoDRIeCgV3YXRjaBgDIAEoCzIPLmhvcG1xLnYxLldhdGNoEhQKDHdpbmRvd19ieXRlcxgEIAEoDRITCgZ3ZWlnaHQYBSABKA1IAIgBARIVCghwcmlvcml0eRgGIAEoDUgBiAEBEg0KBWNsYWltGAcgASgBQgkKB193ZWlnaHRCCwoJX3ByaW9yaXR5IicKBVdhdGNoEg8KB3BhdHRlcm4YASABKAkSDQoFd2hlcmUYAiABKAkiJgoORmluaXNoQ29uc3VtZXISFAoMZmlyc3RfdW5zZWVuGAEgASgEIoUBCg9SZWNlaXZlUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuQ29uc3VtZXJPcGVuZWQSJgoKZGVsaXZlcmllcxgCIAMoCzISLmhvcG1xLnYxLkRlbGl2ZXJ5Eg8KB3NldHRsZWQYAyABKAQSDwoHbGVhcm5lZBgEIAEoCCItCg5Db25zdW1lck9wZW5lZBIMCgRub2RlGAEgASgJEg0KBWNsYWltGAIgASgBImUKCERlbGl2ZXJ5EiAKBmJ1bmRsZRgBIAEoCzIQLmhvcG1xLnYxLkJ1bmRsZRIPCgdhdHRlbXB0GAIgASgNEiYKC2RlYWRfbGV0dGVyGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZTKRAQoQTWVzc2FnaW5nU2VydmljZRI5CgRTZW5kEhUuaG9wbXEudjEuU2VuZFJlcXVlc3QaFi5ob3BtcS52MS5TZW5kUmVzcG9uc2UoATABEkIKB1JlY2VpdmUSGC5ob3BtcS52MS5SZWNlaXZlUmVxdWVzdBoZLmhvcG1xLnYxLlJlY2VpdmVSZXNwb25zZSgBMAFiBnByb3RvMw", [file_hopmq_v1_bundle]);
 
 /**
  * @generated from message hopmq.v1.SendRequest
@@ -118,6 +118,20 @@ export type Submission = Message<"hopmq.v1.Submission"> & {
    * @generated from field: fixed32 checksum = 5;
    */
   checksum: number;
+
+  /**
+   * How long the messages have left to live. The default is for ever.
+   *
+   * @generated from field: optional uint64 ttl_ms = 6;
+   */
+  ttlMs?: bigint | undefined;
+
+  /**
+   * Somebody waits for an answer. If nobody is known who could give one, they are refused with NO_RESPONDER.
+   *
+   * @generated from field: bool request = 7;
+   */
+  request: boolean;
 };
 
 /**
@@ -312,6 +326,9 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
   /**
    * QUEUE, or QUEUE@NODE where NODE is the one dialled. It is created if need be.
    *
+   * With service:NAME or user:NAME, the client is a provider, or has that name, for as long as the stream lasts.
+   * With "tmp.reply-" and twelve random digits or small letters, it is a queue for replies that ends with the stream.
+   *
    * @generated from field: string queue = 1;
    */
   queue: string;
@@ -336,6 +353,25 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
    * @generated from field: uint32 window_bytes = 4;
    */
   windowBytes: number;
+
+  /**
+   * For a service, as in Offer.
+   *
+   * @generated from field: optional uint32 weight = 5;
+   */
+  weight?: number | undefined;
+
+  /**
+   * @generated from field: optional uint32 priority = 6;
+   */
+  priority?: number | undefined;
+
+  /**
+   * For a name: the claim of an earlier stream, so that connecting again does not take the name from a later one.
+   *
+   * @generated from field: double claim = 7;
+   */
+  claim: number;
 };
 
 /**
@@ -410,6 +446,13 @@ export type ReceiveResponse = Message<"hopmq.v1.ReceiveResponse"> & {
    * @generated from field: uint64 settled = 3;
    */
   settled: bigint;
+
+  /**
+   * Every node of the network now knows of the stream's service or name.
+   *
+   * @generated from field: bool learned = 4;
+   */
+  learned: boolean;
 };
 
 /**
@@ -427,6 +470,13 @@ export type ConsumerOpened = Message<"hopmq.v1.ConsumerOpened"> & {
    * @generated from field: string node = 1;
    */
   node: string;
+
+  /**
+   * For a name, as in Offer.
+   *
+   * @generated from field: double claim = 2;
+   */
+  claim: number;
 };
 
 /**

@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQidAoMVG90YWxzUmVjb3JkEhIKCm5leHRfYmxvY2sYASABKAQSEgoKaGVsZF9ieXRlcxgCIAEoBBItCgdjaGFuZ2VzGAMgAygLMhwuaG9wbXEuc3RvcmUudjEuSG9sZGVyQ2hhbmdlEg0KBWxhbmVzGAQgASgEIkIKDEhvbGRlckNoYW5nZRINCgVibG9jaxgBIAEoBBITCgtibG9ja19ieXRlcxgCIAEoDRIOCgZjaGFuZ2UYAyABKBEi4AEKC1F1ZXVlUmVjb3JkEjkKB3JlbW92ZWQYASADKAsyKC5ob3BtcS5zdG9yZS52MS5RdWV1ZVJlY29yZC5SZW1vdmVkRW50cnkSNwoGdm9pZGVkGAIgAygLMicuaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuVm9pZGVkRW50cnkaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASJOCgpMYW5lUmVjb3JkEiIKCXBvc2l0aW9ucxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg0KBWRlcHRoGAIgASgEEg0KBWJ5dGVzGAMgASgEIscBCgtFbnRyeVJlY29yZBImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAQSDgoGc2hhcmVkGAMgASgIEhUKDWFycml2ZWRfYXRfbXMYBCABKAQSIAoHb2Zmc2V0cxgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEhAKCGF0dGVtcHRzGAYgASgMEiYKC2RlYWRfbGV0dGVyGAcgASgLMhEuaG9wbXEudjEuRmFpbHVyZSIwCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiEQoPTGlua1BhdXNlUmVjb3JkIjAKDERhbWFnZVJlY29yZBIgCgZkYW1hZ2UYASADKAsyEC5ob3BtcS52MS5EYW1hZ2UiUgoPRGlyZWN0b3J5UmVjb3JkEh4KBXN0YW1wGAEgASgLMg8uaG9wbXEudjEuU3RhbXASHwoGb2ZmZXJzGAIgAygLMg8uaG9wbXEudjEuT2ZmZXIiZwoNSGlzdG9yeVJlY29yZBIhCgdoaXN0b3J5GAEgAygLMhAuaG9wbXEudjEuQ2hhbmdlEiEKB2xlYXJuZWQYAiADKAsyEC5ob3BtcS52MS5DaGFuZ2USEAoIYmluZGluZ3MYAyABKA0iIQoMTGF0ZXN0UmVjb3JkEhEKCXBvc2l0aW9ucxgBIAMoBCIdCg1MaW5lYWdlUmVjb3JkEgwKBHJ1bnMYASADKAliBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIuABCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5Gi4KDFJlbW92ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi0KC1ZvaWRlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiXgoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgixwEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIjAKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2UiJwoKRmxvd1JlY29yZBILCgNydW4YASABKAkSDAoEbGFzdBgCIAEoBCJbCg5Qcm9kdWNlclJlY29yZBINCgV0b2tlbhgBIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAIgASgEEiMKCG91dGNvbWVzGAMgAygLMhEuaG9wbXEudjEuT3V0Y29tZSIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCWIGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -99,6 +99,18 @@ export type TotalsRecord = Message<"hopmq.store.v1.TotalsRecord"> & {
    * @generated from field: uint64 lanes = 4;
    */
   lanes: bigint;
+
+  /**
+   * The node's steady time, which does not jump and goes on from run to run, and its wall clock at that moment.
+   *
+   * @generated from field: uint64 steady_ms = 5;
+   */
+  steadyMs: bigint;
+
+  /**
+   * @generated from field: uint64 wall_ms = 6;
+   */
+  wallMs: bigint;
 };
 
 /**
@@ -181,6 +193,13 @@ export type LaneRecord = Message<"hopmq.store.v1.LaneRecord"> & {
    * @generated from field: uint64 bytes = 3;
    */
   bytes: bigint;
+
+  /**
+   * Whether any entry may have a time to live.
+   *
+   * @generated from field: bool mortal = 4;
+   */
+  mortal: boolean;
 };
 
 /**
@@ -197,6 +216,8 @@ export const LaneRecordSchema: GenMessage<LaneRecord> = /*@__PURE__*/
  */
 export type EntryRecord = Message<"hopmq.store.v1.EntryRecord"> & {
   /**
+   * Its time to live counts from 0 of the steady time, and so says when it expires.
+   *
    * @generated from field: hopmq.v1.BundleHeader header = 1;
    */
   header?: BundleHeader | undefined;

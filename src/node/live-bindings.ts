@@ -1,0 +1,137 @@
+import { parseTerms, TOPIC_PREFIX } from "../model/binding.js";
+import type { Binding, Terms } from "../model/binding.js";
+import { HopmqError } from "../model/errors.js";
+import { MAX_WATCH_BYTES, MAX_WATCH_DEPTH } from "../model/limits.js";
+import { TEMPORARY_PREFIX, USER_PREFIX } from "../model/names.js";
+import { randomToken } from "../model/random.js";
+import type { Random } from "../model/random.js";
+import { parsePattern } from "../model/topic.js";
+import type { QueueContext } from "../queues/context.js";
+import type { LocalQueue } from "../queues/local-queue.js";
+import type { Queues } from "../queues/queues.js";
+import type { QueueSettings } from "../topology/topology.js";
+import { DEFAULT_QUEUE } from "../topology/topology.js";
+import type { Announcer } from "./announcer.js";
+import type { Claims } from "./claims.js";
+import type { LocalBindings } from "./local-bindings.js";
+
+export interface LiveParts {
+  readonly context: QueueContext;
+  readonly random: Random;
+  readonly queues: Queues;
+  readonly local: LocalBindings;
+  readonly announcer: Announcer;
+  readonly claims: Claims;
+}
+
+/** What a client has for as long as its stream lasts. */
+export interface Tenancy {
+  readonly queue: LocalQueue;
+  readonly binding?: Binding;
+  /** To be called once the client's consumer has been detached. */
+  end(): void;
+}
+
+/** A client that does not keep up with its temporary queue loses the oldest, and holds nobody back. */
+const TEMPORARY_QUEUE: QueueSettings = {
+  ...DEFAULT_QUEUE,
+  maxDepth: MAX_WATCH_DEPTH,
+  maxBytes: MAX_WATCH_BYTES,
+  whenFull: "drop-oldest",
+};
+
+/** The bindings and the temporary queues that end with their clients. */
+export class LiveBindings {
+  readonly #parts: LiveParts;
+  /** By service or name, what each of its clients has asked for, oldest first. */
+  readonly #clients = new Map<string, Set<Binding>>();
+  /** By queue for replies, how to end the stream that has it. */
+  readonly #requesters = new Map<LocalQueue, () => void>();
+
+  constructor(parts: LiveParts) {
+    this.#parts = parts;
+    for (const queue of parts.queues) {
+      if (queue.kind === "local" && queue.target.queue.startsWith(TEMPORARY_PREFIX)) this.#discard(queue);
+    }
+  }
+
+  /** Subscribes a new temporary queue. */
+  watch(pattern: string, where: string): Tenancy {
+    const { local, announcer, random } = this.#parts;
+    const name = TEMPORARY_PREFIX + randomToken(random);
+    const binding = {
+      address: TOPIC_PREFIX + parsePattern(pattern),
+      queue: name,
+      group: "",
+      where: where.trim(),
+    };
+    local.check(binding);
+    const queue = this.#provide(name, TEMPORARY_QUEUE);
+    local.add(binding, "watch");
+    announcer.changed();
+    const end = (): void => {
+      local.remove(binding);
+      announcer.changed();
+      this.#discard(queue);
+    };
+    return { queue, end };
+  }
+
+  /** A requester that connects again takes its queue from the earlier stream, by calling what that gave as `displace`. */
+  awaitReplies(name: string, displace: () => void): Tenancy {
+    const queue = this.#provide(name, TEMPORARY_QUEUE);
+    const earlier = this.#requesters.get(queue);
+    this.#requesters.set(queue, displace);
+    earlier?.();
+    const end = (): void => {
+      if (this.#requesters.get(queue) !== displace) return;
+      this.#requesters.delete(queue);
+      this.#discard(queue);
+    };
+    return { queue, end };
+  }
+
+  /** Makes a client a provider of a service, or gives it a name. The clients of one node share one queue. */
+  serve(address: string, terms: Terms, earlierClaim: number): Tenancy {
+    const { local, claims } = this.#parts;
+    const claim = address.startsWith(USER_PREFIX) ? earlierClaim || claims.next(address) : undefined;
+    const binding = { address, queue: address, group: "", where: "", ...parseTerms(address, terms), claim };
+    local.check(binding);
+    const queue = this.#provide(address);
+    const clients = this.#clients.get(address) ?? new Set();
+    this.#clients.set(address, clients.add(binding));
+    this.#bind(address, clients);
+    const end = (): void => {
+      clients.delete(binding);
+      this.#bind(address, clients);
+    };
+    return { queue, binding, end };
+  }
+
+  /** The strongest claim stands for all the clients, or else the terms of the latest. */
+  #bind(address: string, clients: ReadonlySet<Binding>): void {
+    const { local, announcer } = this.#parts;
+    const foremost = [...clients].sort((a, b) => (a.claim ?? 0) - (b.claim ?? 0)).at(-1);
+    if (foremost) local.add(foremost, "watch");
+    else local.remove({ address, queue: address });
+    if (!foremost) this.#clients.delete(address);
+    announcer.changed();
+  }
+
+  #provide(name: string, settings?: QueueSettings): LocalQueue {
+    const queue = this.#parts.queues.provide(name, settings);
+    if (queue instanceof HopmqError) throw queue;
+    return queue;
+  }
+
+  #discard(queue: LocalQueue): void {
+    const { queues, context } = this.#parts;
+    // A message that was matched before the end may still come after it, and a requester may be back by then.
+    const again = (): void => {
+      if (this.#requesters.has(queue)) return;
+      if (queue.depth > 0) this.#discard(queue);
+      else queues.delete(queue);
+    };
+    void queue.purge().then(() => context.clock.soon(again));
+  }
+}

@@ -1,0 +1,23 @@
+import type { TotalsRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Clock } from "../model/clock.js";
+
+/** A wall clock that says a node was off for longer than this is taken to be wrong. */
+const LONGEST_PLAUSIBLE_ABSENCE_MS = 366 * 24 * 3_600_000;
+
+/**
+ * A monotonic clock that goes on from run to run, so that a stored message can say when it expires. Only the wall
+ * clock knows how long the node was off, and that time counts if it is plausible.
+ *
+ * A store that has no time begins with the wall clock's. One whose record of it was damaged is then about right.
+ */
+export function steadyClock(clock: Clock, { steadyMs, wallMs }: TotalsRecord): Clock {
+  const absenceMs = clock.wall() - Number(wallMs);
+  const plausible = absenceMs >= 0 && (steadyMs === 0n || absenceMs <= LONGEST_PLAUSIBLE_ABSENCE_MS);
+  const offsetMs = Math.ceil(Number(steadyMs) + (plausible ? absenceMs : 0) - clock.now());
+  return {
+    now: () => clock.now() + offsetMs,
+    wall: () => clock.wall(),
+    after: (ms, task) => clock.after(ms, task),
+    soon: (task) => clock.soon(task),
+  };
+}
