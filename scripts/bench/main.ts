@@ -20,6 +20,7 @@ import { slowLine } from "./sections/slow-line.js";
 import { subscriptions } from "./sections/subscriptions.js";
 import { topicRate } from "./sections/topic-rate.js";
 import { topics } from "./sections/topics.js";
+import { topologyCheck } from "./sections/topology-check.js";
 import { urgent } from "./sections/urgent.js";
 import { Stage } from "./stage.js";
 
@@ -39,6 +40,7 @@ const SECTIONS: Record<string, Section> = {
   subscriptions,
   topics,
   "many-sites": manySites,
+  "topology-check": topologyCheck,
 };
 
 const PROFILES = "profiles";

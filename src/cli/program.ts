@@ -160,12 +160,19 @@ function defineLink(program: Command): void {
   );
 }
 
+function downOption(): Option {
+  return new Option(
+    "--down <link>",
+    "suppose that the link A-B, or a node, has failed (repeatable)",
+  ).argParser((text, earlier: string[] = []) => [...earlier, text]);
+}
+
 function defineOffline(program: Command): void {
   const topology = define(program, "topology", "check and draw the topology", [
     "topology check",
     "topology routes mq1",
   ]);
-  define(topology, "check", "report every mistake in the file", [
+  define(topology, "check", "report every mistake, and what one failure would cut off", [
     "topology check",
     "topology check --topology shops.yaml",
   ]).action(async (_, command: Command) => (await topologyCommands()).check(command.optsWithGlobals()));
@@ -179,10 +186,14 @@ function defineOffline(program: Command): void {
         .default("text"),
     )
     .action(async (_, command: Command) => (await topologyCommands()).graph(command.optsWithGlobals()));
-  define(topology, "routes <node>", "show one node's routing table", ["topology routes mq1"]).action(
-    async (node: string, _, command: Command) =>
+  define(topology, "routes <node>", "show one node's routing table", [
+    "topology routes mq1",
+    "topology routes mq1 --down mq1-mq2",
+  ])
+    .addOption(downOption())
+    .action(async (node: string, _, command: Command) =>
       (await topologyCommands()).routes(node, command.optsWithGlobals()),
-  );
+    );
 
   const route = define(
     program,
@@ -190,10 +201,13 @@ function defineOffline(program: Command): void {
     "show each hop that a message would take, and why",
     [
       "route orders@mq3 --from mq1",
+      "route orders@mq3 --from mq1 --down mq1-mq2",
       "route topic:prices.eu --from hq",
       `route rule:orders '{"total": 2500}' --from store-001`,
     ],
-  ).requiredOption("--from <node>", "the node that it is sent through");
+  )
+    .requiredOption("--from <node>", "the node that it is sent through")
+    .addOption(downOption());
   describing(route).action(async (address: string, body: string | undefined, _, command: Command) =>
     (await import("./commands/route.js")).route(address, body, command.optsWithGlobals()),
   );

@@ -1,4 +1,4 @@
-import type { Graph, Vertex } from "./graph.js";
+import type { Edge, Graph, Vertex } from "./graph.js";
 import { type Guide, guideTo } from "./written-routes.js";
 
 /** The way between the root of a search and one other node, in the direction that a message travels. */
@@ -42,6 +42,23 @@ export function pathsTo(graph: Graph, destination: Vertex, guide = guideTo(graph
   return paths;
 }
 
+/**
+ * `pathsTo` in a graph that has lost links since `before` was found, where `stranded` are the nodes whose ways crossed
+ * them. Usually it need search for those nodes alone.
+ */
+export function mendedPathsTo(
+  graph: Graph,
+  destination: Vertex,
+  guide: Guide,
+  before: Paths,
+  stranded: readonly Vertex[],
+): Paths {
+  const paths = search(graph, destination, "to", guide, { before, stranded });
+  const hasOneWay = stranded.length === 1 && stranded[0]?.links.size === 1;
+  const isFinal = hasOneWay || stranded.every(({ rank }) => !paths[rank]?.skipped);
+  return isFinal ? paths : pathsTo(graph, destination, guide);
+}
+
 /** The way from each node to `destination`, were there no written routes. */
 export function unguidedPathsTo(graph: Graph, destination: Vertex): Paths {
   return search(graph, destination, "to", []);
@@ -81,35 +98,52 @@ function compare(a: Path, b: Path): number {
  * Dijkstra's search. A node with a written route has those ways out and no other. Every node reckons with the
  * others' written routes, so what is still to pay falls at each hop.
  */
-function search(graph: Graph, root: Vertex, direction: "from" | "to", guide: Guide): Paths {
-  const paths: (Path | undefined)[] = [];
+function search(
+  graph: Graph,
+  root: Vertex,
+  direction: "from" | "to",
+  guide: Guide,
+  mending?: { readonly before: Paths; readonly stranded: readonly Vertex[] },
+): Paths {
+  const paths = mending?.before.slice() ?? [];
   paths.length = graph.size;
   const frontier: Path[] = [];
   const outwards = direction === "from";
 
-  function extend(near: Vertex, toNear: Path | undefined): void {
-    for (const [far, link] of near.links) {
-      const hops = guide[(outwards ? near : far).rank];
-      const skipped = hops ? hops.indexOf((outwards ? far : near).name) : 0;
-      if (far === root || skipped < 0) continue;
-      const path = {
-        end: far,
-        backups: (toNear?.backups ?? 0) + Number(link.backup),
-        skipped: (toNear?.skipped ?? 0) + skipped,
-        cost: (toNear?.cost ?? 0) + link.cost,
-        hops: (toNear?.hops ?? 0) + 1,
-        via: outwards ? (toNear?.via ?? far) : near,
-      };
-      const known = paths[far.rank];
-      if (known && (compare(known, path) || known.via.rank - path.via.rank) <= 0) continue;
-      paths[far.rank] = path;
-      if (far.transit && far.links.size > 1) insert(frontier, path);
-    }
+  function offer(near: Vertex, far: Vertex, link: Edge): void {
+    const hops = guide[(outwards ? near : far).rank];
+    const skipped = hops ? hops.indexOf((outwards ? far : near).name) : 0;
+    if (far === root || skipped < 0) return;
+    const toNear = paths[near.rank];
+    const known = paths[far.rank];
+    if (toNear && known && compare(known, toNear) <= 0) return;
+    const path = {
+      end: far,
+      backups: (toNear?.backups ?? 0) + Number(link.backup),
+      skipped: (toNear?.skipped ?? 0) + skipped,
+      cost: (toNear?.cost ?? 0) + link.cost,
+      via: outwards ? (toNear?.via ?? far) : near,
+      hops: (toNear?.hops ?? 0) + 1,
+    };
+    if (known && (compare(known, path) || known.via.rank - path.via.rank) <= 0) return;
+    paths[far.rank] = path;
+    if (far.transit && far.links.size > 1) insert(frontier, path);
   }
 
-  extend(root, undefined);
+  if (mending) {
+    const { before, stranded } = mending;
+    for (const { rank } of stranded) paths[rank] = undefined;
+    for (const far of stranded) {
+      far.links.forEach((link, near) => {
+        const stands = near.transit && before[near.rank] && paths[near.rank] === before[near.rank];
+        if (stands || near === root) offer(near, far, link);
+      });
+    }
+  } else {
+    for (const [far, link] of root.links) offer(root, far, link);
+  }
   for (let path = takeCheapest(frontier); path; path = takeCheapest(frontier)) {
-    if (paths[path.end.rank] === path) extend(path.end, path);
+    if (paths[path.end.rank] === path) for (const [far, link] of path.end.links) offer(path.end, far, link);
   }
   return paths;
 }
@@ -133,7 +167,8 @@ function takeCheapest(heap: Path[]): Path | undefined {
   let at = 0;
   for (;;) {
     const left = 2 * at + 1;
-    const [first, second] = [heap[left], heap[left + 1]];
+    const first = heap[left];
+    const second = heap[left + 1];
     const lesser = first && second && compare(second, first) < 0 ? left + 1 : left;
     const child = heap[lesser];
     if (!child || compare(child, last) >= 0) break;

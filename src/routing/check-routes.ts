@@ -2,9 +2,10 @@ import { MAX_HOPS } from "../model/limits.js";
 import type { Draft } from "../topology/draft-topology.js";
 import { type Place, type Problems, someOf, START_OF_FILE } from "../topology/problems.js";
 import { type Paths, pathsTo, unguidedPathsTo } from "./cheapest-paths.js";
-import { blameWrittenRoute, type Check, checkWrittenRoutes } from "./check-written-routes.js";
+import { blameWrittenRoute, type Check, checkFirstHops, checkWrittenRoutes } from "./check-written-routes.js";
 import { buildGraph, type Graph, groupBy, type Vertex } from "./graph.js";
-import { treatmentIn } from "./written-routes.js";
+import { kindsOf } from "./kinds.js";
+import { describePart, type Failure } from "./single-failures.js";
 
 /** Demands that a message can get from every node to every other, and names causes rather than pairs. */
 export function checkRoutes({ topology, declared }: Draft, problems: Problems): void {
@@ -13,12 +14,26 @@ export function checkRoutes({ topology, declared }: Draft, problems: Problems): 
   checkWrittenRoutes(check);
   checkIslands(check);
 
-  for (const destination of oneOfEachKind(graph)) {
+  for (const [destination] of kindsOf(graph)) {
     const paths = pathsTo(graph, destination);
     if (paths.filter(Boolean).length < graph.size - 1) explainGaps(check, destination, paths);
+    checkFirstHops(check, destination, paths);
     // One way that is too long implies many more, and the same link mends most of them.
     if (reportLongWay(check, destination, paths)) return;
   }
+}
+
+/** A failure that cuts nodes off is no mistake, for messages wait. One that sends them to the hop limit is. */
+export function checkFailures({ declared }: Draft, failures: readonly Failure[], problems: Problems): void {
+  // As with a way that is always too long, the same link mends most of them.
+  const { part, endless } = failures.find((failure) => failure.endless) ?? {};
+  if (!part || !endless) return;
+  const [from = "", next] = endless.way;
+  problems.add(
+    declared.get(from)?.place ?? START_OF_FILE,
+    `With ${describePart(part)} down, the way from ${from} to ${endless.to}, through ${next}, passes more than ${MAX_HOPS} nodes, and its messages would be dead-lettered.`,
+    "Add a link that shortens it.",
+  );
 }
 
 /** Takes the largest set of linked nodes to be the network, and reports the others. */
@@ -45,21 +60,6 @@ function findIslands(graph: Graph): [Vertex, ...Vertex[]][] {
     }
   }
   return groupBy(graph.values(), (node) => islandOf.get(node) ?? "");
-}
-
-/** Nodes with the same links and routes, which all routes treat alike, stand or fall together. */
-function oneOfEachKind(graph: Graph): Vertex[] {
-  const treatment = treatmentIn(graph);
-  const hops = new Set([...graph.values()].flatMap(({ routes }) => [...routes.values()].flat()));
-  const kinds = groupBy(graph.values(), (node) => {
-    if (hops.has(node.name)) return node.name;
-    // The cost of a node's only link decides nothing.
-    const links = Array.from(node.links, ([{ rank }, { cost, backup }]) =>
-      node.links.size > 1 ? `${rank}:${cost}:${backup}` : `${rank}`,
-    ).sort();
-    return JSON.stringify([node.transit, links, [...node.routes], treatment(node)]);
-  });
-  return kinds.map(([first]) => first);
 }
 
 /** Within an island, only a written route or a leaf can stand in the way. */

@@ -1,35 +1,42 @@
-import { draftTopology } from "../topology/draft-topology.js";
+import { type Draft, draftTopology } from "../topology/draft-topology.js";
 import { type Problem, Problems, topologyError } from "../topology/problems.js";
 import { readTopologyText } from "../topology/read-text.js";
 import type { Topology } from "../topology/topology.js";
-import { checkRoutes } from "./check-routes.js";
+import { checkFailures, checkRoutes } from "./check-routes.js";
+import { type Failure, trySingleFailures } from "./single-failures.js";
 
 export interface CheckedTopology {
   /** Undefined when there is any problem. */
   readonly topology: Topology | undefined;
   readonly problems: Problem[];
+  /** The single failures that do harm. Undefined if none were tried. */
+  readonly failures: Failure[] | undefined;
 }
 
-/** Finds every mistake in a file. It throws only when the file cannot be read at all. */
+/** Finds every mistake in a file, and tries every single failure. It throws only when the file cannot be read. */
 export async function checkTopologyFile(file: string): Promise<CheckedTopology> {
-  return checkTopology(await readTopologyText(file), file);
+  const found = new Problems(file);
+  const draft = soundDraft(await readTopologyText(file), found);
+  const failures = draft && trySingleFailures(draft.topology);
+  if (draft && failures) checkFailures(draft, failures, found);
+  const problems = found.list();
+  return { topology: problems.length === 0 ? draft?.topology : undefined, problems, failures };
 }
 
 export async function loadCheckedTopology(file: string): Promise<Topology> {
   return parseCheckedTopology(await readTopologyText(file), file);
 }
 
-/** Throws BAD_TOPOLOGY, with a line for every mistake, those of routing included. */
+/** Throws BAD_TOPOLOGY, with a line for every mistake, those of routing included. It tries no failures. */
 export function parseCheckedTopology(text: string, fileName: string): Topology {
-  const { topology, problems } = checkTopology(text, fileName);
-  if (!topology) throw topologyError(problems);
-  return topology;
+  const found = new Problems(fileName);
+  const draft = soundDraft(text, found);
+  if (!draft) throw topologyError(found.list());
+  return draft.topology;
 }
 
-function checkTopology(text: string, fileName: string): CheckedTopology {
-  const found = new Problems(fileName);
+function soundDraft(text: string, found: Problems): Draft | undefined {
   const draft = draftTopology(text, found);
   if (draft) checkRoutes(draft, found);
-  const problems = found.list();
-  return { topology: problems.length === 0 ? draft?.topology : undefined, problems };
+  return found.list().length === 0 ? draft : undefined;
 }

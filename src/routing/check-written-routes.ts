@@ -3,6 +3,7 @@ import { matches } from "../model/node-pattern.js";
 import { quote } from "../model/text.js";
 import type { Draft } from "../topology/draft-topology.js";
 import { type Located, type Problems, someOf } from "../topology/problems.js";
+import type { Paths } from "./cheapest-paths.js";
 import type { Graph, Vertex } from "./graph.js";
 import { writtenRoute } from "./written-routes.js";
 
@@ -67,6 +68,24 @@ function checkHop(
   } else if (!via.transit && destinations.some(goesBeyond)) {
     const remedy = `Route through another neighbour, or give ${via.name} "transit: true".`;
     problems.add(hop.place, `${via.name} is a leaf, which carries no other node's messages.`, remedy);
+  }
+}
+
+/**
+ * Nodes whose first hops form a loop would fall back on later ones, and their names would decide which. Nobody means
+ * that.
+ */
+export function checkFirstHops(check: Check, destination: Vertex, paths: Paths): void {
+  const firstHop = (node: Vertex): Vertex | undefined =>
+    node === destination ? undefined : check.graph.get(writtenRoute(node, destination.name)?.hops[0] ?? "");
+  for (const node of check.graph.values()) {
+    const path = paths[node.rank];
+    if (!path || (firstHop(node) ?? path.via) === path.via) continue;
+    const way = new Set<Vertex>();
+    let at: Vertex | undefined = node;
+    for (; at && !way.has(at) && way.size <= MAX_HOPS; at = firstHop(at)) way.add(at);
+    const first = [...way].reduce((a, b) => (a.rank < b.rank ? a : b));
+    if (at === node) blameWrittenRoute(check, first, destination.name);
   }
 }
 

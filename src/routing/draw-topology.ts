@@ -1,7 +1,7 @@
 import { formatEndpoint } from "../model/endpoint.js";
 import { plural, withCommas } from "../model/text.js";
 import type { Topology } from "../topology/topology.js";
-import { buildGraph, groupBy, type Vertex } from "./graph.js";
+import { buildGraph, type Edge, groupBy, type Vertex } from "./graph.js";
 
 export const DRAWING_FORMATS = ["text", "dot", "mermaid"] as const;
 export type DrawingFormat = (typeof DRAWING_FORMATS)[number];
@@ -16,9 +16,8 @@ interface Box {
   readonly detail: string;
   readonly leaf: boolean;
   readonly size: number;
-  /** The cost of the link to each neighbour. */
-  readonly links: Map<Box, number>;
-  readonly dials: Set<Box>;
+  readonly links: Map<Box, Edge>;
+  readonly dials: Map<Box, Edge>;
 }
 
 /** Draws the network, with no newline at the end. In `dot` and `mermaid` an arrow starts at the end that dials. */
@@ -30,8 +29,14 @@ export function drawTopology(topology: Topology, format: DrawingFormat = "text")
 function foldNodes(topology: Topology): Box[] {
   const dialling = new Set(topology.links.map(({ from, to }) => `${from} ${to}`));
   const likeness = ({ name, transit, links }: Vertex): string => {
-    const ends = Array.from(links, ([far, cost]) =>
-      [far.rank, cost, dialling.has(`${name} ${far.name}`), dialling.has(`${far.name} ${name}`)].join(),
+    const ends = Array.from(links, ([far, { cost, backup }]) =>
+      [
+        far.rank,
+        cost,
+        backup,
+        dialling.has(`${name} ${far.name}`),
+        dialling.has(`${far.name} ${name}`),
+      ].join(),
     );
     return [name.replace(/\p{N}+/gu, "#"), transit, ...ends.sort()].join(" ");
   };
@@ -52,7 +57,7 @@ function foldNodes(topology: Topology): Box[] {
       leaf: !transit,
       size: members.length,
       links: new Map(),
-      dials: new Set(),
+      dials: new Map(),
     };
     for (const member of members) boxOf.set(member.name, box);
     return box;
@@ -60,9 +65,9 @@ function foldNodes(topology: Topology): Box[] {
   for (const link of topology.links) {
     const [from, to] = [boxOf.get(link.from), boxOf.get(link.to)];
     if (!from || !to) continue;
-    from.dials.add(to);
-    from.links.set(to, link.cost);
-    to.links.set(from, link.cost);
+    from.dials.set(to, link);
+    from.links.set(to, link);
+    to.links.set(from, link);
   }
   return boxes;
 }
@@ -73,7 +78,7 @@ function byNumberedName(a: Vertex, b: Vertex): number {
   return padded(a) < padded(b) ? -1 : 1;
 }
 
-/** A tree from each root. The links that a tree cannot show are named beside the node. */
+/** A tree from each root. Backup links, and those that a tree cannot show, are named beside the node. */
 function drawText(boxes: readonly Box[], { network, nodes }: Topology): string[] {
   const parents = new Map<Box, Box | undefined>();
   const roots: Box[] = [];
@@ -83,7 +88,7 @@ function drawText(boxes: readonly Box[], { network, nodes }: Topology): string[]
     const tree = new Map<Box, Box | undefined>([[root, undefined]]);
     for (const [box, parent] of tree) {
       parents.set(box, parent);
-      for (const next of box.links.keys()) if (!tree.has(next)) tree.set(next, box);
+      for (const [next, { backup }] of box.links) if (!backup && !tree.has(next)) tree.set(next, box);
     }
   }
 
@@ -100,8 +105,11 @@ function drawText(boxes: readonly Box[], { network, nodes }: Topology): string[]
     const across = neighbours.filter(([far]) => parents.get(far) !== box && parents.get(box) !== far);
     const notes = [
       box.detail,
-      ...up.map(([, cost]) => (cost === 1 ? "" : `cost ${cost}`)),
-      ...across.map(([far, cost]) => `also linked to ${far.label}${cost === 1 ? "" : ` at cost ${cost}`}`),
+      ...up.map(([, { cost }]) => (cost === 1 ? "" : `cost ${cost}`)),
+      ...across.map(
+        ([far, { cost, backup }]) =>
+          `${backup ? "backup link" : "also linked"} to ${far.label}${cost === 1 ? "" : ` at cost ${cost}`}`,
+      ),
     ];
     lines.push(`${stem}${box.label}  ${notes.filter(Boolean).join(", ")}`.trimEnd());
     for (const [index, [child]] of children.entries()) {
@@ -128,10 +136,12 @@ function drawDot(boxes: readonly Box[], { network }: Topology): string[] {
     ...boxes.map(
       (box) => `  ${box.id} [label="${captionOf(box, "\\n")}"${box.leaf ? ", style=rounded" : ""}];`,
     ),
-    ...arrowsOf(
-      boxes,
-      (from, to, cost) => `  ${from} -> ${to}${cost === 1 ? "" : ` [label="cost ${cost}"]`};`,
-    ),
+    ...arrowsOf(boxes, (from, to, link) => {
+      const attributes = [labelOf(link) && `label="${labelOf(link)}"`, link.backup && "style=dashed"].filter(
+        Boolean,
+      );
+      return `  ${from} -> ${to}${attributes.length > 0 ? ` [${attributes.join(", ")}]` : ""};`;
+    }),
     "}",
   ];
 }
@@ -143,7 +153,11 @@ function drawMermaid(boxes: readonly Box[]): string[] {
       const caption = `"${captionOf(box, "<br>")}"`;
       return `  ${box.id}${box.leaf ? `(${caption})` : `[${caption}]`}`;
     }),
-    ...arrowsOf(boxes, (from, to, cost) => `  ${from} -->${cost === 1 ? "" : `|cost ${cost}|`} ${to}`),
+    ...arrowsOf(
+      boxes,
+      (from, to, link) =>
+        `  ${from} ${link.backup ? "-.->" : "-->"}${labelOf(link) && `|${labelOf(link)}|`} ${to}`,
+    ),
   ];
 }
 
@@ -151,8 +165,10 @@ function captionOf({ label, detail }: Box, lineBreak: string): string {
   return detail ? label + lineBreak + detail : label;
 }
 
-function arrowsOf(boxes: readonly Box[], draw: (from: string, to: string, cost: number) => string): string[] {
-  return boxes.flatMap((box) =>
-    Array.from(box.dials, (far) => draw(box.id, far.id, box.links.get(far) ?? 1)),
-  );
+function labelOf({ cost, backup }: Edge): string {
+  return [backup && "backup", cost !== 1 && `cost ${cost}`].filter(Boolean).join(", ");
+}
+
+function arrowsOf(boxes: readonly Box[], draw: (from: string, to: string, link: Edge) => string): string[] {
+  return boxes.flatMap((box) => Array.from(box.dials, ([far, link]) => draw(box.id, far.id, link)));
 }

@@ -53,7 +53,7 @@ function waysFrom(graph: Graph, source: Vertex): Map<Vertex, Way | undefined> {
   const ways = new Map<Vertex, Way | undefined>();
   const nodes = [...graph.values()];
   const others = nodes.filter((node) => node !== source);
-  const position = positionIn(graph);
+  const position = positionIn(graph, "all");
   for (const alike of groupBy(others, treatmentIn(graph))) {
     const guide = guideTo(graph, alike[0].name);
     const hasChoice = (node: Vertex): boolean =>

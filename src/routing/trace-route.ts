@@ -2,11 +2,8 @@ import type { QueueAddress } from "../model/address.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_HOPS } from "../model/limits.js";
 import { transmitQueueName } from "../model/names.js";
-import type { Topology } from "../topology/topology.js";
-import { pathsTo } from "./cheapest-paths.js";
-import { buildGraph } from "./graph.js";
-import type { Graph } from "./graph.js";
-import { chooseRoute, findVertex } from "./routing-table.js";
+import type { Network } from "./graph.js";
+import { Survey } from "./survey.js";
 
 /** One node on a message's way. */
 export interface Hop {
@@ -16,29 +13,34 @@ export interface Hop {
   /** The next node, or undefined at the end. */
   readonly via: string | undefined;
   readonly reason: string;
+  /** Present where a failure has changed the route. */
+  readonly failure?: string;
+  /** Present where no path is left, and the message waits for one. */
+  readonly cutOff?: true;
 }
 
 /** The way that a message sent at `from` would take, worked out from the topology alone. */
-export function traceRoute(topology: Topology, from: string, address: QueueAddress): Hop[] {
+export function traceRoute(
+  network: Network,
+  from: string,
+  address: QueueAddress,
+  survey = new Survey(network),
+): Hop[] {
   const { queue, node = from } = address;
-  const way = traceWay(buildGraph(topology), from, node);
+  const way = traceWay(survey, from, node);
   return [...way, { node, queue: `${queue}@${node}`, via: undefined, reason: "local queue" }];
 }
 
 /** The transmit queues between two nodes. */
-export function traceWay(graph: Graph, from: string, to: string): Hop[] {
-  let at = findVertex(graph, from);
-  const destination = findVertex(graph, to);
-  const paths = pathsTo(graph, destination);
+export function traceWay(survey: Survey, from: string, to: string): Hop[] {
   const hops: Hop[] = [];
 
-  while (at !== destination) {
-    const node = at.name;
-    const route = chooseRoute(graph, at, destination, paths[at.rank]);
+  for (let node = from; node !== to;) {
+    const route = survey.route(node, to);
     if (!route) {
       throw new HopmqError(
         "NO_ROUTE",
-        `${node} has no route to ${destination.name}. Run \`hopmq topology check\` to see why.`,
+        `${node} has no route to ${to}. Run \`hopmq topology check\` to see why.`,
       );
     }
     hops.push({
@@ -46,6 +48,8 @@ export function traceWay(graph: Graph, from: string, to: string): Hop[] {
       queue: `${transmitQueueName(route.via)}@${node}`,
       via: route.via,
       reason: route.reason,
+      ...(route.failure !== undefined && { failure: route.failure }),
+      ...(route.cutOff && { cutOff: true }),
     });
     const loops = hops.some((hop) => hop.node === route.via);
     if (loops || hops.length >= MAX_HOPS) {
@@ -53,10 +57,10 @@ export function traceWay(graph: Graph, from: string, to: string): Hop[] {
       const fault = loops ? "is a loop" : `passes more than ${MAX_HOPS} nodes`;
       throw new HopmqError(
         "HOP_LIMIT",
-        `The way to ${destination.name} ${fault}: ${way}. Run \`hopmq topology check\` to see what to change.`,
+        `The way to ${to} ${fault}: ${way}. Run \`hopmq topology check\` to see what to change.`,
       );
     }
-    at = findVertex(graph, route.via);
+    node = route.via;
   }
   return hops;
 }

@@ -4,7 +4,7 @@ import type { Subscription, Topology } from "../topology/topology.js";
 import { Directory } from "./directory.js";
 import { Expansion } from "./expand.js";
 import type { Judge } from "./expand.js";
-import { buildGraph } from "./graph.js";
+import { Survey } from "./survey.js";
 import { TopicTrie } from "./topic-trie.js";
 import { traceWay } from "./trace-route.js";
 import type { Hop } from "./trace-route.js";
@@ -21,15 +21,20 @@ export interface Tree {
 }
 
 /** Where a message sent at `from` would go, worked out from the topology alone. */
-export function traceTree(topology: Topology, from: string, address: Address, judge: Judge): Tree {
+export function traceTree(
+  topology: Topology,
+  from: string,
+  address: Address,
+  judge: Judge,
+  survey = new Survey(topology),
+): Tree {
   const expansion = new Expansion({ topology, node: from, directory: new Directory(topology) }, judge);
   Array.from(expansion.explore(address));
-  const graph = buildGraph(topology);
   const root: Tree = { node: from, deliveries: [], branches: [], destinations: 0 };
   const branches = new Map<string, Tree>();
   for (const [node, reasons] of deliveriesOf(topology, expansion, judge)) {
     let [tree, path] = [root, ""];
-    for (const hop of traceWay(graph, from, node)) {
+    for (const hop of traceWay(survey, from, node)) {
       tree.destinations++;
       path += ` ${hop.via}`;
       const next = branches.get(path) ?? {

@@ -59,14 +59,16 @@ export function treatmentIn(graph: Graph): (destination: Vertex) => string {
 /**
  * Returns a function that gives two destinations the same key only if they have the same links, and no route names
  * either as a hop. If they are also treated alike, the ways to them differ only in the last step, and neither lies on
- * a way to the other.
+ * a way to the other. The cost of a node's only link decides nothing, and matters only to those who report it.
  */
-export function positionIn(graph: Graph): (destination: Vertex) => string {
+export function positionIn(graph: Graph, costs: "all" | "deciding"): (destination: Vertex) => string {
   const hops = new Set([...graph.values()].flatMap(({ routes }) => [...routes.values()].flat()));
   return ({ name, links }) =>
     hops.has(name)
       ? name
-      : Array.from(links, ([{ rank }, { cost, backup }]) => `${rank}:${cost}:${backup}`)
+      : Array.from(links, ([{ rank }, { cost, backup }]) =>
+          costs === "all" || links.size > 1 ? `${rank}:${cost}:${backup}` : `${rank}:`,
+        )
           .sort()
           .join();
 }

@@ -95,3 +95,7 @@ test("the first run goes as it is written", async () => {
 test("the examples of routing print what the page shows", async () => {
   await expectPageWorks("docs/routing.md", ["hopmq up > up.log 2>&1 &"]);
 });
+
+test("the examples of backup routes print what the page shows", async () => {
+  await expectPageWorks("docs/failover.md");
+});

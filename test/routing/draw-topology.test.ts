@@ -26,6 +26,13 @@ hq  127.0.0.1:2
 lone  127.0.0.1:4`);
 });
 
+test("a backup link is named beside its ends, or dashed", () => {
+  const topology = network("a-hq b-hq a~b:5");
+  expect(drawTopology(topology)).toContain("a  127.0.0.1:1, backup link to b at cost 5");
+  expect(drawTopology(topology, "dot")).toContain('n1 -> n2 [label="backup, cost 5", style=dashed];');
+  expect(drawTopology(topology, "mermaid")).toContain("n1 -.->|backup, cost 5| n2");
+});
+
 test("in dot and mermaid an arrow starts at the end that dials", () => {
   const topology = network("b-a:3", { b: { transit: false } });
   expect(drawTopology(topology, "dot").split("\n").slice(3)).toEqual([

@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { pathsTo } from "../../src/routing/cheapest-paths.js";
-import { buildGraph, linkName, type Network } from "../../src/routing/graph.js";
+import { buildGraph, linkName } from "../../src/routing/graph.js";
 import { hasAlternative } from "../../src/routing/has-alternative.js";
 import { routingTable } from "../../src/routing/routing-table.js";
 import { writtenRoute } from "../../src/routing/written-routes.js";
 import { network } from "./networks.js";
+import { networksWithFailures } from "./random-networks.js";
 
 const failed = (links: string) => new Set(links.split(" ").map((link) => linkName(...link.split("-"))));
 const route = (topology, from, to, down = "x-y") => routingTable(topology, from, failed(down)).get(to);
@@ -53,59 +54,12 @@ test("only a link on a ring that messages can travel has an alternative", () => 
 });
 
 describe("in any network, with any links down", () => {
-  const names = ["a1", "a2", "a3", "b1", "b2", "b3", "c"];
-  const pairs = names.flatMap((from, index) => names.slice(index + 1).map((to) => [from, to]));
-  const seldom = fc.nat(3).map((number) => number === 0);
-  const cases = fc
-    .record({
-      links: fc.uniqueArray(
-        fc.record({
-          pair: fc.constantFrom(...pairs),
-          cost: fc.integer({ min: 1, max: 2 }),
-          backup: seldom,
-          fails: seldom,
-        }),
-        { selector: ({ pair }) => pair, minLength: 6, maxLength: 14 },
-      ),
-      leaves: fc.subarray(names, { maxLength: 3 }),
-      routes: fc.array(
-        fc.tuple(
-          fc.constantFrom(...names),
-          fc.constantFrom("*", "a*", "b*", "*1", "c"),
-          fc.shuffledSubarray(names, { minLength: 3 }),
-        ),
-        { maxLength: 8 },
-      ),
-      // Nodes with the same links share one search, which chance alone would seldom try.
-      twinOf: fc.constantFrom(...names),
-    })
-    .map(({ links: drawn, leaves, routes, twinOf }) => {
-      const twin = `${twinOf}1`;
-      const links = drawn
-        .flatMap((link) =>
-          link.pair.includes(twinOf)
-            ? [link, { ...link, pair: link.pair.map((end) => (end === twinOf ? twin : end)) }]
-            : [link],
-        )
-        .map(({ pair: [from, to], ...rest }) => ({ from, to, ...rest }));
-      const nodes = new Map(
-        [...names, twin].map((name) => [name, { name, transit: !leaves.includes(name), routes: new Map() }]),
-      );
-      const linked = new Set(links.map(({ from, to }) => linkName(from, to)));
-      for (const [node, pattern, hops] of routes) {
-        const neighbours = hops.filter((hop) => linked.has(linkName(node, hop)));
-        if (neighbours.length > 0) nodes.get(node).routes.set(pattern, neighbours);
-      }
-      const down = new Set(links.filter(({ fails }) => fails).map(({ from, to }) => linkName(from, to)));
-      return { topology: { nodes, links } satisfies Network, down };
-    });
-
   const tablesOf = (topology, down) =>
     new Map(Array.from(topology.nodes.keys(), (node) => [node, routingTable(topology, node, down)]));
 
   function forEveryPair(holds): void {
     fc.assert(
-      fc.property(cases, ({ topology, down }) => {
+      fc.property(networksWithFailures, ({ topology, down }) => {
         const [tables, graph] = [tablesOf(topology, down), buildGraph(topology, down)];
         for (const from of graph.values())
           for (const to of graph.values()) if (from !== to) holds({ tables, graph, from, to });
@@ -148,7 +102,7 @@ describe("in any network, with any links down", () => {
 
   test("what is cut off makes no loop either, where it had a way before", () => {
     fc.assert(
-      fc.property(cases, ({ topology, down }) => {
+      fc.property(networksWithFailures, ({ topology, down }) => {
         const [before, after] = [tablesOf(topology, new Set()), tablesOf(topology, down)];
         for (const [from, table] of before) {
           for (const [to, { cutOff }] of table) {
@@ -196,7 +150,7 @@ describe("in any network, with any links down", () => {
 
   test("the order of the file makes no difference", () => {
     fc.assert(
-      fc.property(cases, ({ topology, down }) => {
+      fc.property(networksWithFailures, ({ topology, down }) => {
         const reversed = {
           nodes: new Map([...topology.nodes].toReversed()),
           links: topology.links.toReversed(),
@@ -209,7 +163,7 @@ describe("in any network, with any links down", () => {
 
   test("the failure of a link with no alternative gives nobody another way", () => {
     fc.assert(
-      fc.property(cases, ({ topology, down }) => {
+      fc.property(networksWithFailures, ({ topology, down }) => {
         const alone = topology.links.find(({ from, to }) => !hasAlternative(topology, from, to));
         if (!alone) return;
         const before = tablesOf(topology, down);

@@ -5,6 +5,8 @@ import { Content } from "../../model/content.js";
 import { DEFAULT_PRIORITY } from "../../model/limits.js";
 import { plural } from "../../model/text.js";
 import type { Judge } from "../../routing/expand.js";
+import { parseOutage } from "../../routing/outage.js";
+import { Survey } from "../../routing/survey.js";
 import { traceRoute } from "../../routing/trace-route.js";
 import type { Hop } from "../../routing/trace-route.js";
 import { traceTree } from "../../routing/trace-tree.js";
@@ -17,6 +19,7 @@ import { formatTable } from "../terminal/table.js";
 
 interface RouteOptions extends GlobalOptions {
   readonly from: string;
+  readonly down?: string[];
   readonly header?: Record<string, string>;
   readonly type?: string;
   readonly contentType?: string;
@@ -34,8 +37,9 @@ export async function route(written: string, body: string | undefined, options: 
   const address = parseAddress(written);
   const topology = await loadTopology(options.topology);
   const from = nodeNamed(options.from, topology, options.topology).name;
+  const survey = new Survey(topology, parseOutage(topology, options.down ?? []));
   if (address.kind === "queue") {
-    const hops = traceRoute(topology, from, address);
+    const hops = traceRoute(topology, from, address, survey);
     const table = formatTable(hops, [
       { title: "NODE", text: ({ node }) => node },
       { title: "QUEUE", text: ({ queue }) => queue },
@@ -47,7 +51,7 @@ export async function route(written: string, body: string | undefined, options: 
 
   let guessed = false;
   const judge = sampleJudge(from, body, options) ?? ((): undefined => void (guessed = true));
-  const tree = traceTree(topology, from, address, judge);
+  const tree = traceTree(topology, from, address, judge, survey);
   const table = formatTable(rowsOf(tree, "", ""), [
     { title: "NODE", text: ({ node }) => node },
     { title: "QUEUE", text: ({ queue }) => queue },
@@ -80,7 +84,7 @@ function sampleJudge(origin: string, body: string | undefined, options: RouteOpt
 function rowsOf({ node, deliveries, branches }: Tree, lead: string, indent: string): Row[] {
   const copies = branches.map(({ hop, tree }) => ({
     queue: hop.queue,
-    reason: `one copy, for ${plural(tree.destinations, "node")}`,
+    reason: `one copy, for ${plural(tree.destinations, "node")}${hop.failure && tree.destinations === 1 ? `: ${hop.reason}` : ""}`,
   }));
   const [first = { queue: "-", reason: "no filter passes it" }, ...rest] = [...deliveries, ...copies];
   const stem = indent + (branches.length > 0 ? "│" : "");
@@ -100,5 +104,5 @@ function hopsOf({ deliveries, branches }: Tree): Hop[] {
 }
 
 function toJson(hop: Hop): object {
-  return { ...hop, via: hop.via ?? null };
+  return { ...hop, via: hop.via ?? null, cutOff: hop.cutOff ?? false };
 }

@@ -1,26 +1,69 @@
 import { formatEndpoint } from "../../model/endpoint.js";
-import { plural, printable } from "../../model/text.js";
+import { plural, printable, withCommas } from "../../model/text.js";
 import { checkTopologyFile } from "../../routing/check-topology.js";
 import { drawTopology } from "../../routing/draw-topology.js";
 import type { DrawingFormat } from "../../routing/draw-topology.js";
-import { routingTable } from "../../routing/routing-table.js";
+import { parseOutage } from "../../routing/outage.js";
+import { describePart } from "../../routing/single-failures.js";
+import type { Failure } from "../../routing/single-failures.js";
+import { Survey } from "../../routing/survey.js";
 import { loadTopology } from "../../topology/load-topology.js";
-import { topologyError } from "../../topology/problems.js";
+import { someOf, topologyError } from "../../topology/problems.js";
 import { nodeNamed } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { print, printResult, toJson } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
+/** More failures than this are left to `--json`. */
+const MOST_FAILURES_SHOWN = 20;
+
 export async function check(options: GlobalOptions): Promise<void> {
   const file = options.topology;
-  const { topology, problems } = await checkTopologyFile(file);
-  if (options.json) await print(toJson({ file, ok: topology !== undefined, problems }));
+  const { topology, problems, failures } = await checkTopologyFile(file);
+  if (options.json) {
+    await print(
+      toJson({ file, ok: topology !== undefined, problems, failures: failures?.map(failureToJson) ?? null }),
+    );
+  }
   if (topology === undefined) throw topologyError(problems);
   if (options.json) return;
   const { network, nodes, links } = topology;
   await print(
     `${printable(file)} has no mistakes: network ${network}, ${plural(nodes.size, "node")}, ${plural(links.length, "link")}.`,
   );
+  if (links.length > 0) await print(describeFailures(failures));
+}
+
+function failureToJson({ part, alike, cutsOff, noWay }: Failure): object {
+  return { fails: part, alike, cutsOff, noWay: noWay ?? null };
+}
+
+function describeFailures(failures: readonly Failure[] | undefined): string {
+  if (!failures) return "It has too many different nodes to try every failure. hopmq route --down tries one.";
+  if (failures.length === 0) return "No failure of one link or node makes a loop, or cuts another node off.";
+  const worstFirst = failures.toSorted((a, b) => b.cutsOff.length - a.cutsOff.length);
+  const table = formatTable(worstFirst.slice(0, MOST_FAILURES_SHOWN), [
+    {
+      title: "FAILURE",
+      text: ({ part, alike }) =>
+        describePart(part) + (alike.length > 0 ? `, or ${withCommas(alike.length)} like it` : ""),
+    },
+    {
+      title: "CUTS OFF",
+      text: ({ cutsOff, noWay }) =>
+        [someOf(cutsOff), noWay && describeLoss(noWay)].filter(Boolean).join("; "),
+    },
+  ]);
+  const more = failures.length - MOST_FAILURES_SHOWN;
+  return [
+    "No failure of one link or node makes a loop. With these, messages would wait:\n",
+    table,
+    ...(more > 0 ? [`\n--json lists ${withCommas(more)} more.`] : []),
+  ].join("\n");
+}
+
+function describeLoss({ from, to, bothWays }: NonNullable<Failure["noWay"]>): string {
+  return bothWays ? `${someOf(from)} from ${someOf(to)}` : `ways from ${someOf(from)} to ${someOf(to)}`;
 }
 
 // The rest leave the routes unchecked, since they are how one finds out what is wrong with them.
@@ -32,7 +75,7 @@ export async function graph(options: GlobalOptions & { readonly format: DrawingF
     address: address === undefined ? null : formatEndpoint(address),
     transit,
   }));
-  const links = topology.links.map(({ from, to, cost }) => ({ from, to, cost }));
+  const links = topology.links.map(({ from, to, cost, backup }) => ({ from, to, cost, backup }));
   await printResult(
     options,
     { network: topology.network, nodes, links },
@@ -40,14 +83,19 @@ export async function graph(options: GlobalOptions & { readonly format: DrawingF
   );
 }
 
-export async function routes(named: string, options: GlobalOptions): Promise<void> {
+export async function routes(
+  named: string,
+  options: GlobalOptions & { readonly down?: string[] },
+): Promise<void> {
   const topology = await loadTopology(options.topology);
   const { name } = nodeNamed(named, topology, options.topology);
-  const rows = Array.from(routingTable(topology, name), ([destination, { via, cost = null, reason }]) => ({
+  const survey = new Survey(topology, parseOutage(topology, options.down ?? []));
+  const rows = Array.from(survey.table(name), ([destination, { via, cost = null, reason, cutOff }]) => ({
     destination,
     via,
     cost,
     reason,
+    cutOff,
   }));
   const table = formatTable(rows, [
     { title: "DESTINATION", text: ({ destination }) => destination },
