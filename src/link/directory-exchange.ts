@@ -4,6 +4,7 @@ import { demand } from "../model/errors.js";
 import type { Change } from "../routing/binding-set.js";
 import { compareStamps, readStamp, writeStamp } from "../routing/record.js";
 import type { NodeRecord, Stamp } from "../routing/record.js";
+import type { Confirmation } from "./canvass.js";
 import type { Peer } from "./handshake.js";
 import type { DirectoryHost } from "./host.js";
 import { readKeepsake, writeKeepsake } from "./keepsakes.js";
@@ -34,7 +35,7 @@ export class DirectoryExchange {
   #due: OutgoingNews = {};
   readonly #changed = new Set<string>();
   readonly #asks = new Map<string, Stamp>();
-  readonly #confirmations = new Map<string, Stamp>();
+  readonly #confirmations = new Map<string, Confirmation>();
 
   /** `snapshot` is what our Hello described. `wake` is called whenever there is something to say. */
   constructor(host: DirectoryHost, peer: Peer, snapshot: Snapshot, wake: () => void) {
@@ -73,6 +74,11 @@ export class DirectoryExchange {
     return this.#recovery === "done";
   }
 
+  /** Whether it passes records on, which it cannot until it knows what the neighbour has. */
+  get isTelling(): boolean {
+    return this.restored && this.#theirs !== undefined;
+  }
+
   nextSlice(sliceBytes: number): Slice | undefined {
     return this.#line.nextSlice(sliceBytes, () => this.#compose());
   }
@@ -105,16 +111,18 @@ export class DirectoryExchange {
     }
     if (news.keepsake) keepsakes.keep(this.#neighbour, readKeepsake(news.keepsake));
     if (news.summary) this.#hearSummary(news.summary);
-    for (const record of this.#reader.read(news)) {
-      this.#theirsSince.set(record.node, stampOf(record));
-      records.take(record);
-    }
+    const heard = this.#reader.read(news);
+    for (const record of heard) this.#theirsSince.set(record.node, stampOf(record));
+    records.take(heard);
     for (const stamp of news.asks.map(readStamp).filter(({ node }) => records.concerns(node))) {
       // Nobody has cause to ask about our own record, and that must not displace our own question.
       if (stamp.node === this.#host.node) continue;
-      canvass.ask(stamp, () => this.#say(() => this.#confirmations.set(stamp.node, stamp)));
+      const answer = (view: number): void =>
+        this.#say(() => this.#confirmations.set(stamp.node, { stamp, view }));
+      canvass.ask(stamp, answer, this.#neighbour);
     }
-    for (const stamp of news.confirmations) canvass.confirmed(readStamp(stamp), this.#neighbour);
+    for (const { stamp, view } of news.confirmations)
+      canvass.confirmed({ stamp: readStamp(stamp), view }, this.#neighbour);
   }
 
   #hearSummary({ stamps }: Summary): void {
@@ -139,7 +147,10 @@ export class DirectoryExchange {
     }
     if (this.#asks.size > 0) news.asks = Array.from(this.#asks.values(), writeStamp);
     if (this.#confirmations.size > 0)
-      news.confirmations = Array.from(this.#confirmations.values(), writeStamp);
+      news.confirmations = Array.from(this.#confirmations.values(), ({ stamp, view }) => ({
+        stamp: writeStamp(stamp),
+        view,
+      }));
     this.#asks.clear();
     this.#confirmations.clear();
     return Object.keys(news).length > 0 ? news : undefined;

@@ -28,6 +28,8 @@ export interface Peer {
   readonly graphDigest: Uint8Array;
   /** The last change in the keepsake that it has of ours. */
   readonly kept: Change | undefined;
+  /** How far its wall clock is ahead of ours. */
+  readonly skewMs: number;
 }
 
 export interface HandshakeListener {
@@ -38,7 +40,7 @@ export interface HandshakeListener {
 
 /** Returns the records that the Hello describes. */
 export function sayHello(
-  { plan, run, directory }: LinkHost,
+  { plan, run, scope, directory }: LinkHost,
   stream: FrameStream,
   { name, link }: Neighbour,
 ): Snapshot {
@@ -55,6 +57,7 @@ export function sayHello(
     directoryDigest: snapshot.digest,
     graphDigest: directory.canvass.graphDigest,
     kept: kept && writeChange(kept),
+    wallMs: BigInt(Math.floor(scope.clock.wall())),
   };
   stream.send({ hello });
   return snapshot;
@@ -91,7 +94,7 @@ export function awaitHello(
 }
 
 /** A refusal is logged at both ends, so it names both and speaks for neither. */
-function recognise({ plan }: LinkHost, hello: Hello | undefined, expected: string | undefined): Peer {
+function recognise({ plan, scope }: LinkHost, hello: Hello | undefined, expected: string | undefined): Peer {
   demand(hello !== undefined, "the first frame is not a Hello");
   const { network, node, peer, run, protocol, oldestProtocol } = hello;
   demand([network, node, peer].every(isName) && isToken(run), "a Hello does not name a node");
@@ -117,7 +120,8 @@ function recognise({ plan }: LinkHost, hello: Hello | undefined, expected: strin
   const heartbeatMs = Math.min(neighbour.link.heartbeatMs, hello.heartbeatMs || Infinity);
   const { directoryDigest, graphDigest } = hello;
   const directory = { directoryDigest, graphDigest, kept: hello.kept && readChange(hello.kept) };
-  return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS), ...directory };
+  const skewMs = hello.wallMs === undefined ? 0 : Math.round(Number(hello.wallMs) - scope.clock.wall());
+  return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS), skewMs, ...directory };
 }
 
 function refusal(message: string): HopmqError {

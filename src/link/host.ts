@@ -12,6 +12,7 @@ import type { Network } from "../transport/network.js";
 import type { Canvass } from "./canvass.js";
 import type { Keepsake, Keepsakes } from "./keepsakes.js";
 import type { Records } from "./records.js";
+import type { Verdicts } from "./verdicts.js";
 
 /** A node's run-time bindings, as its neighbours keep them. */
 export interface OwnBindings {
@@ -31,6 +32,7 @@ export interface DirectoryHost {
   readonly canvass: Canvass;
   readonly keepsakes: Keepsakes;
   readonly bindings: OwnBindings;
+  readonly verdicts: Verdicts;
 }
 
 /** What a link needs of the node that it belongs to. */

@@ -4,7 +4,9 @@ import type { Cancel } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
+import { formatDuration } from "../model/units.js";
 import type { TransmitQueue } from "../queues/transmit-queue.js";
+import { linkName } from "../routing/graph.js";
 import { PREFIX } from "../store/keys.js";
 import type { Neighbour } from "../topology/topology.js";
 import { Arrivals } from "./arrivals.js";
@@ -14,18 +16,22 @@ import type { FrameStream } from "./frames.js";
 import { sayHello } from "./handshake.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
+import { Judge } from "./judge.js";
 import { LinkStatus } from "./link-status.js";
 import type { LinkState } from "./link-status.js";
 import type { Snapshot } from "./records.js";
 import { Session } from "./session.js";
 import type { Traffic } from "./session.js";
 import { Shipments } from "./shipments.js";
+import { skewWarner } from "./skew.js";
 
 export interface LinkReport extends Traffic {
   readonly peer: string;
   readonly state: LinkState;
   readonly reason: string;
   readonly sinceMs: number;
+  readonly backup: boolean;
+  readonly failedOver: boolean;
 }
 
 /** A stream that has finished its handshake, and would like to be the session. */
@@ -50,6 +56,8 @@ export class Link {
   readonly #queue: TransmitQueue;
   readonly #shipments: Shipments;
   readonly #status: LinkStatus;
+  readonly #judge: Judge;
+  readonly #noteSkew: (skewMs: number) => void;
   readonly #quietLog: Log;
   readonly #traffic: Traffic = { bytesSent: 0, bytesReceived: 0 };
   readonly #dialler: Dialler | undefined;
@@ -64,6 +72,7 @@ export class Link {
   #paused: boolean;
   /** Set for as long as the link is down. */
   #cancelLapse: Cancel | undefined;
+  #lapsed = false;
 
   constructor(host: LinkHost, neighbour: Neighbour, queue: TransmitQueue, paused: boolean) {
     this.#host = host;
@@ -71,6 +80,8 @@ export class Link {
     this.#queue = queue;
     this.#shipments = new Shipments(queue);
     this.#status = new LinkStatus(neighbour.name, host.scope.clock, host.log);
+    this.#judge = new Judge(neighbour, host.directory.verdicts, host.scope.clock, host.log);
+    this.#noteSkew = skewWarner(host.plan.node, neighbour.name, host.log);
     this.#quietLog = sparingly(host.log, host.scope.clock);
     this.#paused = paused;
     this.#dialler =
@@ -79,13 +90,18 @@ export class Link {
         answered: (stream, peer, snapshot) => this.#consider({ stream, peer, dialledHere: true, snapshot }),
         failed: (reason) => this.#fail(reason),
       });
+    host.plan.onChange(() => this.#lapseAgain());
     this.#review();
   }
 
   get report(): LinkReport {
     this.#review();
-    const { state, reason, sinceMs } = this.#status;
-    return { peer: this.#neighbour.name, state, reason, sinceMs, ...this.#traffic };
+    const { state, sinceMs } = this.#status;
+    const { name: peer, link } = this.#neighbour;
+    const { failures, node } = this.#host.plan;
+    const failedOver = failures.has(linkName(node, peer));
+    const reason = `${failedOver ? this.#whyFailedOver() : ""} ${this.#status.reason}`.trim();
+    return { peer, state, reason, sinceMs, backup: link.backup, failedOver, ...this.#traffic };
   }
 
   /** The neighbour has dialled, and said Hello. */
@@ -111,6 +127,13 @@ export class Link {
   close(reason: HopmqError): void {
     this.#turnAway(reason);
     this.#endSession(reason);
+  }
+
+  #whyFailedOver(): string {
+    if (!this.#isEstablished) return "Failed over.";
+    const leftMs = this.#judge.holdDownLeftMs;
+    if (leftMs === undefined) return `Held down by ${this.#neighbour.name}.`;
+    return `Held down for another ${formatDuration(Math.ceil(leftMs / 1000) * 1000)}.`;
   }
 
   #consider(candidate: Candidate): void {
@@ -173,7 +196,10 @@ export class Link {
     this.#turnAway(replaced());
     this.#endSession(replaced());
     if (this.#arrivals?.run !== peer.run) this.#arrivals = new Arrivals(peer.run);
-    const stopReviews = every(this.#host.scope.clock, peer.heartbeatMs, () => this.#review());
+    this.#noteSkew(peer.skewMs);
+    const { clock } = this.#host.scope;
+    const beganAt = clock.now();
+    const stopReviews = every(clock, peer.heartbeatMs, () => this.#review());
     const session: Session = new Session(this.#host, stream, peer, {
       queue: this.#queue,
       shipments: this.#shipments,
@@ -182,8 +208,10 @@ export class Link {
       traffic: this.#traffic,
       alive: () => this.#probeAnswered(),
       changed: () => this.#review(),
+      carried: () => this.#judge.carried(),
       closed: (reason) => {
         stopReviews();
+        if (session.answered) this.#judge.lasted((session.holdUp?.since ?? clock.now()) - beganAt);
         if (this.#session === session) this.#lose(reason);
       },
     });
@@ -222,6 +250,8 @@ export class Link {
   #review(): void {
     const session = this.#isEstablished ? this.#session : undefined;
     this.#reviewLapse(session !== undefined);
+    if (session) this.#judge.up();
+    else if (this.#failure) this.#judge.down();
     this.#status.update({
       pausedHere: this.#paused,
       pauses: this.#queue.paused,
@@ -233,8 +263,20 @@ export class Link {
   #reviewLapse(up: boolean): void {
     const { scope, directory } = this.#host;
     if (up) this.#cancelLapse?.();
-    const lapse = (): void => directory.records.lapseBeyond(this.#neighbour.name);
+    if (up) this.#lapsed = false;
+    const lapse = (): void => {
+      this.#lapsed = true;
+      directory.records.lapseBeyond(this.#neighbour.name);
+    };
     this.#cancelLapse = up ? undefined : (this.#cancelLapse ?? scope.clock.after(LAPSE_MS, lapse));
+  }
+
+  /** Routes have changed, and may lead more nodes over this link. */
+  #lapseAgain(): void {
+    if (!this.#lapsed) return;
+    this.#lapsed = false;
+    this.#cancelLapse = undefined;
+    this.#reviewLapse(false);
   }
 }
 

@@ -8,6 +8,7 @@ import { offerKey } from "../routing/offers.js";
 import type { Offer } from "../routing/offers.js";
 import { readOffer, readStamp, writeStamp } from "../routing/record.js";
 import type { NodeRecord } from "../routing/record.js";
+import { MAX_NODES } from "../topology/limits.js";
 
 export interface WrittenChanges {
   readonly forgetOffers: boolean;
@@ -18,11 +19,14 @@ export interface WrittenChanges {
 /** The record that both ends had for a node when the session began, if they had the same. */
 type Common = (node: string) => NodeRecord | undefined;
 
+/** A node's bindings, and a verdict on each of its links. */
+const MAX_RECORD_OFFERS = MAX_BINDINGS + MAX_NODES;
+
 /** A message is closed once it has this many additions and removals, or this much new text. */
 const CHANGES_PER_MESSAGE = 50_000;
 const CHARACTERS_PER_MESSAGE = MiB;
 /** The last record may take out all of a node's offers and put in as many others. */
-const MAX_CHANGES = CHANGES_PER_MESSAGE + 2 * MAX_BINDINGS + 1;
+const MAX_CHANGES = CHANGES_PER_MESSAGE + 2 * MAX_RECORD_OFFERS + 1;
 
 /** The writer empties the session's list of offers once it has this many. */
 const REMEMBERED_OFFERS = 100_000;
@@ -117,7 +121,7 @@ export class ChangeReader {
         const record = { ...stamp, offers: new Map(base?.offers) };
         for (const place of removed) record.offers.delete(this.#offerAt(place)[0]);
         for (const place of added) record.offers.set(...this.#offerAt(place));
-        demand(record.offers.size <= MAX_BINDINGS, "a record has too many offers");
+        demand(record.offers.size <= MAX_RECORD_OFFERS, "a record has too many offers");
         this.#heard.set(stamp.node, record);
         return record;
       });

@@ -3,6 +3,7 @@ import { DirectoryRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { DirectoryRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Cancel } from "../model/clock.js";
 import type { Directory } from "../routing/directory.js";
+import { Facts } from "../routing/facts.js";
 import { offerKey } from "../routing/offers.js";
 import type { Plan } from "../routing/plan.js";
 import { compareStamps, lapsedRecord, readOffer, readStamp, writeStamp } from "../routing/record.js";
@@ -18,11 +19,12 @@ export interface Snapshot {
 
 const DIGEST_BYTES = 16;
 
-/** The newest record of every node, kept on disk, and in step with the directory that routing reads. */
+/** The newest record of every node, kept on disk, and in step with the directory and the plan. */
 export class Records implements Iterable<NodeRecord> {
   readonly #plan: Plan;
   readonly #committer: Committer;
   readonly #directory: Directory;
+  readonly #facts = new Facts();
   readonly #records = new Map<string, NodeRecord>();
   readonly #listeners = new Set<(record: NodeRecord) => void>();
   #snapshot: Snapshot | undefined;
@@ -54,23 +56,23 @@ export class Records implements Iterable<NodeRecord> {
     return this.#plan.topology.nodes.has(node);
   }
 
-  /** Keeps a record, unless a newer one is known. */
-  take(record: NodeRecord): void {
-    if (compareStamps(record, this.#records.get(record.node)) <= 0) return;
-    this.#replace(record);
-    this.#committer.put(PREFIX.directory + record.node, DirectoryRecordSchema, () => ({
-      stamp: writeStamp(record),
-      offers: [...record.offers.values()],
-    }));
-    for (const listener of this.#listeners) listener(record);
+  /** Keeps each record, unless a newer one is known. The plan is made anew once for all of them. */
+  take(records: readonly NodeRecord[]): void {
+    const newer = records.filter((record) => compareStamps(record, this.#records.get(record.node)) > 0);
+    for (const record of newer) {
+      this.#replace(record);
+      this.#committer.put(PREFIX.directory + record.node, DirectoryRecordSchema, () => ({
+        stamp: writeStamp(record),
+        offers: [...record.offers.values()],
+      }));
+    }
+    for (const record of newer) for (const listener of this.#listeners) listener(record);
   }
 
   /** Ends the transient offers of the nodes beyond a link that is down. One that is alive makes them again. */
   lapseBeyond(neighbour: string): void {
-    for (const record of this.#records.values()) {
-      const lapsed = this.#plan.routes.get(record.node)?.via === neighbour && lapsedRecord(record);
-      if (lapsed) this.take(lapsed);
-    }
+    const beyond = [...this].filter(({ node }) => this.#plan.routes.get(node)?.via === neighbour);
+    this.take(beyond.flatMap((record) => lapsedRecord(record) ?? []));
   }
 
   onChange(listener: (record: NodeRecord) => void): Cancel {
@@ -87,10 +89,11 @@ export class Records implements Iterable<NodeRecord> {
     const before = this.#records.get(node)?.offers;
     this.#records.set(node, record);
     this.#snapshot = undefined;
-    // This node's own bindings take effect as they are made, and not by way of its record.
-    if (node === this.#plan.node) return;
-    for (const [key, offer] of before ?? []) if (!offers.has(key)) this.#directory.remove(node, offer);
-    for (const [key, offer] of offers) if (!before?.has(key)) this.#directory.add(node, offer);
+    // This node's own bindings take effect as they are made. Its verdicts do so only as others can hear of them.
+    for (const index of node === this.#plan.node ? [this.#facts] : [this.#facts, this.#directory]) {
+      for (const [key, offer] of before ?? []) if (!offers.has(key)) index.remove(node, offer);
+      for (const [key, offer] of offers) if (!before?.has(key)) index.add(node, offer);
+    }
   }
 }
 

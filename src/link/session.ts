@@ -33,6 +33,8 @@ export interface SessionOwner {
   alive(): void;
   /** The neighbour has spoken for the first time, or its pauses have changed. */
   changed(): void;
+  /** One end has acknowledged something. */
+  carried(): void;
   closed(reason: HopmqError): void;
 }
 
@@ -121,6 +123,7 @@ export class Session {
     demand(frame.hello === undefined, "it said Hello twice");
     if (frame.goodbye) return this.#stream.close(readFailure(frame.goodbye));
     this.#sender.hear(frame);
+    if (frame.committed.length > 0) this.#owner.carried();
     const first = !this.#answered;
     this.#answered = true;
     if (first || frame.pauses) this.#owner.changed();
@@ -135,6 +138,7 @@ export class Session {
   #flush(): void {
     if (!this.#stream.open) return;
     let news = this.#receiver.news();
+    if (news?.committed) this.#owner.carried();
     for (let parcels = this.#nextCargo(); parcels; parcels = this.#nextCargo()) {
       this.#sender.sent(this.#send({ ...news, ...packCargo(parcels, this.peer.neighbour.link.compress) }));
       news = undefined;
@@ -142,13 +146,16 @@ export class Session {
     if (news) this.#send(news);
   }
 
-  /** The directory goes ahead of messages, and is kept up even on a paused link. */
+  /**
+   * The directory goes ahead of messages, or a neighbour that had yet to hear of a failure would send them back.
+   * It is kept up even on a paused link.
+   */
   #nextCargo(): OutgoingParcel[] | undefined {
     const sliceBytes = this.#sender.room();
     if (sliceBytes === 0) return undefined;
     const news = this.#directory.nextSlice(sliceBytes);
     if (news) return [{ news }];
-    return this.#paused ? undefined : this.#sender.nextCargo(sliceBytes);
+    return this.#paused || !this.#directory.isTelling ? undefined : this.#sender.nextCargo(sliceBytes);
   }
 
   #send(frame: OutgoingFrame): number {

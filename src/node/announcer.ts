@@ -2,6 +2,8 @@ import type { Canvass } from "../link/canvass.js";
 import type { OwnBindings } from "../link/host.js";
 import type { Keepsake } from "../link/keepsakes.js";
 import type { Records } from "../link/records.js";
+import { Verdicts } from "../link/verdicts.js";
+import { coalesce } from "../model/clock.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
@@ -11,15 +13,16 @@ import { MAX_NUMBER } from "../model/wire.js";
 import type { Queues } from "../queues/queues.js";
 import { hasSeen } from "../routing/binding-set.js";
 import type { Change } from "../routing/binding-set.js";
-import { sameOffers } from "../routing/offers.js";
+import { offerKey, sameOffers } from "../routing/offers.js";
 import type { Offers } from "../routing/offers.js";
+import type { Plan } from "../routing/plan.js";
 import type { NodeRecord } from "../routing/record.js";
 import type { Committer } from "../store/committer.js";
 import type { DurableBindings, Edition } from "./durable-bindings.js";
 import type { LocalBinding, LocalBindings } from "./local-bindings.js";
 
 export interface AnnouncerParts {
-  readonly node: string;
+  readonly plan: Plan;
   readonly clock: Clock;
   readonly committer: Committer;
   readonly random: Random;
@@ -31,7 +34,7 @@ export interface AnnouncerParts {
   readonly durable: DurableBindings;
 }
 
-/** The bindings at one moment. */
+/** The bindings and the verdicts at one moment. */
 interface Announcement {
   readonly offers: Offers;
   readonly edition: Edition;
@@ -44,8 +47,9 @@ const GATHERING_MS_PER_BINDING = 0.05;
 /** Two nodes of one name would otherwise outbid each other's records as fast as their links allow. */
 const RETORT_MS = 1000;
 
-/** Keeps this node's record, and the copy of its bindings that its neighbours keep, in step with its bindings. */
+/** Keeps this node's record, and the copy of its bindings that its neighbours keep, up to date. */
 export class Announcer implements OwnBindings {
+  readonly verdicts: Verdicts;
   readonly #parts: AnnouncerParts;
   readonly #mark: number;
   readonly #listeners = new Set<() => void>();
@@ -59,8 +63,10 @@ export class Announcer implements OwnBindings {
   constructor(parts: AnnouncerParts) {
     this.#parts = parts;
     this.#mark = Math.floor(parts.random() * 2 ** 32);
+    const announceSoon = coalesce(parts.clock, () => this.#announceOnceSaved());
+    this.verdicts = new Verdicts(parts.plan, parts.records, announceSoon);
     parts.records.onChange((record) => {
-      if (record.node === parts.node && record !== this.#issued) this.#retort();
+      if (record.node === parts.plan.node && record !== this.#issued) this.#retort();
     });
     this.#announced = parts.durable.edition;
     this.#announce(this.#draft());
@@ -132,18 +138,20 @@ export class Announcer implements OwnBindings {
   #draft(): Announcement {
     const { local, durable } = this.#parts;
     const watches = [...local].filter(({ source }) => source === "watch");
-    return { offers: local.offers, edition: durable.edition, watches };
+    const verdicts = this.verdicts.offers.map((offer) => [offerKey(offer), offer] as const);
+    return { offers: new Map([...local.offers, ...verdicts]), edition: durable.edition, watches };
   }
 
   #announce({ offers, edition, watches }: Announcement): void {
-    const { node, records, canvass, durable } = this.#parts;
+    const { plan, records, canvass, durable } = this.#parts;
+    const { node } = plan;
     this.#announced = edition;
     const known = records.get(node);
     if (known ? !sameOffers(known.offers, offers) : offers.size > 0) {
       // Whatever a neighbour has made up, the record must be one that can be read back.
       const version = Math.min((known?.version ?? 0) + 1, MAX_NUMBER);
       this.#issued = { node, version, mark: this.#mark, lapsed: false, offers };
-      records.take(this.#issued);
+      records.take([this.#issued]);
     }
     for (const listener of this.#listeners) listener();
     const { allLearned } = durable;

@@ -52,7 +52,7 @@ export class Interest {
     const records = new Records(plan, committer, directory, saved.directory);
     const canvass = new Canvass(plan, committer, records);
     const announcer = new Announcer({
-      node,
+      plan,
       clock,
       committer,
       random,
@@ -66,7 +66,7 @@ export class Interest {
     const keepsakes = new Keepsakes(committer, plan.neighbours, saved.keepsakes);
     this.directory = directory;
     this.local = local;
-    this.host = { node, records, canvass, keepsakes, bindings: announcer };
+    this.host = { node, records, canvass, keepsakes, bindings: announcer, verdicts: announcer.verdicts };
     this.#parts = parts;
     this.#durable = durable;
     this.#announcer = announcer;

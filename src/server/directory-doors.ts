@@ -9,6 +9,7 @@ import { demand } from "../model/errors.js";
 import { KiB } from "../model/units.js";
 import { nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
+import { readVerdict } from "../routing/facts.js";
 import { mergeOffers, offerOf, PRESENCE } from "../routing/offers.js";
 import type { Offer } from "../routing/offers.js";
 import type { Door } from "../transport/network.js";
@@ -104,7 +105,7 @@ function directoryRows({ plan: { topology }, interest }: Run): Row[] {
   }
   for (const { node, offers } of interest.host.records) {
     for (const offer of offers.values())
-      if (offer.address !== PRESENCE.address)
+      if (offer.address !== PRESENCE.address && !readVerdict(offer))
         add(node, offer, offer.transient ? Source.WATCH : Source.DURABLE);
   }
   return rows;

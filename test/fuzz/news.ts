@@ -52,7 +52,10 @@ export function anyNews(
     ...dice.maybe(asked.summary ? 0.9 : 0.02, { summary: { stamps: anyStamps(dice) } }),
     ...dice.maybe(0.2, { keepsake: anyKeepsake(dice) }),
     ...dice.maybe(0.7, { offers, changes: [change] }),
-    ...dice.maybe(0.3, { asks: anyStamps(dice), confirmations: anyStamps(dice) }),
+    ...dice.maybe(0.3, {
+      asks: anyStamps(dice),
+      confirmations: anyStamps(dice).map((stamp) => ({ stamp, view: dice.pick([0, 1]) })),
+    }),
     wantKeepsake: dice.chance(0.05),
     forgetOffers: dice.chance(0.1),
   };

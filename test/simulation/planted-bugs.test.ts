@@ -119,7 +119,7 @@ test("never releasing a block leaks it", async () => {
 });
 
 test("calling a subscription learned before the neighbours have confirmed it loses publications", async () => {
-  plant(Canvass.prototype, "ask", () => (_, answer) => answer());
+  plant(Canvass.prototype, "ask", () => (_, answer) => answer(0));
   await expectToFind("lost");
 });
 

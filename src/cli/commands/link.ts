@@ -14,6 +14,7 @@ interface Link {
   readonly peer: string;
   readonly state: string;
   readonly backup: boolean;
+  readonly failedOver: boolean;
   readonly sinceMs: number;
   readonly reason: string;
   readonly bytesSent: number;
@@ -25,7 +26,7 @@ const STATE_STYLES: Record<string, Style> = { up: "green", down: "red" };
 export async function list(options: GlobalOptions): Promise<void> {
   const links = (await askNode(options, AdminService.method.listLinks, {})).links.map(readLink);
   const table = formatTable(links, [
-    { title: "PEER", text: ({ peer }) => peer },
+    { title: "PEER", text: ({ peer, backup }) => (backup ? `${peer} (backup)` : peer) },
     { title: "STATE", text: ({ state }) => state, style: ({ state }) => STATE_STYLES[state] ?? "yellow" },
     { title: "FOR", text: ({ sinceMs }) => formatDuration(sinceMs), align: "right" },
     { title: "SENT", text: ({ bytesSent }) => formatSize(bytesSent), align: "right" },
@@ -51,11 +52,13 @@ function describeResumed({ peer, state, reason }: Link): string {
   return `Resumed the link to ${peer}.${state === "up" ? "" : ` It is ${state}: ${printable(reason)}`}`;
 }
 
-function readLink({ peer, state, backup, sinceMs, reason, bytesSent, bytesReceived }: LinkSummary): Link {
+function readLink(link: LinkSummary): Link {
+  const { peer, state, backup, failedOver, sinceMs, reason, bytesSent, bytesReceived } = link;
   return {
     peer,
     state: (LinkState[state] ?? "unknown").toLowerCase(),
     backup,
+    failedOver,
     sinceMs: Number(sinceMs),
     reason,
     bytesSent: Number(bytesSent),

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/directory.proto.
  */
 export const file_hopmq_v1_directory: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9kaXJlY3RvcnkucHJvdG8SCGhvcG1xLnYxIr4CCg1EaXJlY3RvcnlOZXdzEiQKCHJldHVybmVkGAEgASgLMhIuaG9wbXEudjEuS2VlcHNha2USFQoNd2FudF9rZWVwc2FrZRgCIAEoCBIkCghrZWVwc2FrZRgDIAEoCzISLmhvcG1xLnYxLktlZXBzYWtlEiIKB3N1bW1hcnkYBCABKAsyES5ob3BtcS52MS5TdW1tYXJ5EhUKDWZvcmdldF9vZmZlcnMYBSABKAgSHwoGb2ZmZXJzGAYgAygLMg8uaG9wbXEudjEuT2ZmZXISJwoHY2hhbmdlcxgHIAMoCzIWLmhvcG1xLnYxLlJlY29yZENoYW5nZRIdCgRhc2tzGAggAygLMg8uaG9wbXEudjEuU3RhbXASJgoNY29uZmlybWF0aW9ucxgJIAMoCzIPLmhvcG1xLnYxLlN0YW1wIioKB1N1bW1hcnkSHwoGc3RhbXBzGAEgAygLMg8uaG9wbXEudjEuU3RhbXAiRAoFU3RhbXASDAoEbm9kZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEgwKBG1hcmsYAyABKAcSDgoGbGFwc2VkGAQgASgIIroBCgVPZmZlchIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEhEKCXRyYW5zaWVudBgFIAEoCBITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltImQKDFJlY29yZENoYW5nZRIfCgZzdGFtcHMYASADKAsyDy5ob3BtcS52MS5TdGFtcBITCgtpbmNyZW1lbnRhbBgCIAEoCBINCgVhZGRlZBgDIAMoDRIPCgdyZW1vdmVkGAQgAygNIj4KCEtlZXBzYWtlEiAKBmxhdGVzdBgBIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghjb250ZW50cxgCIAEoDCJbCgpCaW5kaW5nU2V0EioKCGJpbmRpbmdzGAEgAygLMhguaG9wbXEudjEuRHVyYWJsZUJpbmRpbmcSIQoHaGlzdG9yeRgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZSLRAQoORHVyYWJsZUJpbmRpbmcSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVncm91cBgDIAEoCRINCgV3aGVyZRgEIAEoCRIfCgVhZGRlZBgFIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltIiYKBkNoYW5nZRILCgNydW4YASABKAkSDwoHY291bnRlchgCIAEoBGIGcHJvdG8z");
+  fileDesc("Chhob3BtcS92MS9kaXJlY3RvcnkucHJvdG8SCGhvcG1xLnYxIsUCCg1EaXJlY3RvcnlOZXdzEiQKCHJldHVybmVkGAEgASgLMhIuaG9wbXEudjEuS2VlcHNha2USFQoNd2FudF9rZWVwc2FrZRgCIAEoCBIkCghrZWVwc2FrZRgDIAEoCzISLmhvcG1xLnYxLktlZXBzYWtlEiIKB3N1bW1hcnkYBCABKAsyES5ob3BtcS52MS5TdW1tYXJ5EhUKDWZvcmdldF9vZmZlcnMYBSABKAgSHwoGb2ZmZXJzGAYgAygLMg8uaG9wbXEudjEuT2ZmZXISJwoHY2hhbmdlcxgHIAMoCzIWLmhvcG1xLnYxLlJlY29yZENoYW5nZRIdCgRhc2tzGAggAygLMg8uaG9wbXEudjEuU3RhbXASLQoNY29uZmlybWF0aW9ucxgJIAMoCzIWLmhvcG1xLnYxLkNvbmZpcm1hdGlvbiI8CgxDb25maXJtYXRpb24SHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIMCgR2aWV3GAIgASgHIioKB1N1bW1hcnkSHwoGc3RhbXBzGAEgAygLMg8uaG9wbXEudjEuU3RhbXAiRAoFU3RhbXASDAoEbm9kZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEgwKBG1hcmsYAyABKAcSDgoGbGFwc2VkGAQgASgIIroBCgVPZmZlchIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEhEKCXRyYW5zaWVudBgFIAEoCBITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltImQKDFJlY29yZENoYW5nZRIfCgZzdGFtcHMYASADKAsyDy5ob3BtcS52MS5TdGFtcBITCgtpbmNyZW1lbnRhbBgCIAEoCBINCgVhZGRlZBgDIAMoDRIPCgdyZW1vdmVkGAQgAygNIj4KCEtlZXBzYWtlEiAKBmxhdGVzdBgBIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghjb250ZW50cxgCIAEoDCJbCgpCaW5kaW5nU2V0EioKCGJpbmRpbmdzGAEgAygLMhguaG9wbXEudjEuRHVyYWJsZUJpbmRpbmcSIQoHaGlzdG9yeRgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZSLRAQoORHVyYWJsZUJpbmRpbmcSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVncm91cBgDIAEoCRINCgV3aGVyZRgEIAEoCRIfCgVhZGRlZBgFIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltIiYKBkNoYW5nZRILCgNydW4YASABKAkSDwoHY291bnRlchgCIAEoBGIGcHJvdG8z");
 
 /**
  * What one end of a session tells the other about the directory. It travels in slices, as cargo. Any of the
@@ -79,9 +79,9 @@ export type DirectoryNews = Message<"hopmq.v1.DirectoryNews"> & {
   asks: Stamp[];
 
   /**
-   * @generated from field: repeated hopmq.v1.Stamp confirmations = 9;
+   * @generated from field: repeated hopmq.v1.Confirmation confirmations = 9;
    */
-  confirmations: Stamp[];
+  confirmations: Confirmation[];
 };
 
 /**
@@ -90,6 +90,30 @@ export type DirectoryNews = Message<"hopmq.v1.DirectoryNews"> & {
  */
 export const DirectoryNewsSchema: GenMessage<DirectoryNews> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_directory, 0);
+
+/**
+ * @generated from message hopmq.v1.Confirmation
+ */
+export type Confirmation = Message<"hopmq.v1.Confirmation"> & {
+  /**
+   * @generated from field: hopmq.v1.Stamp stamp = 1;
+   */
+  stamp?: Stamp | undefined;
+
+  /**
+   * The CRC-32 of the failed links that the sender's routes went round. If the asker knows of others, it asks again.
+   *
+   * @generated from field: fixed32 view = 2;
+   */
+  view: number;
+};
+
+/**
+ * Describes the message hopmq.v1.Confirmation.
+ * Use `create(ConfirmationSchema)` to create a new message.
+ */
+export const ConfirmationSchema: GenMessage<Confirmation> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_directory, 1);
 
 /**
  * The records that the sender had when it said Hello.
@@ -108,7 +132,7 @@ export type Summary = Message<"hopmq.v1.Summary"> & {
  * Use `create(SummarySchema)` to create a new message.
  */
 export const SummarySchema: GenMessage<Summary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 1);
+  messageDesc(file_hopmq_v1_directory, 2);
 
 /**
  * Names one version of one node's record. Of two, the higher wins, field by field.
@@ -148,7 +172,7 @@ export type Stamp = Message<"hopmq.v1.Stamp"> & {
  * Use `create(StampSchema)` to create a new message.
  */
 export const StampSchema: GenMessage<Stamp> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 2);
+  messageDesc(file_hopmq_v1_directory, 3);
 
 /**
  * @generated from message hopmq.v1.Offer
@@ -157,6 +181,7 @@ export type Offer = Message<"hopmq.v1.Offer"> & {
   /**
    * topic:PATTERN, list:NAME, service:NAME or user:NAME. With drain:NAME, a provider of that service takes no more,
    * or with no queue none of the node's does. "up:" is transient, and so shows that the node can be reached.
+   * down:NODE says that the link to that neighbour has failed, and held:NODE that it is up again but not yet trusted.
    * Other kinds are kept and passed on, and otherwise ignored.
    *
    * @generated from field: string address = 1;
@@ -213,7 +238,7 @@ export type Offer = Message<"hopmq.v1.Offer"> & {
  * Use `create(OfferSchema)` to create a new message.
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 3);
+  messageDesc(file_hopmq_v1_directory, 4);
 
 /**
  * New records for any number of nodes whose offers have changed in the same way.
@@ -250,7 +275,7 @@ export type RecordChange = Message<"hopmq.v1.RecordChange"> & {
  * Use `create(RecordChangeSchema)` to create a new message.
  */
 export const RecordChangeSchema: GenMessage<RecordChange> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 4);
+  messageDesc(file_hopmq_v1_directory, 5);
 
 /**
  * A node's run-time bindings in full. Its neighbours keep them, so that it gets them back if it is wiped.
@@ -278,7 +303,7 @@ export type Keepsake = Message<"hopmq.v1.Keepsake"> & {
  * Use `create(KeepsakeSchema)` to create a new message.
  */
 export const KeepsakeSchema: GenMessage<Keepsake> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 5);
+  messageDesc(file_hopmq_v1_directory, 6);
 
 /**
  * @generated from message hopmq.v1.BindingSet
@@ -302,7 +327,7 @@ export type BindingSet = Message<"hopmq.v1.BindingSet"> & {
  * Use `create(BindingSetSchema)` to create a new message.
  */
 export const BindingSetSchema: GenMessage<BindingSet> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 6);
+  messageDesc(file_hopmq_v1_directory, 7);
 
 /**
  * @generated from message hopmq.v1.DurableBinding
@@ -354,7 +379,7 @@ export type DurableBinding = Message<"hopmq.v1.DurableBinding"> & {
  * Use `create(DurableBindingSchema)` to create a new message.
  */
 export const DurableBindingSchema: GenMessage<DurableBinding> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 7);
+  messageDesc(file_hopmq_v1_directory, 8);
 
 /**
  * One change to a node's bindings: the run that made it, and its number in that run.
@@ -378,5 +403,5 @@ export type Change = Message<"hopmq.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 8);
+  messageDesc(file_hopmq_v1_directory, 9);
 
