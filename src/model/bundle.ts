@@ -4,6 +4,7 @@ import type {
   BundleHeader,
   BundleHeaderSchema,
   Leg as WireLeg,
+  Predecessor as WirePredecessor,
   Relay as WireRelay,
 } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Clock } from "./clock.js";
@@ -43,6 +44,14 @@ export interface Destination extends Target {
 /** A destination, with the number of the bundle's first message in the flow that leads there. */
 export interface Leg extends Destination {
   readonly first: number;
+  /** Only the first bundle of a flow has it. */
+  readonly predecessor?: Predecessor | undefined;
+}
+
+/** The flow that went the same way in an earlier run, and its last number. */
+export interface Predecessor {
+  readonly run: string;
+  readonly last: number;
 }
 
 /** What the messages of a bundle share. bundle.proto describes each field. */
@@ -119,6 +128,7 @@ export function headerBytes(header: Header): number {
   const { origin, run, sender, address, path, keepLatest, relay } = header;
   const { count, characters } = reachOf(header);
   const names = [...path, ...(keepLatest?.earlierRuns ?? []), ...(relay ? [relay.run, ...relay.path] : [])];
+  for (const { predecessor } of header.legs) if (predecessor) names.push(predecessor.run);
   let length = origin.length + run.length + sender.length + address.length + characters;
   for (const name of names) length += name.length;
   // A code unit takes up to three bytes.
@@ -171,12 +181,25 @@ function readRelay({ run, path, attempts }: WireRelay): Relay {
   return { run, path, attempts };
 }
 
-function readLeg({ node, queue, first, subscribers, recipients }: WireLeg, count: number): Leg {
+function readLeg(wire: WireLeg, count: number): Leg {
+  const { node, queue, first, subscribers, recipients, predecessor } = wire;
   demand(isName(node) && isLaneQueue(queue) && first > 0n, "a bundle's leg is malformed");
-  const leg = { node, queue, first: readFirst(first, count) };
+  const leg = { node, queue, first: readFirst(first, count), predecessor: readPredecessor(predecessor) };
   if (isName(queue) || (recipients.length === 0 && isBoundAddress(queue))) return leg;
   demand(queue === FAN_OUT || recipients.length === 1, "a bundle's leg does not name one queue");
   return { ...leg, subscribers: subscribers && queue === FAN_OUT, recipients: recipients.map(readRecipient) };
+}
+
+export function readPredecessor(wire: WirePredecessor | undefined): Predecessor | undefined {
+  if (!wire) return undefined;
+  demand(isToken(wire.run), "a flow's predecessor is not a run");
+  return { run: wire.run, last: readFirst(wire.last, 1) };
+}
+
+export function writePredecessor(
+  predecessor: Predecessor | undefined,
+): { run: string; last: bigint } | undefined {
+  return predecessor && { run: predecessor.run, last: BigInt(predecessor.last) };
 }
 
 function readRecipient({ queue, topic, name }: Required<Recipient>): Recipient {
@@ -229,6 +252,7 @@ export function writeHeader(header: Header, now = 0): MessageInitShape<typeof Bu
       ...leg,
       first: BigInt(leg.first),
       recipients: leg.recipients?.slice(),
+      predecessor: writePredecessor(leg.predecessor),
     })),
     topics: [...header.topics],
     keepLatest: header.keepLatest && { earlierRuns: [...header.keepLatest.earlierRuns] },

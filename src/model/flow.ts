@@ -1,7 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Void as WireVoid, VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
-import { formatTarget } from "./bundle.js";
-import type { Header, Leg, Target } from "./bundle.js";
+import { formatTarget, readPredecessor, writePredecessor } from "./bundle.js";
+import type { Header, Leg, Predecessor, Target } from "./bundle.js";
 import { demand } from "./errors.js";
 import { MAX_PRIORITY } from "./limits.js";
 import { isLaneQueue, isName } from "./names.js";
@@ -19,13 +19,17 @@ export interface Flow extends Target {
 /** Why a message was removed without being consumed or dead-lettered. One that is reassigned goes another way. */
 export type Removal = "dropped" | "expired" | "reassigned" | "purged" | "superseded" | "unmatched" | "lost";
 
+/** The reason of a void that is only a notice. Its messages keep their numbers, and may yet be retried. */
+export const DEAD_LETTERED = "deadlettered";
+
 /** Stands in for messages that were removed on their way, so that the destination's ledger has no gap. */
 export interface Void {
   readonly flow: Flow;
-  /** A Removal, or one that only a newer release knows. */
+  /** A Removal, DEAD_LETTERED, or one that only a newer release knows. */
   readonly reason: string;
   readonly numbers: readonly Range[];
   readonly hops: number;
+  readonly predecessor?: Predecessor | undefined;
 }
 
 export function flowOf(header: Header, { node, queue }: Target): Flow {
@@ -36,6 +40,12 @@ export function flowOf(header: Header, { node, queue }: Target): Flow {
 /** The numbers that a bundle has in the flow of one of its legs. */
 export function numbersOf({ count }: Header, { first }: Leg): Range {
   return { start: first, end: first + count };
+}
+
+/** Stands in for all of a bundle on one of its legs. */
+export function voidOf(header: Header, leg: Leg, reason: Removal | typeof DEAD_LETTERED): Void {
+  const { predecessor } = leg;
+  return { flow: flowOf(header, leg), reason, numbers: [numbersOf(header, leg)], hops: 0, predecessor };
 }
 
 /** `orders@mq3/4`: a lane's name in keys, in pauses and in logs. */
@@ -52,12 +62,20 @@ export function flowName(flow: Flow): string {
   return `${laneName(flow, flow.priority)}/${flow.origin}/${flow.run}`;
 }
 
-export function readVoid({ origin, run, node, queue, priority, reason, numbers, hops }: WireVoid): Void {
+export function readVoid(wire: WireVoid): Void {
+  const { origin, run, node, queue, priority, reason, numbers, hops } = wire;
   demand(isName(origin) && isToken(run) && isName(node) && isLaneQueue(queue), "a void does not name a flow");
   demand(priority <= MAX_PRIORITY && isToken(reason) && numbers.length > 0, "a void is malformed");
-  return { flow: { origin, run, node, queue, priority }, reason, numbers: readRanges(numbers), hops };
+  const flow = { origin, run, node, queue, priority };
+  return { flow, reason, numbers: readRanges(numbers), hops, predecessor: readPredecessor(wire.predecessor) };
 }
 
-export function writeVoid({ flow, reason, numbers, hops }: Void): MessageInitShape<typeof VoidSchema> {
-  return { ...flow, reason, numbers: writeRanges(numbers), hops };
+export function writeVoid({
+  flow,
+  reason,
+  numbers,
+  hops,
+  predecessor,
+}: Void): MessageInitShape<typeof VoidSchema> {
+  return { ...flow, reason, numbers: writeRanges(numbers), hops, predecessor: writePredecessor(predecessor) };
 }

@@ -36,6 +36,15 @@ export const MAX_FIELDS = 200_000;
 /** Ranges of numbers in one void on the wire. */
 export const MAX_VOID_RANGES = 1024;
 
+/** Runs of one origin that a strict queue looks back over, the message's own included. */
+export const MAX_ORDERED_RUNS = 64;
+
+/** Lanes in which a strict queue holds one flow. It takes one more for each route that has been overtaken. */
+export const MAX_HELD_LANES = 64;
+
+/** Gaps in one flow that each have their own timeout. */
+export const MAX_TIMED_GAPS = 64;
+
 /** Nodes that a message may pass. The last guard against a loop between two versions of the topology. */
 export const MAX_HOPS = 32;
 

@@ -43,7 +43,7 @@ export async function createQueue(run: Run, address: string): Promise<{ name: st
 export async function purgeQueue(run: Run, reference: string, dryRun: boolean): Promise<Removed> {
   const queue = findQueue(run, reference);
   const { name } = queue;
-  if (dryRun) return { name, messages: queue.depth - queue.inFlight };
+  if (dryRun) return { name, messages: depthOf(queue) - queue.inFlight };
   const messages = await queue.purge();
   run.log.info({ queue: name, messages }, `An operator purged ${plural(messages, "message")} from ${name}.`);
   return { name, messages };
@@ -52,17 +52,22 @@ export async function purgeQueue(run: Run, reference: string, dryRun: boolean): 
 export async function deleteQueue(run: Run, reference: string, dryRun: boolean): Promise<Removed> {
   const queue = deletable(run, findQueue(run, reference));
   const { name } = queue;
-  if (dryRun) return { name, messages: queue.depth };
+  if (dryRun) return { name, messages: depthOf(queue) };
   run.interest.unbindAll(queue.target.queue);
   const messages = await queue.purge();
   // A message or a consumer that came meanwhile would have created it anew, so then it stays.
-  if (queue.depth === 0 && queue.consumers === 0) run.queues.delete(queue);
+  if (depthOf(queue) === 0 && queue.consumers === 0) run.queues.delete(queue);
   await run.context.committer.committed();
   run.log.info(
     { queue: name, messages },
     `An operator deleted ${name} and its ${plural(messages, "message")}.`,
   );
   return { name, messages };
+}
+
+/** A queue's depth as an operator sees it, with what strict order holds back. */
+export function depthOf(queue: Queue): number {
+  return queue.depth + (queue.kind === "local" ? queue.held : 0);
 }
 
 function deletable({ plan, queues }: Run, queue: Queue): LocalQueue {

@@ -3,8 +3,8 @@ import type { Messages } from "../model/block.js";
 import { formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { flowOf, laneName, numbersOf } from "../model/flow.js";
-import type { Void } from "../model/flow.js";
+import { DEAD_LETTERED, flowOf, laneName, numbersOf, voidOf } from "../model/flow.js";
+import type { Flow, Void } from "../model/flow.js";
 import { MAX_HOPS, MAX_RECIPIENTS } from "../model/limits.js";
 import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
@@ -16,6 +16,8 @@ import type { QueueContext } from "../queues/context.js";
 import { allOffsets, describeMessages } from "../queues/entry.js";
 import { Ledger } from "../queues/ledger.js";
 import type { Queues } from "../queues/queues.js";
+import type { SavedState } from "../queues/saved-state.js";
+import { StrictOrder } from "../queues/strict-order.js";
 import type { Plan } from "../routing/plan.js";
 import { audienceOf, namedAudience } from "./audience.js";
 import type { Audience } from "./audience.js";
@@ -31,6 +33,11 @@ export interface Opened {
   readonly audience: Audience | undefined;
 }
 
+/** With a `flow`, the share has come through the ledger, and may have overtaken others. */
+interface Placed extends Share {
+  readonly flow?: Flow;
+}
+
 /**
  * The next-hop step: writes what has been numbered to the queues that its legs call for. Every message
  * passes here, at its origin, on its way and at its destination.
@@ -43,10 +50,18 @@ export class Router {
   readonly #queues: Queues;
   readonly #bindings: LocalBindings;
   readonly #ledger: Ledger;
+  readonly #order: StrictOrder;
   readonly #opener: Slicer<Bundle, Opened>;
   readonly #quietLog: Log;
 
-  constructor(context: QueueContext, plan: Plan, queues: Queues, bindings: LocalBindings, log: Log) {
+  constructor(
+    context: QueueContext,
+    plan: Plan,
+    queues: Queues,
+    bindings: LocalBindings,
+    log: Log,
+    saved: SavedState,
+  ) {
     this.#context = context;
     this.#plan = plan;
     this.#queues = queues;
@@ -54,6 +69,8 @@ export class Router {
     this.#ledger = new Ledger(context.committer, context.damage);
     this.#opener = new Slicer(context.clock);
     this.#quietLog = sparingly(log, context.clock);
+    this.#order = new StrictOrder(context, this.#ledger, sparingly(log, context.clock));
+    this.#order.restore(queues, saved);
   }
 
   /** Takes a bundle that may have been here before. Its path ends with this node. */
@@ -61,21 +78,21 @@ export class Router {
     const { header } = bundle;
     if (header.keepLatest && !this.#context.latest.ready(wake)) return false;
     const { onward, endings } = divideLegs(this.#plan, this.#queues, header);
-    if (
-      !this.#ledger.ready(
-        endings.map(({ leg }) => flowOf(header, leg)),
-        wake,
-      )
-    )
-      return false;
+    const ends = endings.map((ending) => ({ ...ending, flow: flowOf(header, ending.leg) }));
+    const flows = ends.map(({ flow }) => flow);
+    if (!this.#ledger.ready(flows, wake)) return false;
     const opened =
-      endings.length === 0 ? undefined : this.#opener.advance(bundle, () => this.#open(bundle), wake);
-    if (endings.length > 0 && !opened) return false;
-    const shares = endings.flatMap((ending) => {
-      const fresh = this.#ledger.takeIn(flowOf(header, ending.leg), numbersOf(header, ending.leg));
-      return opened && fresh.size > 0 ? this.#end(header, ending, fresh, opened) : [];
+      ends.length === 0 ? undefined : this.#opener.advance(bundle, () => this.#open(bundle), wake);
+    const canOrder = ({ leg, flow }: (typeof ends)[number]): boolean =>
+      this.#canOrder(leg, flow, opened?.audience, wake);
+    if (ends.length > 0 && !(opened && ends.every(canOrder))) return false;
+    const shares = ends.flatMap(({ flow, ...ending }) => {
+      const fresh = this.#ledger.takeIn(flow, numbersOf(header, ending.leg));
+      if (!opened || fresh.size === 0) return [];
+      return this.#end(header, ending, fresh, opened).map((share) => ({ ...share, flow }));
     });
     this.#store(bundle, onward, shares);
+    for (const flow of flows) this.#order.review(flow);
     for (const { leg } of endings) this.#pauseIfFull(leg, header.priority);
     return true;
   }
@@ -100,7 +117,13 @@ export class Router {
       return true;
     }
     if (!this.#ledger.ready([flow], wake)) return false;
-    const count = numbers.reduce((sum, range) => sum + this.#ledger.takeIn(flow, range).size, 0);
+    this.#ledger.follow(flow, arrived.predecessor);
+    let count = 0;
+    for (const range of numbers) {
+      if (reason === DEAD_LETTERED) this.#ledger.excuse(flow, range);
+      else count += this.#ledger.takeIn(flow, range).size;
+    }
+    this.#order.review(flow);
     if (count === 0 || reason === "reassigned") return true;
     const queue =
       !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#queues.provide(flow.queue);
@@ -109,6 +132,19 @@ export class Router {
       count,
     );
     return true;
+  }
+
+  /** Whether the strict queues that a leg leads to can tell if it is in order. If not, ask again from `wake`. */
+  #canOrder(leg: Leg, flow: Flow, audience: Audience | undefined, wake: () => void): boolean {
+    if (leg.node !== this.#plan.node) return true;
+    // This is true whether or not the bundle is taken now.
+    this.#ledger.follow(flow, leg.predecessor);
+    const names = leg.queue === FAN_OUT ? [...(audience?.keys() ?? [])] : [queueOf(leg)];
+    return this.#order.ready(
+      names.flatMap((name) => this.#queues.local(name) ?? []),
+      flow,
+      wake,
+    );
   }
 
   *#open(bundle: Bundle): Work<Opened> {
@@ -124,6 +160,8 @@ export class Router {
   /** A leg ends here, in the queues that want it or for a reason in the dead letters. */
   #end(header: Header, { leg, reason }: Ending, offsets: Ranges, { messages, audience }: Opened): Share[] {
     const { deadLetters, undelivered } = this.#queues;
+    // A strict queue at the far end would otherwise wait for them.
+    if (reason) this.#queues.towards(leg.node)?.voids.add(voidOf(header, leg, DEAD_LETTERED));
     if (!messages) {
       // Refusing it would only bring it back, and block the link for good.
       deadLetters.tally.removed("lost", offsets.size);
@@ -153,7 +191,7 @@ export class Router {
   }
 
   /** The block is stored once, however many entries it gets. */
-  #store({ header, block }: Bundle, onward: readonly Onward[], shares: readonly Share[]): void {
+  #store({ header, block }: Bundle, onward: readonly Onward[], shares: readonly Placed[]): void {
     const holders = onward.length + shares.length;
     if (holders === 0) return;
     const { blocks, clock } = this.#context;
@@ -171,11 +209,11 @@ export class Router {
       });
     }
     const copies = (header.copies || 1) * shares.filter(mayBeAnswered).length;
-    for (const { queue, leg, topics, offsets, reason } of shares) {
+    for (const { queue, leg, topics, offsets, reason, flow } of shares) {
       const expiresAt = reason ? undefined : header.expiresAt;
       const keepLatest = reason || topics.length === 0 ? undefined : header.keepLatest;
       const deadLetter = reason && { code: reason.code, message: reason.message };
-      queue.append({
+      const arrival = {
         ...stored,
         header: {
           ...header,
@@ -187,7 +225,9 @@ export class Router {
         },
         offsets,
         deadLetter,
-      });
+      };
+      if (flow) this.#order.append(queue, flow, arrival);
+      else queue.append(arrival);
       if (reason) this.#warnOfDeadLetters(leg, reason);
     }
   }

@@ -82,7 +82,7 @@ export class Run {
     const { committer, blocks, pauses } = context;
     const queues = new Queues(context, plan, saved);
     const interest = new Interest({ context, plan, run, random, log, queues }, saved);
-    const router = new Router(context, plan, queues, interest.local, log);
+    const router = new Router(context, plan, queues, interest.local, log, saved);
     const space = new Space({ plan, store, blocks, scope, log, changed: (to) => this.#ration(to) }, usage);
     const origin = originOf({ context, plan, run, queues, interest, router, space }, saved);
     this.id = run;
@@ -205,7 +205,7 @@ function originOf(
   };
   const vantage = vantageOf(plan, queues, context.pauses);
   const chooser = new Chooser(outlook, vantage);
-  const numbering = new Numbering(context, run, saved.lineage);
+  const numbering = new Numbering(context, run, saved);
   const dispatcher = new Dispatcher({ ...parts, directory, chooser, vantage, numbering });
   return new Origin({
     ...parts,

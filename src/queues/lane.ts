@@ -42,8 +42,14 @@ export class Lane {
   /** Those waiting for the read under way, if there is one. */
   #reading: Set<() => void> | undefined;
 
-  constructor(context: QueueContext, target: Target, priority: number, record?: LaneRecord) {
-    this.name = laneName(target, priority);
+  constructor(
+    context: QueueContext,
+    target: Target,
+    priority: number,
+    record?: LaneRecord,
+    name = laneName(target, priority),
+  ) {
+    this.name = name;
     this.target = { node: target.node, queue: target.queue };
     this.priority = priority;
     this.#context = context;

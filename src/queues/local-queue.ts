@@ -2,6 +2,7 @@ import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.j
 import { formatTarget, hasExpired, MAX_COUNTED_ATTEMPTS } from "../model/bundle.js";
 import type { Bundle, Target } from "../model/bundle.js";
 import type { Removal } from "../model/flow.js";
+import { FAN_OUT } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
 import { plural } from "../model/text.js";
 import { DAMAGED } from "../store/block-cache.js";
@@ -11,6 +12,7 @@ import type { DeliverySink, Verdict } from "./consumer.js";
 import type { QueueContext } from "./context.js";
 import { bytesOf, describeMessages } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
+import type { Hold } from "./hold.js";
 import { Lane } from "./lane.js";
 import { pace } from "./pace.js";
 import { Tally } from "./tally.js";
@@ -35,6 +37,8 @@ export class LocalQueue {
   readonly name: string;
   readonly settings: QueueSettings;
   readonly tally: Tally;
+  /** By flow, what strict order holds back. It is no part of `depth`, `bytes` or `lanes`, so fills no limit. */
+  readonly holds = new Map<string, Hold>();
   /** Hears of every change. */
   listener: ((queue: LocalQueue) => void) | undefined;
   readonly #context: QueueContext;
@@ -45,6 +49,8 @@ export class LocalQueue {
   #leased = 0;
   #leasedBytes = 0;
   #suspended = false;
+  /** Whether the disk had a limit for lanes when the holds were last looked at. */
+  #rationed = false;
   readonly #setAside: { level: WaitingMessages; open: OpenEntry; offsets: Range }[] = [];
 
   constructor(context: QueueContext, queue: string, settings: QueueSettings, record?: QueueRecord) {
@@ -65,6 +71,11 @@ export class LocalQueue {
 
   get bytes(): number {
     return this.#levels.reduce((sum, { lane }) => sum + lane.bytes, 0);
+  }
+
+  /** Messages that are held back. */
+  get held(): number {
+    return [...this.holds.values()].reduce((sum, hold) => sum + hold.depth, 0);
   }
 
   /** Messages that consumers hold. */
@@ -155,11 +166,18 @@ export class LocalQueue {
     this.advance();
   }
 
-  /** Removes the messages that are waiting now, and says how many that was. */
+  /** Removes the messages that are waiting or held back now, and says how many that was. */
   async purge(): Promise<number> {
     this.#restoreSetAside(() => true);
     const ends = new Map(this.#levels.map((level) => [level, level.lane.tail]));
     let purged = 0;
+    const holds = Array.from(this.holds.values(), (hold) =>
+      hold.purge((count) => {
+        purged += count;
+        this.tally.removed("purged", count);
+        this.advance();
+      }),
+    );
     await pace(this.#context.committer, (wake) => {
       for (const [level, end] of ends) {
         const open = level.oldest(wake);
@@ -174,6 +192,7 @@ export class LocalQueue {
       }
       return "done";
     });
+    await Promise.all(holds);
     return purged;
   }
 
@@ -320,11 +339,27 @@ export class LocalQueue {
     const full =
       whenFull === "hold" &&
       (pauses.isOver(this.name, this.depth, maxDepth) || pauses.isOver(this.name, this.bytes, maxBytes));
-    pauses.set(this.name, full ? `${this.name} is full` : undefined);
+    const short = this.#reviewHolds();
+    pauses.set(this.name, full ? `${this.name} is full` : short);
     for (const { lane } of this.#levels) {
       const reason = pauses.diskReason(lane, node);
       pauses.set(lane.name, reason);
       pauses.setFanOut(lane, [node], reason);
     }
+  }
+
+  /** What is held back does take disk. Returns why that calls for a pause of this queue, if it does. */
+  #reviewHolds(): string | undefined {
+    const { pauses, node } = this.#context;
+    if (!this.#rationed && pauses.laneLimitBytes === Infinity) return undefined;
+    this.#rationed = pauses.laneLimitBytes < Infinity;
+    let short: string | undefined;
+    for (const hold of this.holds.values()) {
+      const { queue, priority } = hold.flow;
+      const reason = pauses.diskReason(hold, node);
+      if (queue === FAN_OUT) pauses.setFanOut({ name: hold.name, priority }, [node], reason);
+      else short ??= reason;
+    }
+    return short;
   }
 }

@@ -16,6 +16,7 @@ import type { Plan } from "../routing/plan.js";
 import { DEFAULT_QUEUE } from "../topology/topology.js";
 import type { QueueSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
+import { parseHeldLane } from "./hold.js";
 import { Lane } from "./lane.js";
 import { LocalQueue } from "./local-queue.js";
 import type { SavedState } from "./saved-state.js";
@@ -63,7 +64,9 @@ export class Queues implements Iterable<Queue> {
     for (const [name, record] of saved.lanes) {
       const { target, priority } = parseLaneName(name);
       const onward = target.queue === FAN_OUT ? this.transmit(target.node) : this.towards(target.node);
-      if (target.node === plan.node) this.#restored(target.queue).restore(priority, record);
+      // The lanes of a hold are for StrictOrder to take over, which needs their queue.
+      if (parseHeldLane(name)) this.#restored(target.queue);
+      else if (target.node === plan.node) this.#restored(target.queue).restore(priority, record);
       else if (onward) onward.restore(target, priority, record);
       else this.stranded.push(new Lane(context, target, priority, record));
     }

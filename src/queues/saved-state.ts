@@ -3,7 +3,9 @@ import {
   CounterSchema,
   DamageRecordSchema,
   DirectoryRecordSchema,
+  FlowRecordSchema,
   HistoryRecordSchema,
+  HoldRecordSchema,
   LaneRecordSchema,
   LineageRecordSchema,
   LinkPauseRecordSchema,
@@ -12,7 +14,9 @@ import {
 } from "../gen/hopmq/store/v1/records_pb.js";
 import type {
   DirectoryRecord,
+  FlowRecord,
   HistoryRecord,
+  HoldRecord,
   LaneRecord,
   QueueRecord,
   TotalsRecord,
@@ -22,6 +26,7 @@ import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_
 import type { DurableBinding, Keepsake } from "../gen/hopmq/v1/directory_pb.js";
 import { readVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
+import { FAN_OUT } from "../model/names.js";
 import type { Damage } from "../store/damage-log.js";
 import { DAMAGE_KEY, HISTORY_KEY, LINEAGE_KEY, PREFIX, PRODUCERS_KEY, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
@@ -32,6 +37,9 @@ export interface SavedState {
   readonly totals: TotalsRecord;
   readonly lanes: ReadonlyMap<string, LaneRecord>;
   readonly queues: ReadonlyMap<string, QueueRecord>;
+  readonly holds: ReadonlyMap<string, HoldRecord>;
+  /** How far each fan-out flow has been numbered, by its lane's name less the leading `*`. */
+  readonly fanOutFlows: ReadonlyMap<string, FlowRecord>;
   readonly voids: readonly Void[];
   readonly pausedLinks: ReadonlySet<string>;
   /** How many producer ids have been given out. */
@@ -68,6 +76,8 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const state = {
     lanes: await read(PREFIX.lane, LaneRecordSchema),
     queues: await read(PREFIX.queue, QueueRecordSchema),
+    holds: await read(PREFIX.hold, HoldRecordSchema),
+    fanOutFlows: await read(PREFIX.flow + FAN_OUT, FlowRecordSchema),
     voids: Array.from((await read(PREFIX.void, VoidSchema)).values(), readVoid),
     pausedLinks: new Set((await read(PREFIX.linkPause, LinkPauseRecordSchema)).keys()),
     producers: Number(producers?.value ?? 0),

@@ -43,7 +43,9 @@ const { PREFIX } = keys;
 const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string][] = [
   [PREFIX.holders, records.CounterSchema, "a count is lost, but no message"],
   [PREFIX.ledger, records.LedgerRecordSchema, "a message of that flow that comes again is delivered again"],
-  [PREFIX.flow, records.FlowRecordSchema, "a count is lost, but no message"],
+  [PREFIX.flow, records.FlowRecordSchema, "the next messages of that lane may overtake earlier ones"],
+  [PREFIX.passed, records.PassedRecordSchema, "a strict queue may wait again for what it had given up"],
+  [PREFIX.hold, records.HoldRecordSchema, "a strict queue begins its wait again"],
   [PREFIX.producer, records.ProducerRecordSchema, "that client's sends in doubt stay in doubt"],
   [PREFIX.queue, records.QueueRecordSchema, "that queue's counts of removed messages are lost"],
   [PREFIX.linkPause, records.LinkPauseRecordSchema, "that link is no longer paused"],

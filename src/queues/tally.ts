@@ -13,16 +13,22 @@ export class Tally {
   readonly #key: string;
   readonly #removed: Map<string, bigint>;
   readonly #voided: Map<string, bigint>;
+  #gapsTimedOut: bigint;
 
   constructor(committer: Committer, queue: string, record?: QueueRecord) {
     this.#committer = committer;
     this.#key = PREFIX.queue + queue;
     this.#removed = new Map(Object.entries(record?.removed ?? {}));
     this.#voided = new Map(Object.entries(record?.voided ?? {}));
+    this.#gapsTimedOut = record?.gapsTimedOut ?? 0n;
   }
 
-  get counts(): Pick<QueueRecord, "removed" | "voided"> {
-    return { removed: Object.fromEntries(this.#removed), voided: Object.fromEntries(this.#voided) };
+  get counts(): Pick<QueueRecord, "removed" | "voided" | "gapsTimedOut"> {
+    return {
+      removed: Object.fromEntries(this.#removed),
+      voided: Object.fromEntries(this.#voided),
+      gapsTimedOut: this.#gapsTimedOut,
+    };
   }
 
   /** Messages were removed from this queue. */
@@ -34,6 +40,12 @@ export class Tally {
   voided(reason: string, count: number): void {
     const known = this.#voided.has(reason) || this.#voided.size < MAX_REASONS;
     this.#add(this.#voided, known ? reason : "other", count);
+  }
+
+  /** This queue has stopped waiting for messages that strict order called for. */
+  gapTimedOut(): void {
+    this.#gapsTimedOut++;
+    this.save();
   }
 
   save(): void {

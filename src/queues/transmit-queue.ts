@@ -2,7 +2,7 @@ import assert from "node:assert";
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import { formatTarget, hasExpired } from "../model/bundle.js";
 import type { Header, Leg, Target } from "../model/bundle.js";
-import { flowOf, laneName, numbersOf } from "../model/flow.js";
+import { laneName, voidOf } from "../model/flow.js";
 import type { Removal } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
 import { FAN_OUT, transmitQueueName } from "../model/names.js";
@@ -367,9 +367,7 @@ export class TransmitQueue {
   }
 
   #void(state: LaneState, header: Header, legs: readonly Leg[], reason: Removal): void {
-    for (const leg of legs) {
-      this.voids.add({ flow: flowOf(header, leg), reason, numbers: [numbersOf(header, leg)], hops: 0 });
-    }
+    for (const leg of legs) this.voids.add(voidOf(header, leg, reason));
     state.unsavedVoids++;
     this.#context.committer.afterCommit(() => this.#voidSaved(state));
   }

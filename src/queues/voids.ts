@@ -85,7 +85,7 @@ export class Voids {
       latest: added,
     };
     this.#pending.set(key, pending);
-    pending.latest = added;
+    pending.latest = { ...added, predecessor: added.predecessor ?? pending.latest.predecessor };
     for (const { start, end } of added.numbers) pending.numbers.add(start, end);
     return pending;
   }

@@ -13,10 +13,12 @@ import { HopmqError } from "../model/errors.js";
 import { MAX_PEEK } from "../model/limits.js";
 import { parseName } from "../model/names.js";
 import { didYouMean } from "../model/text.js";
-import { readNumber } from "../model/wire.js";
-import { createQueue, deleteQueue, findQueue, purgeQueue } from "../node/manage-queues.js";
+import { readNumber, writeRanges } from "../model/wire.js";
+import { createQueue, deleteQueue, depthOf, findQueue, purgeQueue } from "../node/manage-queues.js";
 import type { Removed } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
+import type { Lane } from "../queues/lane.js";
+import type { LocalQueue } from "../queues/local-queue.js";
 import { oldestArrival, peek } from "../queues/peek.js";
 import type { Queue } from "../queues/queues.js";
 import type { Door } from "../transport/network.js";
@@ -64,13 +66,14 @@ export function adminDoors(door: AdminDoor): Door[] {
 }
 
 async function summarise({ scope }: Run, queue: Queue): Promise<MessageInitShape<typeof QueueSummarySchema>> {
-  const { name, depth, bytes, consumers } = queue;
-  const arrivedAtMs = await oldestArrival(queue.lanes);
+  const { name, consumers } = queue;
+  const lanes = everyLane(queue);
+  const arrivedAtMs = await oldestArrival(lanes);
   return {
     name,
     kind: queue.kind === "local" ? QueueKind.LOCAL : QueueKind.TRANSMIT,
-    depth: BigInt(depth),
-    bytes: BigInt(bytes),
+    depth: BigInt(depthOf(queue)),
+    bytes: BigInt(lanes.reduce((sum, { bytes }) => sum + bytes, 0)),
     oldestMs:
       arrivedAtMs === undefined
         ? undefined
@@ -87,6 +90,7 @@ async function describe(run: Run, queue: Queue): Promise<MessageInitShape<typeof
   const deepest = queue.lanes.sort((a, b) => b.depth - a.depth).slice(0, LANES_SHOWN);
   return {
     ...queue.tally.counts,
+    ...(queue.kind === "local" && describeOrder(queue)),
     inFlight: BigInt(queue.inFlight),
     maxDepth: maxDepth === Infinity ? undefined : BigInt(maxDepth),
     maxBytes: maxBytes === Infinity ? undefined : BigInt(maxBytes),
@@ -102,6 +106,32 @@ async function describe(run: Run, queue: Queue): Promise<MessageInitShape<typeof
   };
 }
 
+function describeOrder({
+  settings,
+  held,
+  holds,
+}: LocalQueue): Pick<MessageInitShape<typeof GetQueueResponseSchema>, "gapTimeoutMs" | "held" | "holds"> {
+  const longest = [...holds.values()].sort((a, b) => b.waitedMs - a.waitedMs).slice(0, LANES_SHOWN);
+  return {
+    gapTimeoutMs: settings.gapTimeoutMs === undefined ? undefined : BigInt(Math.round(settings.gapTimeoutMs)),
+    held: BigInt(held),
+    holds: longest.map(({ flow, depth, gap, waitedMs }) => ({
+      origin: flow.origin,
+      priority: flow.priority,
+      depth: BigInt(depth),
+      missing: gap && writeRanges([gap])[0],
+      run: gap?.flow.run,
+      waitedMs: BigInt(Math.floor(waitedMs)),
+    })),
+  };
+}
+
+/** With those of what strict order holds back. */
+function everyLane(queue: Queue): Lane[] {
+  const holds = queue.kind === "local" ? [...queue.holds.values()] : [];
+  return [...queue.lanes, ...holds.flatMap((hold) => hold.lanes)];
+}
+
 async function peekQueue(
   run: Run,
   { queue, count, cursor }: PeekQueueRequest,
@@ -109,7 +139,7 @@ async function peekQueue(
   if (count < 1 || count > MAX_PEEK)
     throw new HopmqError("BAD_ARGUMENT", `Peek at 1 to ${MAX_PEEK} messages.`);
   const from = cursor && { ...cursor, position: readNumber(cursor.position) };
-  const page = await peek(run.context.committer, findQueue(run, queue).lanes, count, from);
+  const page = await peek(run.context.committer, everyLane(findQueue(run, queue)), count, from);
   return {
     deliveries: page.deliveries.map((delivery) => writeDelivery(delivery, run)),
     cursor: page.cursor && { ...page.cursor, position: BigInt(page.cursor.position) },

@@ -15,6 +15,8 @@ export const PREFIX = {
   entry: "e/",
   /** LedgerRecord */
   ledger: "f/",
+  /** PassedRecord */
+  passed: "g/",
   /** hopmq.v1.Keepsake, by the neighbour that it is kept for */
   keepsake: "h/",
   /** LatestRecord */
@@ -33,6 +35,8 @@ export const PREFIX = {
   binding: "u/",
   /** hopmq.v1.Void */
   void: "v/",
+  /** HoldRecord */
+  hold: "w/",
 } as const;
 
 /** Identity */

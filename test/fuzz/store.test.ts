@@ -10,10 +10,19 @@ const { getNode, purgeQueue, setLinkPaused } = AdminService.method;
 /** mq1 crashes with records of every kind on its disk. `owed` is what is still to be delivered, by id. */
 async function crashedNode() {
   const sites = await startSites(
-    { mq1: { max_message: "1KiB" }, mq2: {} },
+    { mq1: { max_message: "1KiB", queues: { strict: { order: "strict", gap_timeout: "2s" } } }, mq2: {} },
     { topics: { t: { keep: "latest" } } },
   );
-  const [near, far] = [await sites.connect("mq1"), await sites.connect("mq2")];
+  const far = await sites.connect("mq2");
+  // A wipe leaves a gap in two flows. One of them will have timed out, and the other will be holding a message.
+  for (const priority of [4, 5]) await far.send("strict@mq1", "wiped", { priority });
+  await sites.until(async () => (await sites.queue("to_mq1@mq2")).depth === 0);
+  sites.crash("mq1");
+  sites.disk("mq1").restore(new Map());
+  await sites.start("mq1");
+  const near = await sites.connect("mq1");
+  await far.send("strict@mq1", "given up", { priority: 5 });
+  await take(near, "strict", 1);
   const owed = new Map<string, string>();
   const send = async (mq: typeof near, address: string, bodies: string[]) => {
     for (const [index, { id }] of (await sendAll(mq, address, bodies)).entries())
@@ -25,6 +34,7 @@ async function crashedNode() {
   await sites.pass(100);
   // The long one is dead-lettered, so two entries share this block.
   await send(far, "q@mq1", ["short", "long".repeat(300)]);
+  await send(far, "strict@mq1", ["held"]);
   await sites.until(async () => (await sites.queue("to_mq1@mq2")).depth === 0);
   await sites.ask("mq1", setLinkPaused, { peer: "mq2", paused: true });
   await near.send("q@mq2", "becomes a void");
@@ -49,7 +59,7 @@ async function survive(damage: (records: Map<string, Uint8Array>) => number) {
   const arrived: [id: string, body: string][] = [];
   const collect = (mq: typeof near, queue: string) =>
     mq.consume(queue, (message) => arrived.push([message.id, message.text()]));
-  for (const queue of ["p", "q", "dead-letters"]) collect(near, queue);
+  for (const queue of ["p", "q", "strict", "dead-letters"]) collect(near, queue);
   collect(far, "q");
   // Damage that is met on the way ends a run, and the call with it.
   const unpause = () => sites.ask("mq1", setLinkPaused, { peer: "mq2", paused: false }).catch(() => false);

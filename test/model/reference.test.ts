@@ -78,6 +78,9 @@ const ROWS: Record<string, string> = {
   MAX_WATCH_DEPTH: "Messages waiting",
   MAX_WATCH_BYTES: "Bytes waiting",
   MAX_NEWS_BYTES: "News of",
+  MAX_ORDERED_RUNS: "Runs of",
+  MAX_HELD_LANES: "Routes that",
+  MAX_TIMED_GAPS: "Gaps in",
   MAX_VOID_RANGES: "Ranges",
   MAX_PAUSES: "Lanes paused",
 };

@@ -4,6 +4,7 @@ import { VoidSchema } from "../../src/gen/hopmq/v1/bundle_pb.js";
 import { DurableBindingSchema, KeepsakeSchema } from "../../src/gen/hopmq/v1/directory_pb.js";
 import type { Change } from "../../src/gen/hopmq/v1/directory_pb.js";
 import { decodeBlock, propertiesAt } from "../../src/model/block.js";
+import { DEAD_LETTERED } from "../../src/model/flow.js";
 import { readEntry } from "../../src/queues/entry.js";
 import { blockKey, HISTORY_KEY, PREFIX } from "../../src/store/keys.js";
 import type { Contents } from "../../src/store/memory-disk.js";
@@ -70,6 +71,7 @@ export function inventoryOf(node: string, contents: Contents): Inventory {
       assert(record, `${key} at ${node} is damaged`);
       const count = record.numbers.reduce((sum, { start, end }) => sum + Number(end - start), 0);
       const { queue, reason } = record;
+      if (reason === DEAD_LETTERED) continue;
       counts.push({ queue: `${queue}@${record.node}`, kind: "travelling", reason, messages: count });
     } else if (key.startsWith(PREFIX.binding)) {
       const record = decodeRecord(key, DurableBindingSchema, value);

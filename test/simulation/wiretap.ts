@@ -4,6 +4,7 @@ import type { Void } from "../../src/gen/hopmq/v1/bundle_pb.js";
 import { FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import { unpackCargo } from "../../src/link/frames.js";
 import { messageId, readHeader } from "../../src/model/bundle.js";
+import { DEAD_LETTERED } from "../../src/model/flow.js";
 import { MAX_HOPS } from "../../src/model/limits.js";
 import type { Sighting } from "../../src/testing/memory-network.js";
 import type { World } from "./world.js";
@@ -44,6 +45,12 @@ export class Wiretap {
     return this.#spentVoids.get(queue)?.size ?? 0;
   }
 
+  /** Whether any void or notice met the hop limit. */
+  get hasLostVoids(): boolean {
+    this.#read();
+    return this.#spentVoids.size > 0;
+  }
+
   #read(): void {
     for (const { from, to, atMs, frame } of this.#unread.splice(0)) {
       for (const { header, void: voided } of unpackCargo(fromBinary(FrameSchema, frame)) ?? []) {
@@ -58,9 +65,10 @@ export class Wiretap {
     }
   }
 
-  #noteSpent({ queue, node, origin, run, priority, numbers }: Void): void {
+  #noteSpent({ queue, node, origin, run, priority, numbers, reason }: Void): void {
     const spent = this.#spentVoids.get(`${queue}@${node}`) ?? new Set();
     this.#spentVoids.set(`${queue}@${node}`, spent);
+    if (reason === DEAD_LETTERED) return;
     for (const { start, end } of numbers) {
       for (let number = start; number < end; number++) spent.add(`${origin} ${run} ${priority} ${number}`);
     }

@@ -1,7 +1,8 @@
 import { AdminService, QueueKind } from "../../gen/hopmq/v1/admin_pb.js";
-import type { QueueSummary } from "../../gen/hopmq/v1/admin_pb.js";
+import type { HoldSummary, QueueSummary } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueAddress, parseQueueReference } from "../../model/address.js";
 import { demand } from "../../model/errors.js";
+import { Ranges } from "../../model/ranges.js";
 import { plural, withCommas } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
@@ -19,6 +20,15 @@ interface Queue {
   readonly bytes: number;
   readonly oldestMs: number | null;
   readonly consumers: number;
+}
+
+interface Hold {
+  readonly origin: string;
+  readonly priority: number;
+  readonly depth: number;
+  /** Null while the messages are being released. */
+  readonly gap: { readonly run: string; readonly first: number; readonly last: number } | null;
+  readonly waitedMs: number;
 }
 
 interface RemovalOptions extends GlobalOptions {
@@ -53,6 +63,11 @@ export async function show(name: string, options: GlobalOptions): Promise<void> 
     maxDepth: numberOrNull(answer.maxDepth),
     maxBytes: numberOrNull(answer.maxBytes),
     whenFull: answer.whenFull,
+    order: answer.gapTimeoutMs === undefined ? "arrival" : "strict",
+    gapTimeoutMs: numberOrNull(answer.gapTimeoutMs),
+    held: Number(answer.held),
+    holds: answer.holds.map(readHold),
+    gapsTimedOut: Number(answer.gapsTimedOut),
     removed: readCounts(answer.removed),
     voided: readCounts(answer.voided),
     lanes: answer.lanes.map(({ target, priority, depth, bytes, paused }) => ({
@@ -73,6 +88,11 @@ export async function show(name: string, options: GlobalOptions): Promise<void> 
     "Max depth": queue.maxDepth === null ? "none" : withCommas(queue.maxDepth),
     "Max size": queue.maxBytes === null ? "none" : formatSize(queue.maxBytes) + perLane,
     "When full": queue.whenFull,
+    ...(queue.gapTimeoutMs !== null && {
+      Order: `strict, with a gap_timeout of ${formatDuration(queue.gapTimeoutMs)}`,
+      "Held back": plural(queue.held, "message"),
+      "Gaps timed out": withCommas(queue.gapsTimedOut),
+    }),
     "Removed here": formatCounts(queue.removed),
     "Removed on the way": formatCounts(queue.voided),
   });
@@ -83,7 +103,15 @@ export async function show(name: string, options: GlobalOptions): Promise<void> 
     { title: "SIZE", text: ({ bytes }) => formatSize(bytes), align: "right" },
     { title: "PAUSED", text: ({ paused }) => paused || "no" },
   ]);
-  await printResult(options, queue, queue.lanes.length > 0 ? `${fields}\n\n${lanes}` : fields);
+  const holds = formatTable(queue.holds, [
+    { title: "HELD FROM", text: ({ origin }) => origin },
+    { title: "PRIORITY", text: ({ priority }) => String(priority), align: "right" },
+    { title: "DEPTH", text: ({ depth }) => withCommas(depth), align: "right" },
+    { title: "WAITED", text: ({ waitedMs }) => formatDuration(waitedMs), align: "right" },
+    { title: "FOR NUMBERS", text: formatGap },
+  ]);
+  const tables = [...(queue.lanes.length > 0 ? [lanes] : []), ...(queue.holds.length > 0 ? [holds] : [])];
+  await printResult(options, queue, [fields, ...tables].join("\n\n"));
 }
 
 export async function create(name: string, options: GlobalOptions): Promise<void> {
@@ -161,6 +189,15 @@ function readQueue({ name, kind, depth, bytes, oldestMs, consumers }: QueueSumma
     oldestMs: numberOrNull(oldestMs),
     consumers,
   };
+}
+
+function readHold({ origin, priority, depth, missing, run, waitedMs }: HoldSummary): Hold {
+  const gap = missing ? { run, first: Number(missing.start), last: Number(missing.end) - 1 } : null;
+  return { origin, priority, depth: Number(depth), gap, waitedMs: Number(waitedMs) };
+}
+
+function formatGap({ gap }: Hold): string {
+  return gap ? `${new Ranges([{ start: gap.first, end: gap.last + 1 }]).toString()} of run ${gap.run}` : "-";
 }
 
 function numberOrNull(value: bigint | undefined): number | null {

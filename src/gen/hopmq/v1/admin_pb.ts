@@ -6,6 +6,8 @@
 
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Range } from "./bundle_pb.js";
+import { file_hopmq_v1_bundle } from "./bundle_pb.js";
 import type { Delivery } from "./messaging_pb.js";
 import { file_hopmq_v1_messaging } from "./messaging_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/admin.proto.
  */
 export const file_hopmq_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRob3BtcS92MS9hZG1pbi5wcm90bxIIaG9wbXEudjEiEAoOR2V0Tm9kZVJlcXVlc3QigAIKD0dldE5vZGVSZXNwb25zZRIPCgduZXR3b3JrGAEgASgJEgwKBG5vZGUYAiABKAkSCwoDcnVuGAMgASgJEhIKCmhlbGRfYnl0ZXMYBCABKAQSFgoOY2FwYWNpdHlfYnl0ZXMYBSABKAQSIAoGZGFtYWdlGAYgAygLMhAuaG9wbXEudjEuRGFtYWdlEj8KC3VuZGVsaXZlcmVkGAcgAygLMiouaG9wbXEudjEuR2V0Tm9kZVJlc3BvbnNlLlVuZGVsaXZlcmVkRW50cnkaMgoQVW5kZWxpdmVyZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIjIKBkRhbWFnZRITCgtmb3VuZF9hdF9tcxgBIAEoBBITCgtkZXNjcmlwdGlvbhgCIAEoCSITChFMaXN0UXVldWVzUmVxdWVzdCI8ChJMaXN0UXVldWVzUmVzcG9uc2USJgoGcXVldWVzGAEgAygLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5IpYBCgxRdWV1ZVN1bW1hcnkSDAoEbmFtZRgBIAEoCRIhCgRraW5kGAIgASgOMhMuaG9wbXEudjEuUXVldWVLaW5kEg0KBWRlcHRoGAMgASgEEg0KBWJ5dGVzGAQgASgEEhYKCW9sZGVzdF9tcxgFIAEoBEgAiAEBEhEKCWNvbnN1bWVycxgGIAEoDUIMCgpfb2xkZXN0X21zIiAKD0dldFF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSKkAwoQR2V0UXVldWVSZXNwb25zZRInCgdzdW1tYXJ5GAEgASgLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5EhEKCWluX2ZsaWdodBgCIAEoBBIWCgltYXhfZGVwdGgYAyABKARIAIgBARIWCgltYXhfYnl0ZXMYBCABKARIAYgBARIRCgl3aGVuX2Z1bGwYBSABKAkSJAoFbGFuZXMYBiADKAsyFS5ob3BtcS52MS5MYW5lU3VtbWFyeRI4CgdyZW1vdmVkGAcgAygLMicuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5SZW1vdmVkRW50cnkSNgoGdm9pZGVkGAggAygLMiYuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5Wb2lkZWRFbnRyeRouCgxSZW1vdmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtWb2lkZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBQgwKCl9tYXhfZGVwdGhCDAoKX21heF9ieXRlcyJdCgtMYW5lU3VtbWFyeRIOCgZ0YXJnZXQYASABKAkSEAoIcHJpb3JpdHkYAiABKA0SDQoFZGVwdGgYAyABKAQSDQoFYnl0ZXMYBCABKAQSDgoGcGF1c2VkGAUgASgJIlYKEFBlZWtRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDQoFY291bnQYAiABKA0SJAoGY3Vyc29yGAMgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJhChFQZWVrUXVldWVSZXNwb25zZRImCgpkZWxpdmVyaWVzGAEgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSJAoGY3Vyc29yGAIgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJOCgpQZWVrQ3Vyc29yEhAKCHByaW9yaXR5GAEgASgNEgwKBGxhbmUYAiABKAkSEAoIcG9zaXRpb24YAyABKAQSDgoGb2Zmc2V0GAQgASgNIiMKEkNyZWF0ZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSI0ChNDcmVhdGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHY3JlYXRlZBgCIAEoCCI0ChJEZWxldGVRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI1ChNEZWxldGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSEAoIbWVzc2FnZXMYAiABKAQiMwoRUHVyZ2VRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI0ChJQdXJnZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIQCghtZXNzYWdlcxgCIAEoBCISChBMaXN0TGlua3NSZXF1ZXN0IjkKEUxpc3RMaW5rc1Jlc3BvbnNlEiQKBWxpbmtzGAEgAygLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkisgEKC0xpbmtTdW1tYXJ5EgwKBHBlZXIYASABKAkSIgoFc3RhdGUYAiABKA4yEy5ob3BtcS52MS5MaW5rU3RhdGUSEAoIc2luY2VfbXMYAyABKAQSDgoGcmVhc29uGAQgASgJEhIKCmJ5dGVzX3NlbnQYBSABKAQSFgoOYnl0ZXNfcmVjZWl2ZWQYBiABKAQSDgoGYmFja3VwGAcgASgIEhMKC2ZhaWxlZF9vdmVyGAggASgIIjQKFFNldExpbmtQYXVzZWRSZXF1ZXN0EgwKBHBlZXIYASABKAkSDgoGcGF1c2VkGAIgASgIIjwKFVNldExpbmtQYXVzZWRSZXNwb25zZRIjCgRsaW5rGAEgASgLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkiRwoHQmluZGluZxIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJIjEKC0JpbmRSZXF1ZXN0EiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nIkMKDEJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIi8KDVVuYmluZFJlcXVlc3QSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCSJFCg5VbmJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIioKGExpc3RTdWJzY3JpcHRpb25zUmVxdWVzdBIOCgZjdXJzb3IYASABKAkidgoZTGlzdFN1YnNjcmlwdGlvbnNSZXNwb25zZRI0Cg1zdWJzY3JpcHRpb25zGAEgAygLMh0uaG9wbXEudjEuU3Vic2NyaXB0aW9uU3VtbWFyeRITCgt3YWl0aW5nX2ZvchgCIAMoCRIOCgZjdXJzb3IYAyABKAkibAoTU3Vic2NyaXB0aW9uU3VtbWFyeRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIgCgZzb3VyY2UYAiABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbGVhcm5lZBgDIAEoCCImChRMaXN0RGlyZWN0b3J5UmVxdWVzdBIOCgZjdXJzb3IYASABKAkiUgoVTGlzdERpcmVjdG9yeVJlc3BvbnNlEikKB2VudHJpZXMYASADKAsyGC5ob3BtcS52MS5EaXJlY3RvcnlFbnRyeRIOCgZjdXJzb3IYAiABKAkicgoORGlyZWN0b3J5RW50cnkSDwoHYWRkcmVzcxgBIAEoCRINCgVncm91cBgCIAEoCRINCgV3aGVyZRgDIAEoCRIgCgZzb3VyY2UYBCABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbWVtYmVycxgFIAMoCSpWCglRdWV1ZUtpbmQSGgoWUVVFVUVfS0lORF9VTlNQRUNJRklFRBAAEhQKEFFVRVVFX0tJTkRfTE9DQUwQARIXChNRVUVVRV9LSU5EX1RSQU5TTUlUEAIqfgoJTGlua1N0YXRlEhoKFkxJTktfU1RBVEVfVU5TUEVDSUZJRUQQABIRCg1MSU5LX1NUQVRFX1VQEAESEwoPTElOS19TVEFURV9ET1dOEAISFgoSTElOS19TVEFURV9TVEFMTEVEEAMSFQoRTElOS19TVEFURV9QQVVTRUQQBCpbCgZTb3VyY2USFgoSU09VUkNFX1VOU1BFQ0lGSUVEEAASEwoPU09VUkNFX1RPUE9MT0dZEAESEgoOU09VUkNFX0RVUkFCTEUQAhIQCgxTT1VSQ0VfV0FUQ0gQAzK9BwoMQWRtaW5TZXJ2aWNlEj4KB0dldE5vZGUSGC5ob3BtcS52MS5HZXROb2RlUmVxdWVzdBoZLmhvcG1xLnYxLkdldE5vZGVSZXNwb25zZRJHCgpMaXN0UXVldWVzEhsuaG9wbXEudjEuTGlzdFF1ZXVlc1JlcXVlc3QaHC5ob3BtcS52MS5MaXN0UXVldWVzUmVzcG9uc2USQQoIR2V0UXVldWUSGS5ob3BtcS52MS5HZXRRdWV1ZVJlcXVlc3QaGi5ob3BtcS52MS5HZXRRdWV1ZVJlc3BvbnNlEkQKCVBlZWtRdWV1ZRIaLmhvcG1xLnYxLlBlZWtRdWV1ZVJlcXVlc3QaGy5ob3BtcS52MS5QZWVrUXVldWVSZXNwb25zZRJKCgtDcmVhdGVRdWV1ZRIcLmhvcG1xLnYxLkNyZWF0ZVF1ZXVlUmVxdWVzdBodLmhvcG1xLnYxLkNyZWF0ZVF1ZXVlUmVzcG9uc2USSgoLRGVsZXRlUXVldWUSHC5ob3BtcS52MS5EZWxldGVRdWV1ZVJlcXVlc3QaHS5ob3BtcS52MS5EZWxldGVRdWV1ZVJlc3BvbnNlEkcKClB1cmdlUXVldWUSGy5ob3BtcS52MS5QdXJnZVF1ZXVlUmVxdWVzdBocLmhvcG1xLnYxLlB1cmdlUXVldWVSZXNwb25zZRJECglMaXN0TGlua3MSGi5ob3BtcS52MS5MaXN0TGlua3NSZXF1ZXN0GhsuaG9wbXEudjEuTGlzdExpbmtzUmVzcG9uc2USUAoNU2V0TGlua1BhdXNlZBIeLmhvcG1xLnYxLlNldExpbmtQYXVzZWRSZXF1ZXN0Gh8uaG9wbXEudjEuU2V0TGlua1BhdXNlZFJlc3BvbnNlEjUKBEJpbmQSFS5ob3BtcS52MS5CaW5kUmVxdWVzdBoWLmhvcG1xLnYxLkJpbmRSZXNwb25zZRI7CgZVbmJpbmQSFy5ob3BtcS52MS5VbmJpbmRSZXF1ZXN0GhguaG9wbXEudjEuVW5iaW5kUmVzcG9uc2USXAoRTGlzdFN1YnNjcmlwdGlvbnMSIi5ob3BtcS52MS5MaXN0U3Vic2NyaXB0aW9uc1JlcXVlc3QaIy5ob3BtcS52MS5MaXN0U3Vic2NyaXB0aW9uc1Jlc3BvbnNlElAKDUxpc3REaXJlY3RvcnkSHi5ob3BtcS52MS5MaXN0RGlyZWN0b3J5UmVxdWVzdBofLmhvcG1xLnYxLkxpc3REaXJlY3RvcnlSZXNwb25zZWIGcHJvdG8z", [file_hopmq_v1_messaging]);
+  fileDesc("ChRob3BtcS92MS9hZG1pbi5wcm90bxIIaG9wbXEudjEiEAoOR2V0Tm9kZVJlcXVlc3QigAIKD0dldE5vZGVSZXNwb25zZRIPCgduZXR3b3JrGAEgASgJEgwKBG5vZGUYAiABKAkSCwoDcnVuGAMgASgJEhIKCmhlbGRfYnl0ZXMYBCABKAQSFgoOY2FwYWNpdHlfYnl0ZXMYBSABKAQSIAoGZGFtYWdlGAYgAygLMhAuaG9wbXEudjEuRGFtYWdlEj8KC3VuZGVsaXZlcmVkGAcgAygLMiouaG9wbXEudjEuR2V0Tm9kZVJlc3BvbnNlLlVuZGVsaXZlcmVkRW50cnkaMgoQVW5kZWxpdmVyZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIjIKBkRhbWFnZRITCgtmb3VuZF9hdF9tcxgBIAEoBBITCgtkZXNjcmlwdGlvbhgCIAEoCSITChFMaXN0UXVldWVzUmVxdWVzdCI8ChJMaXN0UXVldWVzUmVzcG9uc2USJgoGcXVldWVzGAEgAygLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5IpYBCgxRdWV1ZVN1bW1hcnkSDAoEbmFtZRgBIAEoCRIhCgRraW5kGAIgASgOMhMuaG9wbXEudjEuUXVldWVLaW5kEg0KBWRlcHRoGAMgASgEEg0KBWJ5dGVzGAQgASgEEhYKCW9sZGVzdF9tcxgFIAEoBEgAiAEBEhEKCWNvbnN1bWVycxgGIAEoDUIMCgpfb2xkZXN0X21zIiAKD0dldFF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSKgBAoQR2V0UXVldWVSZXNwb25zZRInCgdzdW1tYXJ5GAEgASgLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5EhEKCWluX2ZsaWdodBgCIAEoBBIWCgltYXhfZGVwdGgYAyABKARIAIgBARIWCgltYXhfYnl0ZXMYBCABKARIAYgBARIRCgl3aGVuX2Z1bGwYBSABKAkSJAoFbGFuZXMYBiADKAsyFS5ob3BtcS52MS5MYW5lU3VtbWFyeRI4CgdyZW1vdmVkGAcgAygLMicuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5SZW1vdmVkRW50cnkSNgoGdm9pZGVkGAggAygLMiYuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5Wb2lkZWRFbnRyeRIbCg5nYXBfdGltZW91dF9tcxgJIAEoBEgCiAEBEgwKBGhlbGQYCiABKAQSJAoFaG9sZHMYCyADKAsyFS5ob3BtcS52MS5Ib2xkU3VtbWFyeRIWCg5nYXBzX3RpbWVkX291dBgMIAEoBBouCgxSZW1vdmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtWb2lkZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBQgwKCl9tYXhfZGVwdGhCDAoKX21heF9ieXRlc0IRCg9fZ2FwX3RpbWVvdXRfbXMigAEKC0hvbGRTdW1tYXJ5Eg4KBm9yaWdpbhgBIAEoCRIQCghwcmlvcml0eRgCIAEoDRINCgVkZXB0aBgDIAEoBBIgCgdtaXNzaW5nGAQgASgLMg8uaG9wbXEudjEuUmFuZ2USCwoDcnVuGAUgASgJEhEKCXdhaXRlZF9tcxgGIAEoBCJdCgtMYW5lU3VtbWFyeRIOCgZ0YXJnZXQYASABKAkSEAoIcHJpb3JpdHkYAiABKA0SDQoFZGVwdGgYAyABKAQSDQoFYnl0ZXMYBCABKAQSDgoGcGF1c2VkGAUgASgJIlYKEFBlZWtRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDQoFY291bnQYAiABKA0SJAoGY3Vyc29yGAMgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJhChFQZWVrUXVldWVSZXNwb25zZRImCgpkZWxpdmVyaWVzGAEgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSJAoGY3Vyc29yGAIgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJOCgpQZWVrQ3Vyc29yEhAKCHByaW9yaXR5GAEgASgNEgwKBGxhbmUYAiABKAkSEAoIcG9zaXRpb24YAyABKAQSDgoGb2Zmc2V0GAQgASgNIiMKEkNyZWF0ZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSI0ChNDcmVhdGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHY3JlYXRlZBgCIAEoCCI0ChJEZWxldGVRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI1ChNEZWxldGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSEAoIbWVzc2FnZXMYAiABKAQiMwoRUHVyZ2VRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI0ChJQdXJnZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIQCghtZXNzYWdlcxgCIAEoBCISChBMaXN0TGlua3NSZXF1ZXN0IjkKEUxpc3RMaW5rc1Jlc3BvbnNlEiQKBWxpbmtzGAEgAygLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkisgEKC0xpbmtTdW1tYXJ5EgwKBHBlZXIYASABKAkSIgoFc3RhdGUYAiABKA4yEy5ob3BtcS52MS5MaW5rU3RhdGUSEAoIc2luY2VfbXMYAyABKAQSDgoGcmVhc29uGAQgASgJEhIKCmJ5dGVzX3NlbnQYBSABKAQSFgoOYnl0ZXNfcmVjZWl2ZWQYBiABKAQSDgoGYmFja3VwGAcgASgIEhMKC2ZhaWxlZF9vdmVyGAggASgIIjQKFFNldExpbmtQYXVzZWRSZXF1ZXN0EgwKBHBlZXIYASABKAkSDgoGcGF1c2VkGAIgASgIIjwKFVNldExpbmtQYXVzZWRSZXNwb25zZRIjCgRsaW5rGAEgASgLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkiRwoHQmluZGluZxIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJIjEKC0JpbmRSZXF1ZXN0EiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nIkMKDEJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIi8KDVVuYmluZFJlcXVlc3QSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCSJFCg5VbmJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIioKGExpc3RTdWJzY3JpcHRpb25zUmVxdWVzdBIOCgZjdXJzb3IYASABKAkidgoZTGlzdFN1YnNjcmlwdGlvbnNSZXNwb25zZRI0Cg1zdWJzY3JpcHRpb25zGAEgAygLMh0uaG9wbXEudjEuU3Vic2NyaXB0aW9uU3VtbWFyeRITCgt3YWl0aW5nX2ZvchgCIAMoCRIOCgZjdXJzb3IYAyABKAkibAoTU3Vic2NyaXB0aW9uU3VtbWFyeRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIgCgZzb3VyY2UYAiABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbGVhcm5lZBgDIAEoCCImChRMaXN0RGlyZWN0b3J5UmVxdWVzdBIOCgZjdXJzb3IYASABKAkiUgoVTGlzdERpcmVjdG9yeVJlc3BvbnNlEikKB2VudHJpZXMYASADKAsyGC5ob3BtcS52MS5EaXJlY3RvcnlFbnRyeRIOCgZjdXJzb3IYAiABKAkicgoORGlyZWN0b3J5RW50cnkSDwoHYWRkcmVzcxgBIAEoCRINCgVncm91cBgCIAEoCRINCgV3aGVyZRgDIAEoCRIgCgZzb3VyY2UYBCABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbWVtYmVycxgFIAMoCSpWCglRdWV1ZUtpbmQSGgoWUVVFVUVfS0lORF9VTlNQRUNJRklFRBAAEhQKEFFVRVVFX0tJTkRfTE9DQUwQARIXChNRVUVVRV9LSU5EX1RSQU5TTUlUEAIqfgoJTGlua1N0YXRlEhoKFkxJTktfU1RBVEVfVU5TUEVDSUZJRUQQABIRCg1MSU5LX1NUQVRFX1VQEAESEwoPTElOS19TVEFURV9ET1dOEAISFgoSTElOS19TVEFURV9TVEFMTEVEEAMSFQoRTElOS19TVEFURV9QQVVTRUQQBCpbCgZTb3VyY2USFgoSU09VUkNFX1VOU1BFQ0lGSUVEEAASEwoPU09VUkNFX1RPUE9MT0dZEAESEgoOU09VUkNFX0RVUkFCTEUQAhIQCgxTT1VSQ0VfV0FUQ0gQAzK9BwoMQWRtaW5TZXJ2aWNlEj4KB0dldE5vZGUSGC5ob3BtcS52MS5HZXROb2RlUmVxdWVzdBoZLmhvcG1xLnYxLkdldE5vZGVSZXNwb25zZRJHCgpMaXN0UXVldWVzEhsuaG9wbXEudjEuTGlzdFF1ZXVlc1JlcXVlc3QaHC5ob3BtcS52MS5MaXN0UXVldWVzUmVzcG9uc2USQQoIR2V0UXVldWUSGS5ob3BtcS52MS5HZXRRdWV1ZVJlcXVlc3QaGi5ob3BtcS52MS5HZXRRdWV1ZVJlc3BvbnNlEkQKCVBlZWtRdWV1ZRIaLmhvcG1xLnYxLlBlZWtRdWV1ZVJlcXVlc3QaGy5ob3BtcS52MS5QZWVrUXVldWVSZXNwb25zZRJKCgtDcmVhdGVRdWV1ZRIcLmhvcG1xLnYxLkNyZWF0ZVF1ZXVlUmVxdWVzdBodLmhvcG1xLnYxLkNyZWF0ZVF1ZXVlUmVzcG9uc2USSgoLRGVsZXRlUXVldWUSHC5ob3BtcS52MS5EZWxldGVRdWV1ZVJlcXVlc3QaHS5ob3BtcS52MS5EZWxldGVRdWV1ZVJlc3BvbnNlEkcKClB1cmdlUXVldWUSGy5ob3BtcS52MS5QdXJnZVF1ZXVlUmVxdWVzdBocLmhvcG1xLnYxLlB1cmdlUXVldWVSZXNwb25zZRJECglMaXN0TGlua3MSGi5ob3BtcS52MS5MaXN0TGlua3NSZXF1ZXN0GhsuaG9wbXEudjEuTGlzdExpbmtzUmVzcG9uc2USUAoNU2V0TGlua1BhdXNlZBIeLmhvcG1xLnYxLlNldExpbmtQYXVzZWRSZXF1ZXN0Gh8uaG9wbXEudjEuU2V0TGlua1BhdXNlZFJlc3BvbnNlEjUKBEJpbmQSFS5ob3BtcS52MS5CaW5kUmVxdWVzdBoWLmhvcG1xLnYxLkJpbmRSZXNwb25zZRI7CgZVbmJpbmQSFy5ob3BtcS52MS5VbmJpbmRSZXF1ZXN0GhguaG9wbXEudjEuVW5iaW5kUmVzcG9uc2USXAoRTGlzdFN1YnNjcmlwdGlvbnMSIi5ob3BtcS52MS5MaXN0U3Vic2NyaXB0aW9uc1JlcXVlc3QaIy5ob3BtcS52MS5MaXN0U3Vic2NyaXB0aW9uc1Jlc3BvbnNlElAKDUxpc3REaXJlY3RvcnkSHi5ob3BtcS52MS5MaXN0RGlyZWN0b3J5UmVxdWVzdBofLmhvcG1xLnYxLkxpc3REaXJlY3RvcnlSZXNwb25zZWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
 
 /**
  * @generated from message hopmq.v1.GetNodeRequest
@@ -257,6 +259,34 @@ export type GetQueueResponse = Message<"hopmq.v1.GetQueueResponse"> & {
    * @generated from field: map<string, uint64> voided = 8;
    */
   voided: { [key: string]: bigint };
+
+  /**
+   * Present if the queue's order is strict.
+   *
+   * @generated from field: optional uint64 gap_timeout_ms = 9;
+   */
+  gapTimeoutMs?: bigint | undefined;
+
+  /**
+   * Of the depth, those that strict order holds back.
+   *
+   * @generated from field: uint64 held = 10;
+   */
+  held: bigint;
+
+  /**
+   * The thousand that have waited longest.
+   *
+   * @generated from field: repeated hopmq.v1.HoldSummary holds = 11;
+   */
+  holds: HoldSummary[];
+
+  /**
+   * How often the queue has gone on without messages that it was waiting for.
+   *
+   * @generated from field: uint64 gaps_timed_out = 12;
+   */
+  gapsTimedOut: bigint;
 };
 
 /**
@@ -265,6 +295,54 @@ export type GetQueueResponse = Message<"hopmq.v1.GetQueueResponse"> & {
  */
 export const GetQueueResponseSchema: GenMessage<GetQueueResponse> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_admin, 7);
+
+/**
+ * The messages of one flow that a strict queue holds back.
+ *
+ * @generated from message hopmq.v1.HoldSummary
+ */
+export type HoldSummary = Message<"hopmq.v1.HoldSummary"> & {
+  /**
+   * The node that numbered them.
+   *
+   * @generated from field: string origin = 1;
+   */
+  origin: string;
+
+  /**
+   * @generated from field: uint32 priority = 2;
+   */
+  priority: number;
+
+  /**
+   * @generated from field: uint64 depth = 3;
+   */
+  depth: bigint;
+
+  /**
+   * The first numbers that they wait for, and the origin's run that gave those out. Absent while they are released.
+   *
+   * @generated from field: hopmq.v1.Range missing = 4;
+   */
+  missing?: Range | undefined;
+
+  /**
+   * @generated from field: string run = 5;
+   */
+  run: string;
+
+  /**
+   * @generated from field: uint64 waited_ms = 6;
+   */
+  waitedMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.v1.HoldSummary.
+ * Use `create(HoldSummarySchema)` to create a new message.
+ */
+export const HoldSummarySchema: GenMessage<HoldSummary> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 8);
 
 /**
  * @generated from message hopmq.v1.LaneSummary
@@ -305,7 +383,7 @@ export type LaneSummary = Message<"hopmq.v1.LaneSummary"> & {
  * Use `create(LaneSummarySchema)` to create a new message.
  */
 export const LaneSummarySchema: GenMessage<LaneSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 8);
+  messageDesc(file_hopmq_v1_admin, 9);
 
 /**
  * @generated from message hopmq.v1.PeekQueueRequest
@@ -336,7 +414,7 @@ export type PeekQueueRequest = Message<"hopmq.v1.PeekQueueRequest"> & {
  * Use `create(PeekQueueRequestSchema)` to create a new message.
  */
 export const PeekQueueRequestSchema: GenMessage<PeekQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 9);
+  messageDesc(file_hopmq_v1_admin, 10);
 
 /**
  * @generated from message hopmq.v1.PeekQueueResponse
@@ -362,7 +440,7 @@ export type PeekQueueResponse = Message<"hopmq.v1.PeekQueueResponse"> & {
  * Use `create(PeekQueueResponseSchema)` to create a new message.
  */
 export const PeekQueueResponseSchema: GenMessage<PeekQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 10);
+  messageDesc(file_hopmq_v1_admin, 11);
 
 /**
  * Means nothing to a client.
@@ -396,7 +474,7 @@ export type PeekCursor = Message<"hopmq.v1.PeekCursor"> & {
  * Use `create(PeekCursorSchema)` to create a new message.
  */
 export const PeekCursorSchema: GenMessage<PeekCursor> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 11);
+  messageDesc(file_hopmq_v1_admin, 12);
 
 /**
  * @generated from message hopmq.v1.CreateQueueRequest
@@ -413,7 +491,7 @@ export type CreateQueueRequest = Message<"hopmq.v1.CreateQueueRequest"> & {
  * Use `create(CreateQueueRequestSchema)` to create a new message.
  */
 export const CreateQueueRequestSchema: GenMessage<CreateQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 12);
+  messageDesc(file_hopmq_v1_admin, 13);
 
 /**
  * @generated from message hopmq.v1.CreateQueueResponse
@@ -437,7 +515,7 @@ export type CreateQueueResponse = Message<"hopmq.v1.CreateQueueResponse"> & {
  * Use `create(CreateQueueResponseSchema)` to create a new message.
  */
 export const CreateQueueResponseSchema: GenMessage<CreateQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 13);
+  messageDesc(file_hopmq_v1_admin, 14);
 
 /**
  * @generated from message hopmq.v1.DeleteQueueRequest
@@ -461,7 +539,7 @@ export type DeleteQueueRequest = Message<"hopmq.v1.DeleteQueueRequest"> & {
  * Use `create(DeleteQueueRequestSchema)` to create a new message.
  */
 export const DeleteQueueRequestSchema: GenMessage<DeleteQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 14);
+  messageDesc(file_hopmq_v1_admin, 15);
 
 /**
  * @generated from message hopmq.v1.DeleteQueueResponse
@@ -483,7 +561,7 @@ export type DeleteQueueResponse = Message<"hopmq.v1.DeleteQueueResponse"> & {
  * Use `create(DeleteQueueResponseSchema)` to create a new message.
  */
 export const DeleteQueueResponseSchema: GenMessage<DeleteQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 15);
+  messageDesc(file_hopmq_v1_admin, 16);
 
 /**
  * @generated from message hopmq.v1.PurgeQueueRequest
@@ -507,7 +585,7 @@ export type PurgeQueueRequest = Message<"hopmq.v1.PurgeQueueRequest"> & {
  * Use `create(PurgeQueueRequestSchema)` to create a new message.
  */
 export const PurgeQueueRequestSchema: GenMessage<PurgeQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 16);
+  messageDesc(file_hopmq_v1_admin, 17);
 
 /**
  * @generated from message hopmq.v1.PurgeQueueResponse
@@ -529,7 +607,7 @@ export type PurgeQueueResponse = Message<"hopmq.v1.PurgeQueueResponse"> & {
  * Use `create(PurgeQueueResponseSchema)` to create a new message.
  */
 export const PurgeQueueResponseSchema: GenMessage<PurgeQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 17);
+  messageDesc(file_hopmq_v1_admin, 18);
 
 /**
  * @generated from message hopmq.v1.ListLinksRequest
@@ -542,7 +620,7 @@ export type ListLinksRequest = Message<"hopmq.v1.ListLinksRequest"> & {
  * Use `create(ListLinksRequestSchema)` to create a new message.
  */
 export const ListLinksRequestSchema: GenMessage<ListLinksRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 18);
+  messageDesc(file_hopmq_v1_admin, 19);
 
 /**
  * @generated from message hopmq.v1.ListLinksResponse
@@ -559,7 +637,7 @@ export type ListLinksResponse = Message<"hopmq.v1.ListLinksResponse"> & {
  * Use `create(ListLinksResponseSchema)` to create a new message.
  */
 export const ListLinksResponseSchema: GenMessage<ListLinksResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 19);
+  messageDesc(file_hopmq_v1_admin, 20);
 
 /**
  * @generated from message hopmq.v1.LinkSummary
@@ -619,7 +697,7 @@ export type LinkSummary = Message<"hopmq.v1.LinkSummary"> & {
  * Use `create(LinkSummarySchema)` to create a new message.
  */
 export const LinkSummarySchema: GenMessage<LinkSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 20);
+  messageDesc(file_hopmq_v1_admin, 21);
 
 /**
  * @generated from message hopmq.v1.SetLinkPausedRequest
@@ -641,7 +719,7 @@ export type SetLinkPausedRequest = Message<"hopmq.v1.SetLinkPausedRequest"> & {
  * Use `create(SetLinkPausedRequestSchema)` to create a new message.
  */
 export const SetLinkPausedRequestSchema: GenMessage<SetLinkPausedRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 21);
+  messageDesc(file_hopmq_v1_admin, 22);
 
 /**
  * @generated from message hopmq.v1.SetLinkPausedResponse
@@ -658,7 +736,7 @@ export type SetLinkPausedResponse = Message<"hopmq.v1.SetLinkPausedResponse"> & 
  * Use `create(SetLinkPausedResponseSchema)` to create a new message.
  */
 export const SetLinkPausedResponseSchema: GenMessage<SetLinkPausedResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 22);
+  messageDesc(file_hopmq_v1_admin, 23);
 
 /**
  * @generated from message hopmq.v1.Binding
@@ -696,7 +774,7 @@ export type Binding = Message<"hopmq.v1.Binding"> & {
  * Use `create(BindingSchema)` to create a new message.
  */
 export const BindingSchema: GenMessage<Binding> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 23);
+  messageDesc(file_hopmq_v1_admin, 24);
 
 /**
  * @generated from message hopmq.v1.BindRequest
@@ -713,7 +791,7 @@ export type BindRequest = Message<"hopmq.v1.BindRequest"> & {
  * Use `create(BindRequestSchema)` to create a new message.
  */
 export const BindRequestSchema: GenMessage<BindRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 24);
+  messageDesc(file_hopmq_v1_admin, 25);
 
 /**
  * @generated from message hopmq.v1.BindResponse
@@ -737,7 +815,7 @@ export type BindResponse = Message<"hopmq.v1.BindResponse"> & {
  * Use `create(BindResponseSchema)` to create a new message.
  */
 export const BindResponseSchema: GenMessage<BindResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 25);
+  messageDesc(file_hopmq_v1_admin, 26);
 
 /**
  * @generated from message hopmq.v1.UnbindRequest
@@ -759,7 +837,7 @@ export type UnbindRequest = Message<"hopmq.v1.UnbindRequest"> & {
  * Use `create(UnbindRequestSchema)` to create a new message.
  */
 export const UnbindRequestSchema: GenMessage<UnbindRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 26);
+  messageDesc(file_hopmq_v1_admin, 27);
 
 /**
  * @generated from message hopmq.v1.UnbindResponse
@@ -783,7 +861,7 @@ export type UnbindResponse = Message<"hopmq.v1.UnbindResponse"> & {
  * Use `create(UnbindResponseSchema)` to create a new message.
  */
 export const UnbindResponseSchema: GenMessage<UnbindResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 27);
+  messageDesc(file_hopmq_v1_admin, 28);
 
 /**
  * @generated from message hopmq.v1.ListSubscriptionsRequest
@@ -802,7 +880,7 @@ export type ListSubscriptionsRequest = Message<"hopmq.v1.ListSubscriptionsReques
  * Use `create(ListSubscriptionsRequestSchema)` to create a new message.
  */
 export const ListSubscriptionsRequestSchema: GenMessage<ListSubscriptionsRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 28);
+  messageDesc(file_hopmq_v1_admin, 29);
 
 /**
  * @generated from message hopmq.v1.ListSubscriptionsResponse
@@ -833,7 +911,7 @@ export type ListSubscriptionsResponse = Message<"hopmq.v1.ListSubscriptionsRespo
  * Use `create(ListSubscriptionsResponseSchema)` to create a new message.
  */
 export const ListSubscriptionsResponseSchema: GenMessage<ListSubscriptionsResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 29);
+  messageDesc(file_hopmq_v1_admin, 30);
 
 /**
  * @generated from message hopmq.v1.SubscriptionSummary
@@ -862,7 +940,7 @@ export type SubscriptionSummary = Message<"hopmq.v1.SubscriptionSummary"> & {
  * Use `create(SubscriptionSummarySchema)` to create a new message.
  */
 export const SubscriptionSummarySchema: GenMessage<SubscriptionSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 30);
+  messageDesc(file_hopmq_v1_admin, 31);
 
 /**
  * @generated from message hopmq.v1.ListDirectoryRequest
@@ -881,7 +959,7 @@ export type ListDirectoryRequest = Message<"hopmq.v1.ListDirectoryRequest"> & {
  * Use `create(ListDirectoryRequestSchema)` to create a new message.
  */
 export const ListDirectoryRequestSchema: GenMessage<ListDirectoryRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 31);
+  messageDesc(file_hopmq_v1_admin, 32);
 
 /**
  * @generated from message hopmq.v1.ListDirectoryResponse
@@ -905,7 +983,7 @@ export type ListDirectoryResponse = Message<"hopmq.v1.ListDirectoryResponse"> & 
  * Use `create(ListDirectoryResponseSchema)` to create a new message.
  */
 export const ListDirectoryResponseSchema: GenMessage<ListDirectoryResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 32);
+  messageDesc(file_hopmq_v1_admin, 33);
 
 /**
  * @generated from message hopmq.v1.DirectoryEntry
@@ -946,7 +1024,7 @@ export type DirectoryEntry = Message<"hopmq.v1.DirectoryEntry"> & {
  * Use `create(DirectoryEntrySchema)` to create a new message.
  */
 export const DirectoryEntrySchema: GenMessage<DirectoryEntry> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 33);
+  messageDesc(file_hopmq_v1_admin, 34);
 
 /**
  * @generated from enum hopmq.v1.QueueKind

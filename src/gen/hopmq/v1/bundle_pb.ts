@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/bundle.proto.
  */
 export const file_hopmq_v1_bundle: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwihwMKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDUIJCgdfdHRsX21zIjQKBVJlbGF5EgsKA3J1bhgBIAEoCRIMCgRwYXRoGAIgAygJEhAKCGF0dGVtcHRzGAMgASgNIiIKCktlZXBMYXRlc3QSFAoMZWFybGllcl9ydW5zGAEgAygJIm8KA0xlZxIMCgRub2RlGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWZpcnN0GAMgASgEEhMKC3N1YnNjcmliZXJzGAQgASgIEicKCnJlY2lwaWVudHMYBSADKAsyEy5ob3BtcS52MS5SZWNpcGllbnQiNwoJUmVjaXBpZW50Eg0KBXF1ZXVlGAEgASgJEg0KBXRvcGljGAIgASgJEgwKBG5hbWUYAyABKAkiQQoFQmxvY2sSDgoGYm9kaWVzGAEgAygMEigKCnByb3BlcnRpZXMYAiADKAsyFC5ob3BtcS52MS5Qcm9wZXJ0aWVzIq8BCgpQcm9wZXJ0aWVzEiEKB2hlYWRlcnMYASADKAsyEC5ob3BtcS52MS5IZWFkZXISDAoEdHlwZRgCIAEoCRIUCgxjb250ZW50X3R5cGUYAyABKAkSFgoOY29ycmVsYXRpb25faWQYBCABKAkSEAoIcmVwbHlfdG8YBSABKAkSEQoJb3JkZXJfa2V5GAYgASgJEg0KBWVycm9yGAcgASgJEg4KBmNvcGllcxgIIAEoDSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQikgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDSIoCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCWIGcHJvdG8z");
+  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwihwMKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDUIJCgdfdHRsX21zIjQKBVJlbGF5EgsKA3J1bhgBIAEoCRIMCgRwYXRoGAIgAygJEhAKCGF0dGVtcHRzGAMgASgNIiIKCktlZXBMYXRlc3QSFAoMZWFybGllcl9ydW5zGAEgAygJIpsBCgNMZWcSDAoEbm9kZRgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVmaXJzdBgDIAEoBBITCgtzdWJzY3JpYmVycxgEIAEoCBInCgpyZWNpcGllbnRzGAUgAygLMhMuaG9wbXEudjEuUmVjaXBpZW50EioKC3ByZWRlY2Vzc29yGAYgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiKAoLUHJlZGVjZXNzb3ISCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiNwoJUmVjaXBpZW50Eg0KBXF1ZXVlGAEgASgJEg0KBXRvcGljGAIgASgJEgwKBG5hbWUYAyABKAkiQQoFQmxvY2sSDgoGYm9kaWVzGAEgAygMEigKCnByb3BlcnRpZXMYAiADKAsyFC5ob3BtcS52MS5Qcm9wZXJ0aWVzIq8BCgpQcm9wZXJ0aWVzEiEKB2hlYWRlcnMYASADKAsyEC5ob3BtcS52MS5IZWFkZXISDAoEdHlwZRgCIAEoCRIUCgxjb250ZW50X3R5cGUYAyABKAkSFgoOY29ycmVsYXRpb25faWQYBCABKAkSEAoIcmVwbHlfdG8YBSABKAkSEQoJb3JkZXJfa2V5GAYgASgJEg0KBWVycm9yGAcgASgJEg4KBmNvcGllcxgIIAEoDSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQivgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDRIqCgtwcmVkZWNlc3NvchgJIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKB0ZhaWx1cmUSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJYgZwcm90bzM");
 
 /**
  * A run of messages that entered together, with the same options and the same legs.
@@ -273,6 +273,13 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
    * @generated from field: repeated hopmq.v1.Recipient recipients = 5;
    */
   recipients: Recipient[];
+
+  /**
+   * Only where `first` is 1, and only if an earlier run has used the lane to that node.
+   *
+   * @generated from field: hopmq.v1.Predecessor predecessor = 6;
+   */
+  predecessor?: Predecessor | undefined;
 };
 
 /**
@@ -281,6 +288,32 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
  */
 export const LegSchema: GenMessage<Leg> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 4);
+
+/**
+ * The flow that went the same way before the origin last restarted. A strict queue takes all of that one first.
+ *
+ * @generated from message hopmq.v1.Predecessor
+ */
+export type Predecessor = Message<"hopmq.v1.Predecessor"> & {
+  /**
+   * @generated from field: string run = 1;
+   */
+  run: string;
+
+  /**
+   * Its last number.
+   *
+   * @generated from field: uint64 last = 2;
+   */
+  last: bigint;
+};
+
+/**
+ * Describes the message hopmq.v1.Predecessor.
+ * Use `create(PredecessorSchema)` to create a new message.
+ */
+export const PredecessorSchema: GenMessage<Predecessor> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
  * @generated from message hopmq.v1.Recipient
@@ -311,7 +344,7 @@ export type Recipient = Message<"hopmq.v1.Recipient"> & {
  * Use `create(RecipientSchema)` to create a new message.
  */
 export const RecipientSchema: GenMessage<Recipient> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 5);
+  messageDesc(file_hopmq_v1_bundle, 6);
 
 /**
  * The messages of a bundle.
@@ -337,7 +370,7 @@ export type Block = Message<"hopmq.v1.Block"> & {
  * Use `create(BlockSchema)` to create a new message.
  */
 export const BlockSchema: GenMessage<Block> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 6);
+  messageDesc(file_hopmq_v1_bundle, 7);
 
 /**
  * What a sender says about one message. An empty field is not set.
@@ -405,7 +438,7 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
  * Use `create(PropertiesSchema)` to create a new message.
  */
 export const PropertiesSchema: GenMessage<Properties> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 7);
+  messageDesc(file_hopmq_v1_bundle, 8);
 
 /**
  * @generated from message hopmq.v1.Header
@@ -427,7 +460,7 @@ export type Header = Message<"hopmq.v1.Header"> & {
  * Use `create(HeaderSchema)` to create a new message.
  */
 export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 8);
+  messageDesc(file_hopmq_v1_bundle, 9);
 
 /**
  * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
@@ -451,7 +484,7 @@ export type Range = Message<"hopmq.v1.Range"> & {
  * Use `create(RangeSchema)` to create a new message.
  */
 export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 9);
+  messageDesc(file_hopmq_v1_bundle, 10);
 
 /**
  * Stands in for messages that were removed on their way, so that the destination's ledger has no gap.
@@ -488,7 +521,8 @@ export type Void = Message<"hopmq.v1.Void"> & {
 
   /**
    * Why the messages are gone: "dropped", "expired", "purged", "superseded" or "lost". With "reassigned" they
-   * are not gone, but have been given to another provider.
+   * are not gone, but have been given to another provider. With "deadlettered" the void is only a notice: a strict
+   * queue stops waiting for them, but their numbers stay open, so that they can still be retried.
    *
    * @generated from field: string reason = 6;
    */
@@ -505,6 +539,13 @@ export type Void = Message<"hopmq.v1.Void"> & {
    * @generated from field: uint32 hops = 8;
    */
   hops: number;
+
+  /**
+   * What the flow's first message would have said, if that is among them.
+   *
+   * @generated from field: hopmq.v1.Predecessor predecessor = 9;
+   */
+  predecessor?: Predecessor | undefined;
 };
 
 /**
@@ -512,7 +553,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
  * Use `create(VoidSchema)` to create a new message.
  */
 export const VoidSchema: GenMessage<Void> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 10);
+  messageDesc(file_hopmq_v1_bundle, 11);
 
 /**
  * Why something was refused. A call that fails as a whole has its code in the trailer "hopmq-code".
@@ -540,5 +581,5 @@ export type Failure = Message<"hopmq.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 11);
+  messageDesc(file_hopmq_v1_bundle, 12);
 

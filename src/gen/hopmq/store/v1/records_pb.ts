@@ -8,7 +8,7 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Damage } from "../../v1/admin_pb.js";
 import { file_hopmq_v1_admin } from "../../v1/admin_pb.js";
-import type { BundleHeader, Failure, Range } from "../../v1/bundle_pb.js";
+import type { BundleHeader, Failure, Predecessor, Range } from "../../v1/bundle_pb.js";
 import { file_hopmq_v1_bundle } from "../../v1/bundle_pb.js";
 import type { Change, Offer, Stamp } from "../../v1/directory_pb.js";
 import { file_hopmq_v1_directory } from "../../v1/directory_pb.js";
@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIuABCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5Gi4KDFJlbW92ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi0KC1ZvaWRlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiXgoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgixwEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIjAKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2UiJwoKRmxvd1JlY29yZBILCgNydW4YASABKAkSDAoEbGFzdBgCIAEoBCJbCg5Qcm9kdWNlclJlY29yZBINCgV0b2tlbhgBIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAIgASgEEiMKCG91dGNvbWVzGAMgAygLMhEuaG9wbXEudjEuT3V0Y29tZSIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCWIGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIvgBCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEGi4KDFJlbW92ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi0KC1ZvaWRlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiXgoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgixwEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIoABCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiIKCWFjY291bnRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEioKC3ByZWRlY2Vzc29yGAMgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiegoMUGFzc2VkUmVjb3JkEjoKB251bWJlcnMYASADKAsyKS5ob3BtcS5zdG9yZS52MS5QYXNzZWRSZWNvcmQuTnVtYmVyc0VudHJ5Gi4KDE51bWJlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIqgBCgpIb2xkUmVjb3JkEkEKDGxhc3RfbnVtYmVycxgBIAMoCzIrLmhvcG1xLnN0b3JlLnYxLkhvbGRSZWNvcmQuTGFzdE51bWJlcnNFbnRyeRIjCgV3YWl0cxgCIAMoCzIULmhvcG1xLnN0b3JlLnYxLldhaXQaMgoQTGFzdE51bWJlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIikKBFdhaXQSDgoGbnVtYmVyGAEgASgEEhEKCXdhaXRlZF9tcxgCIAEoBCInCgpGbG93UmVjb3JkEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIlsKDlByb2R1Y2VyUmVjb3JkEg0KBXRva2VuGAEgASgJEhUKDWxhc3Rfc2VxdWVuY2UYAiABKAQSIwoIb3V0Y29tZXMYAyADKAsyES5ob3BtcS52MS5PdXRjb21lIhEKD0xpbmtQYXVzZVJlY29yZCIwCgxEYW1hZ2VSZWNvcmQSIAoGZGFtYWdlGAEgAygLMhAuaG9wbXEudjEuRGFtYWdlIlIKD0RpcmVjdG9yeVJlY29yZBIeCgVzdGFtcBgBIAEoCzIPLmhvcG1xLnYxLlN0YW1wEh8KBm9mZmVycxgCIAMoCzIPLmhvcG1xLnYxLk9mZmVyImcKDUhpc3RvcnlSZWNvcmQSIQoHaGlzdG9yeRgBIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIhCgdsZWFybmVkGAIgAygLMhAuaG9wbXEudjEuQ2hhbmdlEhAKCGJpbmRpbmdzGAMgASgNIiEKDExhdGVzdFJlY29yZBIRCglwb3NpdGlvbnMYASADKAQiHQoNTGluZWFnZVJlY29yZBIMCgRydW5zGAEgAygJYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -162,6 +162,11 @@ export type QueueRecord = Message<"hopmq.store.v1.QueueRecord"> & {
    * @generated from field: map<string, uint64> voided = 2;
    */
   voided: { [key: string]: bigint };
+
+  /**
+   * @generated from field: uint64 gaps_timed_out = 3;
+   */
+  gapsTimedOut: bigint;
 };
 
 /**
@@ -278,6 +283,18 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
    * @generated from field: repeated hopmq.v1.Range numbers = 1;
    */
   numbers: Range[];
+
+  /**
+   * Those, and the numbers of dead letters on the way. Empty until there has been a notice of one.
+   *
+   * @generated from field: repeated hopmq.v1.Range accounted = 2;
+   */
+  accounted: Range[];
+
+  /**
+   * @generated from field: hopmq.v1.Predecessor predecessor = 3;
+   */
+  predecessor?: Predecessor | undefined;
 };
 
 /**
@@ -286,6 +303,75 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
  */
 export const LedgerRecordSchema: GenMessage<LedgerRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 7);
+
+/**
+ * For one flow and by strict queue, the number below which that queue waits for nothing.
+ *
+ * @generated from message hopmq.store.v1.PassedRecord
+ */
+export type PassedRecord = Message<"hopmq.store.v1.PassedRecord"> & {
+  /**
+   * @generated from field: map<string, uint64> numbers = 1;
+   */
+  numbers: { [key: string]: bigint };
+};
+
+/**
+ * Describes the message hopmq.store.v1.PassedRecord.
+ * Use `create(PassedRecordSchema)` to create a new message.
+ */
+export const PassedRecordSchema: GenMessage<PassedRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 8);
+
+/**
+ * Goes with the lanes in which a strict queue holds back messages of one flow. They can do without it.
+ *
+ * @generated from message hopmq.store.v1.HoldRecord
+ */
+export type HoldRecord = Message<"hopmq.store.v1.HoldRecord"> & {
+  /**
+   * By the serial of each lane, the number of its last entry.
+   *
+   * @generated from field: map<string, uint64> last_numbers = 1;
+   */
+  lastNumbers: { [key: string]: bigint };
+
+  /**
+   * @generated from field: repeated hopmq.store.v1.Wait waits = 2;
+   */
+  waits: Wait[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.HoldRecord.
+ * Use `create(HoldRecordSchema)` to create a new message.
+ */
+export const HoldRecordSchema: GenMessage<HoldRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 9);
+
+/**
+ * For how long the gaps below a number have been waited for.
+ *
+ * @generated from message hopmq.store.v1.Wait
+ */
+export type Wait = Message<"hopmq.store.v1.Wait"> & {
+  /**
+   * @generated from field: uint64 number = 1;
+   */
+  number: bigint;
+
+  /**
+   * @generated from field: uint64 waited_ms = 2;
+   */
+  waitedMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.Wait.
+ * Use `create(WaitSchema)` to create a new message.
+ */
+export const WaitSchema: GenMessage<Wait> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 10);
 
 /**
  * How far this node has numbered one of its own flows.
@@ -309,7 +395,7 @@ export type FlowRecord = Message<"hopmq.store.v1.FlowRecord"> & {
  * Use `create(FlowRecordSchema)` to create a new message.
  */
 export const FlowRecordSchema: GenMessage<FlowRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 8);
+  messageDesc(file_hopmq_store_v1_records, 11);
 
 /**
  * What a client needs to retry without duplicates.
@@ -340,7 +426,7 @@ export type ProducerRecord = Message<"hopmq.store.v1.ProducerRecord"> & {
  * Use `create(ProducerRecordSchema)` to create a new message.
  */
 export const ProducerRecordSchema: GenMessage<ProducerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 9);
+  messageDesc(file_hopmq_store_v1_records, 12);
 
 /**
  * Present while an operator has the link paused.
@@ -355,7 +441,7 @@ export type LinkPauseRecord = Message<"hopmq.store.v1.LinkPauseRecord"> & {
  * Use `create(LinkPauseRecordSchema)` to create a new message.
  */
 export const LinkPauseRecordSchema: GenMessage<LinkPauseRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 10);
+  messageDesc(file_hopmq_store_v1_records, 13);
 
 /**
  * @generated from message hopmq.store.v1.DamageRecord
@@ -372,7 +458,7 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  * Use `create(DamageRecordSchema)` to create a new message.
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 11);
+  messageDesc(file_hopmq_store_v1_records, 14);
 
 /**
  * One node's record in the directory.
@@ -396,7 +482,7 @@ export type DirectoryRecord = Message<"hopmq.store.v1.DirectoryRecord"> & {
  * Use `create(DirectoryRecordSchema)` to create a new message.
  */
 export const DirectoryRecordSchema: GenMessage<DirectoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 12);
+  messageDesc(file_hopmq_store_v1_records, 15);
 
 /**
  * What goes with this node's run-time bindings.
@@ -431,7 +517,7 @@ export type HistoryRecord = Message<"hopmq.store.v1.HistoryRecord"> & {
  * Use `create(HistoryRecordSchema)` to create a new message.
  */
 export const HistoryRecordSchema: GenMessage<HistoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 13);
+  messageDesc(file_hopmq_store_v1_records, 16);
 
 /**
  * The positions in one lane of the publications, from one origin on one topic, that a later one may supersede.
@@ -450,7 +536,7 @@ export type LatestRecord = Message<"hopmq.store.v1.LatestRecord"> & {
  * Use `create(LatestRecordSchema)` to create a new message.
  */
 export const LatestRecordSchema: GenMessage<LatestRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 14);
+  messageDesc(file_hopmq_store_v1_records, 17);
 
 /**
  * The last runs that published on a topic with `keep: latest`, oldest first.
@@ -469,5 +555,5 @@ export type LineageRecord = Message<"hopmq.store.v1.LineageRecord"> & {
  * Use `create(LineageRecordSchema)` to create a new message.
  */
 export const LineageRecordSchema: GenMessage<LineageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 15);
+  messageDesc(file_hopmq_store_v1_records, 18);
 
