@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { MAX_MESSAGE_BYTES, MAX_PRIORITY } from "../model/limits.js";
+import { MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT } from "../model/limits.js";
 import { formatSize, parseDuration, parseSize } from "../model/units.js";
 import { define } from "./define.js";
 import { addHeader, wholeNumber } from "./options.js";
@@ -99,14 +99,23 @@ export function defineSubscribing(program: Command): void {
     "subscription ls --json",
   ]).action(async (_, command: Command) => (await subscriptionCommands()).list(command.optsWithGlobals()));
 
-  define(program, "bind <address> <queue>", "make a queue a member of a list", [
-    "-n mq3 bind list:tills notices",
-  ]).action(run("bind"));
-  define(program, "unbind <address> <queue>", "take a queue out of a list", [
+  providing(
+    define(
+      program,
+      "bind <address> <queue>",
+      "make a queue a list's member, a service's provider, or a name's user",
+      [
+        "-n mq3 bind list:tills notices",
+        "-n mq3 bind service:billing invoices --weight 2",
+        "-n mq3 bind user:alice inbox",
+      ],
+    ),
+  ).action(run("bind"));
+  define(program, "unbind <address> <queue>", "undo a bind; the queue keeps its messages", [
     "-n mq3 unbind list:tills notices",
   ]).action(run("unbind"));
 
-  define(program, "directory", "show what a node knows of the network's subscriptions and lists", [
+  define(program, "directory", "show what a node knows of subscriptions, lists, services and names", [
     "-n mq1 directory",
     "directory --json",
   ]).action(async (_, command: Command) => {
@@ -128,11 +137,36 @@ export function describing(command: Command): Command {
     );
 }
 
+/** Adds the flags for a message that is really sent. */
+export function carrying(command: Command): Command {
+  return describing(
+    command.option("--file <file>", "read from this file and not from standard input"),
+  ).option("--order-key <key>", "messages with the same key go to the same provider of a service");
+}
+
+/** Adds the flags for the terms on which a service is provided. */
+export function providing(command: Command): Command {
+  return command
+    .option(
+      "--weight <n>",
+      "for a service: the share among providers of the same priority (default: 1)",
+      wholeNumber(1, MAX_WEIGHT),
+    )
+    .option(
+      "--priority <0-9>",
+      "for a service: lower ones get nothing while this can be reached (default: 4)",
+      wholeNumber(0, MAX_PRIORITY),
+    );
+}
+
 function sending(command: Command): Command {
-  command
-    .option("--file <file>", "read from this file and not from standard input")
-    .option("--lines", "send each line as a message, in order");
-  return describing(command)
+  return carrying(command)
+    .option("--lines", "send each line as a message, in order")
+    .option(
+      "--ttl <duration>",
+      "drop the message unless it is received within this long, such as 1h",
+      parseDuration,
+    )
     .option("--reply-to <address>", "where an answer should go")
     .option("--correlation-id <id>", "ties an answer to its question");
 }

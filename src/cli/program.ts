@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
+import { defineServices } from "./define-services.js";
 import { define, describe } from "./define.js";
 import { DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
 import { stopSignal } from "./stop-signal.js";
@@ -43,7 +44,8 @@ export function createProgram(): Command {
   program.addHelpText("after", EXIT_STATUSES);
   defineRunning(program.commandsGroup("Run nodes:"));
   defineMessaging(program.commandsGroup("Send and receive:"));
-  defineSubscribing(program.commandsGroup("Subscribe:"));
+  defineServices(program.commandsGroup("Ask and answer:"));
+  defineSubscribing(program.commandsGroup("Subscribe and bind:"));
   defineStatus(program.commandsGroup("Look and manage:"));
   defineQueue(program);
   defineLink(program);

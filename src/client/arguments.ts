@@ -1,6 +1,8 @@
 // The library is called from plain JavaScript too, so it trusts no type.
 import { HopmqError } from "../model/errors.js";
+import { MAX_TTL_MS } from "../model/limits.js";
 import { didYouMean, quote, withCommas } from "../model/text.js";
+import { formatDuration, parseDuration } from "../model/units.js";
 
 /** Refuses an option that `method` does not have. To ignore it would be to break a promise in silence. */
 export function checkOptions(options: unknown, known: readonly string[], method: string): void {
@@ -27,6 +29,14 @@ export function checkWhole(
   const upTo = most === Number.MAX_SAFE_INTEGER ? "up" : `to ${withCommas(most)}`;
   const given = typeof value === "number" ? value : quote(String(value));
   throw badArgument(`${what} must be a whole number from ${least} ${upTo}, not ${given}.`);
+}
+
+/** A time to live, in milliseconds. */
+export function checkLifetime(value: string | number, what: string): number {
+  const ms = typeof value === "string" ? parseDuration(value) : value;
+  if (typeof ms === "number" && ms >= 1 && ms <= MAX_TTL_MS) return ms;
+  const bounds = `from 1ms to ${formatDuration(MAX_TTL_MS)}, such as "30s", or a number of milliseconds`;
+  throw badArgument(`${what} must be a duration ${bounds}, not ${quote(String(value))}.`);
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -2,14 +2,15 @@ import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } fro
 import { AdminService, Source } from "../gen/hopmq/v1/admin_pb.js";
 import type { ListSubscriptionsResponse } from "../gen/hopmq/v1/admin_pb.js";
 import { redialDelayMs } from "../model/backoff.js";
-import { bindingName, TOPIC_PREFIX } from "../model/binding.js";
-import type { Binding } from "../model/binding.js";
+import { bindingName, parseTerms, TOPIC_PREFIX } from "../model/binding.js";
+import type { Binding, Terms } from "../model/binding.js";
 import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
 import { toHopmqError } from "../model/errors.js";
 import { call } from "../transport/unary.js";
-import { checkOptions, checkText } from "./arguments.js";
+import { checkOptions, checkText, checkWhole } from "./arguments.js";
 import type { Nodes } from "./line.js";
 import { clientClosed } from "./producer.js";
+import type { ProviderOptions } from "./receiver.js";
 
 export interface SubscriptionOptions {
   /** A CEL expression. Only the publications that pass it enter the queue. */
@@ -25,7 +26,7 @@ export interface Subscription {
   readonly where: string | null;
   readonly group: string | null;
   /** Declared in the topology, added at run time, or lasting as long as a client. */
-  readonly source: "topology" | "durable" | "watch";
+  readonly source: "topology" | "durable" | "live";
   /** Whether every node of the network knows of it, so that a publication anywhere will reach it. */
   readonly learned: boolean;
   /** Until then, the neighbours that have yet to confirm it, for themselves or for a node beyond them. */
@@ -54,7 +55,7 @@ const CALL_MS = 30_000;
 /** The node takes only so many calls at once, from all of its clients together. */
 const MAX_CALLS = 8;
 
-/** The library's calls about subscriptions and lists. All can be repeated safely, so they wait out a restart. */
+/** The library's calls about subscriptions, lists, services and names. All can be repeated safely, so they wait out a restart. */
 export class Bindings {
   readonly #nodes: Nodes;
   readonly #owner: BindingsOwner;
@@ -83,8 +84,9 @@ export class Bindings {
     this.#owner = owner;
   }
 
-  async bind(address: string, queue: string): Promise<boolean> {
-    const binding = named(address, queue);
+  async bind(address: string, queue: string, options: ProviderOptions): Promise<boolean> {
+    checkOptions(options, ["weight", "priority"], "bind");
+    const binding = { ...named(address, queue), ...checkTerms(address, options) };
     return this.#change(binding, () => this.#ask(method.bind, { binding }));
   }
 
@@ -160,7 +162,17 @@ export async function listSubscriptions(
 }
 
 export function sourceName(source: Source): Subscription["source"] {
-  return source === Source.TOPOLOGY ? "topology" : source === Source.WATCH ? "watch" : "durable";
+  return source === Source.TOPOLOGY ? "topology" : source === Source.LIVE ? "live" : "durable";
+}
+
+/** Only those that were given, so that the node's defaults apply. */
+export function checkTerms(address: string, { weight, priority }: ProviderOptions): Terms {
+  const terms = {
+    weight: weight === undefined ? undefined : checkWhole(weight, "weight", 1),
+    priority: priority === undefined ? undefined : checkWhole(priority, "priority", 0),
+  };
+  parseTerms(address, terms);
+  return terms;
 }
 
 function named(address: string, queue: string): Named {

@@ -1,9 +1,10 @@
 import { formatAddress, parseQueueReference } from "../model/address.js";
 import type { Endpoint } from "../model/endpoint.js";
+import type { Terms } from "../model/binding.js";
 import { parseName } from "../model/names.js";
 import { MiB, parseDuration, parseSize } from "../model/units.js";
 import { badArgument, checkOptions, checkText, checkWhole } from "./arguments.js";
-import { Bindings } from "./bindings.js";
+import { Bindings, checkTerms } from "./bindings.js";
 import type { Subscriptions } from "./bindings.js";
 import { Consumer } from "./consumer.js";
 import type { ConsumeOptions, Handler } from "./consumer.js";
@@ -14,7 +15,11 @@ import type { Nodes, World } from "./line.js";
 import type { Message } from "./message.js";
 import { clientClosed, Producer } from "./producer.js";
 import { Receiver } from "./receiver.js";
-import type { ReceiveOptions } from "./receiver.js";
+import type { ProviderOptions, ReceiveOptions } from "./receiver.js";
+import { Requester } from "./requester.js";
+import type { Gathered, GatherOptions, RequestOptions } from "./requester.js";
+import { responding } from "./responder.js";
+import type { Responder } from "./responder.js";
 import { Watch } from "./watch.js";
 import type { WatchOptions } from "./watch.js";
 
@@ -26,6 +31,9 @@ export interface ConnectOptions {
   /** How much may wait to be sent before sends are refused: "64MiB", or bytes. Default "256MiB". */
   readonly maxBuffer?: string | number;
 }
+
+/** A responder waits for the disk with each reply, so one at a time would be slow. */
+const REPLY_CONCURRENCY = 16;
 
 /** `connect`, in a world of the caller's choosing. */
 export async function openClient(
@@ -58,6 +66,7 @@ export class Client {
   readonly #bindings: Bindings;
   readonly #nodes: Nodes;
   readonly #producer: Producer;
+  readonly #requester: Requester;
   readonly #feeds = new Set<Feed>();
   readonly #consumers = new Set<Consumer>();
   #closed: Promise<void> | undefined;
@@ -65,6 +74,9 @@ export class Client {
   constructor(nodes: Nodes, producer: Producer) {
     this.#nodes = nodes;
     this.#producer = producer;
+    this.#requester = new Requester(nodes, producer, () =>
+      Promise.allSettled(Array.from(this.#feeds, ({ opened }) => opened)),
+    );
     this.#bindings = new Bindings(nodes, producer);
     this.subscriptions = this.#bindings.subscriptions;
   }
@@ -85,9 +97,31 @@ export class Client {
     return new Watch((watch) => this.#open(new Feed(this.#nodes, { watch })), pattern, options);
   }
 
-  /** Durably makes a queue on the node a member of `list:NAME`. Resolves with whether that is a change. */
-  bind(address: string, queue: string): Promise<boolean> {
-    return this.#bindings.bind(address, queue);
+  /** Sends a request, and resolves with the first reply. Rejects with NO_RESPONDER, TIMEOUT or REQUEST_FAILED. */
+  request(address: string, body: unknown, options: RequestOptions = {}): Promise<Message> {
+    return this.#requester.request(address, body, options);
+  }
+
+  /** Sends a request to a list, a wildcard or a topic, and gathers replies until all have answered or time is up. */
+  requestAll(address: string, body: unknown, options: GatherOptions = {}): Promise<Gathered> {
+    return this.#requester.requestAll(address, body, options);
+  }
+
+  /** Answers the requests for a queue on the node, a `service:` or a `user:`, until it is stopped. */
+  reply(address: string, respond: Responder, options: ConsumeOptions = {}): Consumer {
+    if (typeof respond !== "function") throw badArgument("The handler of reply() must be a function.");
+    return this.#consume(address, responding(this.#producer, respond), options, {
+      method: "reply",
+      concurrency: REPLY_CONCURRENCY,
+    });
+  }
+
+  /**
+   * Durably makes a queue on the node a member of a `list:`, a provider of a `service:` or the `user:` of a name.
+   * Resolves with whether that is a change.
+   */
+  bind(address: string, queue: string, options: ProviderOptions = {}): Promise<boolean> {
+    return this.#bindings.bind(address, queue, options);
   }
 
   /** Undoes `bind`. Resolves with whether that is a change. */
@@ -100,26 +134,20 @@ export class Client {
     return this.#producer.ready();
   }
 
-  /** The messages of a queue on the node, for `for await`. Each is delivered again unless it is acknowledged. */
+  /**
+   * The messages of a queue on the node, for `for await`. Each is delivered again unless it is acknowledged.
+   * With `service:NAME` or `user:NAME`, the client provides that service or has that name while the loop lasts.
+   */
   receive(queue: string, options: ReceiveOptions = {}): AsyncIterableIterator<Message, undefined> {
-    if (this.#closed) throw clientClosed();
-    const name = formatAddress(parseQueueReference(checkText(queue, "A queue's name")));
-    return new Receiver(() => this.#feedOf(name), options);
+    return this.#receive(queue, options);
   }
 
-  /** Calls `handle` with each message of a queue on the node. Returning acknowledges, and throwing retries. */
+  /** Calls `handle` with each message that `receive` would give. Returning acknowledges, and throwing retries. */
   consume(queue: string, handle: Handler, options: ConsumeOptions = {}): Consumer {
-    const source = {
-      clock: this.#nodes.clock,
-      receive: (receiveOptions: ReceiveOptions) => this.receive(queue, receiveOptions),
-      stopped: () => void this.#consumers.delete(consumer),
-    };
-    const consumer: Consumer = new Consumer(source, handle, options);
-    this.#consumers.add(consumer);
-    return consumer;
+    return this.#consume(queue, handle, options, { method: "consume", concurrency: 1 });
   }
 
-  /** Waits for running handlers, sends, acknowledgements and changes of subscriptions, and gives back the messages still held. */
+  /** Waits for running handlers, requests, sends, acknowledgements and changes of subscriptions, and gives back the messages still held. */
   close(): Promise<void> {
     return (this.#closed ??= this.#close());
   }
@@ -128,6 +156,7 @@ export class Client {
     // Handlers may still send, so they finish first.
     const stopping = Array.from(this.#consumers, (consumer) => consumer.stop());
     if (stopping.length > 0) await Promise.allSettled(stopping);
+    if (this.#requester.isOpen) await this.#requester.close();
     await Promise.all([
       this.#producer.close(),
       this.#bindings.settled(),
@@ -137,11 +166,36 @@ export class Client {
     await Promise.all(stopping);
   }
 
+  #receive(queue: string, options: ReceiveOptions): Receiver {
+    if (this.#closed) throw clientClosed();
+    const name = formatAddress(parseQueueReference(checkText(queue, "A queue's name")));
+    const receiver = new Receiver(() => this.#feedOf(name, terms), options);
+    const terms = checkTerms(name, options);
+    return receiver;
+  }
+
+  #consume(
+    queue: string,
+    handle: Handler,
+    options: ConsumeOptions,
+    kind: { method: string; concurrency: number },
+  ): Consumer {
+    const source = {
+      ...kind,
+      clock: this.#nodes.clock,
+      receive: (receiveOptions: ReceiveOptions) => this.#receive(queue, receiveOptions),
+      stopped: () => void this.#consumers.delete(consumer),
+    };
+    const consumer: Consumer = new Consumer(source, handle, options);
+    this.#consumers.add(consumer);
+    return consumer;
+  }
+
   /** A loop that was left with a message in hand has the next ones too, so the next loop carries on from it. */
-  #feedOf(queue: string): Feed {
+  #feedOf(queue: string, terms: Terms): Feed {
     if (this.#closed) throw clientClosed();
     for (const feed of this.#feeds) if (feed.vacant && feed.queue === queue) return feed;
-    return this.#open(new Feed(this.#nodes, { queue }));
+    return this.#open(new Feed(this.#nodes, { queue, ...terms }));
   }
 
   #open(feed: Feed): Feed {

@@ -4,13 +4,13 @@ import { MAX_PREFETCH } from "../model/limits.js";
 import { printable } from "../model/text.js";
 import { badArgument, checkOptions, checkWhole } from "./arguments.js";
 import { Message } from "./message.js";
-import type { ReceiveOptions } from "./receiver.js";
+import type { ProviderOptions, ReceiveOptions, Receiver } from "./receiver.js";
 
 /** Returning acknowledges the message. Throwing gives it back. */
 export type Handler = (message: Message) => unknown;
 
-export interface ConsumeOptions {
-  /** How many handlers may run at once. Default 1. */
+export interface ConsumeOptions extends ProviderOptions {
+  /** How many handlers may run at once. Default 1 for `consume`, and 16 for `reply`. */
   readonly concurrency?: number;
   /** As in `receive`. Default twice `concurrency`, and at least 16. */
   readonly prefetch?: number;
@@ -28,7 +28,10 @@ const LEAST_DEFAULT_PREFETCH = 16;
 
 interface Source {
   readonly clock: Clock;
-  receive(options: ReceiveOptions): AsyncIterableIterator<Message>;
+  /** What the application called, for errors. */
+  readonly method: string;
+  readonly concurrency: number;
+  receive(options: ReceiveOptions): Receiver;
   /** Called when the consumer has stopped, for whatever reason. */
   stopped(): void;
 }
@@ -40,23 +43,31 @@ export class Consumer {
    * unhandled rejection: a service that no longer consumes should not look healthy.
    */
   readonly done: Promise<void>;
+  /**
+   * Resolves once the node has the consumer. For a service or a name it also waits, for a second at most, until every
+   * other node has learned of it.
+   */
+  readonly ready: Promise<void>;
   readonly #clock: Clock;
   readonly #stopping = new AbortController();
   readonly #pausing = new Map<Message, Cancel>();
 
   constructor(source: Source, handle: Handler, options: ConsumeOptions) {
-    checkOptions(options, ["concurrency", "prefetch", "onError"], "consume");
-    const { concurrency = 1, onError = warnOnce() } = options;
+    checkOptions(options, ["concurrency", "prefetch", "onError", "weight", "priority"], source.method);
+    const { concurrency = source.concurrency, onError = warnOnce(source.method), weight, priority } = options;
     if (typeof handle !== "function" || typeof onError !== "function") {
-      throw badArgument("The handler of consume(), and its onError, must be functions.");
+      throw badArgument(`The handler of ${source.method}(), and its onError, must be functions.`);
     }
     checkWhole(concurrency, "concurrency", 1, MAX_PREFETCH);
     const prefetch =
       options.prefetch ?? Math.min(Math.max(LEAST_DEFAULT_PREFETCH, 2 * concurrency), MAX_PREFETCH);
-    const messages = source.receive({ prefetch, signal: this.#stopping.signal });
+    const messages = source.receive({ prefetch, weight, priority, signal: this.#stopping.signal });
     this.#clock = source.clock;
     const workers = Array.from({ length: concurrency }, () => this.#work(messages, handle, onError));
     this.done = this.#finish(workers, messages).finally(() => source.stopped());
+    this.ready = messages.ready();
+    // A refusal is for `done` to report.
+    this.ready.catch(() => {});
   }
 
   /** Takes no more messages, and waits for the running handlers. So a handler must not await it. */
@@ -101,12 +112,12 @@ export class Consumer {
 }
 
 /** A handler that always throws would otherwise look like an idle one. */
-function warnOnce(): NonNullable<ConsumeOptions["onError"]> {
+function warnOnce(method: string): NonNullable<ConsumeOptions["onError"]> {
   let warned = false;
   return (error, { id }) => {
     if (warned) return;
     warned = true;
-    const fault = `The handler of consume() threw on ${id}, which will be retried: ${printable(messageOf(error))}`;
+    const fault = `The handler of ${method}() threw on ${id}, which will be retried: ${printable(messageOf(error))}`;
     process.emitWarning(`${fault}. Pass onError to hear of every throw.`, "HopmqWarning");
   };
 }

@@ -20,6 +20,17 @@ export interface Sent {
   readonly recipients: number;
 }
 
+/** What the messages of a draft share, beside their address. */
+export interface Handling {
+  readonly priority: number | undefined;
+  /** By the client's clock. */
+  readonly expiresAt: number | undefined;
+  readonly request: boolean;
+}
+
+/** Messages whose lives end this close together may share a draft, and then end with its first. */
+const EXPIRY_TOLERANCE_MS = 10;
+
 /** The tag of `Block.bodies`: field 1, with a length. */
 const BODY_TAG = 0x0a;
 
@@ -36,7 +47,7 @@ const DRAFT_OVERHEAD_BYTES = 512;
  */
 export class Draft {
   readonly address: string;
-  readonly #priority: number | undefined;
+  readonly #handling: Handling;
   #block: Buffer;
   #length = 0;
   readonly #labels: Label[] = [];
@@ -57,9 +68,9 @@ export class Draft {
   /** When it was first seen waiting for an absent node. */
   waitingSince: number | undefined;
 
-  constructor(address: string, priority: number | undefined, expectedBytes: number) {
+  constructor(address: string, handling: Handling, expectedBytes: number) {
     this.address = address;
-    this.#priority = priority;
+    this.#handling = handling;
     this.#block = Buffer.allocUnsafe(expectedBytes);
   }
 
@@ -69,8 +80,10 @@ export class Draft {
   }
 
   /** Whether a message may join those that are here. */
-  fits(bodyBytes: number, label: Label): boolean {
+  fits(bodyBytes: number, label: Label, { expiresAt = Infinity, request }: Handling): boolean {
     if (this.#sealed || this.#labels.length === MAX_BUNDLE_MESSAGES) return false;
+    const { expiresAt: ends = Infinity } = this.#handling;
+    if (request !== this.#handling.request || Math.abs(expiresAt - ends) > EXPIRY_TOLERANCE_MS) return false;
     const labelBytes =
       this.#uniform && label === this.#labels[0] ? label.bytes : this.#labelBytes + label.bytes;
     return this.#length + BODY_FRAMING_BYTES + bodyBytes + labelBytes <= BUNDLE_BYTES;
@@ -113,11 +126,14 @@ export class Draft {
     this.#checksum = crc32(this.#block);
   }
 
-  submission(): MessageInitShape<typeof SubmissionSchema> {
+  submission(now: number): MessageInitShape<typeof SubmissionSchema> {
+    const { priority, expiresAt, request } = this.#handling;
     return {
       sequence: BigInt(this.sequence),
       address: this.address,
-      priority: this.#priority,
+      priority,
+      ttlMs: expiresAt === undefined ? undefined : BigInt(Math.max(0, Math.floor(expiresAt - now))),
+      request,
       block: this.#block,
       checksum: this.#checksum,
     };

@@ -1,9 +1,11 @@
 import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
 import type { ReceiveRequestSchema, ReceiveResponseSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import type { Terms } from "../model/binding.js";
 import { coalesce } from "../model/clock.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { demand, HopmqError } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
+import { isBoundAddress } from "../model/names.js";
 import { Deferred } from "./deferred.js";
 import { Holdings, WINDOW_BYTES } from "./holdings.js";
 import { HEARTBEAT_MS, Line } from "./line.js";
@@ -12,6 +14,11 @@ import type { Message } from "./message.js";
 
 /** How long the node may take to confirm the end. Without its word, the worst is a repeated delivery. */
 const FINISH_MS = 10_000;
+
+/** How long being ready waits for other nodes to learn of a service or a name. Some of them may be away for days. */
+const LEARNING_MS = 1000;
+
+type FeedSource = ({ queue: string } & Terms) | { watch: { pattern: string; where: string } };
 
 /** Whoever takes a feed's messages. */
 export interface Reader {
@@ -31,31 +38,40 @@ export interface Reader {
 export class Feed {
   /** Undefined for a watch. */
   readonly queue: string | undefined;
+  /** The one that it last reached. */
+  node = "";
   readonly #clock: Clock;
   readonly #line: Line<typeof ReceiveRequestSchema, typeof ReceiveResponseSchema>;
   readonly #flushSoon: () => void;
   readonly #opened = new Deferred();
+  readonly #learned = new Deferred();
   readonly #ended = new Deferred();
   #state: "open" | "finishing" | "ended" = "open";
   #cancelDeadline: Cancel = () => {};
   #reader: Reader | undefined;
   #prefetch = 0;
+  #claim = 0;
   /** While a stream is open. */
   #holdings: Holdings | undefined;
 
-  constructor(nodes: Nodes, source: { queue: string } | { watch: { pattern: string; where: string } }) {
+  constructor(nodes: Nodes, source: FeedSource) {
     this.queue = "queue" in source ? source.queue : undefined;
     this.#clock = nodes.clock;
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
-      opening: () => ({ open: { ...source, heartbeatMs: HEARTBEAT_MS, windowBytes: WINDOW_BYTES } }),
+      opening: () => ({
+        open: { ...source, claim: this.#claim, heartbeatMs: HEARTBEAT_MS, windowBytes: WINDOW_BYTES },
+      }),
       opened: ({ opened }) => {
         demand(opened !== undefined, "the first response does not confirm the consumer");
-        this.#holdings = new Holdings(this.#flushSoon);
+        this.node = opened.node;
+        this.#claim = opened.claim;
+        this.#holdings = new Holdings(nodes.clock, this.#flushSoon);
         this.#flush();
         this.#opened.resolve();
       },
       response: (response) => {
+        if (response.learned) this.#learned.resolve();
         this.#holdings?.receive(response);
         this.#reader?.wake();
       },
@@ -71,6 +87,15 @@ export class Feed {
   /** Resolves once the node has first confirmed it, or it is closed. Rejects if the node refuses it. */
   get opened(): Promise<void> {
     return this.#opened.promise;
+  }
+
+  /** Like `opened`. For a service or a name, it also gives the other nodes a moment to learn of it. */
+  async ready(): Promise<void> {
+    await this.opened;
+    if (!isBoundAddress(this.queue?.split("@")[0] ?? "")) return;
+    const cancel = this.#clock.after(LEARNING_MS, this.#learned.resolve);
+    await Promise.race([this.#learned.promise, this.ended]);
+    cancel();
   }
 
   get ended(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
+import type { Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
@@ -25,6 +26,7 @@ type Request = { credit: number; freedBytes: bigint } & Partial<
 
 /** The messages of one receiving stream, from credit to settlement. Their tags mean nothing on another. */
 export class Holdings implements Settler {
+  readonly #clock: Clock;
   readonly #onChange: () => void;
   readonly #parcels: Parcel[] = [];
   #offset = 0;
@@ -42,7 +44,8 @@ export class Holdings implements Settler {
   /** What a verdict gets once the stream is gone. */
   #late: Deferred | undefined;
 
-  constructor(onChange: () => void) {
+  constructor(clock: Clock, onChange: () => void) {
+    this.#clock = clock;
     this.#onChange = onChange;
   }
 
@@ -67,7 +70,7 @@ export class Holdings implements Settler {
     for (const done of this.#unconfirmed.splice(0, confirmed - this.#confirmed)) done.resolve();
     this.#confirmed = confirmed;
     for (const delivery of deliveries) {
-      const parcel = openParcel(delivery);
+      const parcel = openParcel(delivery, this.#clock);
       this.#delivered += parcel.header.count;
       demand(this.#delivered <= this.#granted, "more was delivered than the credit allows");
       this.#parcels.push(parcel);

@@ -17,9 +17,31 @@ export interface SendOptions {
   readonly correlationId?: string;
   /** The address that answers should go to. */
   readonly replyTo?: string;
+  /** Messages with the same key go to the same provider of a service. */
+  readonly orderKey?: string;
+  /** Unless a consumer has it by then, the message is dropped after this long: "1h", or milliseconds. */
+  readonly ttl?: string | number;
 }
 
-export const SEND_OPTIONS = ["headers", "priority", "type", "contentType", "correlationId", "replyTo"];
+/** What only the library's own requests and replies say. */
+export interface Errand extends Omit<SendOptions, "ttl"> {
+  /** By the client's clock. */
+  readonly expiresAt?: number | undefined;
+  readonly request?: boolean;
+  readonly error?: string;
+  readonly copies?: number;
+}
+
+export const SEND_OPTIONS = [
+  "headers",
+  "priority",
+  "type",
+  "contentType",
+  "correlationId",
+  "replyTo",
+  "orderKey",
+  "ttl",
+];
 
 /** A message's properties, checked and measured. A run of messages with equal options shares one. */
 export interface Label {
@@ -32,7 +54,7 @@ export interface Label {
 export const BLANK_LABEL: Label = { properties: create(PropertiesSchema), bytes: 2 };
 
 /** Returns `previous` itself, and allocates nothing, if it says the same. */
-export function labelFor(options: SendOptions, defaultContentType: string, previous: Label): Label {
+export function labelFor(options: Errand, defaultContentType: string, previous: Label): Label {
   if (says(previous, options, defaultContentType)) return previous;
   if (says(BLANK_LABEL, options, defaultContentType)) return BLANK_LABEL;
   const {
@@ -41,6 +63,9 @@ export function labelFor(options: SendOptions, defaultContentType: string, previ
     contentType = defaultContentType,
     correlationId = "",
     replyTo = "",
+    orderKey = "",
+    error,
+    copies,
   } = options;
   if (!isRecord(headers)) throw badArgument('headers must be a plain object, such as { region: "eu" }.');
   const properties = create(PropertiesSchema, {
@@ -52,14 +77,20 @@ export function labelFor(options: SendOptions, defaultContentType: string, previ
     contentType: checkText(contentType, "contentType"),
     correlationId: checkText(correlationId, "correlationId"),
     replyTo: checkText(replyTo, "replyTo"),
+    orderKey: checkText(orderKey, "orderKey"),
+    error,
+    copies,
   });
   return { properties, bytes: checkProperties(properties) };
 }
 
-function says({ properties }: Label, options: SendOptions, defaultContentType: string): boolean {
+function says({ properties }: Label, options: Errand, defaultContentType: string): boolean {
   const { headers, type = "", contentType = defaultContentType, correlationId = "", replyTo = "" } = options;
   if (type !== properties.type || contentType !== properties.contentType) return false;
   if (correlationId !== properties.correlationId || replyTo !== properties.replyTo) return false;
+  const { orderKey = "", error = "", copies = 0 } = options;
+  if (orderKey !== properties.orderKey || error !== properties.error || copies !== properties.copies)
+    return false;
   if (headers !== undefined && !isRecord(headers)) return false;
   let count = 0;
   for (const name in headers) {

@@ -6,7 +6,7 @@ import { checkText } from "./arguments.js";
 import type { Body } from "./body.js";
 import { Deferred } from "./deferred.js";
 import { Draft } from "./draft.js";
-import type { Sent } from "./draft.js";
+import type { Handling, Sent } from "./draft.js";
 import type { Label } from "./label.js";
 
 /** `ready` holds a sender at this: enough to keep the window full, and little enough to stay in cache. */
@@ -56,25 +56,20 @@ export class Outbox {
     this.#node = node;
   }
 
-  add(
-    address: string,
-    priority: number | undefined,
-    body: Body,
-    bodyBytes: number,
-    label: Label,
-  ): Promise<Sent> {
+  add(address: string, handling: Handling, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
     const destination = this.#destinations.get(address) ?? this.#remember(address);
     if (this.#bytes >= this.#maxBytes) this.#overflow ??= bufferFull(this.#maxBytes);
     if (this.#overflow !== undefined) throw this.#overflow;
     const { latest } = destination;
+    const { priority } = handling;
     const slot = priority ?? UNSTATED;
     // Only the node knows which priority an unstated one is, so no send may pass one of the other kind.
     if (priority === undefined) latest.fill(undefined, 0, UNSTATED);
     else latest[UNSTATED] = undefined;
     let draft = latest[slot];
-    if (draft?.address !== destination.address || !draft.fits(bodyBytes, label)) {
+    if (draft?.address !== destination.address || !draft.fits(bodyBytes, label, handling)) {
       const expectedBytes = Math.min((draft?.bytes ?? 0) + SLACK_BYTES, BUNDLE_BYTES);
-      draft = latest[slot] = new Draft(destination.address, priority, expectedBytes);
+      draft = latest[slot] = new Draft(destination.address, handling, expectedBytes);
       this.waiting.push(draft);
     }
     const before = draft.weight;

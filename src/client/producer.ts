@@ -15,12 +15,12 @@ import {
 import { isName } from "../model/names.js";
 import { parseTopic } from "../model/topic.js";
 import { formatDuration } from "../model/units.js";
-import { checkOptions, checkText, checkWhole } from "./arguments.js";
+import { checkLifetime, checkOptions, checkText, checkWhole } from "./arguments.js";
 import { jsonBody, rawBody } from "./body.js";
 import { Deferred } from "./deferred.js";
 import type { Draft, Sent } from "./draft.js";
 import { BLANK_LABEL, labelFor, SEND_OPTIONS } from "./label.js";
-import type { SendOptions } from "./label.js";
+import type { Errand, SendOptions } from "./label.js";
 import { HEARTBEAT_MS, Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
@@ -91,8 +91,18 @@ export class Producer {
 
   send(address: string, value: unknown, options = NO_OPTIONS): Promise<Sent> {
     try {
-      if (this.#closing) throw clientClosed();
       if (options !== NO_OPTIONS) checkOptions(options, SEND_OPTIONS, "send");
+      const { ttl } = options;
+      const expiresAt = ttl === undefined ? undefined : this.#clock.now() + checkLifetime(ttl, "ttl");
+      return this.run(address, value, expiresAt === undefined ? options : { ...options, expiresAt });
+    } catch (error) {
+      return Promise.reject(toHopmqError(error));
+    }
+  }
+
+  run(address: string, value: unknown, options: Errand): Promise<Sent> {
+    try {
+      if (this.#closing) throw clientClosed();
       const priority =
         options.priority === undefined
           ? undefined
@@ -102,7 +112,8 @@ export class Producer {
       const bodyBytes = typeof body === "string" ? Buffer.byteLength(body) : body.length;
       if (bodyBytes > this.#maxMessageBytes) throw tooLarge(bodyBytes, this.#maxMessageBytes, this.#node);
       this.#label = labelFor(options, raw === undefined ? "application/json" : "", this.#label);
-      const sent = this.#outbox.add(address, priority, body, bodyBytes, this.#label);
+      const handling = { priority, expiresAt: options.expiresAt, request: options.request === true };
+      const sent = this.#outbox.add(address, handling, body, bodyBytes, this.#label);
       this.#flushSoon();
       return sent;
     } catch (error) {
@@ -199,7 +210,7 @@ export class Producer {
       if (frameBytes + (drafts[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
       this.#line.send({
         answered: this.#lastAnswered,
-        submissions: frame.map((member) => member.submission()),
+        submissions: frame.map((member) => member.submission(this.#clock.now())),
       });
       frame = [];
       frameBytes = 0;

@@ -4,8 +4,10 @@ import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Delivery } from "../gen/hopmq/v1/messaging_pb.js";
 import { decodeBlock, propertiesAt } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { isIntact, messageId, readHeader } from "../model/bundle.js";
+import { hasExpired, isIntact, messageId, readHeader } from "../model/bundle.js";
 import type { Header } from "../model/bundle.js";
+import { systemClock } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import { demand, HopmqError, messageOf } from "../model/errors.js";
 import type { ErrorCode } from "../model/errors.js";
 import { printable } from "../model/text.js";
@@ -17,6 +19,10 @@ export interface Parcel {
   readonly messages: Messages;
   readonly attempt: number;
   readonly deadLetter: HopmqError | undefined;
+  /** The one by which the header expires. */
+  readonly clock: Clock;
+  /** The same moment by its wall clock. */
+  readonly expiresAtMs: number | undefined;
 }
 
 /** A message as plain data. A field that is not set is left out. */
@@ -36,6 +42,9 @@ export interface MessageJson {
   contentType?: string;
   correlationId?: string;
   replyTo?: string;
+  orderKey?: string;
+  expiresAt?: string;
+  error?: string;
   reason?: ErrorCode;
   reasonText?: string;
   /** If the body is valid UTF-8. */
@@ -50,6 +59,8 @@ const OPTIONAL_FIELDS = [
   "contentType",
   "correlationId",
   "replyTo",
+  "orderKey",
+  "error",
   "reason",
   "reasonText",
 ] as const;
@@ -58,19 +69,21 @@ const NO_BYTES = Buffer.alloc(0);
 
 /** The messages of a delivery, for looking at. */
 export function readDelivery(delivery: Delivery): MessageView[] {
-  const parcel = openParcel(delivery);
+  const parcel = openParcel(delivery, systemClock);
   return parcel.messages.bodies.map((_, offset) => new MessageView(parcel, offset));
 }
 
-export function openParcel({ bundle, attempt, deadLetter }: Delivery): Parcel {
+export function openParcel({ bundle, attempt, deadLetter }: Delivery, clock: Clock): Parcel {
   demand(bundle !== undefined, "a delivery has no bundle");
-  const header = readHeader(bundle.header);
+  const now = clock.now();
+  const header = readHeader(bundle.header, now);
   // The views of a Buffer are Buffers, so the bodies will be.
   const block = Buffer.from(bundle.block.buffer, bundle.block.byteOffset, bundle.block.length);
   demand(isIntact({ header, block }), "a delivery does not match its checksum");
   const messages = decodeBlock(block);
   demand(messages.bodies.length === header.count, "a delivery does not match its count");
-  return { header, messages, attempt, deadLetter: deadLetter && readFailure(deadLetter) };
+  const expiresAtMs = header.expiresAt === undefined ? undefined : clock.wall() + header.expiresAt - now;
+  return { header, messages, attempt, deadLetter: deadLetter && readFailure(deadLetter), clock, expiresAtMs };
 }
 
 /** One message of a parcel. Each field is worked out when it is asked for, since most never are. */
@@ -82,6 +95,17 @@ export class MessageView {
   constructor(parcel: Parcel, offset: number) {
     this.#parcel = parcel;
     this.#offset = offset;
+  }
+
+  /** What a responder needs of a request. `copies` goes back in its reply. */
+  static errandOf(request: MessageView): { expired: boolean; expiresAt: number | undefined; copies: number } {
+    const { header, clock } = request.#parcel;
+    return { expired: hasExpired(header, clock), expiresAt: header.expiresAt, copies: header.copies ?? 0 };
+  }
+
+  /** How much of its node's answer a reply is: all of it, unless several queues there had the request. */
+  static shareOf(reply: MessageView): number {
+    return 1 / (reply.#properties?.copies || 1);
   }
 
   /** What `send` returned. It is the same in every delivery of the message. */
@@ -106,7 +130,8 @@ export class MessageView {
 
   /** The nodes that it has passed: its origin first, this one last. */
   get path(): readonly string[] {
-    return this.#parcel.header.path;
+    const { relay, path } = this.#parcel.header;
+    return relay ? [...relay.path, ...path] : path;
   }
 
   /** By the origin's clock. */
@@ -154,6 +179,21 @@ export class MessageView {
 
   get replyTo(): string | undefined {
     return this.#properties?.replyTo || undefined;
+  }
+
+  get orderKey(): string | undefined {
+    return this.#properties?.orderKey || undefined;
+  }
+
+  /** When its time to live ends, if it has one. By this machine's clock. */
+  get expiresAt(): Date | undefined {
+    const { expiresAtMs } = this.#parcel;
+    return expiresAtMs === undefined ? undefined : new Date(expiresAtMs);
+  }
+
+  /** Why the request failed, if this is a reply that says so. */
+  get error(): string | undefined {
+    return this.#properties?.error || undefined;
   }
 
   /** Why it is a dead letter, if it is one. */
@@ -210,6 +250,7 @@ export class MessageView {
     for (const field of OPTIONAL_FIELDS) {
       if (this[field] !== undefined) Object.assign(json, { [field]: this[field] });
     }
+    if (this.expiresAt) json.expiresAt = this.expiresAt.toISOString();
     if (isUtf8(body)) json.body = body.toString();
     else json.bodyBase64 = body.toString("base64");
     return json;

@@ -4,7 +4,14 @@ import { badArgument, checkOptions, checkWhole } from "./arguments.js";
 import type { Feed, Reader } from "./feed.js";
 import type { Message } from "./message.js";
 
-export interface ReceiveOptions {
+export interface ProviderOptions {
+  /** For a service: this node's share among providers of the same priority, from 1 to 1,000. Default 1. */
+  readonly weight?: number;
+  /** For a service: from 0 to 9. While this provider can be reached, lower ones get nothing. Default 4. */
+  readonly priority?: number;
+}
+
+export interface ReceiveOptions extends ProviderOptions {
   /** How many messages may be unacknowledged at once, counting those fetched ahead. Default 100. */
   readonly prefetch?: number;
   /** Ends the loop after this many messages. No more than that are fetched. */
@@ -39,7 +46,7 @@ export class Receiver implements AsyncIterableIterator<Message, undefined>, Read
 
   /** Nothing is fetched until the first message is asked for. */
   constructor(openFeed: () => Feed, options: ReceiveOptions) {
-    checkOptions(options, ["prefetch", "limit", "signal"], "receive");
+    checkOptions(options, ["prefetch", "limit", "signal", "weight", "priority"], "receive");
     const { prefetch = DEFAULT_PREFETCH, limit = Infinity, signal } = options;
     if (signal !== undefined && !(signal instanceof AbortSignal))
       throw badArgument("signal must be an AbortSignal.");
@@ -51,6 +58,11 @@ export class Receiver implements AsyncIterableIterator<Message, undefined>, Read
 
   [Symbol.asyncIterator](): this {
     return this;
+  }
+
+  /** As `Feed.ready`, once the first message has been asked for. */
+  async ready(): Promise<void> {
+    await this.#feed?.ready();
   }
 
   next(): Promise<Step> {

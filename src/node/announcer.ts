@@ -38,7 +38,9 @@ export interface AnnouncerParts {
 interface Announcement {
   readonly offers: Offers;
   readonly edition: Edition;
-  readonly watches: readonly LocalBinding[];
+  readonly live: readonly LocalBinding[];
+  /** Those who wait for it to be learned. */
+  readonly waiters: readonly (() => void)[];
 }
 
 /** An announcement looks at every binding, so a node that has many gathers more changes into each. */
@@ -53,7 +55,8 @@ export class Announcer implements OwnBindings {
   readonly #parts: AnnouncerParts;
   readonly #mark: number;
   readonly #listeners = new Set<() => void>();
-  readonly #learnedWatches = new WeakSet<LocalBinding>();
+  readonly #learnedLive = new WeakSet<LocalBinding>();
+  readonly #waiters = new Set<() => void>();
   /** What neighbours may be told of. It is on disk. */
   #announced: Edition;
   #issued: NodeRecord | undefined;
@@ -88,7 +91,7 @@ export class Announcer implements OwnBindings {
     const { committer, durable, queues, log } = this.#parts;
     try {
       const adopted = durable.adopt(contents);
-      for (const { queue } of adopted) queues.provide(queue);
+      for (const { queue } of adopted) if (queue !== "") queues.provide(queue);
       const regained = plural(adopted.length, "binding");
       if (adopted.length > 0)
         log.warn({}, `The store was wiped or restored. A neighbour gave back ${regained}.`);
@@ -108,8 +111,14 @@ export class Announcer implements OwnBindings {
 
   /** Whether a publication at any node of the network would reach it now. */
   isLearned(binding: LocalBinding): boolean {
-    if (binding.source === "watch") return this.#learnedWatches.has(binding);
+    if (binding.source === "live") return this.#learnedLive.has(binding);
     return binding.source === "topology" || this.#parts.durable.isLearned(binding);
+  }
+
+  /** `listener` is called once the next announcement has reached every node. */
+  whenLearned(listener: () => void): Cancel {
+    this.#waiters.add(listener);
+    return () => void this.#waiters.delete(listener);
   }
 
   /** The bindings have changed. */
@@ -137,12 +146,17 @@ export class Announcer implements OwnBindings {
 
   #draft(): Announcement {
     const { local, durable } = this.#parts;
-    const watches = [...local].filter(({ source }) => source === "watch");
+    const live = [...local].filter(({ source }) => source === "live");
     const verdicts = this.verdicts.offers.map((offer) => [offerKey(offer), offer] as const);
-    return { offers: new Map([...local.offers, ...verdicts]), edition: durable.edition, watches };
+    return {
+      offers: new Map([...local.offers, ...verdicts]),
+      edition: durable.edition,
+      live,
+      waiters: [...this.#waiters],
+    };
   }
 
-  #announce({ offers, edition, watches }: Announcement): void {
+  #announce({ offers, edition, live, waiters }: Announcement): void {
     const { plan, records, canvass, durable } = this.#parts;
     const { node } = plan;
     this.#announced = edition;
@@ -155,10 +169,11 @@ export class Announcer implements OwnBindings {
     }
     for (const listener of this.#listeners) listener();
     const { allLearned } = durable;
-    if (allLearned && watches.every((watch) => this.isLearned(watch))) return;
+    if (allLearned && waiters.length === 0 && live.every((binding) => this.isLearned(binding))) return;
     const learned = (): void => {
       if (!allLearned) durable.learned(edition.history);
-      for (const watch of watches) this.#learnedWatches.add(watch);
+      for (const binding of live) this.#learnedLive.add(binding);
+      for (const waiter of waiters) if (this.#waiters.delete(waiter)) waiter();
     };
     const record = records.get(node);
     if (record) canvass.ask(record, learned);

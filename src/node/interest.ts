@@ -4,9 +4,10 @@ import { Keepsakes } from "../link/keepsakes.js";
 import { Records } from "../link/records.js";
 import { DRAIN_PREFIX, parseBinding } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
+import type { Cancel } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
-import { USER_PREFIX } from "../model/names.js";
+import { SERVICE_PREFIX, USER_PREFIX } from "../model/names.js";
 import type { Random } from "../model/random.js";
 import type { QueueContext } from "../queues/context.js";
 import type { Queues } from "../queues/queues.js";
@@ -74,6 +75,11 @@ export class Interest {
     this.live = new LiveBindings({ context, random, queues, local, announcer, claims: this.#claims });
   }
 
+  /** Calls `listener` once every node knows of the live bindings that this one has now. */
+  whenLearned(listener: () => void): Cancel {
+    return this.#announcer.whenLearned(listener);
+  }
+
   isLearned(binding: LocalBinding): boolean {
     return this.#announcer.isLearned(binding);
   }
@@ -88,7 +94,9 @@ export class Interest {
     if (alike && (!isName || this.local.hasName(queue, address))) return { binding, changed: false };
     if (known?.source === "topology") throw declared(known, "changed");
     this.local.check(binding);
-    const provided = address.startsWith(DRAIN_PREFIX) ? undefined : this.#parts.queues.provide(queue);
+    const provided = address.startsWith(DRAIN_PREFIX)
+      ? this.#checkDrain(binding)
+      : this.#parts.queues.provide(queue);
     if (provided instanceof HopmqError) throw provided;
     this.#durable.add(isName ? { ...binding, claim: this.#claims.next(address) } : binding);
     this.#announcer.changed();
@@ -109,6 +117,17 @@ export class Interest {
   unbindAll(queue: string): void {
     for (const binding of this.#durable) if (binding.queue === queue) this.#durable.remove(binding);
     this.#announcer.changed();
+  }
+
+  #checkDrain({ address, queue }: Binding): HopmqError | undefined {
+    const service = SERVICE_PREFIX + address.slice(DRAIN_PREFIX.length);
+    if ([...this.local].some((each) => each.address === service && [each.queue, ""].includes(queue)))
+      return undefined;
+    const provider = queue === "" ? this.#parts.plan.node : `${queue}@${this.#parts.plan.node}`;
+    return new HopmqError(
+      "NOT_FOUND",
+      `${provider} does not provide ${service}. "hopmq service list" shows who does.`,
+    );
   }
 }
 

@@ -67,7 +67,7 @@ export class LiveBindings {
     };
     local.check(binding);
     const queue = this.#provide(name, TEMPORARY_QUEUE);
-    local.add(binding, "watch");
+    local.add(binding, "live");
     announcer.changed();
     const end = (): void => {
       local.remove(binding);
@@ -112,7 +112,7 @@ export class LiveBindings {
   #bind(address: string, clients: ReadonlySet<Binding>): void {
     const { local, announcer } = this.#parts;
     const foremost = [...clients].sort((a, b) => (a.claim ?? 0) - (b.claim ?? 0)).at(-1);
-    if (foremost) local.add(foremost, "watch");
+    if (foremost) local.add(foremost, "live");
     else local.remove({ address, queue: address });
     if (!foremost) this.#clients.delete(address);
     announcer.changed();

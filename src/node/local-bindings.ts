@@ -15,7 +15,7 @@ import { TopicTrie } from "../routing/topic-trie.js";
 import type { Subscription } from "../topology/topology.js";
 
 /** A live binding lasts as long as a client. */
-export type Source = "topology" | "durable" | "watch";
+export type Source = "topology" | "durable" | "live";
 
 export interface LocalBinding extends Subscription {
   readonly source: Source;
@@ -131,7 +131,7 @@ export class LocalBindings implements Iterable<LocalBinding> {
 }
 
 function offerFor(binding: LocalBinding): Offer {
-  return offerOf(binding, binding.source === "watch");
+  return offerOf(binding, binding.source === "live");
 }
 
 function bytesOf({ address, queue, group, where }: Binding): number {

@@ -94,9 +94,8 @@ export class Chooser {
   ): Turn[] {
     const [only] = candidates;
     if (only && candidates.length === 1) return [{ place: only, end: range.end }];
-    const settings =
-      this.#outlook.topology.services.get(address.slice(SERVICE_PREFIX.length)) ?? DEFAULT_SERVICE;
-    const foremost = best(candidates, ({ priority = 0 }) => priority);
+    const settings = this.settingsOf(address);
+    const foremost = ofHighestPriority(candidates);
     const keyAt = (offset: number): string => keyOf(settings, envelope, messages, offset);
     const placeOf = affinityAmong(foremost);
     const turns: Turn[] = [];
@@ -105,7 +104,7 @@ export class Chooser {
       while (end < range.end && keyAt(end) === key) end++;
       const next =
         key === ""
-          ? this.#share(address, this.#handiest(foremost, settings, envelope), { start, end })
+          ? this.#share(address, this.handiest(foremost, settings, envelope), { start, end })
           : [{ place: placeOf(key), end }];
       if (next[0]?.place === turns.at(-1)?.place) turns.pop();
       turns.push(...next);
@@ -113,17 +112,21 @@ export class Chooser {
     return turns;
   }
 
+  settingsOf(address: string): ServiceSettings {
+    return this.#outlook.topology.services.get(address.slice(SERVICE_PREFIX.length)) ?? DEFAULT_SERVICE;
+  }
+
+  /** Those that share the messages without a key. To move a key so would strand its earlier messages. */
+  handiest(providers: readonly Listing[], { prefer }: ServiceSettings, { priority }: Envelope): Listing[] {
+    const roomy = best(providers, (provider) => (this.#vantage.isFull(provider, priority) ? 0 : 1));
+    if (prefer === "nearest") return best(roomy, ({ node }) => -this.#vantage.costTo(node));
+    return prefer === "local" ? best(roomy, ({ node }) => (node === this.#outlook.node ? 1 : 0)) : roomy;
+  }
+
   #offered(address: string): Listing[] {
     const { directory } = this.#outlook;
     if (address.startsWith(USER_PREFIX)) return [directory.holder(address) ?? []].flat();
     return directory.boundTo(address).filter((provider) => !directory.isDrained(provider));
-  }
-
-  /** Neither of these may move a key: it would leave its earlier messages behind, or differ from node to node. */
-  #handiest(providers: readonly Listing[], { prefer }: ServiceSettings, { priority }: Envelope): Listing[] {
-    const roomy = best(providers, (provider) => (this.#vantage.isFull(provider, priority) ? 0 : 1));
-    if (prefer === "nearest") return best(roomy, ({ node }) => -this.#vantage.costTo(node));
-    return prefer === "local" ? best(roomy, ({ node }) => (node === this.#outlook.node ? 1 : 0)) : roomy;
   }
 
   #share(address: string, providers: readonly Listing[], { start, end }: Range): Turn[] {
@@ -153,6 +156,10 @@ function keyOf(
 ): string {
   if (affinity === "origin") return origin;
   return affinity === "order-key" ? (propertiesAt(messages, offset)?.orderKey ?? "") : "";
+}
+
+export function ofHighestPriority(providers: readonly Listing[]): Listing[] {
+  return best(providers, ({ priority = 0 }) => priority);
 }
 
 function best<Item>(items: readonly Item[], scoreOf: (item: Item) => number): Item[] {

@@ -4,6 +4,8 @@ import type { Subscription, Topology } from "../topology/topology.js";
 import { Directory } from "./directory.js";
 import { Expansion } from "./expand.js";
 import type { Judge } from "./expand.js";
+import { explainService } from "./explain-service.js";
+import type { Standing } from "./explain-service.js";
 import { Survey } from "./survey.js";
 import { TopicTrie } from "./topic-trie.js";
 import { traceWay } from "./trace-route.js";
@@ -27,12 +29,14 @@ export function traceTree(
   address: Address,
   judge: Judge,
   survey = new Survey(topology),
-): Tree {
-  const expansion = new Expansion({ topology, node: from, directory: new Directory(topology) }, judge);
+): Tree & { readonly providers: readonly Standing[] } {
+  const outlook = { topology, node: from, directory: new Directory(topology) };
+  const expansion = new Expansion(outlook, judge);
   Array.from(expansion.explore(address));
+  const providers = [...expansion.bound].flatMap((bound) => explainService(outlook, survey, bound));
   const root: Tree = { node: from, deliveries: [], branches: [], destinations: 0 };
   const branches = new Map<string, Tree>();
-  for (const [node, reasons] of deliveriesOf(topology, expansion, judge)) {
+  for (const [node, reasons] of deliveriesOf(topology, expansion, providers, judge)) {
     let [tree, path] = [root, ""];
     for (const hop of traceWay(survey, from, node)) {
       tree.destinations++;
@@ -51,13 +55,14 @@ export function traceTree(
     for (const [queue, reason] of reasons)
       tree.deliveries.push({ node, queue: `${queue}@${node}`, via: undefined, reason });
   }
-  return root;
+  return { ...root, providers };
 }
 
 /** By node, in the order of names, and then by queue: why the message enters it. */
 function deliveriesOf(
   topology: Topology,
   expansion: Expansion,
+  providers: readonly Standing[],
   judge: Judge,
 ): [string, Map<string, string>][] {
   const deliveries = new Map<string, Map<string, string>>();
@@ -69,7 +74,8 @@ function deliveriesOf(
   for (const node of expansion.subscribers) {
     const trie = new TopicTrie<Subscription>();
     for (const declared of topology.nodes.get(node)?.subscriptions ?? []) {
-      if (declared.group === "") trie.add(patternOf(declared) ?? "", declared);
+      const pattern = patternOf(declared);
+      if (pattern !== undefined && declared.group === "") trie.add(pattern, declared);
     }
     // A node is sent the message for its pattern, even if its filters then find no queue for it.
     deliveries.set(node, deliveries.get(node) ?? new Map());
@@ -84,6 +90,9 @@ function deliveriesOf(
   }
   for (const [group, members] of expansion.groups) {
     for (const { node, queue } of members) note(node, queue, `in turn with the rest of group ${group}`);
+  }
+  for (const { provider, chosen, reason } of providers) {
+    if (chosen) note(provider.node, provider.queue, `provides ${provider.address}, and ${reason}`);
   }
   return [...deliveries].sort(([a], [b]) => (a < b ? -1 : 1));
 }

@@ -1,8 +1,8 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { AdminService, Source } from "../gen/hopmq/v1/admin_pb.js";
 import type { DirectoryEntrySchema } from "../gen/hopmq/v1/admin_pb.js";
-import { formatAddress, parseQueueAddress } from "../model/address.js";
-import { LIST_PREFIX, patternOf } from "../model/binding.js";
+import { parseQueueAddress } from "../model/address.js";
+import { patternOf } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
 import { formatTarget } from "../model/bundle.js";
 import { demand } from "../model/errors.js";
@@ -10,12 +10,13 @@ import { KiB } from "../model/units.js";
 import { nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
 import { readVerdict } from "../routing/facts.js";
-import { mergeOffers, offerOf, PRESENCE } from "../routing/offers.js";
-import type { Offer } from "../routing/offers.js";
+import { groupBy } from "../routing/graph.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
+import { directoryRows } from "./directory-rows.js";
+import type { Row } from "./directory-rows.js";
 
-const SOURCES = { topology: Source.TOPOLOGY, durable: Source.DURABLE, watch: Source.WATCH } as const;
+const SOURCES = { topology: Source.TOPOLOGY, durable: Source.DURABLE, live: Source.LIVE } as const;
 
 /** A page ends at either. */
 const PAGE_ROWS = 20_000;
@@ -26,13 +27,10 @@ export function directoryDoors(door: AdminDoor): Door[] {
   return [
     door(method.bind, (run, { binding }) => {
       demand(binding !== undefined, "a request lacks its binding");
-      return answer(
-        run,
-        run.interest.bind({ ...binding, queue: nameHere(run, parseQueueAddress(binding.queue)) }),
-      );
+      return answer(run, run.interest.bind({ ...binding, queue: queueHere(run, binding.queue) }));
     }),
     door(method.unbind, (run, { address, queue }) =>
-      answer(run, run.interest.unbind({ address, queue: nameHere(run, parseQueueAddress(queue)) })),
+      answer(run, run.interest.unbind({ address, queue: queueHere(run, queue) })),
     ),
     door(method.listSubscriptions, (run, { cursor }) => {
       const { interest } = run;
@@ -55,16 +53,15 @@ export function directoryDoors(door: AdminDoor): Door[] {
       };
     }),
     door(method.listDirectory, (run, { cursor }) => {
-      const page = pageOf(directoryRows(run), cursor, ({ address, group, where, source, member }) => [
-        address,
-        group,
-        where,
-        String(source),
-        member,
-      ]);
+      const page = pageOf(directoryRows(run), cursor, (row) => [...kindOf(row), row.member]);
       return { entries: gather(page.rows), cursor: page.cursor };
     }),
   ];
+}
+
+/** Only a drain may name none. */
+function queueHere(run: Run, queue: string): string {
+  return queue && nameHere(run, parseQueueAddress(queue));
 }
 
 async function answer(
@@ -75,55 +72,27 @@ async function answer(
   return { binding: writeBinding(run, binding), changed };
 }
 
-function writeBinding({ plan }: Run, { address, queue, group, where }: Binding): Binding {
-  return { address, queue: formatTarget({ node: plan.node, queue }), group, where };
-}
-
-interface Row extends Pick<Binding, "address" | "group" | "where"> {
-  readonly source: Source;
-  readonly member: string;
-}
-
-function directoryRows({ plan: { topology }, interest }: Run): Row[] {
-  const rows: Row[] = [];
-  const add = (node: string, { address, queue, group, where }: Offer, source: Source): void =>
-    void rows.push({
-      address,
-      group,
-      where,
-      source,
-      member: queue === "" ? node : formatTarget({ node, queue }),
-    });
-  for (const { name, subscriptions } of topology.nodes.values()) {
-    for (const offer of mergeOffers(subscriptions.map((each) => offerOf(each))).values())
-      add(name, offer, Source.TOPOLOGY);
-  }
-  for (const [name, members] of topology.lists) {
-    const list = { address: LIST_PREFIX + name, group: "", where: "", source: Source.TOPOLOGY };
-    for (const member of members.length > 0 ? members.map(formatAddress) : [""])
-      rows.push({ ...list, member });
-  }
-  for (const { node, offers } of interest.host.records) {
-    for (const offer of offers.values())
-      if (offer.address !== PRESENCE.address && !readVerdict(offer))
-        add(node, offer, offer.transient ? Source.WATCH : Source.DURABLE);
-  }
-  return rows;
+function writeBinding({ plan }: Run, { address, queue, group, where, weight, priority }: Binding): Binding {
+  return {
+    address,
+    queue: queue && formatTarget({ node: plan.node, queue }),
+    group,
+    where,
+    weight,
+    priority,
+  };
 }
 
 function gather(rows: readonly Row[]): MessageInitShape<typeof DirectoryEntrySchema>[] {
-  const entries: (Omit<Row, "member"> & { members: string[] })[] = [];
-  for (const { member, ...row } of rows) {
-    const last = entries.at(-1);
-    const alike =
-      last?.address === row.address &&
-      last.group === row.group &&
-      last.where === row.where &&
-      last.source === row.source;
-    if (alike) last.members.push(member);
-    else entries.push({ ...row, members: member === "" ? [] : [member] });
-  }
-  return entries;
+  return groupBy(rows, (row) => kindOf(row).join("\0")).map((alike) => ({
+    ...alike[0],
+    members: alike.flatMap(({ member }) => member || []),
+  }));
+}
+
+/** Rows that are alike in this share an entry. */
+function kindOf({ address, group, where, source, state, priority, weight }: Row): string[] {
+  return [address, group, where, source, state, priority, weight].map(String);
 }
 
 /** The cursor is the last row's key, so a change between two pages neither repeats nor hides another row. */

@@ -10,6 +10,7 @@ import type {
 import { parseQueueReference } from "../model/address.js";
 import { isClaim, parseTerms } from "../model/binding.js";
 import { headerBytes, writeHeader } from "../model/bundle.js";
+import type { Cancel } from "../model/clock.js";
 import { demand, HopmqError } from "../model/errors.js";
 import { BUNDLE_BYTES, MAX_CONSUMERS, MAX_PREFETCH } from "../model/limits.js";
 import { isBoundAddress, isReplyQueue } from "../model/names.js";
@@ -61,6 +62,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   readonly #run: Run;
   readonly #stream: ClientStream<typeof ReceiveResponseSchema>;
   readonly #tenancy: Tenancy;
+  readonly #stopWaiting: Cancel | undefined;
   readonly #outbox: Outbox<News>;
   /** Until it has finished. */
   #consumer: Consumer | undefined;
@@ -81,6 +83,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     this.#consumer = queue.attach((delivery, sent) => this.#outbox.add({ delivery, sent }));
     if (open.windowBytes > 0) this.#consumer.limitBytes(open.windowBytes);
     committer.afterCommit(() => stream.send({ opened: { node: run.plan.node, claim: binding?.claim } }));
+    this.#stopWaiting = binding && run.interest.whenLearned(() => stream.send({ learned: true }));
   }
 
   request({ acknowledge, retry, credit, freedBytes, finish }: ReceiveRequest): void {
@@ -103,6 +106,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     if (!this.#consumer) return;
     this.#tenancy.queue.detach(this.#consumer, firstUnseen);
     this.#consumer = undefined;
+    this.#stopWaiting?.();
     this.#tenancy.end();
   }
 

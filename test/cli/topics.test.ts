@@ -31,7 +31,7 @@ describe.concurrent("topics from the command line", () => {
   test("watch prints what passes --where, up to --count", async ({ expect }) => {
     const watch = await watching("counted", "--where", "body > 1", "--count", "2");
     expect(await mq.subscriptions.list()).toContainEqual(
-      expect.objectContaining({ pattern: "counted", source: "watch", learned: false, waitingFor: ["s1"] }),
+      expect.objectContaining({ pattern: "counted", source: "live", learned: false, waitingFor: ["s1"] }),
     );
     expect((await sites.run(`${hq} publish counted --lines`, { input: "1\n2\n3\n4\n" })).status).toBe(0);
     expect(await watch.ended).toMatchObject({ status: 0, lines: ["2", "3"] });

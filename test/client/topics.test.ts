@@ -74,7 +74,7 @@ describe.concurrent("topics and lists in the library", () => {
     }
     stop.abort();
     expect(await second.next()).toMatchObject({ done: true });
-    await until(async () => (await s1.subscriptions.list()).every(({ source }) => source !== "watch"));
+    await until(async () => (await s1.subscriptions.list()).every(({ source }) => source !== "live"));
   });
 
   test("joining a list creates it, and it ends with its last member", async ({ expect }) => {

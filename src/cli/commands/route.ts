@@ -1,6 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { PropertiesSchema } from "../../gen/hopmq/v1/bundle_pb.js";
 import { formatAddress, parseAddress } from "../../model/address.js";
+import { formatTarget } from "../../model/bundle.js";
 import { Content } from "../../model/content.js";
 import { DEFAULT_PRIORITY } from "../../model/limits.js";
 import { plural } from "../../model/text.js";
@@ -52,13 +53,16 @@ export async function route(written: string, body: string | undefined, options: 
   let guessed = false;
   const judge = sampleJudge(from, body, options) ?? ((): undefined => void (guessed = true));
   const tree = traceTree(topology, from, address, judge, survey);
-  const table = formatTable(rowsOf(tree, "", ""), [
+  const table = formatTable(rowsOf(tree, address.kind === "service" && tree.destinations > 1), [
     { title: "NODE", text: ({ node }) => node },
     { title: "QUEUE", text: ({ queue }) => queue },
     { title: "WHAT HAPPENS", text: ({ reason }) => reason },
   ]);
   const notes = [
     tree.destinations === 0 ? `The topology gives ${formatAddress(address)} nowhere to go.` : `${table}\n`,
+    ...tree.providers.flatMap(({ provider, chosen, reason }) =>
+      chosen ? [] : `${formatTarget(provider)} ${reason}.`,
+    ),
     ...(guessed
       ? ["This is every way that a message could go. Give a BODY, -H or --type to follow one."]
       : []),
@@ -81,10 +85,10 @@ function sampleJudge(origin: string, body: string | undefined, options: RouteOpt
 }
 
 /** `lead` is drawn before the node's name, and `indent` before the lines below it. */
-function rowsOf({ node, deliveries, branches }: Tree, lead: string, indent: string): Row[] {
+function rowsOf({ node, deliveries, branches }: Tree, alternatives: boolean, lead = "", indent = ""): Row[] {
   const copies = branches.map(({ hop, tree }) => ({
     queue: hop.queue,
-    reason: `one copy, for ${plural(tree.destinations, "node")}${hop.failure && tree.destinations === 1 ? `: ${hop.reason}` : ""}`,
+    reason: `${alternatives ? "a share" : "one copy"}, for ${plural(tree.destinations, "node")}${hop.failure && tree.destinations === 1 ? `: ${hop.reason}` : ""}`,
   }));
   const [first = { queue: "-", reason: "no filter passes it" }, ...rest] = [...deliveries, ...copies];
   const stem = indent + (branches.length > 0 ? "│" : "");
@@ -93,8 +97,8 @@ function rowsOf({ node, deliveries, branches }: Tree, lead: string, indent: stri
     ...rest.map((row) => ({ ...row, node: stem })),
     ...branches.flatMap(({ tree }, index) =>
       index < branches.length - 1
-        ? rowsOf(tree, `${indent}├─ `, `${indent}│  `)
-        : rowsOf(tree, `${indent}└─ `, `${indent}   `),
+        ? rowsOf(tree, alternatives, `${indent}├─ `, `${indent}│  `)
+        : rowsOf(tree, alternatives, `${indent}└─ `, `${indent}   `),
     ),
   ];
 }

@@ -21,14 +21,20 @@ export function publish(topic: string, body: string | undefined, flags: SendFlag
 }
 
 export async function send(to: string, body: string | undefined, flags: SendFlags): Promise<void> {
-  const { file, header: headers, type, contentType, priority, replyTo, correlationId } = flags;
-  const options: SendOptions = { headers, type, contentType, priority, replyTo, correlationId };
+  const { file, header: headers, type, contentType, priority, replyTo, correlationId, orderKey, ttl } = flags;
+  const options: SendOptions = {
+    headers,
+    type,
+    contentType,
+    priority,
+    replyTo,
+    correlationId,
+    orderKey,
+    ttl,
+  };
   const address = formatAddress(parseAddress(to));
   if (replyTo !== undefined) parseAddress(replyTo);
-  if (body !== undefined && (file !== undefined || flags.lines)) {
-    const flag = flags.lines ? "--lines reads standard input or --file" : "--file gives the body";
-    throw new HopmqError("BAD_ARGUMENT", `${flag}, so there can be no BODY argument. Give one or the other.`);
-  }
+  demandOneBody(body, flags);
   const node = await findNode(flags);
   const input = body ?? (await openInput(file));
 
@@ -50,7 +56,16 @@ export async function send(to: string, body: string | undefined, flags: SendFlag
   }
 }
 
+export function demandOneBody(
+  body: string | undefined,
+  { file, lines }: Pick<SendFlags, "file" | "lines">,
+): void {
+  if (body === undefined || (file === undefined && !lines)) return;
+  const flag = lines ? "--lines reads standard input or --file" : "--file gives the body";
+  throw new HopmqError("BAD_ARGUMENT", `${flag}, so there can be no BODY argument. Give one or the other.`);
+}
+
 function describeReach(address: string, recipients: number): string {
-  if (parseAddress(address).kind === "queue") return "";
+  if (["queue", "service", "user"].includes(parseAddress(address).kind)) return "";
   return recipients === 0 ? ", which leads to no queue" : `, on its way to ${plural(recipients, "node")}`;
 }

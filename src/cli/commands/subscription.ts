@@ -2,14 +2,16 @@ import { listSubscriptions } from "../../client/bindings.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import type { Binding as WireBinding } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueAddress } from "../../model/address.js";
-import { parseBinding, patternOf, TOPIC_PREFIX } from "../../model/binding.js";
+import { LIST_PREFIX, parseBinding, patternOf, TOPIC_PREFIX } from "../../model/binding.js";
+import type { Terms } from "../../model/binding.js";
 import { demand, HopmqError } from "../../model/errors.js";
+import { SERVICE_PREFIX } from "../../model/names.js";
 import { askNode } from "../ask-node.js";
 import type { GlobalOptions } from "../options.js";
 import { printResult } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
-interface BindOptions extends GlobalOptions {
+interface BindOptions extends GlobalOptions, Terms {
   readonly where?: string;
   readonly group?: string;
 }
@@ -25,8 +27,8 @@ export function remove(queue: string, pattern: string, options: GlobalOptions): 
 }
 
 export async function bind(address: string, queue: string, options: BindOptions): Promise<void> {
-  const { where = "", group = "" } = options;
-  const binding = { ...checked(address, queue), where, group };
+  const { where = "", group = "", weight, priority } = options;
+  const binding = { ...checked(address, queue, options), where, group, weight, priority };
   const { changed, ...answer } = await askNode(options, method.bind, { binding });
   const { json, what } = describe(answer.binding, changed);
   await printResult(options, json, `${json.queue} is ${changed ? "now" : "already"} ${what}.`);
@@ -67,10 +69,14 @@ export async function list(options: GlobalOptions): Promise<void> {
 }
 
 /** A mistake in the command is reported even when no node is running. */
-function checked(address: string, queue: string): { address: string; queue: string } {
+function checked(
+  address: string,
+  queue: string,
+  { weight, priority }: Terms = {},
+): { address: string; queue: string } {
   const parsed = parseQueueAddress(queue);
   return {
-    address: parseBinding({ address, queue: parsed.queue, group: "", where: "" }).address,
+    address: parseBinding({ address, queue: parsed.queue, group: "", where: "", weight, priority }).address,
     queue: formatAddress(parsed),
   };
 }
@@ -78,18 +84,19 @@ function checked(address: string, queue: string): { address: string; queue: stri
 function describe(
   binding: WireBinding | undefined,
   changed: boolean,
-): { json: { queue: string }; what: string } {
+): { json: { queue: string; changed: boolean }; what: string } {
   demand(binding !== undefined, "an answer lacks its binding");
-  const { queue, address, where, group } = binding;
+  const { queue, address, where, group, weight, priority } = binding;
   const pattern = patternOf(binding);
-  const fields =
-    pattern === undefined ? { address } : { pattern, where: where || null, group: group || null };
-  const json = { queue, ...fields, changed };
-  return {
-    json,
-    what:
-      pattern === undefined
-        ? `a member of ${address}`
-        : `subscribed to ${pattern}${group && ` in group ${group}`}`,
-  };
+  const answer = (fields: object, what: string): ReturnType<typeof describe> => ({
+    json: { queue, ...fields, changed },
+    what,
+  });
+  if (pattern !== undefined) {
+    const fields = { pattern, where: where || null, group: group || null };
+    return answer(fields, `subscribed to ${pattern}${group && ` in group ${group}`}`);
+  }
+  if (address.startsWith(SERVICE_PREFIX))
+    return answer({ address, weight, priority }, `a provider of ${address}`);
+  return answer({ address }, `${address.startsWith(LIST_PREFIX) ? "a member of" : "bound to"} ${address}`);
 }

@@ -43,7 +43,7 @@ export async function disagreement(simulation: Simulation): Promise<string | und
       return `${node} has not heard from ${waitingFor.join()} that its subscriptions are learned.`;
     // A count would not do: a watch whose client has died unnoticed could stand in for one that has yet to come back.
     const watches = subscriptions
-      .filter(({ source }) => source === Source.WATCH)
+      .filter(({ source }) => source === Source.LIVE)
       .map(({ binding }) => `${binding?.address} ${binding?.where}`)
       .sort();
     const open = wants

@@ -1,0 +1,48 @@
+import { formatAddress, parseAddress } from "../model/address.js";
+import { messageOf, toHopmqError } from "../model/errors.js";
+import { isReplyQueue } from "../model/names.js";
+import type { Handler } from "./consumer.js";
+import type { Message } from "./message.js";
+import type { Producer } from "./producer.js";
+import { MessageView } from "./read-delivery.js";
+
+/** What it returns is the reply: bytes, a string, or a value sent as JSON. A throw is an error reply. */
+export type Responder = (request: Message) => unknown;
+
+const MAX_ERROR_LENGTH = 2000;
+
+/** A handler that acknowledges a request only once its reply is on the node's disk. */
+export function responding(producer: Producer, respond: Responder): Handler {
+  return async (request) => {
+    const { expired, expiresAt, copies } = MessageView.errandOf(request);
+    // It has waited here among those fetched ahead. Given back, it is dropped and counted by the node.
+    if (expired) return void request.retry();
+    if (request.replyTo === undefined) return void (await respond(request));
+
+    const address = parseAddress(request.replyTo);
+    const isQueue = address.kind === "queue";
+    const to = formatAddress(isQueue ? { ...address, node: address.node ?? request.origin } : address);
+    const errand = {
+      correlationId: request.correlationId ?? request.id,
+      priority: request.priority,
+      copies,
+      // Nobody is left to read it after that. A durable queue is for those who can wait.
+      expiresAt: isQueue && isReplyQueue(address.queue) ? expiresAt : undefined,
+    };
+    try {
+      await producer.run(to, orEmpty(await respond(request)), errand);
+    } catch (thrown) {
+      const error = messageOf(thrown).slice(0, MAX_ERROR_LENGTH) || "It gave no reason.";
+      await producer.run(to, "", { ...errand, error }).catch((failure: unknown) => {
+        // To try again would only do the work again, for a reply that can never be sent.
+        if (["UNKNOWN_NODE", "NO_ROUTE", "NOT_FOUND", "NO_MATCH"].includes(toHopmqError(failure).code))
+          void request.ack();
+        throw failure;
+      });
+    }
+  };
+}
+
+function orEmpty(reply: unknown): unknown {
+  return reply === undefined ? "" : reply;
+}

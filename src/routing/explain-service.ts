@@ -1,0 +1,50 @@
+import { DEFAULT_PRIORITY } from "../model/limits.js";
+import { Chooser, ofHighestPriority } from "./chooser.js";
+import type { Listing } from "./directory.js";
+import type { Outlook } from "./expand.js";
+import { PRESENCE } from "./offers.js";
+import { affinityAmong } from "./shares.js";
+import type { Survey } from "./survey.js";
+
+/** Whether a provider gets any of an origin's messages, and why. */
+export interface Standing {
+  readonly provider: Listing;
+  readonly chosen: boolean;
+  readonly reason: string;
+}
+
+/** How the declared providers of a service would stand, with the links of `survey`. It changes the directory. */
+export function explainService(outlook: Outlook, survey: Survey, address: string): Standing[] {
+  const { directory, node: from } = outlook;
+  const costTo = (node: string): number => (node === from ? 0 : (survey.route(from, node)?.cost ?? Infinity));
+  const chooser = new Chooser(outlook, {
+    isLinked: (node) => costTo(node) < Infinity,
+    costTo,
+    isFull: () => false,
+  });
+  const providers = directory.boundTo(address);
+  for (const { node } of providers) directory.add(node, PRESENCE);
+  const settings = chooser.settingsOf(address);
+  const reachable = chooser.reachable(providers);
+  const foremost = ofHighestPriority(reachable);
+  const byOrigin = settings.affinity === "origin" && foremost.length > 1;
+  const chosen = byOrigin
+    ? [affinityAmong(foremost)(from)]
+    : chooser.handiest(foremost, settings, { origin: from, priority: DEFAULT_PRIORITY });
+  const total = chosen.reduce((sum, { weight = 1 }) => sum + weight, 0);
+
+  const reasonFor = (provider: Listing): string => {
+    if (!reachable.includes(provider)) return "cannot be reached";
+    if (!foremost.includes(provider)) return `stands by, as its priority is ${provider.priority}`;
+    if (byOrigin)
+      return chosen.includes(provider) ? `has ${from}, by affinity` : "has other origins, by affinity";
+    if (!chosen.includes(provider))
+      return `is passed over for a ${settings.prefer === "local" ? "local" : "nearer"} one`;
+    return chosen.length === 1 ? "gets every message" : `gets ${provider.weight} in ${total}, by weight`;
+  };
+  return providers.map((provider) => ({
+    provider,
+    chosen: chosen.includes(provider),
+    reason: reasonFor(provider),
+  }));
+}
