@@ -1,13 +1,14 @@
 import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import type { Cancel } from "../model/clock.js";
-import type { Failures } from "../routing/facts.js";
+import type { Description } from "../routing/description.js";
 import { linkName } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
 import { compareStamps } from "../routing/record.js";
 import type { Stamp } from "../routing/record.js";
 import { treeAround } from "../routing/routes-around.js";
 import type { Committer } from "../store/committer.js";
+import { MAX_NODES } from "../topology/limits.js";
 import type { Topology } from "../topology/topology.js";
 import type { Records } from "./records.js";
 
@@ -15,7 +16,7 @@ const DIGEST_BYTES = 8;
 
 export interface Confirmation {
   readonly stamp: Stamp;
-  /** Names the failed links that shaped the tree. */
+  /** Names the failed links and the descriptions that shaped the tree. */
   readonly view: number;
 }
 
@@ -53,7 +54,7 @@ export class Canvass {
     this.#plan = plan;
     this.#committer = committer;
     this.#records = records;
-    this.#view = viewOf(plan.failures);
+    this.#view = viewOf(plan);
     records.onChange(({ node }) => this.#review(node));
     plan.onChange(() => this.#startAfresh());
   }
@@ -68,6 +69,7 @@ export class Canvass {
     const { node } = stamp;
     let question = this.#questions.get(node);
     if (!question || !isSame(question.stamp, stamp)) {
+      if (!question && this.#questions.size >= MAX_NODES && asker !== this.#plan.node) return;
       // From a neighbour that the tree used to come by, an old question can arrive late.
       const isAwaited = question && question.answers.size > 0 && !question.answers.has(asker);
       if (isAwaited && compareStamps(stamp, question?.stamp) < 0) return;
@@ -100,7 +102,7 @@ export class Canvass {
   }
 
   #startAfresh(): void {
-    this.#view = viewOf(this.#plan.failures);
+    this.#view = viewOf(this.#plan);
     this.#branches.clear();
     for (const [node, question] of this.#questions) {
       if (question.answers.size === 0) this.#questions.delete(node);
@@ -123,18 +125,22 @@ export class Canvass {
 
   /** The neighbours whose route to `root` leads through this node. */
   #branchesFrom(root: string): string[] {
-    const { node, neighbours, settings, topology, failures } = this.#plan;
+    const { node, neighbours, settings, network, failures } = this.#plan;
     if (root !== node && (!settings.transit || neighbours.size < 2)) return [];
+    // With automatic routing a question can come before the records that make sense of it. They bring a new view.
+    if (!network.nodes.has(root)) return [];
     const known = this.#branches.get(root);
     if (known) return known;
-    const nextHop = treeAround(topology, root, failures);
+    const nextHop = treeAround(network, root, failures);
     const branches = [...neighbours.keys()].filter((name) => name !== root && nextHop(name) === node);
     this.#branches.set(root, branches);
     return branches;
   }
 }
 
-function digestOf({ nodes, links }: Topology): Uint8Array {
+function digestOf({ routing, nodes, links }: Topology): Uint8Array {
+  // Then files differ as a rule, and the view stands for the network too.
+  if (routing === "auto") return new Uint8Array();
   const facts = new Set([
     ...Array.from(nodes.values(), ({ name, transit }) => `${name} ${transit}`),
     ...links.map(({ from, to, cost, backup }) => `${linkName(from, to)} ${cost} ${backup}`),
@@ -145,12 +151,30 @@ function digestOf({ nodes, links }: Topology): Uint8Array {
     .subarray(0, DIGEST_BYTES);
 }
 
-function viewOf(failures: Failures): number {
-  return crc32(
+function viewOf({ node: self, failures, heard, description }: Plan): number {
+  let view = crc32(
     Array.from(failures, (failure) => failure.join(" "))
       .sort()
       .join("\n"),
   );
+  for (const [node, said] of heard) if (node !== self) view ^= checksumOf(node, said);
+  return (description ? view ^ checksumOf(self, description) : view) >>> 0;
+}
+
+const checksums = new WeakMap<Description, number>();
+
+/** Not a CRC, in which like changes to two nodes would cancel out. */
+function checksumOf(node: string, description: Description): number {
+  let checksum = checksums.get(description);
+  if (checksum === undefined) {
+    const links = Array.from(description.links, ([peer, { cost, backup }]) => `${peer} ${cost} ${backup}`);
+    checksum = createHash("sha256")
+      .update([node, description.transit, ...links.sort()].join("\n"))
+      .digest()
+      .readInt32BE();
+    checksums.set(description, checksum);
+  }
+  return checksum;
 }
 
 function isSame(a: Stamp, b: Stamp): boolean {

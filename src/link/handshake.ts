@@ -57,6 +57,7 @@ export function sayHello(
     directoryDigest: snapshot.digest,
     graphDigest: directory.canvass.graphDigest,
     kept: kept && writeChange(kept),
+    autoRouting: plan.topology.routing === "auto",
     wallMs: BigInt(Math.floor(scope.clock.wall())),
   };
   stream.send({ hello });
@@ -113,9 +114,15 @@ function recognise({ plan, scope }: LinkHost, hello: Hello | undefined, expected
   if (peer !== plan.node)
     throw refusal(`${node} dialled ${peer}, but reached ${plan.node}. Check the address.`);
   demand(node === (expected ?? node), `${node} answered in place of ${expected}`);
+  const { routing } = plan.topology;
+  if (hello.autoRouting !== (routing === "auto")) {
+    const [auto, fixed] = hello.autoRouting ? [node, plan.node] : [plan.node, node];
+    throw refusal(`${auto} has "routing: auto", but ${fixed} has static routing. Give both the same.`);
+  }
   const neighbour = plan.neighbours.get(node);
   if (!neighbour) {
-    throw refusal(`The topology of ${plan.node} has no link with ${node}. Give both the same topology.`);
+    const remedy = routing === "auto" ? "Put the link in the files of both." : "Give both the same topology.";
+    throw refusal(`The topology of ${plan.node} has no link with ${node}. ${remedy}`);
   }
   const heartbeatMs = Math.min(neighbour.link.heartbeatMs, hello.heartbeatMs || Infinity);
   const { directoryDigest, graphDigest } = hello;

@@ -92,7 +92,10 @@ export class Judge {
 
   #fail(how: string): void {
     const { name, link } = this.#neighbour;
-    if (!this.#verdicts.matters(name)) return;
+    if (!this.#verdicts.matters(name)) {
+      this.#cancel = this.#verdicts.onceItMatters(name, () => this.#fail(how));
+      return;
+    }
     if (!this.#verdicts.get(name)) {
       this.#strikes++;
       const line = `The link to ${name} ${how} for ${formatDuration(link.failoverAfterMs)}, and has failed over.`;

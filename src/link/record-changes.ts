@@ -19,8 +19,8 @@ export interface WrittenChanges {
 /** The record that both ends had for a node when the session began, if they had the same. */
 type Common = (node: string) => NodeRecord | undefined;
 
-/** A node's bindings, and a verdict on each of its links. */
-const MAX_RECORD_OFFERS = MAX_BINDINGS + MAX_NODES;
+/** A node's bindings, declared and added; each of its links, and a verdict on each; its kind, and its presence. */
+const MAX_RECORD_OFFERS = 2 * MAX_BINDINGS + 2 * MAX_NODES + 2;
 
 /** A message is closed once it has this many additions and removals, or this much new text. */
 const CHANGES_PER_MESSAGE = 50_000;

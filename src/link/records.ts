@@ -4,12 +4,14 @@ import type { DirectoryRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Cancel } from "../model/clock.js";
 import type { Directory } from "../routing/directory.js";
 import { Facts } from "../routing/facts.js";
+import { Lister } from "../routing/lister.js";
 import { offerKey } from "../routing/offers.js";
 import type { Plan } from "../routing/plan.js";
 import { compareStamps, lapsedRecord, readOffer, readStamp, writeStamp } from "../routing/record.js";
 import type { NodeRecord } from "../routing/record.js";
 import type { Committer } from "../store/committer.js";
 import { PREFIX } from "../store/keys.js";
+import { MAX_NODES } from "../topology/limits.js";
 
 /** The records at one moment. Two nodes with the same digest have the same records. */
 export interface Snapshot {
@@ -23,7 +25,7 @@ const DIGEST_BYTES = 16;
 export class Records implements Iterable<NodeRecord> {
   readonly #plan: Plan;
   readonly #committer: Committer;
-  readonly #directory: Directory;
+  readonly #lister: Lister;
   readonly #facts = new Facts();
   readonly #records = new Map<string, NodeRecord>();
   readonly #listeners = new Set<(record: NodeRecord) => void>();
@@ -32,7 +34,10 @@ export class Records implements Iterable<NodeRecord> {
   constructor(plan: Plan, committer: Committer, directory: Directory, saved: readonly DirectoryRecord[]) {
     this.#plan = plan;
     this.#committer = committer;
-    this.#directory = directory;
+    this.#lister = new Lister(plan, directory);
+    plan.onChange(() => {
+      for (const record of this) this.#lister.list(record);
+    });
     for (const { stamp, offers } of saved) {
       const record = {
         ...readStamp(stamp),
@@ -51,15 +56,23 @@ export class Records implements Iterable<NodeRecord> {
     return this.#records.get(node);
   }
 
-  /** Records of nodes that are not in the topology are ignored. */
+  /**
+   * Records of nodes that are not in the topology are ignored. With automatic routing a record is how a node becomes
+   * known, and it stays when the node has left, or the first neighbour to be met would bring it back.
+   */
   concerns(node: string): boolean {
-    return this.#plan.topology.nodes.has(node);
+    const { nodes, routing } = this.#plan.topology;
+    return (
+      nodes.has(node) || (routing === "auto" && (this.#records.has(node) || this.#records.size < MAX_NODES))
+    );
   }
 
   /** Keeps each record, unless a newer one is known. The plan is made anew once for all of them. */
   take(records: readonly NodeRecord[]): void {
-    const newer = records.filter((record) => compareStamps(record, this.#records.get(record.node)) > 0);
-    for (const record of newer) {
+    const newer: NodeRecord[] = [];
+    for (const record of records) {
+      if (!this.concerns(record.node) || compareStamps(record, this.#records.get(record.node)) <= 0) continue;
+      newer.push(record);
       this.#replace(record);
       this.#committer.put(PREFIX.directory + record.node, DirectoryRecordSchema, () => ({
         stamp: writeStamp(record),
@@ -89,11 +102,10 @@ export class Records implements Iterable<NodeRecord> {
     const before = this.#records.get(node)?.offers;
     this.#records.set(node, record);
     this.#snapshot = undefined;
-    // This node's own bindings take effect as they are made. Its verdicts do so only as others can hear of them.
-    for (const index of node === this.#plan.node ? [this.#facts] : [this.#facts, this.#directory]) {
-      for (const [key, offer] of before ?? []) if (!offers.has(key)) index.remove(node, offer);
-      for (const [key, offer] of offers) if (!before?.has(key)) index.add(node, offer);
-    }
+    // This node's own verdicts take effect only here, as others can hear of them.
+    for (const [key, offer] of before ?? []) if (!offers.has(key)) this.#facts.remove(node, offer);
+    for (const [key, offer] of offers) if (!before?.has(key)) this.#facts.add(node, offer);
+    this.#lister.list(record);
   }
 }
 

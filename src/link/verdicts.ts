@@ -1,3 +1,4 @@
+import type { Cancel } from "../model/clock.js";
 import { readVerdict, verdictOffer } from "../routing/facts.js";
 import type { Verdict } from "../routing/facts.js";
 import { hasAlternative } from "../routing/has-alternative.js";
@@ -32,8 +33,18 @@ export class Verdicts {
 
   /** The failure of a link that no route could go round is not worth telling anybody. */
   matters(peer: string): boolean {
-    const { neighbours, topology, node } = this.#plan;
-    return neighbours.has(peer) && hasAlternative(topology, node, peer);
+    const { neighbours, network, node } = this.#plan;
+    return neighbours.has(peer) && hasAlternative(network, node, peer);
+  }
+
+  /** With automatic routing, another way may be learned of after the link has gone down. */
+  onceItMatters(peer: string, listener: () => void): Cancel {
+    const cancel = this.#plan.onChange(() => {
+      if (!this.matters(peer)) return;
+      cancel();
+      listener();
+    });
+    return cancel;
   }
 
   set(peer: string, verdict: Verdict | undefined): void {

@@ -49,6 +49,10 @@ export function bindingName({ queue, address }: Pick<Binding, "queue" | "address
   return `${queue}/${address}`;
 }
 
+export function bytesOf({ address, queue, group, where }: Binding): number {
+  return Buffer.byteLength(address + queue + group + where);
+}
+
 /** Checks what a person wrote, except for the filter, and returns it as it is stored. */
 export function parseBinding(binding: Binding): Binding {
   const { address, queue, group, where } = binding;

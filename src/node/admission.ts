@@ -119,7 +119,7 @@ function capacityOf(
     return queue.settings.whenFull === "hold" ? capacityOfQueue(queue) : undefined;
   }
   const queue = queues.towards(target.node);
-  if (!queue) return noRoute(plan, target.node);
+  if (!queue || !plan.network.nodes.has(target.node)) return noRoute(plan, target.node);
   const lane = queue.lane(target, priority);
   if (!lane && totals.lanes >= MAX_LANES) {
     const lanes = `${plan.node} holds messages for ${withCommas(MAX_LANES)} different queues and priorities`;

@@ -13,6 +13,7 @@ import { MAX_NUMBER } from "../model/wire.js";
 import type { Queues } from "../queues/queues.js";
 import { hasSeen } from "../routing/binding-set.js";
 import type { Change } from "../routing/binding-set.js";
+import { descriptionOffers } from "../routing/description.js";
 import { offerKey, sameOffers } from "../routing/offers.js";
 import type { Offers } from "../routing/offers.js";
 import type { Plan } from "../routing/plan.js";
@@ -60,6 +61,7 @@ export class Announcer implements OwnBindings {
   /** What neighbours may be told of. It is on disk. */
   #announced: Edition;
   #issued: NodeRecord | undefined;
+  #declaredAreLearned: boolean;
   #due = false;
   #retortedAt = -Infinity;
 
@@ -71,6 +73,8 @@ export class Announcer implements OwnBindings {
     parts.records.onChange((record) => {
       if (record.node === parts.plan.node && record !== this.#issued) this.#retort();
     });
+    const { topology, settings } = parts.plan;
+    this.#declaredAreLearned = topology.routing === "static" || settings.subscriptions.length === 0;
     this.#announced = parts.durable.edition;
     this.#announce(this.#draft());
   }
@@ -112,7 +116,7 @@ export class Announcer implements OwnBindings {
   /** Whether a publication at any node of the network would reach it now. */
   isLearned(binding: LocalBinding): boolean {
     if (binding.source === "live") return this.#learnedLive.has(binding);
-    return binding.source === "topology" || this.#parts.durable.isLearned(binding);
+    return binding.source === "topology" ? this.#declaredAreLearned : this.#parts.durable.isLearned(binding);
   }
 
   /** `listener` is called once the next announcement has reached every node. */
@@ -145,11 +149,11 @@ export class Announcer implements OwnBindings {
   }
 
   #draft(): Announcement {
-    const { local, durable } = this.#parts;
+    const { plan, local, durable } = this.#parts;
     const live = [...local].filter(({ source }) => source === "live");
-    const verdicts = this.verdicts.offers.map((offer) => [offerKey(offer), offer] as const);
+    const facts = [...this.verdicts.offers, ...(plan.description ? descriptionOffers(plan.description) : [])];
     return {
-      offers: new Map([...local.offers, ...verdicts]),
+      offers: new Map([...local.offers, ...facts.map((offer) => [offerKey(offer), offer] as const)]),
       edition: durable.edition,
       live,
       waiters: [...this.#waiters],
@@ -169,8 +173,10 @@ export class Announcer implements OwnBindings {
     }
     for (const listener of this.#listeners) listener();
     const { allLearned } = durable;
-    if (allLearned && waiters.length === 0 && live.every((binding) => this.isLearned(binding))) return;
+    const lastingAreLearned = allLearned && this.#declaredAreLearned;
+    if (lastingAreLearned && waiters.length === 0 && live.every((binding) => this.isLearned(binding))) return;
     const learned = (): void => {
+      this.#declaredAreLearned = true;
       if (!allLearned) durable.learned(edition.history);
       for (const binding of live) this.#learnedLive.add(binding);
       for (const waiter of waiters) if (this.#waiters.delete(waiter)) waiter();

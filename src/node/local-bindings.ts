@@ -1,4 +1,4 @@
-import { bindingName, patternOf } from "../model/binding.js";
+import { bindingName, bytesOf, patternOf } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
 import { HopmqError } from "../model/errors.js";
 import { Expression } from "../model/expression.js";
@@ -26,6 +26,7 @@ export class LocalBindings implements Iterable<LocalBinding> {
   readonly #node: string;
   readonly #directory: Directory;
   readonly #declared: readonly LocalBinding[];
+  readonly #isDeclaredToAll: boolean;
   readonly #declaredByName: ReadonlyMap<string, LocalBinding>;
   /** Those made at run time, by name. */
   readonly #added = new Map<string, LocalBinding>();
@@ -35,8 +36,9 @@ export class LocalBindings implements Iterable<LocalBinding> {
   readonly #filters = new Map<string, { readonly filter: Expression | undefined; users: number }>();
   #addedBytes = 0;
 
-  constructor({ node, settings }: Plan, directory: Directory) {
+  constructor({ node, settings, topology }: Plan, directory: Directory) {
     this.#node = node;
+    this.#isDeclaredToAll = topology.routing === "static";
     this.#directory = directory;
     this.#declared = settings.subscriptions.map((declared) =>
       this.#index(declared, "topology", declared.filter),
@@ -49,13 +51,15 @@ export class LocalBindings implements Iterable<LocalBinding> {
     return this.#added.size;
   }
 
-  /** What the network has to be told: the declared ones it knows already. */
+  /** What the network has to be told. With static routing, it knows the declared ones already. */
   get offers(): Offers {
     const isChosen = [...this].some(
       ({ address, group }) => group !== "" || address.startsWith(SERVICE_PREFIX),
     );
     const offers = Array.from(this.#added.values(), offerFor);
-    return mergeOffers(isChosen ? [...offers, PRESENCE] : offers, this.#declared.map(offerFor));
+    if (isChosen) offers.push(PRESENCE);
+    const declared = this.#declared.map(offerFor);
+    return this.#isDeclaredToAll ? mergeOffers(offers, declared) : mergeOffers([...declared, ...offers]);
   }
 
   /** Whether a queue here has the `user:` name now. */
@@ -132,8 +136,4 @@ export class LocalBindings implements Iterable<LocalBinding> {
 
 function offerFor(binding: LocalBinding): Offer {
   return offerOf(binding, binding.source === "live");
-}
-
-function bytesOf({ address, queue, group, where }: Binding): number {
-  return Buffer.byteLength(address + queue + group + where);
 }

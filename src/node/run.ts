@@ -199,8 +199,9 @@ function originOf(
   const outlook = {
     node: plan.node,
     directory,
-    get topology() {
-      return plan.topology;
+    topology: plan.topology,
+    get network() {
+      return plan.network;
     },
   };
   const vantage = vantageOf(plan, queues, context.pauses);

@@ -11,8 +11,10 @@ import { describePart, type Failure } from "./single-failures.js";
 export function checkRoutes({ topology, declared }: Draft, problems: Problems): void {
   const graph = buildGraph(topology);
   const check = { graph, declared, problems };
-  checkWrittenRoutes(check);
   checkIslands(check);
+  // What the file lacks, another node's may have.
+  if (topology.routing === "auto") return;
+  checkWrittenRoutes(check);
 
   for (const [destination] of kindsOf(graph)) {
     const paths = pathsTo(graph, destination);

@@ -18,7 +18,7 @@ export async function checkTopologyFile(file: string): Promise<CheckedTopology> 
   const found = new Problems(file);
   const draft = soundDraft(await readTopologyText(file), found);
   const failures = draft && trySingleFailures(draft.topology);
-  if (draft && failures) checkFailures(draft, failures, found);
+  if (draft?.topology.routing === "static" && failures) checkFailures(draft, failures, found);
   const problems = found.list();
   return { topology: problems.length === 0 ? draft?.topology : undefined, problems, failures };
 }

@@ -8,11 +8,14 @@ import { matches } from "../model/node-pattern.js";
 import { didYouMean } from "../model/text.js";
 import type { Rule, Topology } from "../topology/topology.js";
 import type { Directory, Listing } from "./directory.js";
-import { unknownNode } from "./routing-table.js";
+import type { Network } from "./graph.js";
+import { notInNetwork } from "./plan.js";
 
 /** What an origin knows when it resolves an address. */
 export interface Outlook {
   readonly topology: Topology;
+  /** With automatic routing, it has nodes that the topology lacks. */
+  readonly network: Network;
   readonly directory: Directory;
   readonly node: string;
 }
@@ -100,18 +103,17 @@ export class Expansion {
   }
 
   #queue(queue: string, node: string): [] {
-    const { nodes } = this.#outlook.topology;
-    if (!nodes.has(node)) throw unknownNode(node, nodes.keys());
+    if (!this.#outlook.network.nodes.has(node)) throw notInNetwork(this.#outlook, node);
     this.queues.set(node, (this.queues.get(node) ?? new Set()).add(queue));
     return [];
   }
 
   #wildcard(queue: string, pattern: string): [] {
-    const nodes = [...this.#outlook.topology.nodes.keys()].filter((node) => matches(pattern, node));
+    const nodes = [...this.#outlook.network.nodes.keys()].filter((node) => matches(pattern, node));
     if (nodes.length === 0) {
       throw new HopmqError(
         "UNKNOWN_NODE",
-        `No node of the topology matches "${pattern}". Check the pattern.`,
+        `No node that ${this.#outlook.node} knows of matches "${pattern}". Check the pattern.`,
       );
     }
     for (const node of nodes) this.#queue(queue, node);

@@ -30,7 +30,7 @@ export function traceTree(
   judge: Judge,
   survey = new Survey(topology),
 ): Tree & { readonly providers: readonly Standing[] } {
-  const outlook = { topology, node: from, directory: new Directory(topology) };
+  const outlook = { topology, network: topology, node: from, directory: new Directory(topology) };
   const expansion = new Expansion(outlook, judge);
   Array.from(expansion.explore(address));
   const providers = [...expansion.bound].flatMap((bound) => explainService(outlook, survey, bound));

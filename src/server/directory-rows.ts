@@ -8,7 +8,7 @@ import type { Run } from "../node/run.js";
 import { vantageOf } from "../node/vantage.js";
 import { Chooser } from "../routing/chooser.js";
 import { mergeOffers, offerOf } from "../routing/offers.js";
-import type { Offer } from "../routing/offers.js";
+import type { Offer, Offers } from "../routing/offers.js";
 
 /** One member of one address. admin.proto's DirectoryEntry describes each field. */
 export interface Row extends Pick<Binding, "address" | "group" | "where" | "weight" | "priority"> {
@@ -23,7 +23,7 @@ const SHOWN = [TOPIC_PREFIX, LIST_PREFIX, SERVICE_PREFIX, USER_PREFIX];
 
 /** What a node knows of who wants what, for an operator. */
 export function directoryRows(run: Run): Row[] {
-  const { topology } = run.plan;
+  const { topology, network, heard } = run.plan;
   const stateOf = statesIn(run);
   const rows: Row[] = [];
   const add = (node: string, offer: Offer, source: Source): void => {
@@ -35,9 +35,11 @@ export function directoryRows(run: Run): Row[] {
   const declare = (address: string, member = ""): void =>
     void rows.push({ address, group: "", where: "", source: Source.TOPOLOGY, state: "", member });
 
-  for (const { name, subscriptions } of topology.nodes.values()) {
-    for (const offer of mergeOffers(subscriptions.map((each) => offerOf(each))).values())
-      add(name, offer, Source.TOPOLOGY);
+  const declaredFor = (node: string): Offers =>
+    mergeOffers(topology.nodes.get(node)?.subscriptions.map((each) => offerOf(each)) ?? []);
+
+  for (const node of topology.nodes.keys()) {
+    if (!heard.has(node)) for (const offer of declaredFor(node).values()) add(node, offer, Source.TOPOLOGY);
   }
   for (const [name, members] of topology.lists) {
     for (const member of members.length > 0 ? members.map(formatAddress) : [""])
@@ -47,7 +49,11 @@ export function directoryRows(run: Run): Row[] {
     if (run.interest.directory.boundTo(address).length === 0) declare(address);
   }
   for (const { node, offers } of run.interest.host.records) {
-    for (const offer of offers.values()) add(node, offer, offer.transient ? Source.LIVE : Source.DURABLE);
+    if (!network.nodes.has(node)) continue;
+    // A record does not say which of its offers that node's file declares.
+    const declared = heard.has(node) ? declaredFor(node) : undefined;
+    for (const [key, offer] of offers)
+      add(node, offer, offer.transient ? Source.LIVE : declared?.has(key) ? Source.TOPOLOGY : Source.DURABLE);
   }
   return rows;
 }
@@ -59,7 +65,7 @@ function statesIn({
   interest: { directory },
 }: Run): (node: string, offer: Offer) => string {
   const chooser = new Chooser(
-    { topology: plan.topology, node: plan.node, directory },
+    { topology: plan.topology, network: plan.network, node: plan.node, directory },
     vantageOf(plan, queues, context.pauses),
   );
   return (node, { address, queue }) => {

@@ -1,8 +1,12 @@
+import { bytesOf } from "../model/binding.js";
 import { type Endpoint, formatEndpoint, isLoopback } from "../model/endpoint.js";
+import { MAX_BINDING_BYTES, MAX_BINDINGS } from "../model/limits.js";
 import { withCommas } from "../model/text.js";
+import { formatSize } from "../model/units.js";
 import { MAX_ROUTE_PATTERNS } from "./limits.js";
 import type { Problems } from "./problems.js";
 import type { DeclaredNode } from "./resolve-nodes.js";
+import type { NodeSettings } from "./topology.js";
 
 export function checkNamesDiffer(nodes: Iterable<DeclaredNode>, problems: Problems): void {
   const seen = new Map<string, string>();
@@ -46,6 +50,33 @@ export function checkLoopbackOnly(nodes: Iterable<DeclaredNode>, problems: Probl
     );
     // One line of the file settles this for every node.
     return;
+  }
+}
+
+/** With `routing: auto`, the others know of a node only what its record can tell them. */
+export function checkAnnounceable(
+  declared: Iterable<DeclaredNode>,
+  nodes: ReadonlyMap<string, NodeSettings>,
+  problems: Problems,
+): void {
+  for (const { name, place, written } of declared) {
+    const route = written.routes?.[0]?.[0];
+    if (route) {
+      problems.add(
+        route.place,
+        'A written route cannot be used with "routing: auto", since other nodes would not know of it.',
+        'Steer with the "cost" and "backup" of links, or use "routing: static".',
+      );
+    }
+    const bindings = nodes.get(name)?.subscriptions ?? [];
+    const bytes = bindings.reduce((sum, binding) => sum + bytesOf(binding), 0);
+    if (bindings.length > MAX_BINDINGS || bytes > MAX_BINDING_BYTES) {
+      problems.add(
+        place,
+        `${name} declares more than it can announce, which is ${withCommas(MAX_BINDINGS)} subscriptions and ${formatSize(MAX_BINDING_BYTES)} of their text.`,
+        'Use wider patterns, or "routing: static".',
+      );
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 import {
   checkAddressesDiffer,
+  checkAnnounceable,
   checkLoopbackOnly,
   checkNamesDiffer,
   checkPatternCount,
@@ -47,12 +48,14 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
 
   const compile = expressionCompiler(problems);
   const nodes = new Map(Array.from(declared, ([name, node]) => [name, resolveNode(node, compile, problems)]));
+  const routing = file.routing?.value ?? "static";
+  if (routing === "auto") checkAnnounceable(declared.values(), nodes, problems);
   const links = resolveLinks(file.links ?? [], declared, problems);
-  const addresses = resolveAddresses(file, declared, compile, problems);
+  const addresses = resolveAddresses(file, routing === "auto" ? undefined : declared, compile, problems);
   return (
     links && {
       declared,
-      topology: { network: file.network?.value ?? "", insecure, nodes, links, ...addresses },
+      topology: { network: file.network?.value ?? "", insecure, routing, nodes, links, ...addresses },
     }
   );
 }

@@ -16,10 +16,13 @@ type WrittenFile = Written<typeof fileSchema>;
 /** By `list:NAME` or `rule:NAME`, every address that it may lead to directly. */
 type Leads = ReadonlyMap<string, readonly Located<Address>[]>;
 
-/** Reads the lists, rules, services and topics, and demands that every address in them leads somewhere, and ends. */
+/**
+ * Reads the lists, rules, services and topics, and demands that every address in them leads somewhere, and ends.
+ * `nodes` is undefined where the file may not name them all.
+ */
 export function resolveAddresses(
   file: WrittenFile,
-  nodes: ReadonlyMap<string, unknown>,
+  nodes: ReadonlyMap<string, unknown> | undefined,
   compile: Compile,
   problems: Problems,
 ): Pick<Topology, "lists" | "rules" | "services" | "topics"> {
@@ -84,14 +87,14 @@ function resolveTopics({ topics = [] }: WrittenFile): Map<string, TopicSettings>
 
 function checkNames(
   leads: Leads,
-  nodes: ReadonlyMap<string, unknown>,
+  nodes: ReadonlyMap<string, unknown> | undefined,
   declared: Record<"list" | "rule", ReadonlyMap<string, unknown>>,
   problems: Problems,
 ): void {
   const patterns = new Set<string>();
   for (const { value: address, place } of [...leads.values()].flat()) {
     if (!problems.wants(place)) continue;
-    if (address.kind === "queue" && address.node !== undefined && !nodes.has(address.node)) {
+    if (nodes && address.kind === "queue" && address.node !== undefined && !nodes.has(address.node)) {
       const remedy = problems.suggest(address.node, nodes.keys(), "Declare it under nodes.");
       problems.add(place, `There is no node ${quote(address.node)}.`, remedy);
     } else if (
@@ -112,7 +115,7 @@ function checkNames(
           "Use fewer.",
         );
       }
-      if ([...nodes.keys()].some((node) => matches(address.nodes, node))) continue;
+      if (!nodes || [...nodes.keys()].some((node) => matches(address.nodes, node))) continue;
       problems.add(place, `No node matches ${quote(address.nodes)}.`, "Check the pattern.");
     }
   }

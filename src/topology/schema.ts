@@ -188,6 +188,9 @@ export const fileSchema = z
       )
       .describe('The nodes, by name. A range such as "store-{001..300}" or "{north,east}" declares many.'),
     ...optional({
+      routing: choice("static", "auto").describe(
+        "With auto, nodes learn the network from each other, and a file need name only a node and its neighbours. Default: static.",
+      ),
       links: z.array(linkSchema).describe("Which node dials which."),
       lists: z
         .record(

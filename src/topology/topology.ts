@@ -7,6 +7,8 @@ import type { Expression } from "../model/expression.js";
 export interface Topology {
   readonly network: string;
   readonly insecure: boolean;
+  /** With "auto" this may be only a part of the network, and the nodes learn the rest from each other. */
+  readonly routing: "static" | "auto";
   readonly nodes: ReadonlyMap<string, NodeSettings>;
   /** One for each dialling direction, so a link that is declared from both ends is here twice. */
   readonly links: readonly LinkSettings[];

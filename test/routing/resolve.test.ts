@@ -15,7 +15,7 @@ const topology = parseTopology(
 );
 
 test.each(["rule:r", "topic:t"])("resolving %s can pause after every expression", (address) => {
-  const outlook = { topology, directory: new Directory(topology), node: "a" };
+  const outlook = { topology, network: topology, directory: new Directory(topology), node: "a" };
   const chooser = new Chooser(outlook, { isLinked: () => true, costTo: () => 1, isFull: () => false });
   const resolver = new Resolver(outlook, chooser, () => undefined);
   const messages = { bodies: [Buffer.from('{"n": 99}'), Buffer.from('{"n": 99}')], properties: [] };

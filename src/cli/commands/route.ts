@@ -3,6 +3,7 @@ import { PropertiesSchema } from "../../gen/hopmq/v1/bundle_pb.js";
 import { formatAddress, parseAddress } from "../../model/address.js";
 import { formatTarget } from "../../model/bundle.js";
 import { Content } from "../../model/content.js";
+import { HopmqError } from "../../model/errors.js";
 import { DEFAULT_PRIORITY } from "../../model/limits.js";
 import { plural } from "../../model/text.js";
 import type { Judge } from "../../routing/expand.js";
@@ -13,6 +14,7 @@ import type { Hop } from "../../routing/trace-route.js";
 import { traceTree } from "../../routing/trace-tree.js";
 import type { Tree } from "../../routing/trace-tree.js";
 import { loadTopology } from "../../topology/load-topology.js";
+import type { Topology } from "../../topology/topology.js";
 import { nodeNamed } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { printResult } from "../terminal/output.js";
@@ -40,6 +42,7 @@ export async function route(written: string, body: string | undefined, options: 
   const from = nodeNamed(options.from, topology, options.topology).name;
   const survey = new Survey(topology, parseOutage(topology, options.down ?? []));
   if (address.kind === "queue") {
+    if (topology.routing === "auto") demandInFile(topology, from, address.node ?? from);
     const hops = traceRoute(topology, from, address, survey);
     const table = formatTable(hops, [
       { title: "NODE", text: ({ node }) => node },
@@ -69,6 +72,14 @@ export async function route(written: string, body: string | undefined, options: 
     'What was added at run time is not shown here. "hopmq directory" shows it.',
   ];
   await printResult(options, hopsOf(tree).map(toJson), notes.join("\n"));
+}
+
+function demandInFile({ nodes }: Topology, from: string, to: string): void {
+  if (nodes.has(to)) return;
+  throw new HopmqError(
+    "UNKNOWN_NODE",
+    `The file does not name ${to}, and this command reads nothing else. "hopmq topology routes ${from} --live" shows what ${from} has learned.`,
+  );
 }
 
 /** Undefined if nothing is said of the message. */

@@ -182,6 +182,8 @@ export type Offer = Message<"hopmq.v1.Offer"> & {
    * topic:PATTERN, list:NAME, service:NAME or user:NAME. With drain:NAME, a provider of that service takes no more,
    * or with no queue none of the node's does. "up:" is transient, and so shows that the node can be reached.
    * down:NODE says that the link to that neighbour has failed, and held:NODE that it is up again but not yet trusted.
+   * With `routing: auto` a node also offers what its file declares for it, and describes itself: "node:transit" or
+   * "node:leaf", and for each link "link:COST" or "backup:COST", with the neighbour as its `group`.
    * Other kinds are kept and passed on, and otherwise ignored.
    *
    * @generated from field: string address = 1;
