@@ -6,7 +6,15 @@ import type { Routing, Want } from "./routing.js";
 /** The queues that messages are sent to. Every node may have each. */
 export const QUEUES = ["a", "b"];
 
+/** A strict queue that the first node of a network with a cycle has. */
+export const STEADY_QUEUE = "steady";
+
 export const ALL_QUEUES = [...QUEUES, ...SHARED_QUEUES, ...GROUP_QUEUES];
+
+/** No fault keeps a message on its way for this long. */
+export const PATIENT_GAP_TIMEOUT_MS = 100_000;
+
+const GAP_TIMEOUTS_MS = [200, 3000, PATIENT_GAP_TIMEOUT_MS, PATIENT_GAP_TIMEOUT_MS];
 
 const POLICIES = ["hold", "hold", "drop-oldest", "dead-letter"];
 
@@ -34,6 +42,8 @@ export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
         dice,
         limits,
         routing.declared.filter(({ node }) => node === name),
+        dice.fork(`order ${name}`),
+        index === 0 && pairs.length === names.length,
       ),
     },
   ]);
@@ -51,11 +61,18 @@ export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
   return { file: { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses }, routing };
 }
 
-function drawNode(dice: Dice, limits: number, declared: readonly Want[]): object {
+function drawNode(
+  dice: Dice,
+  limits: number,
+  declared: readonly Want[],
+  orders: Dice,
+  isSteady: boolean,
+): object {
   const limit = () => ({
     ...dice.pick([{ max_depth: dice.scale(1, 40) }, { max_bytes: `${dice.scale(500, 60_000)}B` }]),
     when_full: dice.pick(POLICIES),
   });
+  const strict = () => ({ order: "strict", gap_timeout: `${orders.pick(GAP_TIMEOUTS_MS)}ms` });
   const queues = ALL_QUEUES.map((name): [string, object] => {
     const subscribe = declared
       .filter(({ queue }) => queue === name)
@@ -65,8 +82,9 @@ function drawNode(dice: Dice, limits: number, declared: readonly Want[]): object
         ...(where && { where }),
       }));
     const limited = dice.maybe(QUEUES.includes(name) ? limits : limits / 2, limit());
-    return [name, { ...limited, ...(subscribe.length > 0 && { subscribe }) }];
+    return [name, { ...limited, ...orders.maybe(0.5, strict()), ...(subscribe.length > 0 && { subscribe }) }];
   });
+  if (isSteady) queues.push([STEADY_QUEUE, strict()]);
   return {
     ...dice.maybe(limits / 2, { max_disk: `${dice.scale(32, 512)}KiB` }),
     ...dice.maybe(limits / 2, { max_message: `${dice.scale(1, 32)}KiB` }),

@@ -4,6 +4,7 @@ import { leftovers, logs, stores } from "./audits/health.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
+import { strict } from "./audits/strict.js";
 import { subscribed } from "./audits/subscribed.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
@@ -13,16 +14,20 @@ import { deadLetters } from "./workloads/consumers.js";
 import { fanOut } from "./workloads/fan-out.js";
 import { messages } from "./workloads/messages.js";
 import { operator } from "./workloads/operator.js";
+import { steady } from "./workloads/steady.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
-export const WORKLOADS = { messages, fanOut, deadLetters, operator } satisfies Record<string, Workload>;
+export const WORKLOADS = { messages, fanOut, deadLetters, operator, steady } satisfies Record<
+  string,
+  Workload
+>;
 
 /** A seed runs one of these. */
 export const MIXES: (keyof typeof WORKLOADS)[][] = [
-  ["messages", "deadLetters", "operator"],
-  ["fanOut", "deadLetters", "operator"],
-  ["messages", "fanOut", "deadLetters", "operator"],
+  ["messages", "deadLetters", "operator", "steady"],
+  ["fanOut", "deadLetters", "operator", "steady"],
+  ["messages", "fanOut", "deadLetters", "operator", "steady"],
 ];
 
 /** Each with the share of seeds that have it. Most seeds keep their disks, so that nothing at all is excused. */
@@ -49,6 +54,7 @@ export const AUDITS: Audit[] = [
   subscribed,
   once,
   order,
+  strict,
   crossings,
   stores,
   leftovers,

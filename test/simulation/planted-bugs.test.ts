@@ -6,6 +6,7 @@ import { DurableBindings } from "../../src/node/durable-bindings.js";
 import { Origin } from "../../src/node/origin.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
+import { StrictOrder } from "../../src/queues/strict-order.js";
 import { TransmitQueue } from "../../src/queues/transmit-queue.js";
 import { Directory } from "../../src/routing/directory.js";
 import { Blocks } from "../../src/store/blocks.js";
@@ -149,4 +150,19 @@ test("not taking back a neighbour's copy after a wipe loses subscriptions", asyn
     };
   });
   await expectToFind("unsubscribed");
+});
+
+test("a strict queue that holds nothing back lets messages overtake", async () => {
+  plant(StrictOrder.prototype, "append", () => (queue, _, arrival) => queue.append(arrival));
+  await expectToFind("overtaken");
+});
+
+test("forgetting which flow came before lets a new run overtake the old", async () => {
+  plant(Ledger.prototype, "follow", () => () => {});
+  await expectToFind("overtaken");
+});
+
+test("ignoring the notice of a dead letter stalls a strict queue", async () => {
+  plant(Ledger.prototype, "excuse", () => () => {});
+  await expectToFind("stalled");
 });

@@ -61,7 +61,7 @@ async function produce(simulation: Simulation, dice: Dice, sender: string, place
   await client.close();
 }
 
-function send(
+export function send(
   simulation: Simulation,
   client: Client,
   plan: Omit<Send, "serial" | "address" | "sentAtMs" | "receipts">,
