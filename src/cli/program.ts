@@ -191,8 +191,10 @@ function defineOffline(program: Command): void {
   define(topology, "routes <node>", "show one node's routing table", [
     "topology routes mq1",
     "topology routes mq1 --down mq1-mq2",
+    "topology routes mq1 --live",
   ])
     .addOption(downOption())
+    .addOption(new Option("--live", "ask the running node for the table that it is using").conflicts("down"))
     .action(async (node: string, _, command: Command) =>
       (await topologyCommands()).routes(node, command.optsWithGlobals()),
     );

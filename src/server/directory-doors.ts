@@ -9,7 +9,6 @@ import { demand } from "../model/errors.js";
 import { KiB } from "../model/units.js";
 import { nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
-import { readVerdict } from "../routing/facts.js";
 import { groupBy } from "../routing/graph.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
@@ -55,6 +54,15 @@ export function directoryDoors(door: AdminDoor): Door[] {
     door(method.listDirectory, (run, { cursor }) => {
       const page = pageOf(directoryRows(run), cursor, (row) => [...kindOf(row), row.member]);
       return { entries: gather(page.rows), cursor: page.cursor };
+    }),
+    door(method.listRoutes, ({ plan }, { cursor }) => {
+      const page = pageOf([...plan.routes], cursor, ([destination, { via }]) => [destination, via]);
+      const routes = page.rows.map(([destination, { cost, ...route }]) => ({
+        ...route,
+        destination,
+        cost: cost === undefined ? undefined : BigInt(cost),
+      }));
+      return { routes, cursor: page.cursor };
     }),
   ];
 }

@@ -4,6 +4,7 @@ import { checkTopologyFile } from "../../routing/check-topology.js";
 import { drawTopology } from "../../routing/draw-topology.js";
 import type { DrawingFormat } from "../../routing/draw-topology.js";
 import { parseOutage } from "../../routing/outage.js";
+import type { Route, RoutingTable } from "../../routing/routing-table.js";
 import { describePart } from "../../routing/single-failures.js";
 import type { Failure } from "../../routing/single-failures.js";
 import { Survey } from "../../routing/survey.js";
@@ -31,6 +32,8 @@ export async function check(options: GlobalOptions): Promise<void> {
   await print(
     `${printable(file)} has no mistakes: network ${network}, ${plural(nodes.size, "node")}, ${plural(links.length, "link")}.`,
   );
+  if (topology.routing === "auto")
+    await print("The routing is automatic, so other files may add nodes and links to these.");
   if (links.length > 0) await print(describeFailures(failures));
 }
 
@@ -83,14 +86,16 @@ export async function graph(options: GlobalOptions & { readonly format: DrawingF
   );
 }
 
-export async function routes(
-  named: string,
-  options: GlobalOptions & { readonly down?: string[] },
-): Promise<void> {
-  const topology = await loadTopology(options.topology);
-  const { name } = nodeNamed(named, topology, options.topology);
-  const survey = new Survey(topology, parseOutage(topology, options.down ?? []));
-  const rows = Array.from(survey.table(name), ([destination, { via, cost = null, reason, cutOff }]) => ({
+interface RoutesOptions extends GlobalOptions {
+  readonly down?: string[];
+  readonly live?: true;
+}
+
+export async function routes(named: string, options: RoutesOptions): Promise<void> {
+  const known = options.live
+    ? await askForRoutes({ ...options, node: named })
+    : await deriveRoutes(named, options);
+  const rows = Array.from(known, ([destination, { via, cost = null, reason, cutOff }]) => ({
     destination,
     via,
     cost,
@@ -103,5 +108,32 @@ export async function routes(
     { title: "COST", text: ({ cost }) => String(cost ?? "-"), align: "right" },
     { title: "REASON", text: ({ reason }) => reason },
   ]);
-  await printResult(options, rows, rows.length > 0 ? table : `${name} has no route to any other node.`);
+  await printResult(
+    options,
+    rows,
+    rows.length > 0 ? table : `${printable(named)} has no route to any other node.`,
+  );
+}
+
+async function deriveRoutes(
+  named: string,
+  { topology: file, down = [] }: RoutesOptions,
+): Promise<RoutingTable> {
+  const topology = await loadTopology(file);
+  return new Survey(topology, parseOutage(topology, down)).table(nodeNamed(named, topology, file).name);
+}
+
+async function askForRoutes(options: GlobalOptions): Promise<RoutingTable> {
+  // The other commands here need no gRPC, which is slow to load.
+  const { askNode } = await import("../ask-node.js");
+  const { AdminService } = await import("../../gen/hopmq/v1/admin_pb.js");
+  const table = new Map<string, Route>();
+  let cursor = "";
+  do {
+    const page = await askNode(options, AdminService.method.listRoutes, { cursor });
+    for (const { destination, via, cost, reason, cutOff } of page.routes)
+      table.set(destination, { via, reason, cutOff, cost: cost === undefined ? undefined : Number(cost) });
+    ({ cursor } = page);
+  } while (cursor !== "");
+  return table;
 }
