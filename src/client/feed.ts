@@ -51,6 +51,8 @@ export class Feed {
   #reader: Reader | undefined;
   #prefetch = 0;
   #claim = 0;
+  /** While no stream is open, what waits for the next. */
+  #reopened: Deferred | undefined;
   /** While a stream is open. */
   #holdings: Holdings | undefined;
 
@@ -69,6 +71,8 @@ export class Feed {
         this.#holdings = new Holdings(nodes.clock, this.#flushSoon);
         this.#flush();
         this.#opened.resolve();
+        this.#reopened?.resolve();
+        this.#reopened = undefined;
       },
       response: (response) => {
         if (response.learned) this.#learned.resolve();
@@ -87,6 +91,12 @@ export class Feed {
   /** Resolves once the node has first confirmed it, or it is closed. Rejects if the node refuses it. */
   get opened(): Promise<void> {
     return this.#opened.promise;
+  }
+
+  /** Like `opened`, but while the node is away it waits for it to be back. */
+  async connected(): Promise<void> {
+    await this.opened;
+    if (!this.#holdings) await Promise.race([(this.#reopened ??= new Deferred()).promise, this.ended]);
   }
 
   /** Like `opened`. For a service or a name, it also gives the other nodes a moment to learn of it. */

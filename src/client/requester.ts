@@ -54,6 +54,8 @@ export class Requester {
   readonly #afterResponders: () => Promise<unknown>;
   /** By correlation id. */
   readonly #waiting = new Map<string, { hear(reply: Message): void; readonly done: Deferred<boolean> }>();
+  /** Names its queue and begins its correlation ids. */
+  readonly #token: string;
   #feed: Feed | undefined;
   #asked = 0;
   #closed = false;
@@ -62,6 +64,7 @@ export class Requester {
   constructor(nodes: Nodes, producer: Producer, afterResponders: () => Promise<unknown>) {
     this.#nodes = nodes;
     this.#clock = nodes.clock;
+    this.#token = randomToken(nodes.random);
     this.#producer = producer;
     this.#afterResponders = afterResponders;
   }
@@ -113,7 +116,7 @@ export class Requester {
     if (this.#closed || this.#producer.closing) throw clientClosed();
     const timeoutMs = timeoutOf(options);
     const expiresAt = this.#clock.now() + timeoutMs;
-    const correlationId = String(++this.#asked);
+    const correlationId = `${this.#token}.${++this.#asked}`;
     const done = new Deferred<boolean>();
     let recipients = Infinity;
     const review = (): void => void (question.isAnswered(recipients) && done.resolve(true));
@@ -123,7 +126,7 @@ export class Requester {
     };
     const send = async (): Promise<void> => {
       const feed = (this.#feed ??= this.#listen());
-      await Promise.all([feed.opened, this.#afterResponders()]);
+      await Promise.all([feed.connected(), this.#afterResponders()]);
       if (!this.#waiting.has(correlationId)) return;
       const errand = {
         ...options,
@@ -148,7 +151,7 @@ export class Requester {
 
   /** The queue keeps its name through reconnections, so a reply that comes after one is still heard. */
   #listen(): Feed {
-    const feed = new Feed(this.#nodes, { queue: REPLY_PREFIX + randomToken(this.#nodes.random) });
+    const feed = new Feed(this.#nodes, { queue: REPLY_PREFIX + this.#token });
     const listen = async (): Promise<void> => {
       for await (const reply of new Receiver(() => feed, { prefetch: PREFETCH })) {
         void reply.ack();

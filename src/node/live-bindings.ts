@@ -2,7 +2,7 @@ import { parseTerms, TOPIC_PREFIX } from "../model/binding.js";
 import type { Binding, Terms } from "../model/binding.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_WATCH_BYTES, MAX_WATCH_DEPTH } from "../model/limits.js";
-import { TEMPORARY_PREFIX, USER_PREFIX } from "../model/names.js";
+import { isReplyQueue, TEMPORARY_PREFIX, USER_PREFIX } from "../model/names.js";
 import { randomToken } from "../model/random.js";
 import type { Random } from "../model/random.js";
 import { parsePattern } from "../model/topic.js";
@@ -40,6 +40,9 @@ const TEMPORARY_QUEUE: QueueSettings = {
   whenFull: "drop-oldest",
 };
 
+/** How long the queues for replies that an earlier run left wait for their clients to connect again. */
+const RETURN_MS = 10_000;
+
 /** The bindings and the temporary queues that end with their clients. */
 export class LiveBindings {
   readonly #parts: LiveParts;
@@ -51,7 +54,9 @@ export class LiveBindings {
   constructor(parts: LiveParts) {
     this.#parts = parts;
     for (const queue of parts.queues) {
-      if (queue.kind === "local" && queue.target.queue.startsWith(TEMPORARY_PREFIX)) this.#discard(queue);
+      if (queue.kind !== "local" || !queue.target.queue.startsWith(TEMPORARY_PREFIX)) continue;
+      if (isReplyQueue(queue.target.queue)) parts.context.clock.after(RETURN_MS, () => this.#discard(queue));
+      else this.#discard(queue);
     }
   }
 
@@ -126,12 +131,10 @@ export class LiveBindings {
 
   #discard(queue: LocalQueue): void {
     const { queues, context } = this.#parts;
+    if (this.#requesters.has(queue)) return;
     // A message that was matched before the end may still come after it, and a requester may be back by then.
-    const again = (): void => {
-      if (this.#requesters.has(queue)) return;
-      if (queue.depth > 0) this.#discard(queue);
-      else queues.delete(queue);
-    };
+    const again = (): void =>
+      queue.depth > 0 || this.#requesters.has(queue) ? this.#discard(queue) : queues.delete(queue);
     void queue.purge().then(() => context.clock.soon(again));
   }
 }

@@ -18,6 +18,7 @@ export interface Settings {
   readonly links?: Record<string, object>;
   readonly lists?: object;
   readonly rules?: object;
+  readonly services?: object;
   readonly topics?: object;
 }
 
@@ -164,6 +165,21 @@ export class Story extends World {
   async directory(host: string): Promise<string[]> {
     const { entries } = await this.ask(host, AdminService.method.listDirectory, {});
     return entries.map(({ address, members }) => [address, ...members].join(" "));
+  }
+
+  /** Waits until a node knows this of an address, as in "q@hq up" for a provider or "q@hq bound" for a name. */
+  untilKnown(host: string, address: string, ...expected: string[]): Promise<void> {
+    return this.until(async () => {
+      const { entries } = await this.ask(host, AdminService.method.listDirectory, {});
+      const known = entries
+        .filter((entry) => entry.address === address)
+        .flatMap(({ members, state }) => members.map((member) => `${member} ${state}`));
+      return known.sort().join() === expected.sort().join();
+    });
+  }
+
+  async queueNames(host: string): Promise<string[]> {
+    return (await this.ask(host, AdminService.method.listQueues, {})).queues.map(({ name }) => name);
   }
 
   async undelivered(host: string) {
