@@ -46,6 +46,7 @@ export class Records implements Iterable<NodeRecord> {
       if (this.concerns(record.node)) this.#replace(record);
       else committer.delete(PREFIX.directory + record.node);
     }
+    plan.follow(this.#facts);
   }
 
   get snapshot(): Snapshot {
@@ -79,6 +80,7 @@ export class Records implements Iterable<NodeRecord> {
         offers: [...record.offers.values()],
       }));
     }
+    this.#plan.follow(this.#facts);
     for (const record of newer) for (const listener of this.#listeners) listener(record);
   }
 

@@ -74,6 +74,7 @@ export interface Header {
   /** By the clock of whoever has read the header. */
   readonly expiresAt?: number | undefined;
   readonly relay?: Relay | undefined;
+  readonly pardonedIn?: string;
   readonly copies?: number;
 }
 
@@ -93,7 +94,7 @@ export interface Bundle {
 export const MAX_PATH_LENGTH = 255;
 
 /** At most what encoding adds to the text of a header, and of each of its legs and the nodes of its path. */
-const HEADER_FRAMING_BYTES = 128;
+const HEADER_FRAMING_BYTES = 176;
 const ITEM_FRAMING_BYTES = 20;
 
 /** How many runs back a publication can supersede. Only runs that published such a topic count. */
@@ -150,6 +151,8 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
   const earlierRuns = keepLatest?.earlierRuns ?? [];
   const superseding = topics.length === 1 && earlierRuns.length <= EARLIER_RUNS && earlierRuns.every(isToken);
   demand(keepLatest === undefined || superseding, "a bundle cannot supersede as it says");
+  const { pardonedIn } = wire;
+  demand(pardonedIn === "" || isToken(pardonedIn), "a bundle's pardon is malformed");
   const legs = wire.legs.map((leg) => readLeg(leg, count));
   const firstId = readFirst(wire.firstId, count);
   const createdAtMs = readNumber(wire.createdAtMs);
@@ -170,6 +173,7 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     topics,
     keepLatest: keepLatest && { earlierRuns },
     expiresAt: wire.ttlMs === undefined ? undefined : now + readNumber(wire.ttlMs),
+    pardonedIn,
     relay: wire.relay && readRelay(wire.relay),
     copies: wire.copies,
   };

@@ -98,7 +98,7 @@ function fullestLane({ queues }: Gate, { legs, priority, audience }: Applicants)
     queues.local(name)?.lanes.find((lane) => lane.priority === priority);
   const lanes = Array.from(audience?.keys() ?? [], here);
   for (const leg of legs) {
-    const onward = queues.towards(leg.node);
+    const onward = queues.onward(leg, priority);
     lanes.push(
       onward ? onward.lane(leg.queue === FAN_OUT ? onward.shared : leg, priority) : here(queueOf(leg)),
     );

@@ -1,7 +1,7 @@
 import { Canvass } from "../link/canvass.js";
 import type { DirectoryHost } from "../link/host.js";
 import { Keepsakes } from "../link/keepsakes.js";
-import { Records } from "../link/records.js";
+import type { Records } from "../link/records.js";
 import { DRAIN_PREFIX, parseBinding } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
 import type { Cancel } from "../model/clock.js";
@@ -12,7 +12,7 @@ import type { Random } from "../model/random.js";
 import type { QueueContext } from "../queues/context.js";
 import type { Queues } from "../queues/queues.js";
 import type { SavedState } from "../queues/saved-state.js";
-import { Directory } from "../routing/directory.js";
+import type { Directory } from "../routing/directory.js";
 import type { Plan } from "../routing/plan.js";
 import { Announcer } from "./announcer.js";
 import { Claims } from "./claims.js";
@@ -28,6 +28,8 @@ export interface InterestParts {
   readonly random: Random;
   readonly log: Log;
   readonly queues: Queues;
+  readonly directory: Directory;
+  readonly records: Records;
 }
 
 const OPTIONS = ["group", "where", "weight", "priority"] as const;
@@ -45,12 +47,10 @@ export class Interest {
   readonly #claims: Claims;
 
   constructor(parts: InterestParts, saved: SavedState) {
-    const { context, plan, run, random, log, queues } = parts;
+    const { context, plan, run, random, log, queues, directory, records } = parts;
     const { committer, clock, node } = context;
-    const directory = new Directory(plan.topology);
     const local = new LocalBindings(plan, directory);
     const durable = new DurableBindings(run, committer, local, saved);
-    const records = new Records(plan, committer, directory, saved.directory);
     const canvass = new Canvass(plan, committer, records);
     const announcer = new Announcer({
       plan,

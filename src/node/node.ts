@@ -2,6 +2,7 @@ import { redialDelayMs } from "../model/backoff.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
+import { planOf } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
 import { openStore } from "./open-store.js";
 import { Run } from "./run.js";
@@ -72,7 +73,8 @@ export class Node {
 
   /** Rejects unless the run was stopped. */
   #runUntilEnded(opened: OpenedStore): Promise<void> {
-    const run = new Run(this.#plan, this.#surroundings, opened);
+    // A plan follows the records of one run.
+    const run = new Run(planOf(this.#plan.topology, this.#plan.node), this.#surroundings, opened);
     if (this.#current instanceof HopmqError && this.#current.code === "STORE_FAILED") {
       this.#quietLog.info({ run: run.id }, "The store is open again.");
     }

@@ -61,7 +61,9 @@ export function divideLegs(
 
 function wayOnward(plan: Plan, queues: Queues, header: Header, leg: Leg): Onward | HopmqError {
   const queue =
-    transitRefusal(plan, leg.node, header.path.length) ?? queues.towards(leg.node) ?? noRoute(plan, leg.node);
+    transitRefusal(plan, leg.node, header.path.length) ??
+    queues.onward(leg, header.priority) ??
+    noRoute(plan, leg.node);
   if (queue instanceof HopmqError) return queue;
   const way = { queue, target: leg.queue === FAN_OUT ? queue.shared : leg, legs: [leg] };
   if (queue.settings.maxLaneBytes === Infinity || !turnsAway(queue.settings.whenFull, leg)) return way;

@@ -81,12 +81,12 @@ export class Recalls {
 
   #recall(lane: Lane, entry: Entry): void {
     const { target } = lane;
-    const onward = this.#queues.towards(target.node);
+    const outbound = this.#queues.towards(target.node)?.outbound(target, lane.priority);
     const isOurs = flowOf(entry.header, target).run === this.#run;
-    if (!isOurs || entry.position < lane.untouched || onward?.lane(target, lane.priority) !== lane) return;
+    if (!isOurs || entry.position < lane.untouched || outbound?.lane !== lane) return;
     const waiting = this.#queues.provide(target.queue);
     if (waiting instanceof HopmqError) return;
-    onward.recall(lane, entry);
+    outbound.recall(entry);
     waiting.append({ ...entry, header: { ...entry.header, legs: [] } });
   }
 }

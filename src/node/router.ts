@@ -195,9 +195,11 @@ export class Router {
     const holders = onward.length + shares.length;
     if (holders === 0) return;
     const { blocks, clock } = this.#context;
+    // An entry with several legs is split if their routes part.
+    const shared = holders > 1 || onward.some(({ legs }) => legs.length > 1);
     const stored = {
-      block: blocks.add(block, holders),
-      shared: holders > 1,
+      block: blocks.add(block, holders, shared),
+      shared,
       arrivedAtMs: Math.max(0, Math.floor(clock.wall())),
     };
     for (const { queue, target, legs } of onward) {

@@ -1,4 +1,5 @@
 import { Links } from "../link/links.js";
+import { Records } from "../link/records.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
@@ -15,6 +16,8 @@ import { Queues } from "../queues/queues.js";
 import type { SavedState } from "../queues/saved-state.js";
 import { Windows } from "../queues/windows.js";
 import { Chooser } from "../routing/chooser.js";
+import { pardonDetours } from "../routing/detours.js";
+import { Directory } from "../routing/directory.js";
 import type { Plan } from "../routing/plan.js";
 import { Resolver } from "../routing/resolve.js";
 import { Blocks } from "../store/blocks.js";
@@ -33,6 +36,7 @@ import { Origin } from "./origin.js";
 import type { OriginParts } from "./origin.js";
 import { Producers } from "./producers.js";
 import { reroute } from "./reroute.js";
+import { logRouteChanges } from "./route-log.js";
 import { Router } from "./router.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
@@ -80,8 +84,11 @@ export class Run {
     const scope = new Scope(steadyClock(clock, saved.totals));
     const context = contextOf(plan, store, saved, scope, log);
     const { committer, blocks, pauses } = context;
+    const directory = new Directory(plan.topology);
+    // The routes follow from the records, and the queues from the routes.
+    const records = new Records(plan, committer, directory, saved.directory);
     const queues = new Queues(context, plan, saved);
-    const interest = new Interest({ context, plan, run, random, log, queues }, saved);
+    const interest = new Interest({ context, plan, run, random, log, queues, directory, records }, saved);
     const router = new Router(context, plan, queues, interest.local, log, saved);
     const space = new Space({ plan, store, blocks, scope, log, changed: (to) => this.#ration(to) }, usage);
     const origin = originOf({ context, plan, run, queues, interest, router, space }, saved);
@@ -114,6 +121,7 @@ export class Run {
       ...intake,
     };
     this.links = new Links(host, queues, saved.pausedLinks);
+    logRouteChanges(plan, log);
     space.review();
     for (const lane of queues.stranded) void reroute(context, router, lane);
   }
@@ -143,13 +151,18 @@ export class Run {
   }
 
   #takeIn(cargo: Bundle | Void, committed: () => void): void {
-    const arrived = "block" in cargo ? withNode(cargo, this.plan.node) : cargo;
+    const arrived = "block" in cargo ? this.#arrive(cargo) : cargo;
     this.do((wake) => {
       const done =
         "block" in arrived ? this.#router.route(arrived, wake) : this.#router.routeVoid(arrived, wake);
       if (done) this.context.committer.afterCommit(committed);
       return done;
     });
+  }
+
+  #arrive({ header, block }: Bundle): Bundle {
+    const path = [...header.path, this.plan.node];
+    return { header: pardonDetours({ ...header, path }, this.id, this.plan), block };
   }
 
   #afterIntake(task: () => void): void {
@@ -214,8 +227,4 @@ function originOf(
     numbering,
     dispatcher,
   });
-}
-
-function withNode({ header, block }: Bundle, node: string): Bundle {
-  return { header: { ...header, path: [...header.path, node] }, block };
 }

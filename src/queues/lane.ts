@@ -39,6 +39,10 @@ export class Lane {
   #window: Entry[] = [];
   /** Entries before this position are in the window, or taken. */
   #unread = 0;
+  /** No entry from this position on has been in the window, or been asked for to fill it. */
+  #unseen = 0;
+  /** For each read under way, the entries that have been written since it began. */
+  readonly #reads = new Set<Map<number, Entry>>();
   /** Those waiting for the read under way, if there is one. */
   #reading: Set<() => void> | undefined;
 
@@ -96,6 +100,10 @@ export class Lane {
     return this.#window[0]?.position ?? this.#positions.firstFrom(this.#unread);
   }
 
+  get hasSeveralWaiting(): boolean {
+    return this.#positions.firstFrom((this.nextPosition ?? this.#tail) + 1) !== undefined;
+  }
+
   /** The entries in memory that come next. */
   get upcoming(): readonly Entry[] {
     return this.#window;
@@ -123,7 +131,7 @@ export class Lane {
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
     if (allRead && this.#window.length < this.#windowSize) {
       this.#window.push(entry);
-      this.#unread = this.#tail;
+      this.#unread = this.#unseen = this.#tail;
       this.#windowResized();
     }
     if (this.#positions.size === 0) this.#countLanes(+1);
@@ -155,12 +163,25 @@ export class Lane {
     this.#abandonRead();
   }
 
-  /** Puts a changed copy in the place of an entry that is waiting. */
+  /** Puts a changed copy in the place of an entry. */
   replace(entry: Entry): void {
     const index = this.#indexInWindow(entry);
     if (index >= 0) this.#window[index] = entry;
-    this.#abandonRead();
     this.update(entry);
+  }
+
+  /**
+   * Moves an entry up into free positions, as far as `floor`, if the reader has never seen it. The lane's record
+   * would otherwise grow with each gap that is left in the middle of a backlog. Returns the entry if it has moved.
+   */
+  moveUp(entry: Entry, floor: number): Entry | undefined {
+    const moved = { ...entry, position: Math.max(floor, this.#unseen) };
+    if (moved.position >= entry.position) return undefined;
+    this.#positions.add(moved.position);
+    this.detach(entry);
+    this.#resize(moved, 0, moved.offsets.size);
+    this.update(moved);
+    return moved;
   }
 
   closeWindow(): void {
@@ -171,6 +192,7 @@ export class Lane {
 
   /** Saves a change that the reader made to an entry. */
   update(entry: Entry): void {
+    for (const written of this.#reads) written.set(entry.position, entry);
     this.#context.committer.put(entryKey(this.name, entry.position), EntryRecordSchema, () =>
       writeEntry(entry),
     );
@@ -207,33 +229,62 @@ export class Lane {
 
   /** Reads up to `count` entries from a position on, taken or not, and changes nothing. */
   look(from: number, count: number, then: (entries: Entry[]) => void): void {
-    const positions: number[] = [];
-    for (let at = this.#positions.firstFrom(from); at !== undefined; at = this.#positions.firstFrom(at + 1)) {
-      if (positions.push(at) === count) break;
-    }
-    this.read(positions, then);
+    this.read(this.#positionsFrom(from, count), then);
   }
 
-  /** Reads those of the entries at `positions` that the lane still holds by then. */
+  /**
+   * Like `look`, but a read that reaches the tail also brings all that is appended meanwhile, so a busy lane can be
+   * caught up with. The entries are all those before `end`.
+   */
+  catchUp(from: number, count: number, then: (entries: Entry[], end: number) => void): void {
+    const positions = this.#positionsFrom(from, count);
+    const last = positions[count - 1];
+    const tail = this.#tail;
+    this.#read(positions, (entries, written) => {
+      if (last !== undefined) return then(entries, last + 1);
+      const appended = [...written.values()].filter((entry) => entry.position >= tail && this.holds(entry));
+      then([...entries, ...appended], this.#tail);
+    });
+  }
+
+  /** Reads those of the entries at `positions` that the lane still holds by then, as they are by then. */
   read(positions: readonly number[], then: (entries: Entry[]) => void): void {
+    this.#read(positions, (entries) => then(entries));
+  }
+
+  #read(positions: readonly number[], then: (entries: Entry[], written: Map<number, Entry>) => void): void {
     const keys = positions.map((position) => entryKey(this.name, position));
+    const written = new Map<number, Entry>();
+    this.#reads.add(written);
     this.#context.committer.read(keys, (values) => {
+      this.#reads.delete(written);
       const entries: Entry[] = [];
       for (const [index, key] of keys.entries()) {
-        if (!this.#positions.has(positions[index] ?? -1)) continue;
-        const entry = readEntry(key, values[index]);
+        const position = positions[index] ?? -1;
+        if (!this.#positions.has(position)) continue;
+        const entry = written.get(position) ?? readEntry(key, values[index]);
         // Without the entry there is no telling what the lane holds. The run ends, and the next one counts afresh.
         if (!entry) throw new HopmqError("STORE_DAMAGED", `The record ${key} is damaged or missing.`);
         entries.push(entry);
       }
-      then(entries);
+      then(entries, written);
     });
+  }
+
+  #positionsFrom(from: number, count: number): number[] {
+    const positions: number[] = [];
+    for (let at = this.#positions.firstFrom(from); at !== undefined; at = this.#positions.firstFrom(at + 1)) {
+      if (positions.push(at) === count) break;
+    }
+    return positions;
   }
 
   #fillWindow(): void {
     const waiting = new Set<() => void>();
     this.#reading = waiting;
-    this.look(this.#unread, this.#windowSize, (entries) => {
+    const positions = this.#positionsFrom(this.#unread, this.#windowSize);
+    this.#unseen = Math.max(this.#unseen, (positions.at(-1) ?? -1) + 1);
+    this.read(positions, (entries) => {
       if (this.#reading !== waiting) return;
       this.#reading = undefined;
       this.#window = entries;

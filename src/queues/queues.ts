@@ -1,4 +1,5 @@
 import type { QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { parseLaneName } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
@@ -11,17 +12,18 @@ import {
   transmitQueueName,
 } from "../model/names.js";
 import { withCommas } from "../model/text.js";
-import { groupBy } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
 import { DEFAULT_QUEUE } from "../topology/topology.js";
 import type { QueueSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
 import { parseHeldLane } from "./hold.js";
+import { Homes } from "./homes.js";
 import { Lane } from "./lane.js";
 import { LocalQueue } from "./local-queue.js";
 import type { SavedState } from "./saved-state.js";
 import { Tally } from "./tally.js";
 import { TransmitQueue } from "./transmit-queue.js";
+import type { Ways } from "./transmit-queue.js";
 import { voidKey } from "./voids.js";
 
 export type Queue = LocalQueue | TransmitQueue;
@@ -37,6 +39,7 @@ export class Queues implements Iterable<Queue> {
   readonly bound = new Set<LocalQueue>();
   readonly #context: QueueContext;
   readonly #plan: Plan;
+  readonly #homes: Homes;
   readonly #local = new Map<string, LocalQueue>();
   /** By neighbour. */
   readonly #transmit = new Map<string, TransmitQueue>();
@@ -45,16 +48,15 @@ export class Queues implements Iterable<Queue> {
   constructor(context: QueueContext, plan: Plan, saved: SavedState) {
     this.#context = context;
     this.#plan = plan;
-    const beyond = new Map(
-      groupBy(plan.routes, ([, { via }]) => via).map((routes) => [routes[0][1].via, routes]),
-    );
+    const ways: Ways = {
+      towards: (node) => this.towards(node),
+      mayLeave: (queue, legs) => this.#homes.mayLeave(queue, legs),
+    };
     for (const [name, neighbour] of plan.neighbours) {
-      const nodes = beyond.get(name)?.map(([node]) => node) ?? [];
-      this.#transmit.set(
-        name,
-        new TransmitQueue(context, neighbour, nodes, saved.queues.get(transmitQueueName(name))),
-      );
+      const record = saved.queues.get(transmitQueueName(name));
+      this.#transmit.set(name, new TransmitQueue(context, neighbour, ways, record));
     }
+    this.#homes = new Homes(context, plan, this.#transmit, saved.homes);
     this.undelivered = new Tally(context.committer, FAN_OUT, saved.queues.get(FAN_OUT));
     this.deadLetters = this.#add(DEAD_LETTERS, saved.queues.get(DEAD_LETTERS));
     for (const name of [...plan.settings.queues.keys(), ...saved.queues.keys()]) {
@@ -71,7 +73,12 @@ export class Queues implements Iterable<Queue> {
       else this.stranded.push(new Lane(context, target, priority, record));
     }
     for (const left of saved.voids) this.#restoreVoid(left);
+    this.#homes.follow();
     this.advance();
+    plan.onChange(() => {
+      for (const queue of this.#transmit.values()) queue.followRoutes();
+      this.#homes.follow();
+    });
   }
 
   local(name: string): LocalQueue | undefined {
@@ -86,6 +93,11 @@ export class Queues implements Iterable<Queue> {
   towards(node: string): TransmitQueue | undefined {
     const route = this.#plan.routes.get(node);
     return route && this.#transmit.get(route.via);
+  }
+
+  /** The transmit queue that a new leg joins. A shared one stays behind older legs that have yet to change over. */
+  onward({ node, queue }: Target, priority: number): TransmitQueue | undefined {
+    return queue === FAN_OUT ? this.#homes.of(node, priority) : this.towards(node);
   }
 
   /** The local queue of that name, which is created if need be. Or why it cannot be. */

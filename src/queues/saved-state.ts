@@ -5,6 +5,7 @@ import {
   DirectoryRecordSchema,
   FlowRecordSchema,
   HistoryRecordSchema,
+  HomesRecordSchema,
   HoldRecordSchema,
   LaneRecordSchema,
   LineageRecordSchema,
@@ -16,6 +17,7 @@ import type {
   DirectoryRecord,
   FlowRecord,
   HistoryRecord,
+  HomesRecord,
   HoldRecord,
   LaneRecord,
   QueueRecord,
@@ -28,7 +30,15 @@ import { readVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
 import { FAN_OUT } from "../model/names.js";
 import type { Damage } from "../store/damage-log.js";
-import { DAMAGE_KEY, HISTORY_KEY, LINEAGE_KEY, PREFIX, PRODUCERS_KEY, TOTALS_KEY } from "../store/keys.js";
+import {
+  DAMAGE_KEY,
+  HISTORY_KEY,
+  HOMES_KEY,
+  LINEAGE_KEY,
+  PREFIX,
+  PRODUCERS_KEY,
+  TOTALS_KEY,
+} from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
 
@@ -40,6 +50,7 @@ export interface SavedState {
   readonly holds: ReadonlyMap<string, HoldRecord>;
   /** How far each fan-out flow has been numbered, by its lane's name less the leading `*`. */
   readonly fanOutFlows: ReadonlyMap<string, FlowRecord>;
+  readonly homes: HomesRecord | undefined;
   readonly voids: readonly Void[];
   readonly pausedLinks: ReadonlySet<string>;
   /** How many producer ids have been given out. */
@@ -72,6 +83,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [producers] = (await read(PRODUCERS_KEY, CounterSchema)).values();
   const [damage] = (await read(DAMAGE_KEY, DamageRecordSchema)).values();
   const [history] = (await read(HISTORY_KEY, HistoryRecordSchema)).values();
+  const [homes] = (await read(HOMES_KEY, HomesRecordSchema)).values();
   const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
   const state = {
     lanes: await read(PREFIX.lane, LaneRecordSchema),
@@ -85,6 +97,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     directory: [...(await read(PREFIX.directory, DirectoryRecordSchema)).values()],
     bindings: [...(await read(PREFIX.binding, DurableBindingSchema)).values()],
     history,
+    homes,
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
     lineage: lineage?.runs ?? [],
   };

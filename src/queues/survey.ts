@@ -58,6 +58,7 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.keepsake, KeepsakeSchema, "that neighbour has to send a new copy of its bindings"],
   [PREFIX.latest, records.LatestRecordSchema, "a publication that waits may not be superseded"],
   [keys.LINEAGE_KEY, records.LineageRecordSchema, "a publication that waits may not be superseded"],
+  [keys.HOMES_KEY, records.HomesRecordSchema, "publications that wait may not follow a change of route"],
   [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
   [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],
 ];

@@ -1,9 +1,8 @@
-import assert from "node:assert";
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
-import { formatTarget, hasExpired } from "../model/bundle.js";
-import type { Header, Leg, Target } from "../model/bundle.js";
-import { laneName, voidOf } from "../model/flow.js";
-import type { Removal } from "../model/flow.js";
+import { formatTarget } from "../model/bundle.js";
+import type { Leg, Target } from "../model/bundle.js";
+import { laneName } from "../model/flow.js";
+import type { Void } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
 import { FAN_OUT, transmitQueueName } from "../model/names.js";
 import { DAMAGED } from "../store/block-cache.js";
@@ -12,7 +11,8 @@ import type { QueueContext } from "./context.js";
 import { describeMessages } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
 import { Lane } from "./lane.js";
-import { legsNotCovered } from "./latest.js";
+import { OutboundLane } from "./outbound-lane.js";
+import type { Outlet } from "./outbound-lane.js";
 import { pace } from "./pace.js";
 import { Tally } from "./tally.js";
 import { Voids } from "./voids.js";
@@ -23,26 +23,18 @@ export interface Consignment {
   readonly entry: Entry;
 }
 
-interface LaneState {
-  readonly lane: Lane;
-  /** Entries before this position are on disk, and only they may leave. */
-  committed: number;
-  /**
-   * Removals that are not yet on disk. Nothing leaves meanwhile: a crash would bring the removed back, and they
-   * would arrive after what is newer.
-   */
-  unsavedVoids: number;
-  /** The reader is waiting for those. No more are made until it has had its turn, or it might never get one. */
-  awaited: boolean;
-  takenDepth: number;
-  takenBytes: number;
+/** What a transmit queue knows of the others. */
+export interface Ways {
+  towards(node: string): TransmitQueue | undefined;
+  /** Whether an entry of a shared lane with these legs may go to the queue's neighbour now. */
+  mayLeave(queue: TransmitQueue, legs: readonly Leg[]): boolean;
 }
 
 /**
  * What waits for one neighbour: `to_mq2@mq1`. It is a view of the lanes whose route leads there, so it
  * owns no data. Higher priorities go first, and lanes of equal priority in turn.
  */
-export class TransmitQueue {
+export class TransmitQueue implements Outlet {
   readonly kind = "transmit";
   readonly name: string;
   readonly settings: Pick<LinkSettings, "maxLaneBytes" | "whenFull">;
@@ -51,25 +43,21 @@ export class TransmitQueue {
   /** The target of the lanes that every address but a single queue shares. */
   readonly shared: Target;
   readonly #context: QueueContext;
-  readonly #beyond: readonly string[];
-  readonly #lanes = new Map<string, LaneState>();
+  readonly #ways: Ways;
+  readonly #lanes = new Map<string, OutboundLane>();
   /** By priority, the lanes that may have something to send. The next in turn comes first. */
-  readonly #due = Array.from({ length: MAX_PRIORITY + 1 }, () => new Set<LaneState>());
+  readonly #due = Array.from({ length: MAX_PRIORITY + 1 }, () => new Set<OutboundLane>());
   /** What the neighbour has asked to be held back, and why. */
   readonly #paused = new Map<string, string>();
   /** The transport agent, while there is a session. */
   #reader: (() => void) | undefined;
+  /** The nodes whose legs go into its shared lanes. */
+  #beyond: readonly string[] = [];
 
-  /** `beyond` is the nodes whose route leads through the neighbour. */
-  constructor(
-    context: QueueContext,
-    { name: neighbour, link }: Neighbour,
-    beyond: readonly string[],
-    record?: QueueRecord,
-  ) {
+  constructor(context: QueueContext, { name: neighbour, link }: Neighbour, ways: Ways, record?: QueueRecord) {
     const queue = transmitQueueName(neighbour);
     this.shared = { node: neighbour, queue: FAN_OUT };
-    this.#beyond = beyond;
+    this.#ways = ways;
     this.name = formatTarget({ node: context.node, queue });
     this.settings = link;
     this.tally = new Tally(context.committer, queue, record);
@@ -91,7 +79,7 @@ export class TransmitQueue {
 
   /** Messages on the line. */
   get inFlight(): number {
-    return this.#sum(({ takenDepth }) => takenDepth);
+    return this.#sum(({ inFlight }) => inFlight);
   }
 
   get consumers(): number {
@@ -103,7 +91,11 @@ export class TransmitQueue {
   }
 
   lane(target: Target, priority: number): Lane | undefined {
-    return this.#lanes.get(laneName(target, priority))?.lane;
+    return this.outbound(target, priority)?.lane;
+  }
+
+  outbound(target: Target, priority: number): OutboundLane | undefined {
+    return this.#lanes.get(laneName(target, priority));
   }
 
   /** Why the neighbour has paused a lane, if it has. */
@@ -125,19 +117,34 @@ export class TransmitQueue {
 
   append(target: Target, arrival: Arrival): void {
     const { priority } = arrival.header;
-    const state =
-      this.#lanes.get(laneName(target, priority)) ?? this.#addLane(new Lane(this.#context, target, priority));
-    const entry = state.lane.append(arrival);
-    if (entry.header.expiresAt !== undefined) this.#watchExpiry(state);
-    const { tail } = state.lane;
-    // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
-    this.#context.committer.afterCommit(() => {
-      state.committed = tail;
-      this.#offer(state);
-      // Any sooner, and in a steady stream each publication would be superseded before it could leave.
-      if (entry.header.keepLatest) this.#context.latest.added(this, state.lane, entry);
-    });
-    this.#review(state);
+    const outbound =
+      this.outbound(target, priority) ?? this.#addLane(new Lane(this.#context, target, priority));
+    outbound.append(arrival);
+  }
+
+  /** Gives the lanes of single targets, and the voids, to the queues that their routes now lead through. */
+  followRoutes(): void {
+    this.voids.handOver((node) => this.#ways.towards(node)?.voids);
+    for (const outbound of this.#lanes.values()) {
+      const { lane } = outbound;
+      const next = lane.isShared ? this : (this.#ways.towards(lane.target.node) ?? this);
+      if (next === this) continue;
+      this.#forget(outbound);
+      next.#lanes.set(lane.name, outbound);
+      // What is on the line goes again by the new route, since the old one may never acknowledge it.
+      outbound.rewind(next);
+    }
+  }
+
+  /** From now on, the shared lanes are for these nodes. */
+  house(beyond: readonly string[]): void {
+    const shared = [...this.#due.keys()].flatMap((priority) => this.outbound(this.shared, priority) ?? []);
+    for (const { lane } of shared) this.#context.pauses.setFanOut(lane, this.#beyond, undefined);
+    this.#beyond = beyond;
+    for (const outbound of shared) {
+      this.offer(outbound);
+      outbound.review();
+    }
   }
 
   /** `reader` is called whenever there may be something to take. */
@@ -150,12 +157,7 @@ export class TransmitQueue {
     this.#reader = undefined;
     this.#paused.clear();
     this.voids.rewind();
-    for (const state of this.#lanes.values()) {
-      if (state.takenDepth > 0) state.lane.rewind();
-      state.takenDepth = state.takenBytes = 0;
-      this.#offer(state);
-      this.#review(state);
-    }
+    for (const outbound of this.#lanes.values()) outbound.rewind(this);
   }
 
   pause(lane: string, reason: string): void {
@@ -166,113 +168,76 @@ export class TransmitQueue {
     this.#paused.delete(name);
     const target = name.startsWith(FAN_OUT) ? formatTarget(this.shared) : name;
     for (const lane of [name, ...this.#due.map((_, priority) => `${target}/${priority}`)]) {
-      const state = this.#lanes.get(lane);
-      if (state) this.#offer(state);
+      const outbound = this.#lanes.get(lane);
+      if (outbound) this.offer(outbound);
     }
   }
 
   /** Gives a lane the next turn at its priority. */
   putFirst(lane: Lane): void {
-    const state = this.#lanes.get(lane.name);
-    if (state) this.#due[lane.priority] = new Set([state, ...(this.#due[lane.priority] ?? [])]);
+    const outbound = this.#lanes.get(lane.name);
+    if (outbound) this.#due[lane.priority] = new Set([outbound, ...(this.#due[lane.priority] ?? [])]);
   }
 
   /** The next bundle of a priority above `floor`. If one has to be read first, `wake` is called when it has been. */
   take(floor: number, wake: () => void): (Consignment & { block: Uint8Array }) | undefined {
     for (let priority = MAX_PRIORITY; priority > floor; priority--) {
       const due = this.#due[priority] ?? new Set();
-      for (const state of due) {
-        const { lane } = state;
-        if ((lane.nextPosition ?? Infinity) >= state.committed || this.pauseOf(lane) !== undefined) {
-          due.delete(state);
+      for (const outbound of due) {
+        const { lane } = outbound;
+        if (!outbound.hasNext || this.pauseOf(lane) !== undefined) {
+          due.delete(outbound);
           continue;
         }
         const entry = lane.next(wake);
-        if (entry && this.#expire(state, entry)) {
+        if (entry && lane.isShared && !this.#ways.mayLeave(this, entry.header.legs)) {
+          due.delete(outbound);
+          continue;
+        }
+        if (entry && outbound.expire(entry)) {
           // It is looked at again, unless it is empty now.
-          if (due.delete(state)) due.add(state);
+          if (due.delete(outbound)) due.add(outbound);
           continue;
         }
         const block = entry && this.#context.blocks.cache.get(entry, lane.upcoming, wake);
         if (!entry || !block) return undefined;
-        due.delete(state);
-        if (state.unsavedVoids > 0) {
-          state.awaited = true;
-          continue;
-        }
-        due.add(state);
+        due.delete(outbound);
+        if (!outbound.claimTurn()) continue;
+        due.add(outbound);
         if (block === DAMAGED) {
-          this.#discard(state, entry, "lost");
-          this.#review(state);
+          outbound.discard(entry, "lost");
           this.#context.damage.report(
             `The block of ${describeMessages(entry.header)} is damaged, and they are lost.`,
           );
           continue;
         }
-        lane.take(entry);
-        state.takenDepth += entry.header.count;
-        state.takenBytes += entry.header.bodyBytes;
+        outbound.take(entry);
         return { lane, entry, block };
       }
     }
     return undefined;
   }
 
-  /** The neighbour has this one on disk. After a rewind, it may have been dropped or purged meanwhile. */
+  /** The neighbour has this one on disk. If its lane has gone to another queue, that one sends it too. */
   remove({ lane, entry }: Consignment): void {
-    const state = this.#lanes.get(lane.name);
-    if (!state || !lane.holds(entry)) return;
-    if (!lane.isWaiting(entry)) {
-      state.takenDepth -= entry.header.count;
-      state.takenBytes -= entry.header.bodyBytes;
-    }
-    lane.remove(entry);
-    this.#review(state);
-  }
-
-  /** Voids those of a waiting entry's legs that the `newer` ones replace. Returns whether any is left. */
-  supersede(lane: Lane, older: Entry, newer: readonly Leg[]): boolean {
-    const state = this.#lanes.get(lane.name);
-    if (!state || state.awaited || !lane.isWaiting(older)) return true;
-    const left = legsNotCovered(older.header.legs, newer);
-    const superseded = older.header.legs.filter((leg) => !left.has(leg));
-    if (superseded.length === 0) return true;
-    this.#void(state, older.header, superseded, "superseded");
-    if (left.size > 0) {
-      lane.replace({ ...older, header: { ...older.header, legs: [...left] } });
-      return true;
-    }
-    lane.remove(older);
-    this.tally.removed("superseded", older.header.count);
-    this.#review(state);
-    return false;
-  }
-
-  /** Takes back an entry that has never been sent. Its hold on the block passes to the caller. */
-  recall(lane: Lane, entry: Entry): void {
-    const state = this.#lanes.get(lane.name);
-    assert(state && entry.position >= lane.untouched, "recalled an entry that may have been sent");
-    lane.detach(entry);
-    this.tally.removed("reassigned", entry.header.count);
-    this.#void(state, entry.header, entry.header.legs, "reassigned");
-    this.#review(state);
+    const outbound = this.#lanes.get(lane.name);
+    if (outbound?.lane === lane) outbound.remove(entry);
   }
 
   /** Removes the messages that are waiting now, and says how many that was. */
   async purge(): Promise<number> {
-    const ends = new Map(Array.from(this.#lanes.values(), (state) => [state, state.lane.tail]));
+    const ends = new Map(Array.from(this.#lanes.values(), (outbound) => [outbound, outbound.lane.tail]));
     let purged = 0;
     await pace(this.#context.committer, (wake) => {
-      for (const [state, end] of ends) {
-        if ((state.lane.nextPosition ?? end) >= end) {
-          ends.delete(state);
+      for (const [outbound, end] of ends) {
+        if (!this.#has(outbound) || (outbound.lane.nextPosition ?? end) >= end) {
+          ends.delete(outbound);
           continue;
         }
-        const entry = state.lane.next(wake);
+        const entry = outbound.lane.next(wake);
         if (!entry) return "waiting";
         purged += entry.header.count;
-        this.#discard(state, entry, "purged");
-        this.#review(state);
+        outbound.discard(entry, "purged");
         return "more";
       }
       return "done";
@@ -282,108 +247,53 @@ export class TransmitQueue {
 
   /** Applies the limits afresh, as when the disk's has moved. */
   advance(): void {
-    for (const state of this.#lanes.values()) this.#review(state);
+    for (const outbound of this.#lanes.values()) outbound.review();
   }
 
-  #addLane(lane: Lane): LaneState {
-    const state = {
-      lane,
-      committed: lane.tail,
-      unsavedVoids: 0,
-      awaited: false,
-      takenDepth: 0,
-      takenBytes: 0,
-    };
-    this.#lanes.set(lane.name, state);
-    this.#due[lane.priority]?.add(state);
-    if (lane.mortal) this.#watchExpiry(state);
-    return state;
+  sendVoid(removed: Void): void {
+    (this.#ways.towards(removed.flow.node) ?? this).voids.add(removed);
   }
 
-  #watchExpiry(state: LaneState): void {
-    const sweep = (): number | undefined => {
-      if (this.#lanes.get(state.lane.name) !== state) return undefined;
-      let entry = state.lane.next(sweep);
-      while (entry && this.#expire(state, entry)) entry = state.lane.next(sweep);
-      return entry && (entry.header.expiresAt ?? Infinity);
-    };
-    this.#context.expiry.watch(state.lane, sweep);
-  }
-
-  /** Removes a lane's next entry if it has expired. While the reader awaits its turn, that is left to the next node. */
-  #expire(state: LaneState, entry: Entry): boolean {
-    if (state.awaited || !hasExpired(entry.header, this.#context.clock)) return false;
-    this.#discard(state, entry, "expired");
-    this.#review(state);
-    return true;
-  }
-
-  #offer(state: LaneState): void {
-    if (state.lane.depth === 0) return;
-    this.#due[state.lane.priority]?.add(state);
+  offer(outbound: OutboundLane): void {
+    if (outbound.lane.depth === 0) return;
+    this.#due[outbound.lane.priority]?.add(outbound);
     this.#reader?.();
   }
 
-  /** Follows every change in a lane's size. */
-  #review(state: LaneState): void {
-    const { lane } = state;
-    if (this.#lanes.get(lane.name) !== state) return;
+  resized(outbound: OutboundLane): void {
+    if (!this.#has(outbound)) return;
+    const { lane } = outbound;
     const { pauses, node } = this.#context;
     const { maxLaneBytes, whenFull } = this.settings;
-    if (whenFull === "drop-oldest" && !state.awaited) this.#dropExcess(state);
     const full = whenFull === "hold" && pauses.isOver(lane.name, lane.bytes, maxLaneBytes);
     const short = pauses.diskReason(lane, node);
     // A shared lane's own limit never pauses it, or one site that is away would hold up all the others.
     if (lane.isShared) pauses.setFanOut(lane, this.#beyond, short);
     else pauses.set(lane.name, full ? `its lane in ${this.name} is full` : short);
     // Whether a shared lane is paused depends on its next entry, which may be another now.
-    if (lane.isShared && this.#paused.size > 0) this.#offer(state);
-    if (lane.depth > 0) return;
-    this.#lanes.delete(lane.name);
-    this.#due[lane.priority]?.delete(state);
+    if (lane.isShared && this.#paused.size > 0) this.offer(outbound);
+    if (lane.depth === 0) this.#forget(outbound);
   }
 
-  /** What is on the line does not count, and the newest bundle always stays. */
-  #dropExcess(state: LaneState): void {
-    const { lane } = state;
-    while (
-      lane.bytes - state.takenBytes > this.settings.maxLaneBytes &&
-      lane.nextPosition !== lane.tail - 1
-    ) {
-      const entry = lane.next(() => this.#review(state));
-      if (!entry) return;
-      this.#discard(state, entry, "dropped");
-    }
+  #addLane(lane: Lane): OutboundLane {
+    const outbound = new OutboundLane(this.#context, lane, this);
+    this.#lanes.set(lane.name, outbound);
+    this.#due[lane.priority]?.add(outbound);
+    return outbound;
   }
 
-  /** Removes a lane's next entry, and sends a void in its place. */
-  #discard(state: LaneState, entry: Entry, reason: Removal): void {
-    const { lane } = state;
-    const { header } = entry;
-    lane.take(entry);
-    lane.remove(entry);
-    this.tally.removed(reason, header.count);
-    this.#void(state, header, header.legs, reason);
+  #has(outbound: OutboundLane): boolean {
+    return this.#lanes.get(outbound.lane.name) === outbound;
   }
 
-  #void(state: LaneState, header: Header, legs: readonly Leg[], reason: Removal): void {
-    for (const leg of legs) this.voids.add(voidOf(header, leg, reason));
-    state.unsavedVoids++;
-    this.#context.committer.afterCommit(() => this.#voidSaved(state));
+  #forget(outbound: OutboundLane): void {
+    this.#lanes.delete(outbound.lane.name);
+    this.#due[outbound.lane.priority]?.delete(outbound);
   }
 
-  #voidSaved(state: LaneState): void {
-    if (--state.unsavedVoids > 0 || !state.awaited) return;
-    this.#offer(state);
-    this.#context.clock.soon(() => {
-      state.awaited = false;
-      this.#review(state);
-    });
-  }
-
-  #sum(figure: (state: LaneState) => number): number {
+  #sum(figure: (outbound: OutboundLane) => number): number {
     let sum = 0;
-    for (const state of this.#lanes.values()) sum += figure(state);
+    for (const outbound of this.#lanes.values()) sum += figure(outbound);
     return sum;
   }
 }

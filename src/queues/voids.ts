@@ -14,6 +14,8 @@ interface Pending {
   /** Those of them that are not on the line. */
   readonly unsent: Ranges;
   latest: Void;
+  /** Whose it is now. */
+  owner: Voids;
 }
 
 /**
@@ -38,7 +40,7 @@ export class Voids {
   add(added: Void): void {
     const pending = this.#note(added);
     this.#save(pending);
-    this.#committer.afterCommit(() => this.#offer(pending, added.numbers));
+    this.#committer.afterCommit(() => pending.owner.#offer(pending, added.numbers));
   }
 
   /** Takes over one that an earlier run left. */
@@ -75,6 +77,21 @@ export class Voids {
     for (const pending of this.#pending.values()) this.#offer(pending, [...pending.saved]);
   }
 
+  /** Gives each to the voids of its node's route, if that is another, with what is on the line. */
+  handOver(towards: (node: string) => Voids | undefined): void {
+    for (const pending of this.#pending.values()) {
+      const next = towards(pending.latest.flow.node) ?? this;
+      if (next === this) continue;
+      this.#pending.delete(pending.key);
+      this.#due.delete(pending);
+      next.#pending.set(pending.key, pending);
+      pending.owner = next;
+      // The links that it has crossed were no loop, even if it now goes back over them.
+      pending.latest = { ...pending.latest, hops: 0 };
+      next.#offer(pending, [...pending.saved]);
+    }
+  }
+
   #note(added: Void): Pending {
     const key = voidKey(added);
     const pending = this.#pending.get(key) ?? {
@@ -83,6 +100,7 @@ export class Voids {
       saved: new Ranges(),
       unsent: new Ranges(),
       latest: added,
+      owner: this,
     };
     this.#pending.set(key, pending);
     pending.latest = { ...added, predecessor: added.predecessor ?? pending.latest.predecessor };

@@ -25,6 +25,7 @@ export class Plan {
   #network: Network | undefined;
   #failures: Failures = new Map();
   #routes: RoutingTable | undefined;
+  #edition = 0;
 
   constructor(topology: Topology, node: string) {
     const settings = topology.nodes.get(node);
@@ -53,6 +54,11 @@ export class Plan {
     return this.#heard;
   }
 
+  /** How often it has changed. */
+  get edition(): number {
+    return this.#edition;
+  }
+
   get failures(): Failures {
     return this.#failures;
   }
@@ -71,6 +77,7 @@ export class Plan {
     const before = this.#routes ?? new Map();
     this.#failures = failures;
     this.#routes = undefined;
+    this.#edition++;
     for (const listener of this.#listeners) listener(before);
   }
 

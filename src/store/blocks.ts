@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { CounterSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import { HopmqError } from "../model/errors.js";
 import { BlockCache } from "./block-cache.js";
@@ -34,16 +35,22 @@ export class Blocks {
     return this.#addedBytes;
   }
 
-  /** Stores a block that `holders` entries will refer to, and returns its id. */
-  add(block: Uint8Array, holders: number): number {
+  /** Stores a block that `holders` entries will refer to, and returns its id. Only a `shared` one can gain more. */
+  add(block: Uint8Array, holders: number, shared = holders > 1): number {
     const id = this.#totals.nextBlock++;
     this.#committer.putBytes(blockKey(id), block);
-    if (holders > 1) this.#saveHolders(id, holders);
+    if (shared) this.#saveHolders(id, holders);
     this.cache.add(id, block);
     this.#addedBytes += block.length + BUNDLE_OVERHEAD_BYTES;
     this.#totals.heldBytes += block.length + BUNDLE_OVERHEAD_BYTES;
     this.#totals.save();
     return id;
+  }
+
+  /** This many more entries refer to the block. */
+  hold({ block, header, shared }: BlockHolder, more: number): void {
+    assert(shared, "a block that has no counter gained a holder");
+    this.#changeHolders(block, header.blockBytes, more);
   }
 
   /** One entry fewer refers to the block. */

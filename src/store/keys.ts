@@ -49,6 +49,8 @@ export const DAMAGE_KEY = "m/damage";
 export const PRODUCERS_KEY = "m/producers";
 /** HistoryRecord */
 export const HISTORY_KEY = "m/history";
+/** HomesRecord */
+export const HOMES_KEY = "m/homes";
 /** LineageRecord */
 export const LINEAGE_KEY = "m/lineage";
 

@@ -131,7 +131,7 @@ test("superseding a publication by one on another topic loses it", async () => {
       const lane = this.lane(target, arrival.header.priority);
       const older = lane?.upcoming.at(-2);
       if (lane && older?.header.keepLatest && arrival.header.keepLatest)
-        this.supersede(lane, older, older.header.legs);
+        this.outbound(target, lane.priority)?.supersede(lane, older, older.header.legs);
     };
   });
   await expectToFind("lost");

@@ -1,0 +1,215 @@
+import assert from "node:assert";
+import { hasExpired } from "../model/bundle.js";
+import type { Header, Leg } from "../model/bundle.js";
+import { voidOf } from "../model/flow.js";
+import type { Removal, Void } from "../model/flow.js";
+import type { LinkSettings } from "../topology/topology.js";
+import type { QueueContext } from "./context.js";
+import type { Arrival, Entry } from "./entry.js";
+import type { Lane } from "./lane.js";
+import { legsNotCovered } from "./latest.js";
+import type { Superseding } from "./latest.js";
+import type { Tally } from "./tally.js";
+
+/** What a lane needs of the transmit queue that it is in. */
+export interface Outlet {
+  readonly settings: Pick<LinkSettings, "maxLaneBytes" | "whenFull">;
+  readonly tally: Tally;
+  sendVoid(removed: Void): void;
+  /** The lane may have something to send. */
+  offer(outbound: OutboundLane): void;
+  resized(outbound: OutboundLane): void;
+}
+
+/**
+ * A lane that leads to another node, and all that can happen to what waits in it. It is in one transmit queue at
+ * a time, and takes whatever is under way with it to the next.
+ */
+export class OutboundLane implements Superseding {
+  readonly lane: Lane;
+  readonly #context: QueueContext;
+  #outlet: Outlet;
+  /** Entries before this position are on disk, and only they may leave. */
+  #committed: number;
+  /**
+   * Removals that are not yet on disk. Nothing leaves meanwhile: a crash would bring the removed back, and they
+   * would arrive after what is newer.
+   */
+  #unsavedVoids = 0;
+  /** The reader is waiting for those. No more are made until it has had its turn, or it might never get one. */
+  #awaited = false;
+  #takenDepth = 0;
+  #takenBytes = 0;
+
+  constructor(context: QueueContext, lane: Lane, outlet: Outlet) {
+    this.lane = lane;
+    this.#context = context;
+    this.#outlet = outlet;
+    this.#committed = lane.tail;
+    if (lane.mortal) this.#watchExpiry();
+  }
+
+  /** Messages on the line. */
+  get inFlight(): number {
+    return this.#takenDepth;
+  }
+
+  /** Whether there is a next entry, and it is on disk. */
+  get hasNext(): boolean {
+    return (this.lane.nextPosition ?? Infinity) < this.#committed;
+  }
+
+  append(arrival: Arrival): void {
+    const entry = this.lane.append(arrival);
+    if (entry.header.expiresAt !== undefined) this.#watchExpiry();
+    // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
+    this.#context.committer.afterCommit(() => {
+      this.#committed = entry.position + 1;
+      this.#outlet.offer(this);
+      // Any sooner, and in a steady stream each publication would be superseded before it could leave.
+      if (entry.header.keepLatest) this.#context.latest.added(this, this.lane, entry);
+    });
+    this.review();
+  }
+
+  /** Whether the reader may take the next entry. If not, the lane is offered again once it may. */
+  claimTurn(): boolean {
+    this.#awaited ||= this.#unsavedVoids > 0;
+    return this.#unsavedVoids === 0;
+  }
+
+  take(entry: Entry): void {
+    this.lane.take(entry);
+    this.#takenDepth += entry.header.count;
+    this.#takenBytes += entry.header.bodyBytes;
+  }
+
+  /** The neighbour has this one on disk. After a rewind, it may have been dropped or purged meanwhile. */
+  remove(entry: Entry): void {
+    if (!this.lane.holds(entry)) return;
+    this.#detach(entry);
+    this.#context.blocks.release(entry);
+    this.review();
+  }
+
+  /** All that was on the line waits again, in this `outlet`. */
+  rewind(outlet: Outlet): void {
+    this.#outlet = outlet;
+    if (this.#takenDepth > 0) this.lane.rewind();
+    this.#takenDepth = this.#takenBytes = 0;
+    outlet.offer(this);
+    this.review();
+  }
+
+  /**
+   * Keeps only these of an entry's legs, whether or not it is on the line. With none, its hold on the block passes
+   * to the caller. Otherwise it may move up as far as `floor`. Returns the first position after it that is free.
+   * It is for the caller to `review` the lane.
+   */
+  narrow(entry: Entry, legs: readonly Leg[], floor: number): number {
+    if (legs.length === 0) {
+      this.#detach(entry);
+      return floor;
+    }
+    const narrowed = { ...entry, header: { ...entry.header, legs } };
+    if (legs.length < entry.header.legs.length) this.lane.replace(narrowed);
+    const moved = entry.position < this.#committed && this.lane.moveUp(narrowed, floor);
+    if (moved && moved.header.keepLatest) this.#context.latest.added(this, this.lane, moved);
+    return (moved || entry).position + 1;
+  }
+
+  /** Voids those of a waiting entry's legs that the `newer` ones replace. Returns whether any is left. */
+  supersede(lane: Lane, older: Entry, newer: readonly Leg[]): boolean {
+    if (this.#awaited || !lane.isWaiting(older)) return true;
+    const left = legsNotCovered(older.header.legs, newer);
+    const superseded = older.header.legs.filter((leg) => !left.has(leg));
+    if (superseded.length === 0) return true;
+    this.#void(older.header, superseded, "superseded");
+    if (left.size > 0) {
+      lane.replace({ ...older, header: { ...older.header, legs: [...left] } });
+      return true;
+    }
+    lane.remove(older);
+    this.#outlet.tally.removed("superseded", older.header.count);
+    this.review();
+    return false;
+  }
+
+  /** Takes back an entry that has never been sent. Its hold on the block passes to the caller. */
+  recall(entry: Entry): void {
+    assert(entry.position >= this.lane.untouched, "recalled an entry that may have been sent");
+    this.lane.detach(entry);
+    this.#outlet.tally.removed("reassigned", entry.header.count);
+    this.#void(entry.header, entry.header.legs, "reassigned");
+    this.review();
+  }
+
+  /** Removes the next entry if it has expired. While the reader awaits its turn, that is left to the next node. */
+  expire(entry: Entry): boolean {
+    if (this.#awaited || !hasExpired(entry.header, this.#context.clock)) return false;
+    this.discard(entry, "expired");
+    return true;
+  }
+
+  /** Removes the next entry, and sends a void in its place. */
+  discard(entry: Entry, reason: Removal): void {
+    this.#discard(entry, reason);
+    this.review();
+  }
+
+  /** Follows every change in the lane's size. */
+  review(): void {
+    if (this.#outlet.settings.whenFull === "drop-oldest" && !this.#awaited) this.#dropExcess();
+    this.#outlet.resized(this);
+  }
+
+  #detach(entry: Entry): void {
+    if (!this.lane.isWaiting(entry)) {
+      this.#takenDepth -= entry.header.count;
+      this.#takenBytes -= entry.header.bodyBytes;
+    }
+    this.lane.detach(entry);
+  }
+
+  #watchExpiry(): void {
+    const sweep = (): number | undefined => {
+      let entry = this.lane.next(sweep);
+      while (entry && this.expire(entry)) entry = this.lane.next(sweep);
+      return entry && (entry.header.expiresAt ?? Infinity);
+    };
+    this.#context.expiry.watch(this.lane, sweep);
+  }
+
+  /** What is on the line does not count, and the newest bundle always stays. */
+  #dropExcess(): void {
+    const { lane } = this;
+    while (lane.bytes - this.#takenBytes > this.#outlet.settings.maxLaneBytes && lane.hasSeveralWaiting) {
+      const entry = lane.next(() => this.review());
+      if (!entry) return;
+      this.#discard(entry, "dropped");
+    }
+  }
+
+  #discard(entry: Entry, reason: Removal): void {
+    const { header } = entry;
+    this.lane.take(entry);
+    this.lane.remove(entry);
+    this.#outlet.tally.removed(reason, header.count);
+    this.#void(header, header.legs, reason);
+  }
+
+  #void(header: Header, legs: readonly Leg[], reason: Removal): void {
+    for (const leg of legs) this.#outlet.sendVoid(voidOf(header, leg, reason));
+    this.#unsavedVoids++;
+    this.#context.committer.afterCommit(() => this.#voidSaved());
+  }
+
+  #voidSaved(): void {
+    if (--this.#unsavedVoids > 0 || !this.#awaited) return;
+    this.#outlet.offer(this);
+    this.#context.clock.soon(() => {
+      this.#awaited = false;
+      this.review();
+    });
+  }
+}
