@@ -23,5 +23,6 @@ export function jsonOf(size: number, bytes: number): Buffer {
 
 /** A message whose body does not hold its serial carries it as its correlation id. */
 export function serialOf(body: Uint8Array, correlationId: string | undefined): number {
-  return correlationId ? Number(correlationId) : Buffer.from(body.subarray(0, SERIAL_BYTES)).readUInt32BE();
+  const serial = Number(correlationId || NaN);
+  return Number.isInteger(serial) ? serial : Buffer.concat([body], SERIAL_BYTES).readUInt32BE();
 }

@@ -57,7 +57,12 @@ export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
     const down = { from: upper, to: lower, ...settings };
     return leaves.includes(lower) ? [up] : dice.pick([[up], [down], [up, down]]);
   });
-  const addresses = { lists: routing.lists, rules: routing.rules, topics: TOPIC_SETTINGS };
+  const addresses = {
+    lists: routing.lists,
+    rules: routing.rules,
+    topics: TOPIC_SETTINGS,
+    services: { s: {} },
+  };
   return { file: { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses }, routing };
 }
 

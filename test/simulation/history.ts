@@ -40,6 +40,14 @@ export interface Publication extends Posting {
   undisturbed: boolean;
 }
 
+/** A posting to a service, a name or both. The answer to a request is its reply. */
+export interface Errand extends Posting {
+  readonly request: boolean;
+  readonly ttlMs: number | undefined;
+  /** When responders began on it. */
+  readonly begunAtMs: number[];
+}
+
 /** The life of a subscription or a membership. A change of its filter begins another. */
 export interface Tenure extends Want {
   /** For a watch, the host of its client. */
@@ -98,6 +106,10 @@ export class History {
   readonly sends: Send[] = [];
   readonly publications: Publication[] = [];
   readonly tenures: Tenure[] = [];
+  /** By serial. */
+  readonly errands = new Map<number, Errand>();
+  /** Those sent once the name had settled, and where it had. */
+  readonly lastErrands = new Map<Errand, string>();
   /** What the nodes had when their directories agreed. */
   lastWants: readonly Want[] = [];
   readonly replacements: Replacement[] = [];

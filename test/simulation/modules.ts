@@ -1,4 +1,5 @@
 import { accounted } from "./audits/accounted.js";
+import { oneProvider } from "./audits/bound.js";
 import { crossings } from "./audits/crossings.js";
 import { leftovers, logs, stores } from "./audits/health.js";
 import { once } from "./audits/once.js";
@@ -10,6 +11,7 @@ import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./fau
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
 import type { Audit, Fault, Workload } from "./simulation.js";
+import { bound } from "./workloads/bound.js";
 import { deadLetters } from "./workloads/consumers.js";
 import { fanOut } from "./workloads/fan-out.js";
 import { messages } from "./workloads/messages.js";
@@ -18,7 +20,7 @@ import { steady } from "./workloads/steady.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
-export const WORKLOADS = { messages, fanOut, deadLetters, operator, steady } satisfies Record<
+export const WORKLOADS = { messages, fanOut, bound, deadLetters, operator, steady } satisfies Record<
   string,
   Workload
 >;
@@ -28,6 +30,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["messages", "deadLetters", "operator", "steady"],
   ["fanOut", "deadLetters", "operator", "steady"],
   ["messages", "fanOut", "deadLetters", "operator", "steady"],
+  ["bound", "operator"],
 ];
 
 /** Each with the share of seeds that have it. Most seeds keep their disks, so that nothing at all is excused. */
@@ -52,6 +55,7 @@ export const AUDITS: Audit[] = [
   accounted,
   published,
   subscribed,
+  oneProvider,
   once,
   order,
   strict,

@@ -71,6 +71,7 @@ export function total(counts: readonly Count[]): number {
 function mayRemove(simulation: Simulation, { queue: name, kind, reason }: Count): boolean {
   const { topology, history } = simulation;
   const [queue = "", node = ""] = name.split("@");
+  if (reason === "expired" || reason === "reassigned") return history.errands.size > 0;
   if (reason === "superseded" || reason === "unmatched") return !QUEUES.includes(queue);
   if (kind !== "removed") return reason === "dropped" || reason === "purged";
   if (reason === "purged") return history.purged.has(name);
