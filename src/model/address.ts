@@ -1,6 +1,13 @@
 import { HopmqError } from "./errors.js";
 import { MAX_ADDRESS_LENGTH } from "./limits.js";
-import { isReplyQueue, neighbourOfQueue, parseName, parseQueueName, transmitQueueName } from "./names.js";
+import {
+  isReplyQueue,
+  neighbourOfQueue,
+  NO_NEIGHBOUR,
+  parseName,
+  parseQueueName,
+  transmitQueueName,
+} from "./names.js";
 import { isNodePattern } from "./node-pattern.js";
 import { didYouMean, quote } from "./text.js";
 import { parseTopic } from "./topic.js";
@@ -42,7 +49,9 @@ export function parseQueueReference(text: string): QueueAddress {
   const [queue, node] = splitAtNode(text);
   // The transmit queue to a node with a long name is itself longer than a name may be.
   const neighbour = neighbourOfQueue(queue);
-  const name = neighbour ? transmitQueueName(parseName(neighbour, "node")) : parseLocalQueue(queue);
+  const name = neighbour
+    ? transmitQueueName(neighbour === NO_NEIGHBOUR ? neighbour : parseName(neighbour, "node"))
+    : parseLocalQueue(queue);
   return { kind: "queue", queue: name, node: node && parseName(node, "node") };
 }
 

@@ -82,6 +82,9 @@ export function isLaneQueue(text: string): boolean {
   return text === FAN_OUT || text === REPLIES || isLocalQueue(text);
 }
 
+/** Stands for the neighbour in the name of the transmit queue that has no link. No node can have this name. */
+export const NO_NEIGHBOUR = "_unknown";
+
 /** The queue of what waits to cross the link to `neighbour`. */
 export function transmitQueueName(neighbour: string): string {
   return TRANSMIT_PREFIX + neighbour;

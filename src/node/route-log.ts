@@ -1,10 +1,15 @@
+import { every } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import type { Log } from "../model/log.js";
 import { withCommas } from "../model/text.js";
+import type { TransmitQueue } from "../queues/transmit-queue.js";
 import { groupBy } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
 import type { Route } from "../routing/routing-table.js";
+import { MAX_LINKS, MAX_NODES } from "../topology/limits.js";
 
 const NAMES_SHOWN = 3;
+const SIDING_CHECK_MS = 60_000;
 
 /** Logs one line for each change of the table, however many destinations it is for. */
 export function logRouteChanges(plan: Plan, log: Log): void {
@@ -19,6 +24,30 @@ export function logRouteChanges(plan: Plan, log: Log): void {
       return `${names.join(", ")}${more} ${wayOf(...alike[0])}`;
     });
     log.info({ destinations: changed.length }, `Routes have changed: ${parts.join("; ")}.`);
+  });
+}
+
+/** With automatic routing, nothing else would tell an operator of messages that have no route. */
+export function logWhatIsUnknown(plan: Plan, siding: TransmitQueue, clock: Clock, log: Log): void {
+  let logged = 0;
+  const look = (): void => {
+    const { depth, name } = siding;
+    if (depth > logged) {
+      const line = `Messages for nodes that ${plan.node} has no route to wait in ${name}. If those have left for good, purge it.`;
+      log.warn({ code: "NO_ROUTE", queue: name, messages: depth }, line);
+    }
+    logged = depth;
+  };
+  look();
+  every(clock, SIDING_CHECK_MS, look);
+  const stop = plan.onChange(() => {
+    if (!plan.network.overflows) return;
+    stop();
+    const limits = `${withCommas(MAX_NODES)} nodes or ${withCommas(MAX_LINKS)} links`;
+    log.error(
+      { code: "LIMIT_REACHED" },
+      `The network has over ${limits}, and the rest are ignored. Divide it.`,
+    );
   });
 }
 

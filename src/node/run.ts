@@ -36,7 +36,7 @@ import { Origin } from "./origin.js";
 import type { OriginParts } from "./origin.js";
 import { Producers } from "./producers.js";
 import { reroute } from "./reroute.js";
-import { logRouteChanges } from "./route-log.js";
+import { logRouteChanges, logWhatIsUnknown } from "./route-log.js";
 import { Router } from "./router.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
@@ -122,6 +122,7 @@ export class Run {
     };
     this.links = new Links(host, queues, saved.pausedLinks);
     logRouteChanges(plan, log);
+    if (queues.siding) logWhatIsUnknown(plan, queues.siding, scope.clock, log);
     space.review();
     for (const lane of queues.stranded) void reroute(context, router, lane);
   }

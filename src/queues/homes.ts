@@ -5,9 +5,13 @@ import { MAX_PRIORITY } from "../model/limits.js";
 import { groupBy } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
 import { HOMES_KEY } from "../store/keys.js";
+import { MAX_NODES } from "../topology/limits.js";
 import type { QueueContext } from "./context.js";
 import { splitLane } from "./split-lane.js";
 import type { TransmitQueue } from "./transmit-queue.js";
+
+/** The nodes that have a route, and as many again that a neighbour may name without. */
+const MAX_HOMES = 2 * MAX_NODES;
 
 interface Home {
   queue: TransmitQueue;
@@ -26,31 +30,34 @@ export class Homes {
   readonly #context: QueueContext;
   readonly #plan: Plan;
   readonly #queues: ReadonlyMap<string, TransmitQueue>;
+  readonly #siding: TransmitQueue | undefined;
   readonly #homes = new Map<string, Home>();
   /** The destinations that are moving, or have to. */
   readonly #unsettled = new Set<string>();
   /** The queues that legs are being moved out of, and the priority that has been reached. The highest go first. */
   readonly #splitting = new Map<TransmitQueue, number>();
 
-  /** `queues` is by neighbour. */
+  /** `queues` is by neighbour. The `siding` is among them, and is on the route of every node that has no other. */
   constructor(
     context: QueueContext,
     plan: Plan,
     queues: ReadonlyMap<string, TransmitQueue>,
+    siding: TransmitQueue | undefined,
     saved: HomesRecord | undefined,
   ) {
     this.#context = context;
     this.#plan = plan;
     this.#queues = queues;
+    this.#siding = siding;
     for (const { neighbour, movingTo, nodes } of saved?.homes ?? []) {
       const [queue, next] = [queues.get(neighbour), queues.get(movingTo)];
       for (const node of nodes) if (queue) this.#homes.set(node, { queue, movingTo: next });
     }
   }
 
-  /** Where a new leg goes. Undefined if there is no route. */
+  /** Where a new leg goes. Undefined if there is nowhere. */
   of(node: string, priority: number): TransmitQueue | undefined {
-    const home = this.#homes.get(node);
+    const home = this.#homes.get(node) ?? this.#putAside(node);
     if (!home?.movingTo) return home?.queue;
     return priority > (this.#splitting.get(home.queue) ?? MAX_PRIORITY) ? home.movingTo : home.queue;
   }
@@ -72,12 +79,14 @@ export class Homes {
       changed ||= queue !== undefined;
     }
     const sources = new Set<TransmitQueue>();
+    const isSidingEmpty = !this.#siding?.lanes.some((lane) => lane.isShared);
     this.#unsettled.clear();
     for (const [node, home] of this.#homes) {
       const onRoute = this.#onRoute(node);
-      if (!home.movingTo && onRoute === home.queue) continue;
+      const isVacant = isSidingEmpty && home.queue === this.#siding;
+      if (!home.movingTo && onRoute === home.queue && !isVacant) continue;
       changed = true;
-      if (!home.movingTo && !onRoute) {
+      if (!home.movingTo && (!onRoute || onRoute === home.queue)) {
         this.#homes.delete(node);
         continue;
       }
@@ -97,7 +106,17 @@ export class Homes {
   }
 
   #onRoute(node: string): TransmitQueue | undefined {
-    return this.#queues.get(this.#plan.routes.get(node)?.via ?? "");
+    return this.#queues.get(this.#plan.routes.get(node)?.via ?? "") ?? this.#siding;
+  }
+
+  #putAside(node: string): Home | undefined {
+    const queue = this.#siding;
+    if (!queue || this.#homes.size >= MAX_HOMES) return undefined;
+    const home = { queue, movingTo: undefined };
+    this.#homes.set(node, home);
+    this.#save();
+    queue.house([...this.#homes].flatMap(([housed, each]) => (each.queue === queue ? housed : [])));
+    return home;
   }
 
   #split(source: TransmitQueue, priority: number): void {

@@ -9,6 +9,7 @@ import {
   FAN_OUT,
   isBoundAddress,
   neighbourOfQueue,
+  NO_NEIGHBOUR,
   transmitQueueName,
 } from "../model/names.js";
 import { withCommas } from "../model/text.js";
@@ -33,6 +34,11 @@ export class Queues implements Iterable<Queue> {
   readonly deadLetters: LocalQueue;
   /** Counts the messages of shared addresses that reach no queue here. */
   readonly undelivered: Tally;
+  /**
+   * With automatic routing, a transmit queue with no link, where messages wait that have no route. Their node may be
+   * one that has yet to be learned of, or that is between two places in the network.
+   */
+  readonly siding: TransmitQueue | undefined;
   /** Lanes that an earlier run left for a node that no route leads to now, or for a neighbour that is gone. */
   readonly stranded: Lane[] = [];
   /** The local queues that are named after a service or a name. */
@@ -52,11 +58,17 @@ export class Queues implements Iterable<Queue> {
       towards: (node) => this.towards(node),
       mayLeave: (queue, legs) => this.#homes.mayLeave(queue, legs),
     };
-    for (const [name, neighbour] of plan.neighbours) {
+    const outlets = new Map<string, TransmitQueue["settings"]>(
+      Array.from(plan.neighbours, ([name, { link }]) => [name, link]),
+    );
+    if (plan.topology.routing === "auto")
+      outlets.set(NO_NEIGHBOUR, { maxLaneBytes: Infinity, whenFull: "hold" });
+    for (const [name, settings] of outlets) {
       const record = saved.queues.get(transmitQueueName(name));
-      this.#transmit.set(name, new TransmitQueue(context, neighbour, ways, record));
+      this.#transmit.set(name, new TransmitQueue(context, name, settings, ways, record));
     }
-    this.#homes = new Homes(context, plan, this.#transmit, saved.homes);
+    this.siding = this.#transmit.get(NO_NEIGHBOUR);
+    this.#homes = new Homes(context, plan, this.#transmit, this.siding, saved.homes);
     this.undelivered = new Tally(context.committer, FAN_OUT, saved.queues.get(FAN_OUT));
     this.deadLetters = this.#add(DEAD_LETTERS, saved.queues.get(DEAD_LETTERS));
     for (const name of [...plan.settings.queues.keys(), ...saved.queues.keys()]) {
@@ -89,10 +101,10 @@ export class Queues implements Iterable<Queue> {
     return this.#transmit.get(neighbour);
   }
 
-  /** The transmit queue that the route to another node leads through, if there is a route. */
+  /** The transmit queue that the route to another node leads through. With no route, the siding if there is one. */
   towards(node: string): TransmitQueue | undefined {
     const route = this.#plan.routes.get(node);
-    return route && this.#transmit.get(route.via);
+    return route ? this.#transmit.get(route.via) : this.siding;
   }
 
   /** The transmit queue that a new leg joins. A shared one stays behind older legs that have yet to change over. */

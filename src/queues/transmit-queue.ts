@@ -6,7 +6,7 @@ import type { Void } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
 import { FAN_OUT, transmitQueueName } from "../model/names.js";
 import { DAMAGED } from "../store/block-cache.js";
-import type { LinkSettings, Neighbour } from "../topology/topology.js";
+import type { LinkSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
 import { describeMessages } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
@@ -54,12 +54,18 @@ export class TransmitQueue implements Outlet {
   /** The nodes whose legs go into its shared lanes. */
   #beyond: readonly string[] = [];
 
-  constructor(context: QueueContext, { name: neighbour, link }: Neighbour, ways: Ways, record?: QueueRecord) {
+  constructor(
+    context: QueueContext,
+    neighbour: string,
+    settings: TransmitQueue["settings"],
+    ways: Ways,
+    record?: QueueRecord,
+  ) {
     const queue = transmitQueueName(neighbour);
     this.shared = { node: neighbour, queue: FAN_OUT };
     this.#ways = ways;
     this.name = formatTarget({ node: context.node, queue });
-    this.settings = link;
+    this.settings = settings;
     this.tally = new Tally(context.committer, queue, record);
     this.voids = new Voids(context.committer, () => this.#reader?.());
     this.#context = context;

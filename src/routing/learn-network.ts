@@ -4,7 +4,7 @@ import type { Edge, Network } from "./graph.js";
 
 export interface LearnedNetwork extends Network {
   /** Whether nodes or links were left out, for being over their limits. */
-  readonly overflows: boolean;
+  readonly overflows?: boolean;
 }
 
 type Link = Network["links"][number];

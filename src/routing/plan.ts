@@ -5,8 +5,8 @@ import { neighboursOf } from "../topology/topology.js";
 import type { Neighbour, NodeSettings, Topology } from "../topology/topology.js";
 import type { Description, Descriptions } from "./description.js";
 import type { Facts, Failures } from "./facts.js";
-import type { Network } from "./graph.js";
 import { describeAll, learnNetwork } from "./learn-network.js";
+import type { LearnedNetwork } from "./learn-network.js";
 import { routesAround } from "./routes-around.js";
 import { unknownNode } from "./routing-table.js";
 import type { RoutingTable } from "./routing-table.js";
@@ -22,7 +22,7 @@ export class Plan {
   /** What the file says of each node, if the routing is automatic. */
   readonly #written: Descriptions | undefined;
   #heard: Descriptions = new Map();
-  #network: Network | undefined;
+  #network: LearnedNetwork | undefined;
   #failures: Failures = new Map();
   #routes: RoutingTable | undefined;
   #edition = 0;
@@ -38,7 +38,7 @@ export class Plan {
   }
 
   /** The nodes and links that there are. It is the same object until they may have changed. */
-  get network(): Network {
+  get network(): LearnedNetwork {
     return (this.#network ??= this.#written
       ? learnNetwork(this.node, this.#written, this.#heard)
       : this.topology);
