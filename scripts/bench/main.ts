@@ -9,6 +9,7 @@ import { nats, natsVersion } from "./nats.js";
 import { backlog } from "./sections/backlog.js";
 import { chain } from "./sections/chain.js";
 import { crash } from "./sections/crash.js";
+import { failover } from "./sections/failover.js";
 import { fullQueue } from "./sections/full-queue.js";
 import { hub } from "./sections/hub.js";
 import { latency } from "./sections/latency.js";
@@ -29,6 +30,7 @@ const SECTIONS: Record<string, Section> = {
   latency,
   backlog,
   crash,
+  failover,
   "slow-disk": slowDisk,
   million,
   hub,

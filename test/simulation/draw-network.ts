@@ -1,5 +1,6 @@
 import { KiB } from "../../src/model/units.js";
 import type { Dice } from "./dice.js";
+import { withFailover } from "./draw-failover.js";
 import { drawRouting, GROUP_QUEUES, patternOf, SHARED_QUEUES, TOPIC_SETTINGS } from "./routing.js";
 import type { Routing, Want } from "./routing.js";
 
@@ -63,7 +64,8 @@ export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
     topics: TOPIC_SETTINGS,
     services: { s: {} },
   };
-  return { file: { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses }, routing };
+  const file = { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses };
+  return { file: withFailover(file, dice.fork("failover")), routing };
 }
 
 function drawNode(

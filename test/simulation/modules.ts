@@ -1,6 +1,7 @@
 import { accounted } from "./audits/accounted.js";
 import { oneProvider } from "./audits/bound.js";
 import { crossings } from "./audits/crossings.js";
+import { failovers } from "./audits/failovers.js";
 import { leftovers, logs, stores } from "./audits/health.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
@@ -10,6 +11,7 @@ import { subscribed } from "./audits/subscribed.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
+import { flapping, longOutage } from "./faults/outages.js";
 import type { Audit, Fault, Workload } from "./simulation.js";
 import { bound } from "./workloads/bound.js";
 import { deadLetters } from "./workloads/consumers.js";
@@ -38,6 +40,8 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   cut: [cut, 0.5],
   blackHole: [blackHole, 0.5],
   slowLine: [slowLine, 0.3],
+  flapping: [flapping, 0.5],
+  longOutage: [longOutage, 0.5],
   crash: [crash, 0.4],
   powerLoss: [powerLoss, 0.4],
   cleanStop: [cleanStop, 0.25],
@@ -60,6 +64,7 @@ export const AUDITS: Audit[] = [
   order,
   strict,
   crossings,
+  failovers,
   stores,
   leftovers,
 ];

@@ -14,6 +14,8 @@ export interface Crossing {
   readonly from: string;
   readonly to: string;
   readonly atMs: number;
+  /** The nodes that this copy was for. */
+  readonly nodes: readonly string[];
 }
 
 /** Sees every frame of a world. Decoding is dear, so it waits until somebody asks. */
@@ -56,10 +58,11 @@ export class Wiretap {
       for (const { header, void: voided } of unpackCargo(fromBinary(FrameSchema, frame)) ?? []) {
         if (voided && voided.node !== to && voided.hops + 1 >= MAX_HOPS) this.#noteSpent(voided);
         if (!header) continue;
-        const { origin, run, firstId, count } = readHeader(header);
+        const { origin, run, firstId, count, legs } = readHeader(header);
+        const nodes = legs.map(({ node }) => node);
         for (let offset = 0; offset < count; offset++) {
           const crossed = messageId(origin, run, firstId + offset);
-          this.#crossings.set(crossed, [...(this.#crossings.get(crossed) ?? []), { from, to, atMs }]);
+          this.#crossings.set(crossed, [...(this.#crossings.get(crossed) ?? []), { from, to, atMs, nodes }]);
         }
       }
     }

@@ -17,6 +17,8 @@ export interface Line {
   readonly level: keyof Log | "note";
   readonly text: string;
   readonly code?: string;
+  readonly peer?: string;
+  readonly state?: string;
   readonly stack?: string;
 }
 

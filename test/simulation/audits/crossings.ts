@@ -1,16 +1,15 @@
-import { planOf } from "../../../src/routing/plan.js";
 import type { Audit } from "../simulation.js";
+import type { Crossing } from "../wiretap.js";
 import { audienceOf } from "./audience.js";
 import { describe } from "./describe.js";
+import { hopsAllowed } from "./failovers.js";
 
 /** A message crosses only the links that lead to somebody who wants it and, unless a fault is in its way, each once. */
 export const crossings: Audit = (simulation) => {
-  const { history, topology, wiretap } = simulation;
-  const routes = new Map(simulation.sites.map(({ node }) => [node, planOf(topology, node).routes]));
-  const linksTo = (from: string, destination: string): string[] => {
-    const via = routes.get(from)?.get(destination)?.via;
-    return via ? [`${from}-${via}`, ...linksTo(via, destination)] : [];
-  };
+  const { history, wiretap } = simulation;
+  const allowed = hopsAllowed(simulation);
+  const isOnRoute = ({ from, to, atMs }: Crossing, node: string): boolean =>
+    history.rerouted || allowed(from, node, atMs).has(to);
   const journeys = [
     ...history.sends.map((send) => ({ send, nodes: [send.node], undisturbed: false })),
     ...history.publications.map((send) => ({
@@ -20,9 +19,11 @@ export const crossings: Audit = (simulation) => {
     })),
   ];
   for (const { send, nodes, undisturbed } of journeys) {
-    const crossed = wiretap.crossingsOf(send.answer?.id ?? "").map(({ from, to }) => `${from}-${to}`);
-    const needed = new Set(nodes.flatMap((node) => linksTo(send.origin, node)));
-    const strayed = !history.rerouted && crossed.some((link) => !needed.has(link));
+    const all = wiretap.crossingsOf(send.answer?.id ?? "");
+    const crossed = all.map(({ from, to }) => `${from}-${to}`);
+    const strayed = all.some((each) =>
+      each.nodes.some((node) => !nodes.includes(node) || !isOnRoute(each, node)),
+    );
     const repeated = (undisturbed || history.faults === 0) && new Set(crossed).size < crossed.length;
     if (strayed || repeated)
       simulation.violation("wasted", `${describe(send)} crossed ${crossed.join(", ")}`);

@@ -1,4 +1,4 @@
-import type { History, Posting, Replacement, Send } from "../history.js";
+import type { History, Posting, Receipt, Replacement, Send } from "../history.js";
 import { pathsTo } from "../inventory.js";
 import type { Simulation } from "../simulation.js";
 
@@ -63,4 +63,11 @@ export function travelledTwice({ wiretap, history }: Simulation, send: Send, id:
   const repeats = (end: "from" | "to") =>
     new Set(crossings.map((crossing) => crossing[end])).size < crossings.length;
   return restored || repeats("from") || repeats("to");
+}
+
+/** Whether a copy also set out on a link that is not in the path by which the message arrived. */
+export function wentAnotherWay({ wiretap }: Simulation, { node }: Send, { id, path }: Receipt): boolean {
+  const isInPath = (from: string, to: string) =>
+    path.some((each, index) => each === from && path[index + 1] === to);
+  return wiretap.crossingsOf(id).some(({ from, to, nodes }) => nodes.includes(node) && !isInPath(from, to));
 }

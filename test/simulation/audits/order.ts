@@ -2,21 +2,23 @@ import type { Receipt, Send } from "../history.js";
 import type { Audit, Simulation } from "../simulation.js";
 import { copiesOf } from "./audience.js";
 import { describe } from "./describe.js";
-import { entriesAllowed, restoresInDoubt, wasDestroyed } from "./excuses.js";
+import { entriesAllowed, restoresInDoubt, wasDestroyed, wentAnotherWay } from "./excuses.js";
 
-/** One sender's messages to one address at one priority are first offered to a lone consumer in the order sent. */
+/**
+ * One sender's messages to one address at one priority are first offered to a lone consumer in the order sent,
+ * if they came the same way.
+ */
 export const order: Audit = (simulation) => {
-  const { history } = simulation;
   const latest = new Map<string, Send>();
   for (const { send, receipt } of firstOffers(simulation)) {
-    const route = history.rerouted ? receipt.path.join() : "";
+    const route = receipt.path.join();
     const flow = `${send.sender} ${send.address} ${send.queue} ${send.node} ${send.priority} ${route}`;
     const ahead = latest.get(flow);
     if (!ahead || ahead.serial < send.serial) {
       latest.set(flow, send);
       continue;
     }
-    if (!cameAgain(simulation, send, receipt))
+    if (!cameAgain(simulation, send, receipt) && !wentAnotherWay(simulation, send, receipt))
       simulation.violation("reordered", `${describe(send)} came after ${describe(ahead)}`);
   }
 };

@@ -114,7 +114,8 @@ function isExplained(
     return true;
   const standsIn = ({ id, node, leg, reason, reasonText }: Receipt): boolean =>
     leg === "stopped"
-      ? place.node !== publication.origin && !wiretap.crossingsOf(id).some(({ to }) => to === place.node)
+      ? place.node !== publication.origin &&
+        !wiretap.crossingsOf(id).some(({ to, nodes }) => to === place.node && nodes.includes(to))
       : node === place.node && (reason === "TOO_LARGE" || reasonText.startsWith(targetOf(place)));
   return publication.receipts.some((letter) => letter.reason && letter.ack !== "none" && standsIn(letter));
 }

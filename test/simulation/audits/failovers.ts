@@ -1,0 +1,61 @@
+import { linkName } from "../../../src/routing/graph.js";
+import { routingTable } from "../../../src/routing/routing-table.js";
+import { neighboursOf } from "../../../src/topology/topology.js";
+import type { Audit, Simulation } from "../simulation.js";
+import { formatLine } from "../world.js";
+import type { Line } from "../world.js";
+
+/** Timers and log lines of one moment differ by rounding. */
+const SLACK_MS = 1;
+
+/** A link fails over only after it has been down, or has kept dropping, for the whole of its failover_after. */
+export const failovers: Audit = (simulation) => {
+  const { lines, topology, history, wiretap } = simulation;
+  if (wiretap.hasLostVoids && !history.rerouted)
+    simulation.violation("lost", "A void met the hop limit, in no loop.");
+  for (const failure of failuresIn(lines)) {
+    const { host, peer = "", atMs } = failure;
+    const afterMs = neighboursOf(topology, host).get(peer)?.link.failoverAfterMs ?? Infinity;
+    const states = lines
+      .slice(0, lines.indexOf(failure))
+      .filter((line) => line.host === host && line.peer === peer);
+    // A pause hides whether the link is up.
+    if (states.some(({ state }) => state === "paused")) continue;
+    const ups = states.filter((line) => line.state === "up" && line.atMs > atMs - afterMs + SLACK_MS);
+    const drops = states.filter(({ state }) => state === "down");
+    const flapped = failure.text.includes("flapped") && drops.length >= 3;
+    const wasCalledDown = (drops[0]?.atMs ?? 0) <= atMs - afterMs + SLACK_MS || states[0]?.state !== "up";
+    if (atMs < afterMs || !wasCalledDown || (ups.length > 0 && !flapped))
+      simulation.violation("hasty", formatLine(failure));
+  }
+};
+
+/**
+ * Gives the neighbours to which a node may have sent a message for a destination, at some time. News takes its time,
+ * so any of the links that had failed over by then may have counted, but no other.
+ */
+export function hopsAllowed({
+  lines,
+  topology,
+}: Simulation): (from: string, to: string, atMs: number) => Set<string> {
+  const failedAt = new Map<string, number>();
+  for (const { host, peer = "", atMs } of failuresIn(lines).toReversed())
+    failedAt.set(linkName(host, peer), atMs);
+  const known = new Map<string, ReturnType<typeof routingTable>[]>();
+  return (from, to, atMs) => {
+    const failed = [...failedAt].filter(([, sinceMs]) => sinceMs <= atMs).map(([link]) => link);
+    const key = `${from} ${failed.length}`;
+    const tables =
+      known.get(key) ?? subsetsOf(failed).map((down) => routingTable(topology, from, new Set(down)));
+    known.set(key, tables);
+    return new Set(tables.flatMap((table) => table.get(to)?.via ?? []));
+  };
+}
+
+function failuresIn(lines: readonly Line[]): Line[] {
+  return lines.filter(({ text }) => text.endsWith("and has failed over."));
+}
+
+function subsetsOf([first, ...rest]: readonly string[]): string[][] {
+  return first === undefined ? [[]] : subsetsOf(rest).flatMap((subset) => [subset, [first, ...subset]]);
+}
