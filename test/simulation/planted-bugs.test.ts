@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Canvass } from "../../src/link/canvass.js";
+import { Judge } from "../../src/link/judge.js";
 import { Receiver } from "../../src/link/receiver.js";
 import { Ranges } from "../../src/model/ranges.js";
 import { DurableBindings } from "../../src/node/durable-bindings.js";
@@ -165,4 +166,19 @@ test("forgetting which flow came before lets a new run overtake the old", async 
 test("ignoring the notice of a dead letter stalls a strict queue", async () => {
   plant(Ledger.prototype, "excuse", () => () => {});
   await expectToFind("stalled");
+});
+
+test("lanes that do not follow their route leave messages stuck", async () => {
+  plant(TransmitQueue.prototype, "followRoutes", () => () => {});
+  await expectToFind("stuck");
+});
+
+test("splitting an entry without a further hold on its block damages the store", async () => {
+  plant(Blocks.prototype, "hold", () => () => {});
+  await expectToFind("logged");
+});
+
+test("not noticing that a link is back fails it over for no cause", async () => {
+  plant(Judge.prototype, "up", () => () => {});
+  await expectToFind("hasty");
 });

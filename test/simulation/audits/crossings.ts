@@ -2,7 +2,7 @@ import type { Audit } from "../simulation.js";
 import type { Crossing } from "../wiretap.js";
 import { audienceOf } from "./audience.js";
 import { describe } from "./describe.js";
-import { hopsAllowed } from "./failovers.js";
+import { hopsAllowed, metChangeOfRoute } from "./failovers.js";
 
 /** A message crosses only the links that lead to somebody who wants it and, unless a fault is in its way, each once. */
 export const crossings: Audit = (simulation) => {
@@ -24,7 +24,10 @@ export const crossings: Audit = (simulation) => {
     const strayed = all.some((each) =>
       each.nodes.some((node) => !nodes.includes(node) || !isOnRoute(each, node)),
     );
-    const repeated = (undisturbed || history.faults === 0) && new Set(crossed).size < crossed.length;
+    const repeated =
+      (undisturbed || history.faults === 0) &&
+      new Set(crossed).size < crossed.length &&
+      !metChangeOfRoute(simulation, all);
     if (strayed || repeated)
       simulation.violation("wasted", `${describe(send)} crossed ${crossed.join(", ")}`);
   }

@@ -2,6 +2,7 @@ import { linkName } from "../../../src/routing/graph.js";
 import { routingTable } from "../../../src/routing/routing-table.js";
 import { neighboursOf } from "../../../src/topology/topology.js";
 import type { Audit, Simulation } from "../simulation.js";
+import type { Crossing } from "../wiretap.js";
 import { formatLine } from "../world.js";
 import type { Line } from "../world.js";
 
@@ -50,6 +51,14 @@ export function hopsAllowed({
     known.set(key, tables);
     return new Set(tables.flatMap((table) => table.get(to)?.via ?? []));
   };
+}
+
+/** Whether a table changed between the first and the last of a message's crossings, as one can even without a fault. */
+export function metChangeOfRoute({ lines }: Simulation, crossings: readonly Crossing[]): boolean {
+  const [fromMs, toMs] = [crossings[0]?.atMs ?? 0, crossings.at(-1)?.atMs ?? 0];
+  return lines.some(
+    ({ text, atMs }) => text.startsWith("Routes have changed") && fromMs <= atMs && atMs <= toMs,
+  );
 }
 
 function failuresIn(lines: readonly Line[]): Line[] {
