@@ -16,6 +16,7 @@ import { latency } from "./sections/latency.js";
 import { longLine } from "./sections/long-line.js";
 import { manySites } from "./sections/many-sites.js";
 import { million } from "./sections/million.js";
+import { requests } from "./sections/requests.js";
 import { slowDisk } from "./sections/slow-disk.js";
 import { slowLine } from "./sections/slow-line.js";
 import { subscriptions } from "./sections/subscriptions.js";
@@ -28,6 +29,7 @@ import { Stage } from "./stage.js";
 const SECTIONS: Record<string, Section> = {
   chain,
   latency,
+  requests,
   backlog,
   crash,
   failover,

@@ -4,7 +4,7 @@ import { coalesce } from "../model/clock.js";
 import type { Cancel } from "../model/clock.js";
 import { SERVICE_PREFIX } from "../model/names.js";
 import type { QueueContext } from "../queues/context.js";
-import type { Foremost, LocalQueue } from "../queues/local-queue.js";
+import type { Foremost, LocalQueue, Steward } from "../queues/local-queue.js";
 import { pace } from "../queues/pace.js";
 import type { Progress } from "../queues/pace.js";
 import type { Queues } from "../queues/queues.js";
@@ -41,7 +41,7 @@ const PATIENCE_MS = 3_600_000;
  * While none does, it holds what has nowhere to go yet, or has come to where a name no longer is, and is emptied
  * as soon as there is somewhere. It is deleted when it has neither clients nor messages.
  */
-export class Dispatcher {
+export class Dispatcher implements Steward {
   readonly #parts: DispatcherParts;
   readonly #recalls: Recalls;
   readonly #workSoon: () => void;
@@ -57,9 +57,7 @@ export class Dispatcher {
     this.#parts = parts;
     this.#recalls = new Recalls(run, queues, chooser);
     this.#workSoon = coalesce(context.clock, () => this.#work());
-    queues.onBoundChange((queue) => {
-      if (!this.#isServed(queue) || queue.suspended) this.#note(queue.target.queue);
-    });
+    queues.entrust(this);
     directory.onChange(reviewSoon);
     reviewSoon();
   }
@@ -69,7 +67,7 @@ export class Dispatcher {
     const recalled = this.#recalls.due(address).find((lane) => lane.priority === priority);
     const queue = this.#parts.queues.local(address);
     if (recalled) this.#note(address);
-    return recalled?.target ?? (queue?.waiting && !this.#isServed(queue) ? queue.target : undefined);
+    return recalled?.target ?? (queue?.waiting && !this.mayDeliver(queue) ? queue.target : undefined);
   };
 
   /** Messages have been put in the lane of a service or a name. */
@@ -78,8 +76,11 @@ export class Dispatcher {
     if (this.#recalls.has(target.queue)) this.#reviewLater();
   }
 
-  /** Whether live clients here are the ones to have what is in the queue. */
-  #isServed({ target, consumers }: LocalQueue): boolean {
+  changed(queue: LocalQueue): void {
+    if (!this.mayDeliver(queue)) this.#note(queue.target.queue);
+  }
+
+  mayDeliver({ target, consumers }: LocalQueue): boolean {
     if (consumers === 0) return false;
     const { directory } = this.#parts;
     const address = target.queue;
@@ -127,8 +128,9 @@ export class Dispatcher {
   #tend(address: string, wake: () => void): Progress {
     const { queues } = this.#parts;
     const queue = queues.local(address);
-    const served = queue !== undefined && this.#isServed(queue);
-    queue?.suspend(!served && queue.consumers > 0);
+    const served = queue !== undefined && this.mayDeliver(queue);
+    // The name may have come back to its clients.
+    if (served) queue.advance();
     const recalling = this.#recalls.step(address, wake);
     if (recalling !== "done") return recalling;
     if (this.#recalls.has(address)) this.#reviewLater();

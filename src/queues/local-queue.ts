@@ -29,6 +29,13 @@ export interface Foremost {
   readonly setAside: () => void;
 }
 
+/** Whoever looks after the queue of a service or a name. */
+export interface Steward {
+  /** Whether its consumers are the ones to have its messages now. */
+  mayDeliver(queue: LocalQueue): boolean;
+  changed(queue: LocalQueue): void;
+}
+
 /** A queue that consumers read: a lane for each priority in use, and the consumers that compete for them. */
 export class LocalQueue {
   readonly kind = "local";
@@ -39,8 +46,7 @@ export class LocalQueue {
   readonly tally: Tally;
   /** By flow, what strict order holds back. It is no part of `depth`, `bytes` or `lanes`, so fills no limit. */
   readonly holds = new Map<string, Hold>();
-  /** Hears of every change. */
-  listener: ((queue: LocalQueue) => void) | undefined;
+  steward: Steward | undefined;
   readonly #context: QueueContext;
   /** Highest priority first. */
   #levels: WaitingMessages[] = [];
@@ -48,7 +54,6 @@ export class LocalQueue {
   readonly #consumers = new Set<Consumer>();
   #leased = 0;
   #leasedBytes = 0;
-  #suspended = false;
   /** Whether the disk had a limit for lanes when the holds were last looked at. */
   #rationed = false;
   readonly #setAside: { level: WaitingMessages; open: OpenEntry; offsets: Range }[] = [];
@@ -90,17 +95,6 @@ export class LocalQueue {
   /** Messages that the next consumer could be given. */
   get waiting(): number {
     return this.depth - this.#leased;
-  }
-
-  get suspended(): boolean {
-    return this.#suspended;
-  }
-
-  /** While it is suspended, its consumers are given nothing. */
-  suspend(suspended: boolean): void {
-    if (suspended === this.#suspended) return;
-    this.#suspended = suspended;
-    this.advance();
   }
 
   /** Takes over a lane that an earlier run left. */
@@ -198,11 +192,11 @@ export class LocalQueue {
 
   /** Does whatever has become possible or necessary: delivering, dropping, pausing. */
   readonly advance = (): void => {
-    if (!this.#suspended) this.#dispatch();
+    if (this.steward?.mayDeliver(this) !== false) this.#dispatch();
     if (this.settings.whenFull === "drop-oldest") this.#dropExcess();
     this.#reviewPauses();
     this.#levels = this.#levels.filter(({ lane }) => lane.depth > 0);
-    this.listener?.(this);
+    this.steward?.changed(this);
   };
 
   #addLevel(lane: Lane): WaitingMessages {

@@ -21,6 +21,7 @@ import { parseHeldLane } from "./hold.js";
 import { Homes } from "./homes.js";
 import { Lane } from "./lane.js";
 import { LocalQueue } from "./local-queue.js";
+import type { Steward } from "./local-queue.js";
 import type { SavedState } from "./saved-state.js";
 import { Tally } from "./tally.js";
 import { TransmitQueue } from "./transmit-queue.js";
@@ -49,7 +50,7 @@ export class Queues implements Iterable<Queue> {
   readonly #local = new Map<string, LocalQueue>();
   /** By neighbour. */
   readonly #transmit = new Map<string, TransmitQueue>();
-  #boundChanged: ((queue: LocalQueue) => void) | undefined;
+  #steward: Steward | undefined;
 
   constructor(context: QueueContext, plan: Plan, saved: SavedState) {
     this.#context = context;
@@ -137,9 +138,10 @@ export class Queues implements Iterable<Queue> {
     queue.tally.delete();
   }
 
-  /** `listener` hears of every change in one of the `bound` queues. */
-  onBoundChange(listener: (queue: LocalQueue) => void): void {
-    this.#boundChanged = listener;
+  /** Puts the `bound` queues in the care of `steward`, now and from now on. */
+  entrust(steward: Steward): void {
+    this.#steward = steward;
+    for (const queue of this.bound) queue.steward = steward;
   }
 
   /** Applies every limit afresh. */
@@ -157,7 +159,7 @@ export class Queues implements Iterable<Queue> {
     const queue = new LocalQueue(this.#context, name, settings, record);
     this.#local.set(name, queue);
     if (!isBoundAddress(name)) return queue;
-    queue.listener = () => this.#boundChanged?.(queue);
+    queue.steward = this.#steward;
     this.bound.add(queue);
     return queue;
   }

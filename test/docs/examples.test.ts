@@ -67,6 +67,10 @@ async function expectPageWorks(file: string, before: string[] = []) {
     if (command.startsWith("hopmq up > up.log")) return `${command}\n${eventually("grep -q Ctrl-C up.log")}`;
     if (command.endsWith("subscription list"))
       return `${eventually(`! ${command} | grep -q 'not yet'`)}\n${command}`;
+    if (command.endsWith("2> reply.log &"))
+      return `${command}\n${eventually("grep -qs Answering reply.log")}`;
+    if (command.endsWith("service list"))
+      return `${eventually(`! ${command} | grep -q unreachable`)}\n${command}`;
     const served = moves.filter(({ name }) => new RegExp(`^hopmq (up|serve ${name}) `).test(command));
     return [command, ...served.map(({ to }) => `listening ${to}`)].join("\n");
   };
@@ -98,4 +102,8 @@ test("the examples of routing print what the page shows", async () => {
 
 test("the examples of backup routes print what the page shows", async () => {
   await expectPageWorks("docs/failover.md");
+});
+
+test("the examples of services print what the page shows", async () => {
+  await expectPageWorks("docs/services.md", ["hopmq up > up.log 2>&1 &"]);
 });
