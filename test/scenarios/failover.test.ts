@@ -168,6 +168,7 @@ story("no restart and no wipe forgets that a node has died", DIAMOND, async (net
       ]);
       await net.pass(2 * SECOND);
       expect(await wayNow(net, "s1", "hq")).toBe("s1 r2 hq");
+      for (const end of ["s1", "hq"]) expect((await net.link(end, "r1")).failedOver).toBe(true);
       expect(net.clock.now() - startedAt).toBeLessThan(FAILOVER_MS);
       await net.pass(10 * SECOND);
     }
