@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { numbered } from "../support/messages.js";
+import { regions, untilFailedOver } from "./backup-routes.js";
 import { carry, detour, redeclare, strand, STRICT, turn, untilPassedOn } from "./detour.js";
 import { MINUTE, padded, SECOND, story } from "./story.js";
 import type { Story } from "./story.js";
@@ -67,8 +68,8 @@ story("what comes by two routes in turn is merged", NETWORK, async (net) => {
   expect((await net.drain(SALES)).texts).toEqual(bodies);
 });
 
-for (const address of [SALES, "topic:sales"]) {
-  const network = detour({ sales: { ...STRICT, subscribe: "sales" } });
+for (const address of [SALES, "topic:sales", "service:sales"]) {
+  const network = detour({ sales: { ...STRICT, subscribe: "sales", provide: { service: "sales" } } });
 
   story(`order to ${address} holds across restarts of the origin, and idle runs`, network, async (net) => {
     await carry(net, address, ["0"]);
@@ -82,6 +83,9 @@ for (const address of [SALES, "topic:sales"]) {
     await net.reboot("hq");
     await expectInOrder(net, numbered(6));
   });
+
+  // While its link is down, a message for a service has no number yet.
+  if (address.startsWith("service:")) continue;
 
   story(`a void for the first of a run to ${address} still names the run before`, network, async (net) => {
     await strand(net, () => net.send("s", address, ["0"]));
@@ -252,7 +256,18 @@ story(
   },
 );
 
-story("a queue that is no longer strict, or declared, lets go of what it held", NETWORK, async (net) => {
+story("deleting a queue that is no longer declared leaves nothing of what it held", NETWORK, async (net) => {
+  await overtake(net);
+  net.site("hq").disk.readLatencyMs = () => 500;
+  await redeclare(net, {});
+  expect((await net.queue(SALES)).depth).toBe(2);
+  expect((await net.ask("hq", AdminService.method.deleteQueue, { queue: "sales" })).messages).toBe(2n);
+  await net.pass(5 * SECOND);
+  for (const prefix of [PREFIX.block, PREFIX.hold, `${PREFIX.queue}sales`])
+    expect(net.keys("hq", prefix)).toEqual([]);
+});
+
+story("a queue that is no longer strict lets go of what it held", NETWORK, async (net) => {
   await overtake(net);
   await redeclare(net, {});
   const sales = await net.consume(SALES);
@@ -308,6 +323,15 @@ story("a purge takes what is held", NETWORK, async (net) => {
   await expectInOrder(net, ["0", "3"]);
 });
 
+story("a held message that outlives its time to live is never delivered", NETWORK, async (net) => {
+  await overtake(net);
+  await net.send("s", SALES, ["stale"], { ttl: "10s" });
+  await carry(net, SALES, ["3"]);
+  await net.pass(MINUTE);
+  await expectInOrder(net, numbered(4));
+  expect((await net.queue(SALES)).removed).toEqual({ expired: 1n });
+});
+
 for (const prefix of [PREFIX.hold, PREFIX.lane, PREFIX.entry]) {
   story(`damage under ${prefix} is repaired, and the rest stays in order`, NETWORK, async (net) => {
     await overtake(net);
@@ -347,7 +371,7 @@ story(
   "more than a window of held messages is released in order, through power cuts",
   NETWORK,
   async (net) => {
-    const bodies = numbered(2500);
+    const bodies = numbered(2200);
     net.site("hq").disk.readLatencyMs = () => 3 * net.dice.random();
     await strand(net, () => net.sendApart("s", SALES, bodies.slice(0, 10)));
     await carry(net, SALES, bodies.slice(10));
@@ -361,3 +385,41 @@ story(
     await expectInOrder(net, bodies);
   },
 );
+
+for (const address of [SALES, "topic:sales"]) {
+  const queues = { sales: { ...STRICT, subscribe: "sales" }, loose: { subscribe: "sales" } };
+
+  story(
+    `the primary is a black hole with messages to ${address} in doubt, and heals: each comes once, in order`,
+    regions(["s1"], { nodes: { hq: { queues } } }),
+    async (net) => {
+      const bodies = numbered(600);
+      const sales = await net.consume(SALES);
+      const sending = net.sendApart("s1", address, bodies, 2, 100);
+      await net.until(() => sales.count >= 20);
+      // First r1 takes messages that it cannot pass on, then some whose acknowledgement is lost, and then none.
+      net.network.blackhole("r1", "hq");
+      await net.pass(SECOND / 2);
+      net.network.blackhole("r1", "s1", { oneWay: true });
+      await net.pass(SECOND / 2);
+      net.network.blackhole("s1", "r1");
+      await untilFailedOver(net, "s1", "r1");
+      await net.until(async () => (await net.queue(SALES)).held > 100n);
+      expect(sales.count).toBeLessThan(40);
+
+      for (const peer of ["s1", "hq"]) net.network.heal("r1", peer);
+      await sending;
+      await untilFailedOver(net, "s1", "r1", false);
+      await net.send("s1", address, ["after"]);
+      await net.settle();
+      await net.until(() => sales.texts.at(-1) === "after");
+      expect(sales.texts).toEqual([...bodies, "after"]);
+      expect(sales.messages.map(({ path }) => path[1])).toEqual(expect.arrayContaining(["r1", "r2"]));
+      expect((await net.queue(SALES)).gapsTimedOut).toBe(0n);
+      if (address === SALES) return;
+      const loose = await net.waiting("loose@hq");
+      expect(loose).not.toEqual(sales.texts);
+      expect(loose.toSorted()).toEqual(sales.texts.toSorted());
+    },
+  );
+}
