@@ -5,6 +5,7 @@ import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { BundleHeaderSchema, VoidSchema } from "../../src/gen/hopmq/v1/bundle_pb.js";
 import { CargoSchema, FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import type { ParcelSchema } from "../../src/gen/hopmq/v1/link_pb.js";
+import { DEAD_LETTERED } from "../../src/model/flow.js";
 import { MAX_FIELDS, MAX_FRAME_BYTES } from "../../src/model/limits.js";
 import { anyBlock } from "./blocks.js";
 import { LoadedDice, seeds } from "./loaded-dice.js";
@@ -27,6 +28,11 @@ function anyTarget(dice: LoadedDice) {
   };
 }
 
+/** Runs that follow themselves, or each other, too. */
+function anyPredecessor(dice: LoadedDice) {
+  return dice.maybe(0.3, { run: dice.pick(["r", "s", "t"]), last: BigInt(dice.below(3)) });
+}
+
 /** What a header has when its address is any but a single queue. */
 function anyFanOut(dice: LoadedDice, counter: () => bigint) {
   const recipient = () => ({
@@ -41,6 +47,7 @@ function anyFanOut(dice: LoadedDice, counter: () => bigint) {
       node,
       queue: "*",
       first: counter(),
+      predecessor: anyPredecessor(dice),
       subscribers: dice.chance(0.7),
       recipients: dice.pick([[], dice.some(3, recipient)]),
     })),
@@ -62,7 +69,7 @@ function anyBundle(dice: LoadedDice): Parcel[] {
     firstId: counter(),
     priority: dice.pick([4, 4, 9]),
     path: Array(dice.pick([1, 1, 1, 1, 1, 1, 30, 31, 253, 254, 255])).fill("mq0"),
-    legs: dice.some(3, () => ({ ...anyTarget(dice), first: counter() })),
+    legs: dice.some(3, () => ({ ...anyTarget(dice), first: counter(), predecessor: anyPredecessor(dice) })),
     checksum: crc32(block),
     blockBytes: block.length,
     ...dice.maybe(0.5, anyFanOut(dice, counter)),
@@ -80,7 +87,8 @@ function anyVoid(dice: LoadedDice): Parcel[] {
     origin: "mq0",
     run: "r",
     priority: 4,
-    reason: "lost",
+    reason: dice.pick(["lost", DEAD_LETTERED]),
+    predecessor: anyPredecessor(dice),
     numbers: dice.ranges(),
   };
   return [{ serial: BigInt(dice.below(1000)), void: dice.distort(VoidSchema, sound, dice.pick([0, 0.1])) }];

@@ -4,7 +4,7 @@ import type { Client } from "../../src/client/index.js";
 import { readDelivery } from "../../src/client/read-delivery.js";
 import { AdminService, QueueKind } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { MemorySites } from "../support/memory-sites.js";
-import { numbered, sendAll, take, takeTexts } from "../support/messages.js";
+import { numbered, sendAll, takeTexts } from "../support/messages.js";
 
 const { getNode, listDirectory, listQueues, peekQueue, setLinkPaused } = AdminService.method;
 
@@ -33,7 +33,11 @@ export async function feed(
  * It must cost no node its run and no other client a message, and leave nothing that later traffic trips on.
  */
 export async function withstand(attack: (sites: MemorySites) => Promise<unknown>) {
-  const sites = new MemorySites({ mq0: {}, mq1: {}, mq2: {} });
+  const sites = new MemorySites({
+    mq0: {},
+    mq1: { queues: { shared: { order: "strict", gap_timeout: "200ms" } } },
+    mq2: {},
+  });
   const targets = ["mq1", "mq2"];
   const runs = () => Promise.all(targets.map(async (node) => (await sites.ask(node, getNode, {})).run));
   for (const node of targets) await sites.start(node);
@@ -84,12 +88,27 @@ async function expectDrained(
     const receiver = await sites.connect(node);
     await first(node, receiver);
     await Promise.all([sites.ask(node, listDirectory, {}), receiver.subscriptions.list()]);
-    for (const { name, depth } of await holding(node)) {
+    for (const { name } of await holding(node)) {
       const { deliveries } = await sites.ask(node, peekQueue, { queue: name, count: 3 });
       JSON.stringify(deliveries.map(readDelivery));
-      // One at a time, a message is cut out of its bundle. The rest come whole.
-      for (const limit of [1, Number(depth) - 1]) JSON.stringify(await take(receiver, name, limit));
+      // Some may expire or be superseded meanwhile, so the depth does not say how many will come.
+      const emptied = new AbortController();
+      const isEmpty = async () => (await sites.queue(name)).depth === 0;
+      await Promise.all([
+        sites.until(isEmpty).finally(() => emptied.abort()),
+        receiveUntil(receiver, name, emptied.signal),
+      ]);
     }
     await sites.until(async () => (await sites.ask(node, getNode, {})).heldBytes === 0n);
+  }
+}
+
+/** One at a time, a message is cut out of its bundle. The rest come whole. */
+async function receiveUntil(receiver: Client, queue: string, signal: AbortSignal) {
+  for (const options of [{ limit: 1 }, { prefetch: 1000 }]) {
+    for await (const message of receiver.receive(queue, { ...options, signal })) {
+      JSON.stringify(message);
+      void message.ack();
+    }
   }
 }
