@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
+import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
 import { define, describe } from "./define.js";
 import { DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
@@ -49,6 +50,7 @@ export function createProgram(): Command {
   defineStatus(program.commandsGroup("Look and manage:"));
   defineQueue(program);
   defineLink(program);
+  defineSchedules(program);
   defineOffline(program.commandsGroup("With no node running:"));
   return program;
 }

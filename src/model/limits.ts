@@ -137,3 +137,7 @@ export const MAX_TTL_MS = 3650 * 24 * 3_600_000;
 
 /** A provider's share of its service. */
 export const MAX_WEIGHT = 1000;
+
+/** Schedules on one node, and the size of each with its body. All are in memory, and are listed in one frame. */
+export const MAX_SCHEDULES = 1000;
+export const MAX_SCHEDULE_BYTES = 8 * KiB;

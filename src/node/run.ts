@@ -38,6 +38,7 @@ import { Producers } from "./producers.js";
 import { reroute } from "./reroute.js";
 import { logRouteChanges, logWhatIsUnknown } from "./route-log.js";
 import { Router } from "./router.js";
+import { Schedules } from "./schedules.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
 import { vantageOf } from "./vantage.js";
@@ -72,6 +73,7 @@ export class Run {
   readonly producers: Producers;
   readonly links: Links;
   readonly space: Space;
+  readonly schedules: Schedules;
   readonly #intake: Intake;
   readonly #router: Router;
 
@@ -121,6 +123,10 @@ export class Run {
       ...intake,
     };
     this.links = new Links(host, queues, saved.pausedLinks);
+    this.schedules = new Schedules(
+      { context, plan, origin, log, intake: (job) => this.do(job) },
+      saved.schedules,
+    );
     logRouteChanges(plan, log);
     if (queues.siding) logWhatIsUnknown(plan, queues.siding, scope.clock, log);
     space.review();

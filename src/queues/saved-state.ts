@@ -11,6 +11,7 @@ import {
   LineageRecordSchema,
   LinkPauseRecordSchema,
   QueueRecordSchema,
+  ScheduleRecordSchema,
   TotalsRecordSchema,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import type {
@@ -21,6 +22,7 @@ import type {
   HoldRecord,
   LaneRecord,
   QueueRecord,
+  ScheduleRecord,
   TotalsRecord,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
@@ -62,6 +64,7 @@ export interface SavedState {
   /** By neighbour. */
   readonly keepsakes: ReadonlyMap<string, Keepsake>;
   readonly lineage: readonly string[];
+  readonly schedules: ReadonlyMap<string, ScheduleRecord>;
 }
 
 /** Undefined if any of it is damaged or missing. */
@@ -100,6 +103,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     homes,
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
     lineage: lineage?.runs ?? [],
+    schedules: await read(PREFIX.schedule, ScheduleRecordSchema),
   };
   const bindingsCounted = history === undefined || history.bindings === state.bindings.length;
   const counted = totals && Number(totals.lanes) === state.lanes.size && bindingsCounted;

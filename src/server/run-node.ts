@@ -11,6 +11,7 @@ import { adminDoors } from "./admin-doors.js";
 import { runDoor } from "./client-stream.js";
 import { directoryDoors } from "./directory-doors.js";
 import { receiveDoor } from "./receive-door.js";
+import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
 
 export interface RunningNode {
@@ -43,6 +44,7 @@ export async function runNode(
     receiveDoor(node),
     ...adminDoors(adminDoor),
     ...directoryDoors(adminDoor),
+    ...scheduleDoors(adminDoor),
   ];
   const listener = await network.listen(plan.settings.listen, doors).catch(async (error: unknown) => {
     await opened?.store.close();

@@ -33,6 +33,8 @@ export const PREFIX = {
   linkPause: "s/",
   /** hopmq.v1.DurableBinding */
   binding: "u/",
+  /** ScheduleRecord */
+  schedule: "uc/",
   /** hopmq.v1.Void */
   void: "v/",
   /** HoldRecord */

@@ -14,6 +14,7 @@ import { TOO_LARGE } from "./read-text.js";
 import { resolveAddresses } from "./resolve-addresses.js";
 import { resolveLinks } from "./resolve-links.js";
 import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
+import { resolveSchedules } from "./resolve-schedules.js";
 import { fileSchema } from "./schema.js";
 import type { Topology } from "./topology.js";
 
@@ -51,11 +52,21 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
   const routing = file.routing?.value ?? "static";
   if (routing === "auto") checkAnnounceable(declared.values(), nodes, problems);
   const links = resolveLinks(file.links ?? [], declared, problems);
-  const addresses = resolveAddresses(file, routing === "auto" ? undefined : declared, compile, problems);
+  const known = routing === "auto" ? undefined : declared;
+  const addresses = resolveAddresses(file, known, compile, problems);
+  const schedules = resolveSchedules(file.schedules ?? [], known, problems);
   return (
     links && {
       declared,
-      topology: { network: file.network?.value ?? "", insecure, routing, nodes, links, ...addresses },
+      topology: {
+        network: file.network?.value ?? "",
+        insecure,
+        routing,
+        nodes,
+        links,
+        schedules,
+        ...addresses,
+      },
     }
   );
 }

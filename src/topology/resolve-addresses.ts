@@ -59,8 +59,9 @@ export function resolveAddresses(
       otherwise: note(`rule:${name}`, otherwise),
     });
   }
-  checkNames(leads, nodes, { list: lists, rule: rules }, problems);
   checkDepths(leads, problems);
+  for (const [{ value: name }, { to }] of file.schedules ?? []) note(`schedule:${name}`, to);
+  checkNames(leads, nodes, { list: lists, rule: rules }, problems);
   return { lists, rules, services: resolveServices(file), topics: resolveTopics(file) };
 }
 

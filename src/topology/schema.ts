@@ -7,6 +7,7 @@ import { parsePattern } from "../model/topic.js";
 import { formatSize } from "../model/units.js";
 import { MAX_COST } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
+import { scheduleSchema } from "./schedule-schema.js";
 import {
   choice,
   duration,
@@ -213,6 +214,12 @@ export const fileSchema = z
           "Settings for services, by name. Messages for one that is here wait while it has no provider.",
         ),
       topics: z.record(value(parsePattern), topicSchema).describe("Settings for topics, by pattern."),
+      schedules: z
+        .record(
+          value((text) => parseName(text, "schedule")),
+          scheduleSchema,
+        )
+        .describe("Messages that nodes send by the calendar, by name."),
       defaults: nodeSchema
         .omit({ address: true })
         .describe("Settings for every node that does not give its own."),

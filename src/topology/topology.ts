@@ -1,3 +1,4 @@
+import type { Schedule } from "../gen/hopmq/v1/schedule_pb.js";
 import type { Address } from "../model/address.js";
 import type { Binding } from "../model/binding.js";
 import type { Endpoint } from "../model/endpoint.js";
@@ -17,6 +18,13 @@ export interface Topology {
   readonly services: ReadonlyMap<string, ServiceSettings>;
   /** By pattern, in the order of the file. */
   readonly topics: ReadonlyMap<string, TopicSettings>;
+  readonly schedules: readonly DeclaredSchedule[];
+}
+
+export interface DeclaredSchedule {
+  readonly schedule: Schedule;
+  /** Whether this node is one that sends it. */
+  readonly isAt: (node: string) => boolean;
 }
 
 export interface Rule {

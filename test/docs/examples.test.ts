@@ -107,3 +107,7 @@ test("the examples of backup routes print what the page shows", async () => {
 test("the examples of services print what the page shows", async () => {
   await expectPageWorks("docs/services.md", ["hopmq up > up.log 2>&1 &"]);
 });
+
+test("the examples of schedules print what the page shows", async () => {
+  await expectPageWorks("docs/schedules.md", ["hopmq up > up.log 2>&1 &"]);
+});

@@ -41,6 +41,8 @@ const ROWS: Record<string, string> = {
   MAX_PRIORITY: "Priority",
   MAX_TTL_MS: "Time to live",
   MAX_WEIGHT: "Weight",
+  MAX_SCHEDULES: "Schedules",
+  MAX_SCHEDULE_BYTES: "Size of a schedule",
   MAX_HOPS: "Nodes that",
   MAX_QUEUES: "Local queues",
   MAX_LANES: "Lanes:",

@@ -20,6 +20,7 @@ export interface Settings {
   readonly rules?: object;
   readonly services?: object;
   readonly topics?: object;
+  readonly schedules?: object;
 }
 
 export function topologyFor(drawing: string, { nodes = {}, links = {}, ...rest }: Settings = {}) {
