@@ -50,6 +50,8 @@ const GATHERING_MS_PER_BINDING = 0.05;
 /** Two nodes of one name would otherwise outbid each other's records as fast as their links allow. */
 const RETORT_MS = 1000;
 
+const ENQUIRY_MS = 1000;
+
 /** Keeps this node's record, and the copy of its bindings that its neighbours keep, up to date. */
 export class Announcer implements OwnBindings {
   readonly verdicts: Verdicts;
@@ -62,6 +64,7 @@ export class Announcer implements OwnBindings {
   #announced: Edition;
   #issued: NodeRecord | undefined;
   #declaredAreLearned: boolean;
+  #enquired = false;
   #due = false;
   #retortedAt = -Infinity;
 
@@ -125,6 +128,21 @@ export class Announcer implements OwnBindings {
     return () => void this.#waiters.delete(listener);
   }
 
+  /**
+   * Begins to find out whether the declared bindings are learned, and waits a little for the answer. That is left until
+   * somebody wants to know: were every node to ask as it starts, each change in a growing network would repeat all
+   * their questions on every link.
+   */
+  enquire(): Promise<void> {
+    if (this.#declaredAreLearned || this.#enquired) return Promise.resolve();
+    this.#enquired = true;
+    this.changed();
+    return new Promise((resolve) => {
+      this.whenLearned(resolve);
+      this.#parts.clock.after(ENQUIRY_MS, resolve);
+    });
+  }
+
   /** The bindings have changed. */
   changed(delayMs = this.#parts.local.added * GATHERING_MS_PER_BINDING): void {
     if (this.#due) return;
@@ -173,8 +191,7 @@ export class Announcer implements OwnBindings {
     }
     for (const listener of this.#listeners) listener();
     const { allLearned } = durable;
-    const lastingAreLearned = allLearned && this.#declaredAreLearned;
-    if (lastingAreLearned && waiters.length === 0 && live.every((binding) => this.isLearned(binding))) return;
+    if (allLearned && waiters.length === 0 && live.every((binding) => this.isLearned(binding))) return;
     const learned = (): void => {
       this.#declaredAreLearned = true;
       if (!allLearned) durable.learned(edition.history);

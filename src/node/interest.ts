@@ -80,6 +80,11 @@ export class Interest {
     return this.#announcer.whenLearned(listener);
   }
 
+  /** To be awaited before `isLearned` is asked about declared bindings. */
+  enquire(): Promise<void> {
+    return this.#announcer.enquire();
+  }
+
   isLearned(binding: LocalBinding): boolean {
     return this.#announcer.isLearned(binding);
   }

@@ -31,8 +31,9 @@ export function directoryDoors(door: AdminDoor): Door[] {
     door(method.unbind, (run, { address, queue }) =>
       answer(run, run.interest.unbind({ address, queue: queueHere(run, queue) })),
     ),
-    door(method.listSubscriptions, (run, { cursor }) => {
+    door(method.listSubscriptions, async (run, { cursor }) => {
       const { interest } = run;
+      await interest.enquire();
       const subscriptions = [...interest.local].filter((binding) => patternOf(binding) !== undefined);
       const page = pageOf(subscriptions, cursor, ({ queue, address, group, where, source }) => [
         queue,

@@ -1,4 +1,5 @@
 import { KiB } from "../../src/model/units.js";
+import { withAutoRouting } from "./auto-routing.js";
 import type { Dice } from "./dice.js";
 import { withFailover } from "./draw-failover.js";
 import { drawRouting, GROUP_QUEUES, patternOf, SHARED_QUEUES, TOPIC_SETTINGS } from "./routing.js";
@@ -65,7 +66,7 @@ export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
     services: { s: {} },
   };
   const file = { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses };
-  return { file: withFailover(file, dice.fork("failover")), routing };
+  return { file: withAutoRouting(withFailover(file, dice.fork("failover")), dice.fork("auto")), routing };
 }
 
 function drawNode(

@@ -118,6 +118,8 @@ export class History {
   /** The hosts at either end of a line that was cut or black-holed. */
   readonly harmed = new Set<string>();
   rerouted = false;
+  /** Messages set out while the nodes were learning the network, over whichever links they learned of first. */
+  learning = false;
   faults = 0;
   turns = 0;
 }

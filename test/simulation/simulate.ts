@@ -1,3 +1,4 @@
+import { startSites } from "./auto-routing.js";
 import { Dice } from "./dice.js";
 import { drawNetwork } from "./draw-network.js";
 import { AUDITS, FAULTS, MIXES, WORKLOADS } from "./modules.js";
@@ -35,7 +36,7 @@ export async function simulate(seed: number): Promise<Outcome> {
   simulation.history.faults = faults.length;
 
   const play = async (): Promise<void> => {
-    await Promise.all(simulation.sites.map((site) => site.start()));
+    await startSites(simulation, dice.fork("files"));
     const working = dice.pick(MIXES).map((name) => WORKLOADS[name](simulation, dice.fork(name)));
     for (const work of working) simulation.spawn(work);
     await Promise.all([simulation.clock.sleep(simulation.stormMs), ...faults.map((strike) => strike())]);

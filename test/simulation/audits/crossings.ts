@@ -9,7 +9,7 @@ export const crossings: Audit = (simulation) => {
   const { history, wiretap } = simulation;
   const allowed = hopsAllowed(simulation);
   const isOnRoute = ({ from, to, atMs }: Crossing, node: string): boolean =>
-    history.rerouted || allowed(from, node, atMs).has(to);
+    history.rerouted || history.learning || allowed(from, node, atMs).has(to);
   const journeys = [
     ...history.sends.map((send) => ({ send, nodes: [send.node], undisturbed: false })),
     ...history.publications.map((send) => ({

@@ -115,7 +115,8 @@ function isExplained(
   const standsIn = ({ id, node, leg, reason, reasonText }: Receipt): boolean =>
     leg === "stopped"
       ? place.node !== publication.origin &&
-        !wiretap.crossingsOf(id).some(({ to, nodes }) => to === place.node && nodes.includes(to))
+        // An earlier copy may have been lost on the last link, and been sent again by another way.
+        wiretap.crossingsOf(id).findLast(({ nodes }) => nodes.includes(place.node))?.to !== place.node
       : node === place.node && (reason === "TOO_LARGE" || reasonText.startsWith(targetOf(place)));
   return publication.receipts.some((letter) => letter.reason && letter.ack !== "none" && standsIn(letter));
 }

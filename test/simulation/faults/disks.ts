@@ -1,6 +1,7 @@
 import { PREFIX } from "../../../src/store/keys.js";
 import type { Contents } from "../../../src/store/memory-disk.js";
 import type { Site } from "../../../src/testing/site.js";
+import { widened } from "../auto-routing.js";
 import type { Dice } from "../dice.js";
 import { inventoryOf } from "../inventory.js";
 import type { Fault, Simulation } from "../simulation.js";
@@ -71,6 +72,8 @@ function replaceDisk(
     simulation.note(site.host, `The disk is ${backupAtMs === undefined ? "wiped" : "restored"}.`);
     const before = inventory(site);
     site.disk.restore(contents);
+    // With only its own file, a wiped node would refuse sends until it had learned, which the audits do not excuse.
+    if (backupAtMs === undefined) site.topology = widened(site.topology, simulation.topology);
     simulation.history.replacements.push({
       node: site.node,
       atMs: simulation.clock.now(),
