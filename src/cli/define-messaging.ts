@@ -167,6 +167,10 @@ function sending(command: Command): Command {
       "drop the message unless it is received within this long, such as 1h",
       parseDuration,
     )
+    .option(
+      "--idempotency-key <key>",
+      "store nothing if this key has been sent to the address before; with --lines, line N has KEY:N",
+    )
     .option("--reply-to <address>", "where an answer should go")
     .option("--correlation-id <id>", "ties an answer to its question");
 }

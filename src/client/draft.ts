@@ -14,7 +14,7 @@ import type { Label } from "./label.js";
 /** What `send` resolves with, once the message is on the node's disk. */
 export interface Sent {
   readonly id: string;
-  /** Whether the node had taken this message before. */
+  /** Whether an earlier message had its idempotency key. Nothing was stored then, and `id` is that message's. */
   readonly duplicate: boolean;
   /** How many nodes it is going to: 0 if its topic has no subscriber. */
   readonly recipients: number;
@@ -145,14 +145,15 @@ export class Draft {
     demand(judged === this.#resolvers.length, "an outcome has the wrong count");
     const first = readNumber(firstId);
     let offset = 0;
-    for (const { count, recipients, refusal } of verdicts) {
+    for (const { count, recipients, refusal, duplicateOf } of verdicts) {
+      const shift = duplicateOf ? readNumber(duplicateOf.firstId) - offset : first;
       const error = refusal && readFailure(refusal);
       for (const end = offset + count; offset < end; offset++) {
         if (error) this.#rejecters[offset]?.(error);
         else
           this.#resolvers[offset]?.({
-            id: messageId(node, run, first + offset),
-            duplicate: false,
+            id: messageId(node, duplicateOf?.run ?? run, shift + offset),
+            duplicate: duplicateOf !== undefined,
             recipients,
           });
       }

@@ -19,6 +19,8 @@ export interface SendOptions {
   readonly replyTo?: string;
   /** Messages with the same key go to the same provider of a service. */
   readonly orderKey?: string;
+  /** The node stores one message with this key for each address, and answers later ones as duplicates of it. */
+  readonly idempotencyKey?: string;
   /** Unless a consumer has it by then, the message is dropped after this long: "1h", or milliseconds. */
   readonly ttl?: string | number;
 }
@@ -40,6 +42,7 @@ export const SEND_OPTIONS = [
   "correlationId",
   "replyTo",
   "orderKey",
+  "idempotencyKey",
   "ttl",
 ];
 
@@ -64,10 +67,13 @@ export function labelFor(options: Errand, defaultContentType: string, previous: 
     correlationId = "",
     replyTo = "",
     orderKey = "",
+    idempotencyKey,
     error,
     copies,
   } = options;
   if (!isRecord(headers)) throw badArgument('headers must be a plain object, such as { region: "eu" }.');
+  // It would protect nothing, and is most likely a variable that was not set.
+  if (idempotencyKey === "") throw badArgument("An idempotency key cannot be empty.");
   const properties = create(PropertiesSchema, {
     headers: Object.entries(headers).map(([name, value]) => ({
       name,
@@ -78,6 +84,7 @@ export function labelFor(options: Errand, defaultContentType: string, previous: 
     correlationId: checkText(correlationId, "correlationId"),
     replyTo: checkText(replyTo, "replyTo"),
     orderKey: checkText(orderKey, "orderKey"),
+    idempotencyKey: checkText(idempotencyKey ?? "", "idempotencyKey"),
     error,
     copies,
   });
@@ -91,6 +98,7 @@ function says({ properties }: Label, options: Errand, defaultContentType: string
   const { orderKey = "", error = "", copies = 0 } = options;
   if (orderKey !== properties.orderKey || error !== properties.error || copies !== properties.copies)
     return false;
+  if (options.idempotencyKey !== (properties.idempotencyKey || undefined)) return false;
   if (headers !== undefined && !isRecord(headers)) return false;
   let count = 0;
   for (const name in headers) {

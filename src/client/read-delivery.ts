@@ -43,6 +43,7 @@ export interface MessageJson {
   correlationId?: string;
   replyTo?: string;
   orderKey?: string;
+  idempotencyKey?: string;
   expiresAt?: string;
   error?: string;
   reason?: ErrorCode;
@@ -60,6 +61,7 @@ const OPTIONAL_FIELDS = [
   "correlationId",
   "replyTo",
   "orderKey",
+  "idempotencyKey",
   "error",
   "reason",
   "reasonText",
@@ -183,6 +185,10 @@ export class MessageView {
 
   get orderKey(): string | undefined {
     return this.#properties?.orderKey || undefined;
+  }
+
+  get idempotencyKey(): string | undefined {
+    return this.#properties?.idempotencyKey || undefined;
   }
 
   /** When its time to live ends, if it has one. By this machine's clock. */

@@ -15,7 +15,10 @@ import type { Producer } from "./producer.js";
 import { MessageView } from "./read-delivery.js";
 import { Receiver } from "./receiver.js";
 
-export interface RequestOptions extends Omit<SendOptions, "replyTo" | "correlationId" | "ttl"> {
+export interface RequestOptions extends Omit<
+  SendOptions,
+  "replyTo" | "correlationId" | "idempotencyKey" | "ttl"
+> {
   /** How long to wait: "3s", or milliseconds. The request expires then too, wherever it is. Default "30s". */
   readonly timeout?: string | number;
 }

@@ -78,14 +78,16 @@ export function excerpt({ header, block }: Bundle, offsets: Range, open: () => M
 
 /** Refuses properties that are beyond the limits. Otherwise returns their size when encoded, or a little more. */
 export function checkProperties(properties: Properties): number {
-  const { headers, type, contentType, correlationId, replyTo, orderKey, error } = properties;
+  const { headers, type, contentType, correlationId, replyTo, orderKey, idempotencyKey, error } = properties;
   if (headers.length > MAX_HEADERS) {
     throw new HopmqError(
       "TOO_LARGE",
       `A message has ${headers.length} headers, and at most ${MAX_HEADERS} are allowed. Move some into the body.`,
     );
   }
-  let textBytes = Buffer.byteLength(type + contentType + correlationId + replyTo + orderKey + error);
+  let textBytes = Buffer.byteLength(
+    type + contentType + correlationId + replyTo + orderKey + idempotencyKey + error,
+  );
   for (const { name, value } of headers) {
     if (name === "") throw new HopmqError("BAD_ARGUMENT", "A header has an empty name. Give it one.");
     textBytes += Buffer.byteLength(name) + Buffer.byteLength(value);

@@ -114,7 +114,7 @@ function capacityOf(
 ): Capacity | HopmqError | undefined {
   if (target.node === plan.node) {
     if (target.queue === REPLIES) return undefined;
-    const queue = queues.provide(queueOf(target));
+    const queue = queues.expect(queueOf(target));
     if (queue instanceof HopmqError) return queue;
     return queue.settings.whenFull === "hold" ? capacityOfQueue(queue) : undefined;
   }

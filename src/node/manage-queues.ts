@@ -23,19 +23,19 @@ export function findQueue(run: Run, reference: string): Queue {
   throw new HopmqError("NOT_FOUND", `${run.plan.node} has no queue ${name}.${remedy}`);
 }
 
-/** The queue that a consumer has named, which is created if need be. */
+/** The queue that a consumer has named, which is created if need be and the node allows it. */
 export function queueToConsume(run: Run, name: string): LocalQueue {
   if (isReservedQueue(name) && name !== DEAD_LETTERS) {
     const remedy = neighbourOfQueue(name) ? ` "hopmq queue peek ${name}" shows what waits there.` : "";
     throw new HopmqError("BAD_ADDRESS", `${name} is reserved, and cannot be received from.${remedy}`);
   }
-  return provide(run, name);
+  return orThrow(run.queues.expect(name));
 }
 
 export async function createQueue(run: Run, address: string): Promise<{ name: string; created: boolean }> {
   const name = nameHere(run, parseQueueAddress(address));
   const created = run.queues.local(name) === undefined;
-  const queue = provide(run, name);
+  const queue = orThrow(run.queues.provide(name));
   await run.context.committer.committed();
   return { name: queue.name, created };
 }
@@ -81,8 +81,7 @@ function deletable({ plan, queues }: Run, queue: Queue): LocalQueue {
   return queue;
 }
 
-function provide({ queues }: Run, name: string): LocalQueue {
-  const queue = queues.provide(name);
+function orThrow(queue: LocalQueue | HopmqError): LocalQueue {
   if (queue instanceof HopmqError) throw queue;
   return queue;
 }

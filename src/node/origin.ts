@@ -20,7 +20,9 @@ import { admit, refuseOversized } from "./admission.js";
 import { audienceOf } from "./audience.js";
 import type { Audience } from "./audience.js";
 import type { Dispatcher } from "./dispatcher.js";
+import type { IdempotencyKeys, Original } from "./idempotency-keys.js";
 import type { Interest } from "./interest.js";
+import { KeyedBurst } from "./keyed-burst.js";
 import type { Numbering } from "./numbering.js";
 import type { Router } from "./router.js";
 import type { Space } from "./space.js";
@@ -43,6 +45,8 @@ export interface Verdict {
   readonly count: number;
   readonly recipients: number;
   readonly refusal: HopmqError | undefined;
+  /** If they are repeats, the first of the messages that they repeat. The others follow it. */
+  readonly duplicateOf?: Original;
 }
 
 export interface Acceptance {
@@ -71,6 +75,7 @@ export interface OriginParts {
   readonly numbering: Numbering;
   readonly dispatcher: Dispatcher;
   readonly space: Space;
+  readonly keys: IdempotencyKeys;
 }
 
 /** Where messages begin: resolves their address, refuses what cannot be taken, and numbers the rest. */
@@ -80,6 +85,7 @@ export class Origin {
   readonly #divider: Slicer<Submission, Part[]>;
   /** Dividing takes turns from providers, so it is not done again while a flow is being read. */
   readonly #divided = new WeakMap<Submission, Part[]>();
+  readonly #keyed = new WeakMap<Submission, KeyedBurst>();
   #nextId = 1;
 
   constructor(parts: OriginParts) {
@@ -90,11 +96,15 @@ export class Origin {
 
   /** If undefined, nothing has happened yet: ask again from `wake`. */
   accept(submission: Submission, wake: () => void): Acceptance | undefined {
-    const { context, numbering } = this.#parts;
+    const { context, plan, numbering, keys } = this.#parts;
     if (!context.latest.ready(wake)) return undefined;
+    const keyed =
+      this.#keyed.get(submission) ?? KeyedBurst.of(keys, plan.node, submission.address, submission.messages);
+    if (keyed) this.#keyed.set(submission, keyed);
+    if (keyed && !keyed.ready(wake)) return undefined;
     const parts =
       this.#divided.get(submission) ??
-      this.#divider.advance(submission, () => this.#divide(submission), wake);
+      this.#divider.advance(submission, () => this.#divide(submission, keyed), wake);
     if (!parts) return undefined;
     if (
       !parts.every((part) => !("priority" in part) || numbering.ready(part.way.legs, part.priority, wake))
@@ -106,20 +116,27 @@ export class Origin {
     const firstId = this.#nextId;
     this.#nextId += submission.messages.bodies.length;
     const overheadBytes = submission.block.length - bodyBytesOf(submission.messages);
-    const verdicts = parts.flatMap((part) =>
-      "priority" in part
-        ? this.#take(submission, part, firstId, overheadBytes)
-        : [refused(part.end - part.start, part.way)],
-    );
+    const verdicts = parts.flatMap((part) => {
+      // A repeat is answered as such even if a new message would now be refused.
+      const duplicateOf = keyed?.originalAt(part.start);
+      if (duplicateOf)
+        return [{ count: 1, recipients: duplicateOf.recipients, refusal: undefined, duplicateOf }];
+      if (!("priority" in part)) return [refused(part.end - part.start, part.way)];
+      return keyed
+        ? this.#takeKeyed(submission, part, firstId, overheadBytes, keyed)
+        : this.#take(submission, part, firstId, overheadBytes);
+    });
     return { firstId, verdicts: joinAlike(verdicts) };
   }
 
   /** Works out where each message goes. It changes nothing, so it may take its time. */
-  *#divide(submission: Submission): Work<Part[]> {
+  *#divide(submission: Submission, keyed: KeyedBurst | undefined): Work<Part[]> {
     const { plan, interest, resolver } = this.#parts;
     const { messages, request } = submission;
+    const isolate = keyed?.isolator() ?? (<Stretch>(whole: Stretch): Stretch[] => [whole]);
     const address = this.#vet(submission);
-    if (address instanceof HopmqError) return [{ start: 0, end: messages.bodies.length, way: address }];
+    if (address instanceof HopmqError)
+      return isolate({ start: 0, end: messages.bodies.length, way: address });
 
     const priorityOf = (topic: string | undefined): number =>
       submission.priority ??
@@ -131,9 +148,9 @@ export class Origin {
     };
     const stretches = yield* resolver.resolve(address, { ...envelope, messages, request });
     const parts: Part[] = [];
-    for (const { start, end, way } of stretches.flatMap((each) =>
-      refuseOversized(plan, each, messages.bodies),
-    )) {
+    for (const { start, end, way } of stretches
+      .flatMap(isolate)
+      .flatMap((each) => refuseOversized(plan, each, messages.bodies))) {
       if (way instanceof HopmqError) {
         parts.push({ start, end, way });
         continue;
@@ -168,6 +185,26 @@ export class Origin {
       if (error instanceof HopmqError) return error;
       throw error;
     }
+  }
+
+  /** Only a message that is accepted uses up its key. */
+  #takeKeyed(
+    submission: Submission,
+    batch: Batch,
+    firstId: number,
+    overheadBytes: number,
+    keyed: KeyedBurst,
+  ): Verdict[] {
+    const { run, keys } = this.#parts;
+    const { start } = batch;
+    const end = start + keyed.countWithRoom(batch);
+    const verdicts = end > start ? this.#take(submission, { ...batch, end }, firstId, overheadBytes) : [];
+    const [first] = verdicts;
+    if (first && !first.refusal) {
+      const { count, recipients } = first;
+      keyed.accepted({ start, end: start + count }, { run, id: firstId + start, recipients });
+    }
+    return end < batch.end ? [...verdicts, refused(batch.end - end, keys.refusal())] : verdicts;
   }
 
   #take(submission: Submission, batch: Batch, firstId: number, overheadBytes: number): Verdict[] {
@@ -224,11 +261,18 @@ function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
   for (const verdict of verdicts) {
     const last = joined.at(-1);
     const alike =
-      last?.recipients === verdict.recipients && last.refusal?.message === verdict.refusal?.message;
+      last?.recipients === verdict.recipients &&
+      last.refusal?.message === verdict.refusal?.message &&
+      continues(last, verdict);
     if (alike) joined[joined.length - 1] = { ...last, count: last.count + verdict.count };
     else joined.push(verdict);
   }
   return joined;
+}
+
+/** Whether neither is of repeats, or they repeat consecutive messages. */
+function continues({ duplicateOf: before, count }: Verdict, { duplicateOf: after }: Verdict): boolean {
+  return before && after ? before.run === after.run && before.id + count === after.id : before === after;
 }
 
 function nobodyFor({ address }: Submission, { node }: Plan): HopmqError {

@@ -122,7 +122,7 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
     ? queues.local(leg.queue)
     : isReservedQueue(leg.queue)
       ? reserved(leg.queue)
-      : queues.provide(leg.queue);
+      : queues.expect(leg.queue);
   if (queue === undefined) return [];
   if (queue instanceof HopmqError) return [deadLetters(offsets, queue)];
 

@@ -140,10 +140,11 @@ export class Producers {
       sequence,
       run: this.#run,
       firstId: BigInt(firstId),
-      verdicts: verdicts.map(({ count, recipients, refusal }) => ({
+      verdicts: verdicts.map(({ count, recipients, refusal, duplicateOf }) => ({
         count,
         recipients,
         refusal: refusal && writeFailure(refusal),
+        duplicateOf: duplicateOf && { run: duplicateOf.run, firstId: BigInt(duplicateOf.id) },
       })),
     });
   }

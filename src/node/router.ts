@@ -126,7 +126,7 @@ export class Router {
     this.#order.review(flow);
     if (count === 0 || reason === "reassigned") return true;
     const queue =
-      !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#queues.provide(flow.queue);
+      !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#queues.expect(flow.queue);
     (queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally).voided(
       reason,
       count,

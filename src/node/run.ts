@@ -28,6 +28,7 @@ import type { Disk, Store, Usage } from "../store/store.js";
 import { Totals } from "../store/totals.js";
 import type { Network } from "../transport/network.js";
 import { Dispatcher } from "./dispatcher.js";
+import { IdempotencyKeys } from "./idempotency-keys.js";
 import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
 import { Interest } from "./interest.js";
@@ -211,7 +212,7 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
 }
 
 function originOf(
-  parts: Omit<OriginParts, "resolver" | "numbering" | "dispatcher">,
+  parts: Omit<OriginParts, "resolver" | "numbering" | "dispatcher" | "keys">,
   saved: SavedState,
 ): Origin {
   const { context, plan, run, queues, interest } = parts;
@@ -233,5 +234,6 @@ function originOf(
     resolver: new Resolver(outlook, chooser, dispatcher.backlog),
     numbering,
     dispatcher,
+    keys: new IdempotencyKeys(context, plan.settings, saved.keys),
   });
 }

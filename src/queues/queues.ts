@@ -128,6 +128,17 @@ export class Queues implements Iterable<Queue> {
     return created;
   }
 
+  /** Like `provide`, for a queue that only a message or a consumer has named. The node may not create those. */
+  expect(name: string): LocalQueue | HopmqError {
+    const { node, settings } = this.#plan;
+    if (settings.autoCreate || this.#local.has(name) || isBoundAddress(name)) return this.provide(name);
+    return new HopmqError(
+      "NOT_FOUND",
+      `${node} has no queue ${name}, and its auto_create is false. Check the name, declare the queue, ` +
+        `or run "hopmq queue create ${name}".`,
+    );
+  }
+
   /** Forgets a local queue that is empty. */
   delete(queue: LocalQueue): void {
     if (this.#local.get(queue.target.queue) !== queue) return;

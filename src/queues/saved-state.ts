@@ -7,6 +7,7 @@ import {
   HistoryRecordSchema,
   HomesRecordSchema,
   HoldRecordSchema,
+  KeysRecordSchema,
   LaneRecordSchema,
   LineageRecordSchema,
   LinkPauseRecordSchema,
@@ -20,6 +21,7 @@ import type {
   HistoryRecord,
   HomesRecord,
   HoldRecord,
+  KeysRecord,
   LaneRecord,
   QueueRecord,
   ScheduleRecord,
@@ -36,6 +38,7 @@ import {
   DAMAGE_KEY,
   HISTORY_KEY,
   HOMES_KEY,
+  KEYS_KEY,
   LINEAGE_KEY,
   PREFIX,
   PRODUCERS_KEY,
@@ -57,6 +60,7 @@ export interface SavedState {
   readonly pausedLinks: ReadonlySet<string>;
   /** How many producer ids have been given out. */
   readonly producers: number;
+  readonly keys: KeysRecord | undefined;
   readonly damage: Damage[];
   readonly directory: readonly DirectoryRecord[];
   readonly bindings: readonly DurableBinding[];
@@ -88,6 +92,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [history] = (await read(HISTORY_KEY, HistoryRecordSchema)).values();
   const [homes] = (await read(HOMES_KEY, HomesRecordSchema)).values();
   const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
+  const [keys] = (await read(KEYS_KEY, KeysRecordSchema)).values();
   const state = {
     lanes: await read(PREFIX.lane, LaneRecordSchema),
     queues: await read(PREFIX.queue, QueueRecordSchema),
@@ -99,6 +104,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     damage: damage?.damage ?? [],
     directory: [...(await read(PREFIX.directory, DirectoryRecordSchema)).values()],
     bindings: [...(await read(PREFIX.binding, DurableBindingSchema)).values()],
+    keys,
     history,
     homes,
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),

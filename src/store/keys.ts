@@ -19,6 +19,10 @@ export const PREFIX = {
   passed: "g/",
   /** hopmq.v1.Keepsake, by the neighbour that it is kept for */
   keepsake: "h/",
+  /** KeyRecord, by the digest of an address and an idempotency key */
+  key: "i/",
+  /** KeyPage */
+  keyPage: "j/",
   /** LatestRecord */
   latest: "k/",
   /** LaneRecord */
@@ -53,6 +57,8 @@ export const PRODUCERS_KEY = "m/producers";
 export const HISTORY_KEY = "m/history";
 /** HomesRecord */
 export const HOMES_KEY = "m/homes";
+/** KeysRecord */
+export const KEYS_KEY = "m/keys";
 /** LineageRecord */
 export const LINEAGE_KEY = "m/lineage";
 
@@ -62,6 +68,10 @@ export function blockKey(block: number): string {
 
 export function holdersKey(block: number): string {
   return PREFIX.holders + sortable(block);
+}
+
+export function keyPageKey(page: number): string {
+  return PREFIX.keyPage + sortable(page);
 }
 
 export function entryKey(lane: string, position: number): string {

@@ -52,6 +52,11 @@ export class RecordCache<Desc extends DescMessage, Value> {
     this.#committer.put(this.#kind.prefix + name, this.#kind.schema, () => this.#kind.write(value));
   }
 
+  delete(name: string): void {
+    this.#values.set(name, this.#kind.read(undefined));
+    this.#committer.delete(this.#kind.prefix + name);
+  }
+
   #load(names: readonly string[]): void {
     const { prefix, schema, ifDamaged } = this.#kind;
     const keys = names.map((name) => prefix + name);

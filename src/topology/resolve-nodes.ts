@@ -18,6 +18,11 @@ type WrittenQueue = Written<typeof queueSchema>;
 /** Enough for a failover, or for a node on the old route to reboot. It is also how long a lost disk holds a queue up. */
 const DEFAULT_GAP_TIMEOUT_MS = 600_000;
 
+const DEFAULT_IDEMPOTENCY_WINDOW_MS = 24 * 3_600_000;
+
+/** Over a hundred a second, all day long, in about a gigabyte. */
+const DEFAULT_IDEMPOTENCY_KEYS = 10_000_000;
+
 export type Endpoints = Pick<NodeSettings, "address" | "listen">;
 
 /** All that the file says of one node, merged from `defaults`, its range and its own entry. */
@@ -130,6 +135,9 @@ export function resolveNode(
     transit: written.transit?.value ?? "address" in written,
     maxDiskBytes: written.max_disk?.value ?? Infinity,
     maxMessageBytes: written.max_message?.value ?? MAX_MESSAGE_BYTES,
+    autoCreate: written.auto_create?.value ?? true,
+    idempotencyWindowMs: written.idempotency_window?.value ?? DEFAULT_IDEMPOTENCY_WINDOW_MS,
+    maxIdempotencyKeys: written.max_idempotency_keys?.value ?? DEFAULT_IDEMPOTENCY_KEYS,
     routes,
     queues,
     subscriptions: [...resolveSubscriptions(name, written, compile, problems), ...resolveProvisions(written)],

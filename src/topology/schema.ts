@@ -145,6 +145,15 @@ export const nodeSchema = z
     max_message: size(MAX_MESSAGE_BYTES).describe(
       `The largest message that the node takes. Default and most: ${formatSize(MAX_MESSAGE_BYTES)}.`,
     ),
+    auto_create: flag.describe(
+      "Whether a message or a consumer creates a queue that does not exist. Default: true.",
+    ),
+    idempotency_window: duration(1000, 366 * 24 * HOUR_MS).describe(
+      "How long the node remembers an idempotency key of its senders. Default: 24h.",
+    ),
+    max_idempotency_keys: wholeNumber().describe(
+      "How many it remembers, beyond which it refuses new ones. Default: 10000000.",
+    ),
     routes: z
       .record(nodePattern, z.array(nodeName))
       .describe(

@@ -64,6 +64,10 @@ export interface NodeSettings {
   /** Infinity leaves the file system as the only limit. */
   readonly maxDiskBytes: number;
   readonly maxMessageBytes: number;
+  /** Whether a message or a consumer creates a queue that does not exist. */
+  readonly autoCreate: boolean;
+  readonly idempotencyWindowMs: number;
+  readonly maxIdempotencyKeys: number;
   /** Written routes: a node name or a pattern with `*`, and the neighbours that lead there, best first. */
   readonly routes: ReadonlyMap<string, readonly string[]>;
   readonly queues: ReadonlyMap<string, QueueSettings>;

@@ -44,6 +44,7 @@ class LineSender {
   readonly #open: Promise<void>[] = [];
   #nextLine = 1;
   #acceptedBytes = 0;
+  #duplicates = 0;
   #failure: HopmqError | undefined;
 
   constructor(mq: Client, job: LineJob) {
@@ -68,7 +69,8 @@ class LineSender {
   }
 
   describe(): string {
-    return `${plural(this.#accepted.size, "line")} (${formatSize(this.#acceptedBytes)})`;
+    const repeats = this.#duplicates > 0 ? `, ${plural(this.#duplicates, "duplicate")}` : "";
+    return `${plural(this.#accepted.size, "line")} (${formatSize(this.#acceptedBytes)}${repeats})`;
   }
 
   /** Returns whether it reached the end of the input. */
@@ -88,7 +90,12 @@ class LineSender {
     const { address, options } = this.#job;
     const first = this.#nextLine;
     const sizes = lines.map((line) => line.length);
-    const outcomes = Promise.allSettled(lines.map((line) => this.#mq.send(address, line, options)));
+    // Each line has a key of its own, so the same input can be sent again to finish an interrupted run.
+    const optionsAt = (offset: number): SendOptions =>
+      options.idempotencyKey === undefined
+        ? options
+        : { ...options, idempotencyKey: `${options.idempotencyKey}:${first + offset}` };
+    const outcomes = Promise.allSettled(lines.map((line, at) => this.#mq.send(address, line, optionsAt(at))));
     this.#nextLine += lines.length;
     this.#open.push(
       Promise.all([outcomes, this.#open.at(-1)]).then(([settled]) => this.#note(first, sizes, settled)),
@@ -110,6 +117,7 @@ class LineSender {
         continue;
       }
       this.#accepted.add(line);
+      if (outcome.value.duplicate) this.#duplicates++;
       this.#acceptedBytes += sizes[offset] ?? 0;
       if (this.#job.json) report += `\n${JSON.stringify({ line, ...outcome.value })}`;
     }

@@ -30,10 +30,13 @@ export async function send(to: string, body: string | undefined, flags: SendFlag
     replyTo,
     correlationId,
     orderKey,
+    idempotencyKey: flags.idempotencyKey,
     ttl,
   };
   const address = formatAddress(parseAddress(to));
   if (replyTo !== undefined) parseAddress(replyTo);
+  if (flags.idempotencyKey === "")
+    throw new HopmqError("BAD_ARGUMENT", "--idempotency-key is empty. Give a key, or leave the flag out.");
   demandOneBody(body, flags);
   const node = await findNode(flags);
   const input = body ?? (await openInput(file));
@@ -49,7 +52,9 @@ export async function send(to: string, body: string | undefined, flags: SendFlag
     await printResult(
       flags,
       sent,
-      `Accepted ${sent.id} for ${address}${describeReach(address, sent.recipients)}.`,
+      sent.duplicate
+        ? `Already accepted as ${sent.id} for ${address}, so nothing was stored.`
+        : `Accepted ${sent.id} for ${address}${describeReach(address, sent.recipients)}.`,
     );
   } finally {
     await mq.close();

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/messaging.proto.
  */
 export const file_hopmq_v1_messaging: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSKlAQoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCEILCglfcHJpb3JpdHlCCQoHX3R0bF9tcyJzCgxTZW5kUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuUHJvZHVjZXJPcGVuZWQSIwoIb3V0Y29tZXMYAiADKAsyES5ob3BtcS52MS5PdXRjb21lEhQKDHdpbmRvd19ieXRlcxgDIAEoDSJLCg5Qcm9kdWNlck9wZW5lZBIMCgRub2RlGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhkKEW1heF9tZXNzYWdlX2J5dGVzGAMgASgNIl8KB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBCJQCgdWZXJkaWN0Eg0KBWNvdW50GAEgASgNEhIKCnJlY2lwaWVudHMYAiABKA0SIgoHcmVmdXNhbBgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUiywEKDlJlY2VpdmVSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuQ29uc3VtZXISJAoLYWNrbm93bGVkZ2UYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIeCgVyZXRyeRgDIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmNyZWRpdBgEIAEoDRIoCgZmaW5pc2gYBSABKAsyGC5ob3BtcS52MS5GaW5pc2hDb25zdW1lchITCgtmcmVlZF9ieXRlcxgGIAEoBCK8AQoMT3BlbkNvbnN1bWVyEg0KBXF1ZXVlGAEgASgJEhQKDGhlYXJ0YmVhdF9tcxgCIAEoDRIeCgV3YXRjaBgDIAEoCzIPLmhvcG1xLnYxLldhdGNoEhQKDHdpbmRvd19ieXRlcxgEIAEoDRITCgZ3ZWlnaHQYBSABKA1IAIgBARIVCghwcmlvcml0eRgGIAEoDUgBiAEBEg0KBWNsYWltGAcgASgBQgkKB193ZWlnaHRCCwoJX3ByaW9yaXR5IicKBVdhdGNoEg8KB3BhdHRlcm4YASABKAkSDQoFd2hlcmUYAiABKAkiJgoORmluaXNoQ29uc3VtZXISFAoMZmlyc3RfdW5zZWVuGAEgASgEIoUBCg9SZWNlaXZlUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuQ29uc3VtZXJPcGVuZWQSJgoKZGVsaXZlcmllcxgCIAMoCzISLmhvcG1xLnYxLkRlbGl2ZXJ5Eg8KB3NldHRsZWQYAyABKAQSDwoHbGVhcm5lZBgEIAEoCCItCg5Db25zdW1lck9wZW5lZBIMCgRub2RlGAEgASgJEg0KBWNsYWltGAIgASgBImUKCERlbGl2ZXJ5EiAKBmJ1bmRsZRgBIAEoCzIQLmhvcG1xLnYxLkJ1bmRsZRIPCgdhdHRlbXB0GAIgASgNEiYKC2RlYWRfbGV0dGVyGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZTKRAQoQTWVzc2FnaW5nU2VydmljZRI5CgRTZW5kEhUuaG9wbXEudjEuU2VuZFJlcXVlc3QaFi5ob3BtcS52MS5TZW5kUmVzcG9uc2UoATABEkIKB1JlY2VpdmUSGC5ob3BtcS52MS5SZWNlaXZlUmVxdWVzdBoZLmhvcG1xLnYxLlJlY2VpdmVSZXNwb25zZSgBMAFiBnByb3RvMw", [file_hopmq_v1_bundle]);
+  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSKlAQoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCEILCglfcHJpb3JpdHlCCQoHX3R0bF9tcyJzCgxTZW5kUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuUHJvZHVjZXJPcGVuZWQSIwoIb3V0Y29tZXMYAiADKAsyES5ob3BtcS52MS5PdXRjb21lEhQKDHdpbmRvd19ieXRlcxgDIAEoDSJLCg5Qcm9kdWNlck9wZW5lZBIMCgRub2RlGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhkKEW1heF9tZXNzYWdlX2J5dGVzGAMgASgNIl8KB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBCJ7CgdWZXJkaWN0Eg0KBWNvdW50GAEgASgNEhIKCnJlY2lwaWVudHMYAiABKA0SIgoHcmVmdXNhbBgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSKQoMZHVwbGljYXRlX29mGAggASgLMhMuaG9wbXEudjEuT3JpZ2luYWxzIioKCU9yaWdpbmFscxILCgNydW4YASABKAkSEAoIZmlyc3RfaWQYAiABKAQiywEKDlJlY2VpdmVSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuQ29uc3VtZXISJAoLYWNrbm93bGVkZ2UYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIeCgVyZXRyeRgDIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmNyZWRpdBgEIAEoDRIoCgZmaW5pc2gYBSABKAsyGC5ob3BtcS52MS5GaW5pc2hDb25zdW1lchITCgtmcmVlZF9ieXRlcxgGIAEoBCK8AQoMT3BlbkNvbnN1bWVyEg0KBXF1ZXVlGAEgASgJEhQKDGhlYXJ0YmVhdF9tcxgCIAEoDRIeCgV3YXRjaBgDIAEoCzIPLmhvcG1xLnYxLldhdGNoEhQKDHdpbmRvd19ieXRlcxgEIAEoDRITCgZ3ZWlnaHQYBSABKA1IAIgBARIVCghwcmlvcml0eRgGIAEoDUgBiAEBEg0KBWNsYWltGAcgASgBQgkKB193ZWlnaHRCCwoJX3ByaW9yaXR5IicKBVdhdGNoEg8KB3BhdHRlcm4YASABKAkSDQoFd2hlcmUYAiABKAkiJgoORmluaXNoQ29uc3VtZXISFAoMZmlyc3RfdW5zZWVuGAEgASgEIoUBCg9SZWNlaXZlUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuQ29uc3VtZXJPcGVuZWQSJgoKZGVsaXZlcmllcxgCIAMoCzISLmhvcG1xLnYxLkRlbGl2ZXJ5Eg8KB3NldHRsZWQYAyABKAQSDwoHbGVhcm5lZBgEIAEoCCItCg5Db25zdW1lck9wZW5lZBIMCgRub2RlGAEgASgJEg0KBWNsYWltGAIgASgBImUKCERlbGl2ZXJ5EiAKBmJ1bmRsZRgBIAEoCzIQLmhvcG1xLnYxLkJ1bmRsZRIPCgdhdHRlbXB0GAIgASgNEiYKC2RlYWRfbGV0dGVyGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZTKRAQoQTWVzc2FnaW5nU2VydmljZRI5CgRTZW5kEhUuaG9wbXEudjEuU2VuZFJlcXVlc3QaFi5ob3BtcS52MS5TZW5kUmVzcG9uc2UoATABEkIKB1JlY2VpdmUSGC5ob3BtcS52MS5SZWNlaXZlUmVxdWVzdBoZLmhvcG1xLnYxLlJlY2VpdmVSZXNwb25zZSgBMAFiBnByb3RvMw", [file_hopmq_v1_bundle]);
 
 /**
  * @generated from message hopmq.v1.SendRequest
@@ -258,6 +258,13 @@ export type Verdict = Message<"hopmq.v1.Verdict"> & {
    * @generated from field: hopmq.v1.Failure refusal = 3;
    */
   refusal?: Failure | undefined;
+
+  /**
+   * Present if they were not stored, because earlier messages had their idempotency keys.
+   *
+   * @generated from field: hopmq.v1.Originals duplicate_of = 8;
+   */
+  duplicateOf?: Originals | undefined;
 };
 
 /**
@@ -266,6 +273,30 @@ export type Verdict = Message<"hopmq.v1.Verdict"> & {
  */
 export const VerdictSchema: GenMessage<Verdict> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_messaging, 6);
+
+/**
+ * The messages with the ids NODE.RUN.FIRST_ID and upwards.
+ *
+ * @generated from message hopmq.v1.Originals
+ */
+export type Originals = Message<"hopmq.v1.Originals"> & {
+  /**
+   * @generated from field: string run = 1;
+   */
+  run: string;
+
+  /**
+   * @generated from field: uint64 first_id = 2;
+   */
+  firstId: bigint;
+};
+
+/**
+ * Describes the message hopmq.v1.Originals.
+ * Use `create(OriginalsSchema)` to create a new message.
+ */
+export const OriginalsSchema: GenMessage<Originals> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_messaging, 7);
 
 /**
  * @generated from message hopmq.v1.ReceiveRequest
@@ -317,7 +348,7 @@ export type ReceiveRequest = Message<"hopmq.v1.ReceiveRequest"> & {
  * Use `create(ReceiveRequestSchema)` to create a new message.
  */
 export const ReceiveRequestSchema: GenMessage<ReceiveRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 7);
+  messageDesc(file_hopmq_v1_messaging, 8);
 
 /**
  * @generated from message hopmq.v1.OpenConsumer
@@ -379,7 +410,7 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
  * Use `create(OpenConsumerSchema)` to create a new message.
  */
 export const OpenConsumerSchema: GenMessage<OpenConsumer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 8);
+  messageDesc(file_hopmq_v1_messaging, 9);
 
 /**
  * A subscription, with a temporary queue of its own, that ends with the stream.
@@ -403,7 +434,7 @@ export type Watch = Message<"hopmq.v1.Watch"> & {
  * Use `create(WatchSchema)` to create a new message.
  */
 export const WatchSchema: GenMessage<Watch> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 9);
+  messageDesc(file_hopmq_v1_messaging, 10);
 
 /**
  * @generated from message hopmq.v1.FinishConsumer
@@ -422,7 +453,7 @@ export type FinishConsumer = Message<"hopmq.v1.FinishConsumer"> & {
  * Use `create(FinishConsumerSchema)` to create a new message.
  */
 export const FinishConsumerSchema: GenMessage<FinishConsumer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 10);
+  messageDesc(file_hopmq_v1_messaging, 11);
 
 /**
  * @generated from message hopmq.v1.ReceiveResponse
@@ -460,7 +491,7 @@ export type ReceiveResponse = Message<"hopmq.v1.ReceiveResponse"> & {
  * Use `create(ReceiveResponseSchema)` to create a new message.
  */
 export const ReceiveResponseSchema: GenMessage<ReceiveResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 11);
+  messageDesc(file_hopmq_v1_messaging, 12);
 
 /**
  * @generated from message hopmq.v1.ConsumerOpened
@@ -484,7 +515,7 @@ export type ConsumerOpened = Message<"hopmq.v1.ConsumerOpened"> & {
  * Use `create(ConsumerOpenedSchema)` to create a new message.
  */
 export const ConsumerOpenedSchema: GenMessage<ConsumerOpened> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 12);
+  messageDesc(file_hopmq_v1_messaging, 13);
 
 /**
  * Consecutive messages of one bundle. The header describes just these, and has no legs.
@@ -517,7 +548,7 @@ export type Delivery = Message<"hopmq.v1.Delivery"> & {
  * Use `create(DeliverySchema)` to create a new message.
  */
 export const DeliverySchema: GenMessage<Delivery> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 13);
+  messageDesc(file_hopmq_v1_messaging, 14);
 
 /**
  * Sends to any address, and receives from the queues of the node that is dialled.

@@ -22,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIvgBCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEGi4KDFJlbW92ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi0KC1ZvaWRlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiXgoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgixwEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIoABCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiIKCWFjY291bnRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEioKC3ByZWRlY2Vzc29yGAMgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiegoMUGFzc2VkUmVjb3JkEjoKB251bWJlcnMYASADKAsyKS5ob3BtcS5zdG9yZS52MS5QYXNzZWRSZWNvcmQuTnVtYmVyc0VudHJ5Gi4KDE51bWJlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIqgBCgpIb2xkUmVjb3JkEkEKDGxhc3RfbnVtYmVycxgBIAMoCzIrLmhvcG1xLnN0b3JlLnYxLkhvbGRSZWNvcmQuTGFzdE51bWJlcnNFbnRyeRIjCgV3YWl0cxgCIAMoCzIULmhvcG1xLnN0b3JlLnYxLldhaXQaMgoQTGFzdE51bWJlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIikKBFdhaXQSDgoGbnVtYmVyGAEgASgEEhEKCXdhaXRlZF9tcxgCIAEoBCInCgpGbG93UmVjb3JkEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIlsKDlByb2R1Y2VyUmVjb3JkEg0KBXRva2VuGAEgASgJEhUKDWxhc3Rfc2VxdWVuY2UYAiABKAQSIwoIb3V0Y29tZXMYAyADKAsyES5ob3BtcS52MS5PdXRjb21lIhEKD0xpbmtQYXVzZVJlY29yZCIwCgxEYW1hZ2VSZWNvcmQSIAoGZGFtYWdlGAEgAygLMhAuaG9wbXEudjEuRGFtYWdlIlIKD0RpcmVjdG9yeVJlY29yZBIeCgVzdGFtcBgBIAEoCzIPLmhvcG1xLnYxLlN0YW1wEh8KBm9mZmVycxgCIAMoCzIPLmhvcG1xLnYxLk9mZmVyImcKDUhpc3RvcnlSZWNvcmQSIQoHaGlzdG9yeRgBIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIhCgdsZWFybmVkGAIgAygLMhAuaG9wbXEudjEuQ2hhbmdlEhAKCGJpbmRpbmdzGAMgASgNIiEKDExhdGVzdFJlY29yZBIRCglwb3NpdGlvbnMYASADKAQiHQoNTGluZWFnZVJlY29yZBIMCgRydW5zGAEgAygJIjIKC0hvbWVzUmVjb3JkEiMKBWhvbWVzGAEgAygLMhQuaG9wbXEuc3RvcmUudjEuSG9tZSI7CgRIb21lEg0KBW5vZGVzGAEgAygJEhEKCW5laWdoYm91chgCIAEoCRIRCgltb3ZpbmdfdG8YAyABKAkiiQEKDlNjaGVkdWxlUmVjb3JkEiQKCHNjaGVkdWxlGAEgASgLMhIuaG9wbXEudjEuU2NoZWR1bGUSEAoIZGVjbGFyZWQYAiABKAgSHQoEZG9uZRgDIAMoCzIPLmhvcG1xLnYxLlJhbmdlEhQKB2xhc3RfbXMYBCABKARIAIgBAUIKCghfbGFzdF9tc2IGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQiXgoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgixwEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlIoABCgxMZWRnZXJSZWNvcmQSIAoHbnVtYmVycxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiIKCWFjY291bnRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEioKC3ByZWRlY2Vzc29yGAMgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiegoMUGFzc2VkUmVjb3JkEjoKB251bWJlcnMYASADKAsyKS5ob3BtcS5zdG9yZS52MS5QYXNzZWRSZWNvcmQuTnVtYmVyc0VudHJ5Gi4KDE51bWJlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIqgBCgpIb2xkUmVjb3JkEkEKDGxhc3RfbnVtYmVycxgBIAMoCzIrLmhvcG1xLnN0b3JlLnYxLkhvbGRSZWNvcmQuTGFzdE51bWJlcnNFbnRyeRIjCgV3YWl0cxgCIAMoCzIULmhvcG1xLnN0b3JlLnYxLldhaXQaMgoQTGFzdE51bWJlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIikKBFdhaXQSDgoGbnVtYmVyGAEgASgEEhEKCXdhaXRlZF9tcxgCIAEoBCInCgpGbG93UmVjb3JkEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIlsKDlByb2R1Y2VyUmVjb3JkEg0KBXRva2VuGAEgASgJEhUKDWxhc3Rfc2VxdWVuY2UYAiABKAQSIwoIb3V0Y29tZXMYAyADKAsyES5ob3BtcS52MS5PdXRjb21lIkcKCUtleVJlY29yZBILCgNydW4YASABKAkSCgoCaWQYAiABKAQSEgoKcmVjaXBpZW50cxgDIAEoDRINCgVhdF9tcxgEIAEoBCIpCgdLZXlQYWdlEg8KB2RpZ2VzdHMYASADKAkSDQoFYXRfbXMYAiABKAQiNwoKS2V5c1JlY29yZBIMCgRoZWFkGAEgASgEEgwKBHRhaWwYAiABKAQSDQoFY291bnQYAyABKAQiEQoPTGlua1BhdXNlUmVjb3JkIjAKDERhbWFnZVJlY29yZBIgCgZkYW1hZ2UYASADKAsyEC5ob3BtcS52MS5EYW1hZ2UiUgoPRGlyZWN0b3J5UmVjb3JkEh4KBXN0YW1wGAEgASgLMg8uaG9wbXEudjEuU3RhbXASHwoGb2ZmZXJzGAIgAygLMg8uaG9wbXEudjEuT2ZmZXIiZwoNSGlzdG9yeVJlY29yZBIhCgdoaXN0b3J5GAEgAygLMhAuaG9wbXEudjEuQ2hhbmdlEiEKB2xlYXJuZWQYAiADKAsyEC5ob3BtcS52MS5DaGFuZ2USEAoIYmluZGluZ3MYAyABKA0iIQoMTGF0ZXN0UmVjb3JkEhEKCXBvc2l0aW9ucxgBIAMoBCIdCg1MaW5lYWdlUmVjb3JkEgwKBHJ1bnMYASADKAkiMgoLSG9tZXNSZWNvcmQSIwoFaG9tZXMYASADKAsyFC5ob3BtcS5zdG9yZS52MS5Ib21lIjsKBEhvbWUSDQoFbm9kZXMYASADKAkSEQoJbmVpZ2hib3VyGAIgASgJEhEKCW1vdmluZ190bxgDIAEoCSKJAQoOU2NoZWR1bGVSZWNvcmQSJAoIc2NoZWR1bGUYASABKAsyEi5ob3BtcS52MS5TY2hlZHVsZRIQCghkZWNsYXJlZBgCIAEoCBIdCgRkb25lGAMgAygLMg8uaG9wbXEudjEuUmFuZ2USFAoHbGFzdF9tcxgEIAEoBEgAiAEBQgoKCF9sYXN0X21zYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -169,6 +169,13 @@ export type QueueRecord = Message<"hopmq.store.v1.QueueRecord"> & {
    * @generated from field: uint64 gaps_timed_out = 3;
    */
   gapsTimedOut: bigint;
+
+  /**
+   * The last imports into it, oldest first.
+   *
+   * @generated from field: repeated hopmq.store.v1.Import imports = 8;
+   */
+  imports: Import[];
 };
 
 /**
@@ -177,6 +184,30 @@ export type QueueRecord = Message<"hopmq.store.v1.QueueRecord"> & {
  */
 export const QueueRecordSchema: GenMessage<QueueRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 4);
+
+/**
+ * @generated from message hopmq.store.v1.Import
+ */
+export type Import = Message<"hopmq.store.v1.Import"> & {
+  /**
+   * @generated from field: string key = 1;
+   */
+  key: string;
+
+  /**
+   * How many of its messages have entered.
+   *
+   * @generated from field: uint64 done = 2;
+   */
+  done: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.Import.
+ * Use `create(ImportSchema)` to create a new message.
+ */
+export const ImportSchema: GenMessage<Import> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 5);
 
 /**
  * A lane that holds something. An empty one has no record.
@@ -214,7 +245,7 @@ export type LaneRecord = Message<"hopmq.store.v1.LaneRecord"> & {
  * Use `create(LaneRecordSchema)` to create a new message.
  */
 export const LaneRecordSchema: GenMessage<LaneRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 5);
+  messageDesc(file_hopmq_store_v1_records, 6);
 
 /**
  * One bundle's place in one lane.
@@ -273,7 +304,7 @@ export type EntryRecord = Message<"hopmq.store.v1.EntryRecord"> & {
  * Use `create(EntryRecordSchema)` to create a new message.
  */
 export const EntryRecordSchema: GenMessage<EntryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 6);
+  messageDesc(file_hopmq_store_v1_records, 7);
 
 /**
  * The numbers of one flow that this node has taken in.
@@ -304,7 +335,7 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
  * Use `create(LedgerRecordSchema)` to create a new message.
  */
 export const LedgerRecordSchema: GenMessage<LedgerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 7);
+  messageDesc(file_hopmq_store_v1_records, 8);
 
 /**
  * For one flow and by strict queue, the number below which that queue waits for nothing.
@@ -323,7 +354,7 @@ export type PassedRecord = Message<"hopmq.store.v1.PassedRecord"> & {
  * Use `create(PassedRecordSchema)` to create a new message.
  */
 export const PassedRecordSchema: GenMessage<PassedRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 8);
+  messageDesc(file_hopmq_store_v1_records, 9);
 
 /**
  * Goes with the lanes in which a strict queue holds back messages of one flow. They can do without it.
@@ -349,7 +380,7 @@ export type HoldRecord = Message<"hopmq.store.v1.HoldRecord"> & {
  * Use `create(HoldRecordSchema)` to create a new message.
  */
 export const HoldRecordSchema: GenMessage<HoldRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 9);
+  messageDesc(file_hopmq_store_v1_records, 10);
 
 /**
  * For how long the gaps below a number have been waited for.
@@ -373,7 +404,7 @@ export type Wait = Message<"hopmq.store.v1.Wait"> & {
  * Use `create(WaitSchema)` to create a new message.
  */
 export const WaitSchema: GenMessage<Wait> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 10);
+  messageDesc(file_hopmq_store_v1_records, 11);
 
 /**
  * How far this node has numbered one of its own flows.
@@ -397,7 +428,7 @@ export type FlowRecord = Message<"hopmq.store.v1.FlowRecord"> & {
  * Use `create(FlowRecordSchema)` to create a new message.
  */
 export const FlowRecordSchema: GenMessage<FlowRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 11);
+  messageDesc(file_hopmq_store_v1_records, 12);
 
 /**
  * What a client needs to retry without duplicates.
@@ -428,7 +459,96 @@ export type ProducerRecord = Message<"hopmq.store.v1.ProducerRecord"> & {
  * Use `create(ProducerRecordSchema)` to create a new message.
  */
 export const ProducerRecordSchema: GenMessage<ProducerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 12);
+  messageDesc(file_hopmq_store_v1_records, 13);
+
+/**
+ * The message that used an idempotency key.
+ *
+ * @generated from message hopmq.store.v1.KeyRecord
+ */
+export type KeyRecord = Message<"hopmq.store.v1.KeyRecord"> & {
+  /**
+   * @generated from field: string run = 1;
+   */
+  run: string;
+
+  /**
+   * @generated from field: uint64 id = 2;
+   */
+  id: bigint;
+
+  /**
+   * @generated from field: uint32 recipients = 3;
+   */
+  recipients: number;
+
+  /**
+   * By the steady time.
+   *
+   * @generated from field: uint64 at_ms = 4;
+   */
+  atMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.KeyRecord.
+ * Use `create(KeyRecordSchema)` to create a new message.
+ */
+export const KeyRecordSchema: GenMessage<KeyRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 14);
+
+/**
+ * Idempotency keys that were used in one commit, and the steady time of the last.
+ *
+ * @generated from message hopmq.store.v1.KeyPage
+ */
+export type KeyPage = Message<"hopmq.store.v1.KeyPage"> & {
+  /**
+   * @generated from field: repeated string digests = 1;
+   */
+  digests: string[];
+
+  /**
+   * @generated from field: uint64 at_ms = 2;
+   */
+  atMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.KeyPage.
+ * Use `create(KeyPageSchema)` to create a new message.
+ */
+export const KeyPageSchema: GenMessage<KeyPage> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 15);
+
+/**
+ * The numbers of the pages that there are, and how many keys they list.
+ *
+ * @generated from message hopmq.store.v1.KeysRecord
+ */
+export type KeysRecord = Message<"hopmq.store.v1.KeysRecord"> & {
+  /**
+   * @generated from field: uint64 head = 1;
+   */
+  head: bigint;
+
+  /**
+   * @generated from field: uint64 tail = 2;
+   */
+  tail: bigint;
+
+  /**
+   * @generated from field: uint64 count = 3;
+   */
+  count: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.KeysRecord.
+ * Use `create(KeysRecordSchema)` to create a new message.
+ */
+export const KeysRecordSchema: GenMessage<KeysRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 16);
 
 /**
  * Present while an operator has the link paused.
@@ -443,7 +563,7 @@ export type LinkPauseRecord = Message<"hopmq.store.v1.LinkPauseRecord"> & {
  * Use `create(LinkPauseRecordSchema)` to create a new message.
  */
 export const LinkPauseRecordSchema: GenMessage<LinkPauseRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 13);
+  messageDesc(file_hopmq_store_v1_records, 17);
 
 /**
  * @generated from message hopmq.store.v1.DamageRecord
@@ -460,7 +580,7 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  * Use `create(DamageRecordSchema)` to create a new message.
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 14);
+  messageDesc(file_hopmq_store_v1_records, 18);
 
 /**
  * One node's record in the directory.
@@ -484,7 +604,7 @@ export type DirectoryRecord = Message<"hopmq.store.v1.DirectoryRecord"> & {
  * Use `create(DirectoryRecordSchema)` to create a new message.
  */
 export const DirectoryRecordSchema: GenMessage<DirectoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 15);
+  messageDesc(file_hopmq_store_v1_records, 19);
 
 /**
  * What goes with this node's run-time bindings.
@@ -519,7 +639,7 @@ export type HistoryRecord = Message<"hopmq.store.v1.HistoryRecord"> & {
  * Use `create(HistoryRecordSchema)` to create a new message.
  */
 export const HistoryRecordSchema: GenMessage<HistoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 16);
+  messageDesc(file_hopmq_store_v1_records, 20);
 
 /**
  * The positions in one lane of the publications, from one origin on one topic, that a later one may supersede.
@@ -538,7 +658,7 @@ export type LatestRecord = Message<"hopmq.store.v1.LatestRecord"> & {
  * Use `create(LatestRecordSchema)` to create a new message.
  */
 export const LatestRecordSchema: GenMessage<LatestRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 17);
+  messageDesc(file_hopmq_store_v1_records, 21);
 
 /**
  * The last runs that published on a topic with `keep: latest`, oldest first.
@@ -557,7 +677,7 @@ export type LineageRecord = Message<"hopmq.store.v1.LineageRecord"> & {
  * Use `create(LineageRecordSchema)` to create a new message.
  */
 export const LineageRecordSchema: GenMessage<LineageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 18);
+  messageDesc(file_hopmq_store_v1_records, 22);
 
 /**
  * For each destination, the neighbour whose shared lanes hold its legs.
@@ -576,7 +696,7 @@ export type HomesRecord = Message<"hopmq.store.v1.HomesRecord"> & {
  * Use `create(HomesRecordSchema)` to create a new message.
  */
 export const HomesRecordSchema: GenMessage<HomesRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 19);
+  messageDesc(file_hopmq_store_v1_records, 23);
 
 /**
  * @generated from message hopmq.store.v1.Home
@@ -605,7 +725,7 @@ export type Home = Message<"hopmq.store.v1.Home"> & {
  * Use `create(HomeSchema)` to create a new message.
  */
 export const HomeSchema: GenMessage<Home> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 20);
+  messageDesc(file_hopmq_store_v1_records, 24);
 
 /**
  * A schedule, and how far it has got.
@@ -645,5 +765,5 @@ export type ScheduleRecord = Message<"hopmq.store.v1.ScheduleRecord"> & {
  * Use `create(ScheduleRecordSchema)` to create a new message.
  */
 export const ScheduleRecordSchema: GenMessage<ScheduleRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 21);
+  messageDesc(file_hopmq_store_v1_records, 25);
 
