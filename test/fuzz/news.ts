@@ -30,6 +30,10 @@ export function anyBinding(dice: LoadedDice) {
   return { address: dice.pick(["list:l", "list:l", "list:", "service:s", ""]), queue, where: "", group: "" };
 }
 
+function anyVerdict(dice: LoadedDice) {
+  return { address: dice.pick(["down:", "held:"]) + dice.pick(["mq1", "mq2", "mq3", "nobody", "a b", ""]) };
+}
+
 export function anyChange(dice: LoadedDice) {
   return { run: dice.pick(["r", "s", "t"]), counter: anyCounter(dice) };
 }
@@ -39,7 +43,10 @@ export function anyNews(
   dice: LoadedDice,
   asked: { keepsake?: boolean; summary?: boolean } = {},
 ): MessageInitShape<typeof ParcelSchema>[] {
-  const offers = dice.some(4, () => ({ ...anyBinding(dice), transient: dice.chance(0.3) }));
+  const offers = dice.some(4, () => ({
+    ...(dice.chance(0.2) ? anyVerdict(dice) : anyBinding(dice)),
+    transient: dice.chance(0.3),
+  }));
   const places = () => dice.some(3, () => dice.below(offers.length + Number(dice.chance(0.05))));
   const change = {
     stamps: anyStamps(dice),

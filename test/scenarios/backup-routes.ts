@@ -20,6 +20,12 @@ export function regions(stores: readonly string[], more: Settings = {}): [drawin
   ];
 }
 
+/** The same, and the queue `prices` of each store has subscribed to prices.all and to a topic of its own. */
+export function subscribed(stores: readonly string[]): ReturnType<typeof regions> {
+  const node = { queues: { prices: { subscribe: ["prices.all", "prices.{node}"] } } };
+  return regions(stores, { nodes: Object.fromEntries(stores.map((store) => [store, node])) });
+}
+
 export function untilFailedOver(net: Story, host: string, peer: string, failedOver = true): Promise<void> {
   return net.until(async () => (await net.link(host, peer)).failedOver === failedOver);
 }

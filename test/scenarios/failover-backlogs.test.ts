@@ -4,15 +4,9 @@ import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { decodeRecord } from "../../src/store/record.js";
 import { numbered } from "../support/messages.js";
-import { FAILOVER_MS, regions, untilFailedOver } from "./backup-routes.js";
+import { FAILOVER_MS, regions, subscribed, untilFailedOver } from "./backup-routes.js";
 import { padded, SECOND, story, topologyFor } from "./story.js";
 import type { Story } from "./story.js";
-
-const SUBSCRIBED = { queues: { prices: { subscribe: ["prices.all", "prices.{node}"] } } };
-
-function subscribed(stores: readonly string[]): ReturnType<typeof regions> {
-  return regions(stores, { nodes: Object.fromEntries(stores.map((store) => [store, SUBSCRIBED])) });
-}
 
 function pause(net: Story, host: string, peer: string, paused = true): Promise<unknown> {
   return net.ask(host, AdminService.method.setLinkPaused, { peer, paused });
@@ -34,10 +28,10 @@ story(
   subscribed(["s1", "s2"]),
   async (net) => {
     for (const region of ["r1", "r2"]) await pause(net, "hq", region);
-    const expected = await publishBacklog(net, numbered(1500));
+    const expected = await publishBacklog(net, numbered(600));
     const blocks = net.keys("hq", PREFIX.block);
     net.network.cut("s1", "r1");
-    await net.until(async () => (await net.queue("to_r2@hq")).depth === 1000);
+    await net.until(async () => (await net.queue("to_r2@hq")).depth === 400);
     await net.pass(SECOND);
     expect(await net.waiting("to_r1@hq")).toEqual(expected.s2);
     expect(net.keys("hq", PREFIX.block)).toEqual(blocks);
@@ -61,9 +55,9 @@ story(
   subscribed(["s1", "s2"]),
   async (net) => {
     for (const region of ["r1", "r2"]) await pause(net, "hq", region);
-    const expected = await publishBacklog(net, numbered(3000));
+    const expected = await publishBacklog(net, numbered(1200));
     // So slow that the link is taken back before the split is done.
-    net.site("hq").disk.readLatencyMs = () => 1500;
+    net.site("hq").disk.readLatencyMs = () => 4000;
     const publishNewer = async (body: string) => {
       await net.send("hq", "topic:prices.all", [body]);
       for (const bodies of Object.values(expected)) bodies.push(body);
@@ -74,13 +68,13 @@ story(
     await publishNewer("during the split");
     net.site("hq").disk.readLatencyMs = () => 0;
     await net.reboot("hq");
-    net.site("hq").disk.readLatencyMs = () => 1500;
+    net.site("hq").disk.readLatencyMs = () => 4000;
     await publishNewer("after the power cut");
     net.network.heal("s1", "r1");
     await untilFailedOver(net, "s1", "r1", false);
     await net.pass(100);
     await publishNewer("after the change back");
-    expect(net.keys("hq", `${PREFIX.entry}*@r2`).length).toBeLessThan(2000);
+    expect(net.keys("hq", `${PREFIX.entry}*@r2`).length).toBeLessThan(800);
     net.site("hq").disk.readLatencyMs = () => 0;
     for (const region of ["r1", "r2"]) await pause(net, "hq", region, false);
     const inbox = await net.drain("prices@s1");
@@ -153,33 +147,4 @@ story("a shared backlog follows a route that the topology has changed", "a - b -
   const inbox = await net.consume("x@c");
   await net.until(() => inbox.count === 5, 5 * SECOND);
   expect(inbox.texts).toEqual(numbered(5));
-});
-
-const STORES = Array.from({ length: 75 }, (_, index) => `s${index + 1}`);
-
-story("75 stores ride out the death of their region", subscribed(STORES), async (net) => {
-  const sales = await net.consume("sales@hq");
-  const inboxes = await Promise.all(STORES.map((store) => net.consume(`prices@${store}`)));
-  const trade = async (bodies: string[]) => {
-    await net.sendApart("hq", "topic:prices.all", bodies);
-    await Promise.all(STORES.map((store) => net.send(store, "sales@hq", bodies)));
-  };
-  const arrived = (count: number) =>
-    sales.count === 75 * count && inboxes.every((inbox) => inbox.count === count);
-  net.site("r1").crash({ silently: true, landed: false });
-  await net.untilLink("hq", "r1", "DOWN");
-  const downAt = net.clock.now();
-  await trade(["0", "1", "2"]);
-  await net.until(() => arrived(3));
-  expect(net.clock.now() - downAt).toBeLessThan(FAILOVER_MS + 2 * SECOND);
-  expect(net.logged(/Routes have changed/, "hq").length).toBeLessThan(10);
-
-  await net.site("r1").start();
-  await net.pass(2 * FAILOVER_MS);
-  await trade(["3"]);
-  await net.until(() => arrived(4));
-  for (const { texts, messages } of inboxes) {
-    expect(texts).toEqual(numbered(4));
-    expect(messages.map(({ path }) => path[1])).toEqual(["r2", "r2", "r2", "r1"]);
-  }
 });

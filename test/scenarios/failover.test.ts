@@ -187,6 +187,31 @@ story("a subscription becomes known everywhere while its link has failed over", 
   expect((await net.drain("prices@s1")).messages[0]?.path).toEqual(["r1", "hq", "r2", "s1"]);
 });
 
+story(
+  "a confirmation from before a failover does not vouch for a node that has changed branches",
+  ["a - b - d, a - c - d", { links: { "b - d": { failover_after: "1500ms" }, "c - d": { backup: true } } }],
+  async (net) => {
+    net.network.shape("a", "c", { delayMs: SECOND });
+    net.network.shape("c", "d", { delayMs: 4 * SECOND });
+    net.network.cut("b", "d");
+    await net.subscribe("prices@a", "prices.*");
+    expect(await net.directory("d")).toEqual(["topic:prices.* a"]);
+  },
+);
+
+story(
+  "a watch lapses when its route moves to a link that has long been down",
+  regions(["s1"], { links: { "s1 - r1": { failover_after: "1s" }, "s1 - r2": { failover_after: "1h" } } }),
+  async (net) => {
+    void (await net.client("s1")).watch("prices.*")[Symbol.asyncIterator]().next();
+    await net.until(async () => (await net.directory("hq")).length === 1);
+    net.network.cut("s1", "r2");
+    await net.pass(10 * SECOND);
+    net.network.cut("s1", "r1");
+    await net.until(async () => (await net.directory("hq")).length === 0, 10 * SECOND);
+  },
+);
+
 story("a message that is sent to and fro by many changes of route still arrives", DIAMOND, async (net) => {
   // The messages wait at whichever region the route leads through, and can leave by neither.
   for (const peer of ["r1", "r2"])

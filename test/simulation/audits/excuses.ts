@@ -71,3 +71,14 @@ export function wentAnotherWay({ wiretap }: Simulation, { node }: Send, { id, pa
     path.some((each, index) => each === from && path[index + 1] === to);
   return wiretap.crossingsOf(id).some(({ from, to, nodes }) => nodes.includes(node) && !isInPath(from, to));
 }
+
+/** An origin that is wiped or restored no longer knows what it had sent, so what it sends next does not wait for that. */
+export function wasForgotten({ history }: Simulation, earlier: Send, later: Send): boolean {
+  return history.replacements.some(
+    ({ node, atMs, backupAtMs = 0 }) =>
+      node === earlier.origin &&
+      earlier.sentAtMs <= atMs &&
+      backupAtMs <= (earlier.answer?.atMs ?? Infinity) &&
+      atMs <= (later.answer?.atMs ?? Infinity),
+  );
+}

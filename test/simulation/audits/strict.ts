@@ -4,6 +4,7 @@ import type { Audit, Simulation } from "../simulation.js";
 import type { Line } from "../world.js";
 import { formatLine } from "../world.js";
 import { describe, targetOf } from "./describe.js";
+import { wasForgotten } from "./excuses.js";
 import { cameAgain, firstOffers } from "./order.js";
 
 /** The line that a node logs when a gap times out. */
@@ -54,15 +55,4 @@ export const strict: Audit = (simulation) => {
 function gapTimeoutOf({ topology }: Simulation, address: string): number | undefined {
   const [queue = "", node = ""] = address.split("@");
   return topology.nodes.get(node)?.queues.get(queue)?.gapTimeoutMs;
-}
-
-/** An origin that is wiped or restored no longer knows what it had sent, so what it sends next does not wait for that. */
-function wasForgotten({ history }: Simulation, earlier: Send, later: Send): boolean {
-  return history.replacements.some(
-    ({ node, atMs, backupAtMs = 0 }) =>
-      node === earlier.origin &&
-      earlier.sentAtMs <= atMs &&
-      backupAtMs <= (earlier.answer?.atMs ?? Infinity) &&
-      atMs <= (later.answer?.atMs ?? Infinity),
-  );
 }
