@@ -31,7 +31,7 @@ export function anyBinding(dice: LoadedDice) {
 }
 
 function anyVerdict(dice: LoadedDice) {
-  return { address: dice.pick(["down:", "held:"]) + dice.pick(["mq1", "mq2", "mq3", "nobody", "a b", ""]) };
+  return { address: dice.pick(["down:", "held:"]) + dice.pick(["mq0", "mq1", "mq2", "nobody", "a b", ""]) };
 }
 
 export function anyChange(dice: LoadedDice) {

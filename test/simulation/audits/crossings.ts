@@ -27,7 +27,7 @@ export const crossings: Audit = (simulation) => {
     const repeated =
       (undisturbed || history.faults === 0) &&
       new Set(crossed).size < crossed.length &&
-      !metChangeOfRoute(simulation, all);
+      !metChangeOfRoute(simulation, send, all);
     if (strayed || repeated)
       simulation.violation("wasted", `${describe(send)} crossed ${crossed.join(", ")}`);
   }

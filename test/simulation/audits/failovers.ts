@@ -1,6 +1,7 @@
 import { linkName } from "../../../src/routing/graph.js";
 import { routingTable } from "../../../src/routing/routing-table.js";
 import { neighboursOf } from "../../../src/topology/topology.js";
+import type { Posting } from "../history.js";
 import type { Audit, Simulation } from "../simulation.js";
 import type { Crossing } from "../wiretap.js";
 import { formatLine } from "../world.js";
@@ -53,11 +54,15 @@ export function hopsAllowed({
   };
 }
 
-/** Whether a table changed between the first and the last of a message's crossings, as one can even without a fault. */
-export function metChangeOfRoute({ lines }: Simulation, crossings: readonly Crossing[]): boolean {
-  const [fromMs, toMs] = [crossings[0]?.atMs ?? 0, crossings.at(-1)?.atMs ?? 0];
+/** Whether a table changed while a message was on its way, as one can even without a fault. */
+export function metChangeOfRoute(
+  { lines }: Simulation,
+  { sentAtMs }: Posting,
+  crossings: readonly Crossing[],
+): boolean {
+  const lastMs = crossings.at(-1)?.atMs ?? 0;
   return lines.some(
-    ({ text, atMs }) => text.startsWith("Routes have changed") && fromMs <= atMs && atMs <= toMs,
+    ({ text, atMs }) => text.startsWith("Routes have changed") && sentAtMs <= atMs && atMs <= lastMs,
   );
 }
 

@@ -11,6 +11,7 @@ import type { Audience } from "./audience.js";
 import { describe, targetOf } from "./describe.js";
 import { isWatch } from "./directories.js";
 import { wasDestroyed } from "./excuses.js";
+import { metChangeOfRoute } from "./failovers.js";
 import { groupBy } from "./group-by.js";
 
 interface Judged extends Audience {
@@ -103,11 +104,8 @@ function missesOf(simulation: Simulation, { publication, must, may }: Judged): M
     .filter(({ places }) => !places.some((place) => isExplained(simulation, publication, place)));
 }
 
-function isExplained(
-  { history, topology, wiretap }: Simulation,
-  publication: Publication,
-  place: Place,
-): boolean {
+function isExplained(simulation: Simulation, publication: Publication, place: Place): boolean {
+  const { history, topology, wiretap } = simulation;
   const copy = copyFor(publication, place);
   if (copy.receipts.some(({ ack }) => ack !== "none") || wasDestroyed(history, copy)) return true;
   if (isWatch(place) && publication.bytes > (topology.nodes.get(place.node)?.maxMessageBytes ?? Infinity))
