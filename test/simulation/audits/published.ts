@@ -11,7 +11,6 @@ import type { Audience } from "./audience.js";
 import { describe, targetOf } from "./describe.js";
 import { isWatch } from "./directories.js";
 import { wasDestroyed } from "./excuses.js";
-import { metChangeOfRoute } from "./failovers.js";
 import { groupBy } from "./group-by.js";
 
 interface Judged extends Audience {

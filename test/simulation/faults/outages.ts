@@ -44,12 +44,16 @@ export const longOutage: Fault = async (simulation, dice) => {
   await simulation.moment(dice);
   simulation.note(from, `The line to ${to} is dead for a long time.`);
   history.harmed.add(from).add(to);
-  if (dice.chance(0.5)) network.cut(from, to);
-  else network.blackhole(from, to, { oneWay: dice.chance(0.5) });
+  const [isCut, oneWay] = [dice.chance(0.5), dice.chance(0.5)];
+  const harm = () => (isCut ? network.cut(from, to) : network.blackhole(from, to, { oneWay }));
+  harm();
 
   await clock.sleep(simulation.stormMs - clock.now());
-  const isLeft = async () =>
-    (await depthFor(simulation, from, to)) + (await depthFor(simulation, to, from)) === 0;
+  const isLeft = async () => {
+    // The end of another fault may have healed it.
+    harm();
+    return (await depthFor(simulation, from, to)) + (await depthFor(simulation, to, from)) === 0;
+  };
   if (!(await simulation.within(PATIENCE_MS, isLeft)))
     simulation.violation("stuck", `Messages still wait for the dead line between ${from} and ${to}.`);
   simulation.note(from, `The line to ${to} heals.`);
