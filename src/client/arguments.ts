@@ -31,11 +31,16 @@ export function checkWhole(
   throw badArgument(`${what} must be a whole number from ${least} ${upTo}, not ${given}.`);
 }
 
+/** A time to wait, in milliseconds. */
+export function checkDelay(value: string | number, what: string): number {
+  return checkLifetime(value, what, 0);
+}
+
 /** A time to live, in milliseconds. */
-export function checkLifetime(value: string | number, what: string): number {
+export function checkLifetime(value: string | number, what: string, leastMs = 1): number {
   const ms = typeof value === "string" ? parseDuration(value) : value;
-  if (typeof ms === "number" && ms >= 1 && ms <= MAX_TTL_MS) return ms;
-  const bounds = `from 1ms to ${formatDuration(MAX_TTL_MS)}, such as "30s", or a number of milliseconds`;
+  if (typeof ms === "number" && ms >= leastMs && ms <= MAX_TTL_MS) return ms;
+  const bounds = `from ${leastMs}ms to ${formatDuration(MAX_TTL_MS)}, such as "30s", or a number of milliseconds`;
   throw badArgument(`${what} must be a duration ${bounds}, not ${quote(String(value))}.`);
 }
 

@@ -169,8 +169,8 @@ export class Client {
   #receive(queue: string, options: ReceiveOptions): Receiver {
     if (this.#closed) throw clientClosed();
     const name = formatAddress(parseQueueReference(checkText(queue, "A queue's name")));
-    const receiver = new Receiver(() => this.#feedOf(name, terms), options);
-    const terms = checkTerms(name, options);
+    const receiver = new Receiver(() => this.#feedOf(name, where, terms), options);
+    const [where, terms] = [checkText(options.where ?? "", "where"), checkTerms(name, options)];
     return receiver;
   }
 
@@ -182,7 +182,6 @@ export class Client {
   ): Consumer {
     const source = {
       ...kind,
-      clock: this.#nodes.clock,
       receive: (receiveOptions: ReceiveOptions) => this.#receive(queue, receiveOptions),
       stopped: () => void this.#consumers.delete(consumer),
     };
@@ -192,10 +191,11 @@ export class Client {
   }
 
   /** A loop that was left with a message in hand has the next ones too, so the next loop carries on from it. */
-  #feedOf(queue: string, terms: Terms): Feed {
+  #feedOf(queue: string, where: string, terms: Terms): Feed {
     if (this.#closed) throw clientClosed();
-    for (const feed of this.#feeds) if (feed.vacant && feed.queue === queue) return feed;
-    return this.#open(new Feed(this.#nodes, { queue, ...terms }));
+    for (const feed of this.#feeds)
+      if (feed.vacant && feed.queue === queue && feed.where === where) return feed;
+    return this.#open(new Feed(this.#nodes, { queue, where, ...terms }));
   }
 
   #open(feed: Feed): Feed {

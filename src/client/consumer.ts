@@ -1,17 +1,18 @@
-import type { Cancel, Clock } from "../model/clock.js";
 import { messageOf } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
 import { printable } from "../model/text.js";
 import { badArgument, checkOptions, checkWhole } from "./arguments.js";
-import { Message } from "./message.js";
+import type { Message } from "./message.js";
 import type { ProviderOptions, ReceiveOptions, Receiver } from "./receiver.js";
 
-/** Returning acknowledges the message. Throwing gives it back. */
+/** Returning acknowledges the message. Throwing has it retried. */
 export type Handler = (message: Message) => unknown;
 
 export interface ConsumeOptions extends ProviderOptions {
   /** How many handlers may run at once. Default 1 for `consume`, and 16 for `reply`. */
   readonly concurrency?: number;
+  /** As in `receive`. */
+  readonly where?: string;
   /** As in `receive`. Default twice `concurrency`, and at least 16. */
   readonly prefetch?: number;
   /**
@@ -21,13 +22,9 @@ export interface ConsumeOptions extends ProviderOptions {
   readonly onError?: (error: unknown, message: Message) => unknown;
 }
 
-/** Keeps a message that always fails from spinning. */
-const RETRY_PAUSE_MS = 1000;
-
 const LEAST_DEFAULT_PREFETCH = 16;
 
 interface Source {
-  readonly clock: Clock;
   /** What the application called, for errors. */
   readonly method: string;
   readonly concurrency: number;
@@ -48,21 +45,28 @@ export class Consumer {
    * other node has learned of it.
    */
   readonly ready: Promise<void>;
-  readonly #clock: Clock;
   readonly #stopping = new AbortController();
-  readonly #pausing = new Map<Message, Cancel>();
 
   constructor(source: Source, handle: Handler, options: ConsumeOptions) {
-    checkOptions(options, ["concurrency", "prefetch", "onError", "weight", "priority"], source.method);
-    const { concurrency = source.concurrency, onError = warnOnce(source.method), weight, priority } = options;
+    checkOptions(
+      options,
+      ["concurrency", "prefetch", "onError", "where", "weight", "priority"],
+      source.method,
+    );
+    const {
+      concurrency = source.concurrency,
+      onError = warnOnce(source.method),
+      where,
+      weight,
+      priority,
+    } = options;
     if (typeof handle !== "function" || typeof onError !== "function") {
       throw badArgument(`The handler of ${source.method}(), and its onError, must be functions.`);
     }
     checkWhole(concurrency, "concurrency", 1, MAX_PREFETCH);
     const prefetch =
       options.prefetch ?? Math.min(Math.max(LEAST_DEFAULT_PREFETCH, 2 * concurrency), MAX_PREFETCH);
-    const messages = source.receive({ prefetch, weight, priority, signal: this.#stopping.signal });
-    this.#clock = source.clock;
+    const messages = source.receive({ prefetch, where, weight, priority, signal: this.#stopping.signal });
     const workers = Array.from({ length: concurrency }, () => this.#work(messages, handle, onError));
     this.done = this.#finish(workers, messages).finally(() => source.stopped());
     this.ready = messages.ready();
@@ -86,11 +90,7 @@ export class Consumer {
         await handle(message);
         void message.ack();
       } catch (error) {
-        Message.setAside(message);
-        this.#pausing.set(
-          message,
-          this.#clock.after(RETRY_PAUSE_MS, () => this.#giveBack(message)),
-        );
+        void message.retry({ why: error });
         await onError(error, message);
       }
     }
@@ -98,16 +98,9 @@ export class Consumer {
 
   async #finish(workers: Promise<void>[], messages: AsyncIterator<Message>): Promise<void> {
     const results = await Promise.allSettled(workers);
-    for (const message of this.#pausing.keys()) this.#giveBack(message);
     await messages.return?.();
     const failure = results.find((result) => result.status === "rejected");
     if (failure !== undefined) throw failure.reason;
-  }
-
-  #giveBack(message: Message): void {
-    this.#pausing.get(message)?.();
-    this.#pausing.delete(message);
-    void message.retry();
   }
 }
 
@@ -117,7 +110,7 @@ function warnOnce(method: string): NonNullable<ConsumeOptions["onError"]> {
   return (error, { id }) => {
     if (warned) return;
     warned = true;
-    const fault = `The handler of ${method}() threw on ${id}, which will be retried: ${printable(messageOf(error))}`;
+    const fault = `The handler of ${method}() threw on ${id}, which will be retried if it has attempts left: ${printable(messageOf(error))}`;
     process.emitWarning(`${fault}. Pass onError to hear of every throw.`, "HopmqWarning");
   };
 }

@@ -18,7 +18,7 @@ const FINISH_MS = 10_000;
 /** How long being ready waits for other nodes to learn of a service or a name. Some of them may be away for days. */
 const LEARNING_MS = 1000;
 
-type FeedSource = ({ queue: string } & Terms) | { watch: { pattern: string; where: string } };
+type FeedSource = ({ queue: string; where?: string } & Terms) | { watch: { pattern: string; where: string } };
 
 /** Whoever takes a feed's messages. */
 export interface Reader {
@@ -38,6 +38,7 @@ export interface Reader {
 export class Feed {
   /** Undefined for a watch. */
   readonly queue: string | undefined;
+  readonly where: string;
   /** The one that it last reached. */
   node = "";
   readonly #clock: Clock;
@@ -58,6 +59,7 @@ export class Feed {
 
   constructor(nodes: Nodes, source: FeedSource) {
     this.queue = "queue" in source ? source.queue : undefined;
+    this.where = "queue" in source ? (source.where ?? "") : "";
     this.#clock = nodes.clock;
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
@@ -68,7 +70,7 @@ export class Feed {
         demand(opened !== undefined, "the first response does not confirm the consumer");
         this.node = opened.node;
         this.#claim = opened.claim;
-        this.#holdings = new Holdings(nodes.clock, this.#flushSoon);
+        this.#holdings = new Holdings(nodes.clock, Number(opened.leaseMs), this.#flushSoon);
         this.#flush();
         this.#opened.resolve();
         this.#reopened?.resolve();
@@ -144,7 +146,9 @@ export class Feed {
     if (holdings === undefined) {
       this.#end();
     } else {
-      this.#line.send({ ...holdings.nextRequest(0, 0), finish: { firstUnseen: BigInt(holdings.seen) } });
+      const requests = holdings.nextRequests(0, 0);
+      const last = { ...requests.pop(), finish: { firstUnseen: BigInt(holdings.seen) } };
+      for (const request of [...requests, last]) this.#line.send(request);
       this.#cancelDeadline = this.#clock.after(FINISH_MS, () => {
         this.#lost(new HopmqError("UNREACHABLE", "The node did not answer."), false);
       });
@@ -155,8 +159,8 @@ export class Feed {
   #flush(): void {
     if (this.#state !== "open") return;
     if (this.#reader === undefined && !this.#holdings?.held) return void this.close();
-    const request = this.#holdings?.nextRequest(this.#prefetch, this.#reader?.wanted ?? 0);
-    if (request !== undefined) this.#line.send(request);
+    for (const request of this.#holdings?.nextRequests(this.#prefetch, this.#reader?.wanted ?? 0) ?? [])
+      this.#line.send(request);
   }
 
   #lost(reason: HopmqError, final: boolean): void {

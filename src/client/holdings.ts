@@ -2,31 +2,24 @@ import type { ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
 import type { Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
-import { MAX_PREFETCH } from "../model/limits.js";
 import { Ranges } from "../model/ranges.js";
 import { MiB } from "../model/units.js";
-import { readNumber, writeRanges } from "../model/wire.js";
+import { readNumber, readRanges } from "../model/wire.js";
 import { Deferred } from "./deferred.js";
 import { Message } from "./message.js";
-import type { Settler, Verdict } from "./message.js";
+import type { Refusal, Settler } from "./message.js";
 import { openParcel } from "./read-delivery.js";
 import type { Parcel } from "./read-delivery.js";
-
-/** The verdicts that share one request, and so one promise. */
-interface Batch extends Record<Verdict, { start: number; end: number }[]> {
-  readonly done: Deferred;
-}
+import { leaseLost, Verdicts } from "./verdicts.js";
+import type { OutgoingRequest } from "./verdicts.js";
 
 /** What may be fetched ahead of the application, whatever the prefetch. Messages that it holds do not count. */
 export const WINDOW_BYTES = 32 * MiB;
 
-type Request = { credit: number; freedBytes: bigint } & Partial<
-  Record<Verdict, ReturnType<typeof writeRanges>>
->;
-
 /** The messages of one receiving stream, from credit to settlement. Their tags mean nothing on another. */
 export class Holdings implements Settler {
-  readonly #clock: Clock;
+  readonly clock: Clock;
+  readonly leaseMs: number;
   readonly #onChange: () => void;
   readonly #parcels: Parcel[] = [];
   #offset = 0;
@@ -35,17 +28,22 @@ export class Holdings implements Settler {
   #delivered = 0;
   #seen = 0;
   #settled = 0;
-  /** Held, and not counted against the prefetch. */
-  readonly #setAside = new Set<number>();
+  /** Taken back by the node, and still to be passed over or to get a verdict that comes too late. */
+  readonly #lapsed = new Ranges();
+  /** After a lapse the node sends nothing until the application is heard to be asking for more. */
+  #stall: "none" | "stalled" | "over" = "none";
+  /** How many the node knows to have been taken, and when it was last told. */
+  #reported = { seen: -1, at: -Infinity };
   #freedBytes = 0;
-  #batch: Batch | undefined;
-  readonly #unconfirmed: Deferred[] = [];
+  readonly #unsent: Verdicts[] = [];
+  readonly #unconfirmed: Verdicts[] = [];
   #confirmed = 0;
   /** What a verdict gets once the stream is gone. */
   #late: Deferred | undefined;
 
-  constructor(clock: Clock, onChange: () => void) {
-    this.#clock = clock;
+  constructor(clock: Clock, leaseMs: number, onChange: () => void) {
+    this.clock = clock;
+    this.leaseMs = leaseMs;
     this.#onChange = onChange;
   }
 
@@ -61,16 +59,17 @@ export class Holdings implements Settler {
 
   /** Settles with the latest verdict. */
   get latest(): Promise<void> | undefined {
-    return (this.#batch?.done ?? this.#unconfirmed.at(-1))?.promise;
+    return (this.#unsent.at(-1) ?? this.#unconfirmed.at(-1))?.done.promise;
   }
 
-  receive({ deliveries, settled }: ReceiveResponse): void {
+  receive({ deliveries, settled, lapsed }: ReceiveResponse): void {
+    if (lapsed.length > 0) this.#lapse(new Ranges(readRanges(lapsed)));
     const confirmed = Math.max(this.#confirmed, readNumber(settled));
     demand(confirmed - this.#confirmed <= this.#unconfirmed.length, "more was settled than was asked");
-    for (const done of this.#unconfirmed.splice(0, confirmed - this.#confirmed)) done.resolve();
+    for (const { done } of this.#unconfirmed.splice(0, confirmed - this.#confirmed)) done.resolve();
     this.#confirmed = confirmed;
     for (const delivery of deliveries) {
-      const parcel = openParcel(delivery, this.#clock);
+      const parcel = openParcel(delivery, this.clock);
       this.#delivered += parcel.header.count;
       demand(this.#delivered <= this.#granted, "more was delivered than the credit allows");
       this.#parcels.push(parcel);
@@ -78,6 +77,69 @@ export class Holdings implements Settler {
   }
 
   take(): Message | undefined {
+    if (this.#stall === "stalled") {
+      this.#stall = "over";
+      this.#onChange();
+    }
+    for (let message = this.#takeNext(); message; message = this.#takeNext()) {
+      if (this.#lapsed.size === 0 || !this.#forgetLapsed(this.#seen - 1)) return message;
+      this.#settled++;
+    }
+    return undefined;
+  }
+
+  settle(tag: number, refusal?: Refusal): Promise<void> {
+    if (this.#late) return this.#late.promise;
+    if (this.#lapsed.size > 0 && this.#forgetLapsed(tag)) return tooLate();
+    const verdicts = this.#gathering();
+    verdicts.settle(tag, refusal);
+    this.#settled++;
+    return verdicts.done.promise;
+  }
+
+  extend(tag: number, forMs: number | undefined): Promise<void> {
+    if (this.#late) return this.#late.promise;
+    if (this.#lapsed.has(tag)) return tooLate();
+    const verdicts = this.#gathering();
+    verdicts.extend(tag, forMs);
+    return verdicts.done.promise;
+  }
+
+  /** The new verdicts, and the credit that tops up to `prefetch` but brings no more than `wanted` unseen. */
+  nextRequests(prefetch: number, wanted: number): OutgoingRequest[] {
+    const credit = Math.max(0, Math.min(this.#settled + prefetch, this.#seen + wanted) - this.#granted);
+    const [now, seen, ready] = [this.clock.now(), this.#seen, this.#stall === "over"];
+    // A lease runs from when the message is taken, so that must not wait long for something else to say.
+    const mustReport = seen > this.#reported.seen && now - this.#reported.at > this.leaseMs / 10;
+    if (this.#unsent.length === 0 && credit === 0 && !this.#mustFree && !mustReport && !ready) return [];
+    const requests = this.#unsent.map(({ request }) => ({ ...request, seen: BigInt(seen) }));
+    const last = {
+      ...requests.pop(),
+      seen: BigInt(seen),
+      ready,
+      credit,
+      freedBytes: BigInt(this.#freedBytes),
+    };
+    this.#unconfirmed.push(...this.#unsent.splice(0));
+    this.#granted += credit;
+    this.#freedBytes = 0;
+    this.#reported = { seen, at: now };
+    if (ready) this.#stall = "none";
+    return [...requests, last];
+  }
+
+  /** Verdicts that were sent fail with `inDoubt`, if there is doubt. All others, now and later, with `unsent`. */
+  end(unsent: HopmqError, inDoubt: HopmqError | undefined): void {
+    this.#late = new Deferred();
+    for (const { reject } of [this.#late, ...this.#unsent.splice(0).map(({ done }) => done)]) reject(unsent);
+    this.#parcels.length = 0;
+    for (const { done } of this.#unconfirmed.splice(0)) {
+      if (inDoubt === undefined) done.resolve();
+      else done.reject(inDoubt);
+    }
+  }
+
+  #takeNext(): Message | undefined {
     const parcel = this.#parcels[0];
     if (parcel === undefined) return undefined;
     const message = new Message(parcel, this.#offset++, this, this.#seen++);
@@ -85,61 +147,47 @@ export class Holdings implements Settler {
       this.#parcels.shift();
       this.#offset = 0;
       this.#freedBytes += parcel.header.blockBytes;
-      if (this.#mustFree) this.#onChange();
     }
+    this.#onChange();
     return message;
   }
 
-  settle(tag: number, verdict: Verdict): Promise<void> {
-    if (this.#late) return this.#late.promise;
-    this.#batch ??= { acknowledge: [], retry: [], done: new Deferred() };
-    const ranges = this.#batch[verdict];
-    const last = ranges[ranges.length - 1];
-    if (last?.end === tag) last.end++;
-    else ranges.push({ start: tag, end: tag + 1 });
-    this.#settled++;
-    this.#setAside.delete(tag);
+  #gathering(): Verdicts {
+    const last = this.#unsent[this.#unsent.length - 1];
+    if (last && !last.isFull) return last;
+    const verdicts = new Verdicts();
+    this.#unsent.push(verdicts);
     this.#onChange();
-    return this.#batch.done.promise;
+    return verdicts;
   }
 
-  setAside(tag: number): void {
-    this.#setAside.add(tag);
-    this.#onChange();
-  }
-
-  /** The new verdicts, and the credit that tops up to `prefetch` but brings no more than `wanted` unseen. */
-  nextRequest(prefetch: number, wanted: number): Request | undefined {
-    const holding = Math.min(prefetch + this.#setAside.size, MAX_PREFETCH);
-    const credit = Math.max(0, Math.min(this.#settled + holding, this.#seen + wanted) - this.#granted);
-    const batch = this.#batch;
-    if (batch === undefined && credit === 0 && !this.#mustFree) return undefined;
-    const granted = { credit, freedBytes: BigInt(this.#freedBytes) };
-    this.#granted += credit;
-    this.#freedBytes = 0;
-    if (batch === undefined) return granted;
-    this.#batch = undefined;
-    this.#unconfirmed.push(batch.done);
-    return {
-      ...granted,
-      acknowledge: writeRanges(new Ranges(batch.acknowledge)),
-      retry: writeRanges(new Ranges(batch.retry)),
-    };
-  }
-
-  /** Verdicts that were sent fail with `inDoubt`, if there is doubt. All others, now and later, with `unsent`. */
-  end(unsent: HopmqError, inDoubt: HopmqError | undefined): void {
-    this.#late = this.#batch?.done ?? new Deferred();
-    this.#late.reject(unsent);
-    this.#parcels.length = 0;
-    for (const done of this.#unconfirmed.splice(0)) {
-      if (inDoubt === undefined) done.resolve();
-      else done.reject(inDoubt);
+  /** Those that the application has taken count as settled from now on, and the others when they are passed over. */
+  #lapse(tags: Ranges): void {
+    const decided = [...this.#unconfirmed, ...this.#unsent].flatMap((verdicts) => [...verdicts.lapse(tags)]);
+    for (const { start, end } of decided) tags.delete(start, end);
+    for (const { start, end } of tags) {
+      this.#lapsed.add(start, end);
+      this.#settled += Math.max(0, Math.min(end, this.#seen) - start);
     }
+    this.#stall = "stalled";
+    this.#onChange();
+  }
+
+  #forgetLapsed(tag: number): boolean {
+    const isLapsed = this.#lapsed.has(tag);
+    this.#lapsed.delete(tag);
+    return isLapsed;
   }
 
   /** Freed bytes go along with the next request, unless so many have gathered that the node may be waiting. */
   get #mustFree(): boolean {
     return this.#freedBytes >= WINDOW_BYTES / 4;
   }
+}
+
+/** Like every verdict's promise, it need not be awaited. */
+function tooLate(): Promise<void> {
+  const refused = new Deferred();
+  refused.reject(leaseLost());
+  return refused.promise;
 }

@@ -5,7 +5,7 @@ export { connect } from "./connect.js";
 export type { ConsumeOptions, Consumer, Handler } from "./consumer.js";
 export type { Sent } from "./draft.js";
 export type { SendOptions } from "./label.js";
-export type { Message } from "./message.js";
+export type { Message, RetryOptions } from "./message.js";
 export type { MessageJson } from "./read-delivery.js";
 export type { ProviderOptions, ReceiveOptions } from "./receiver.js";
 export type { Gathered, GatherOptions, RequestOptions } from "./requester.js";

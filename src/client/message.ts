@@ -1,15 +1,36 @@
-import { checkOptions } from "./arguments.js";
+import { every } from "../model/clock.js";
+import type { Cancel, Clock } from "../model/clock.js";
+import { messageOf } from "../model/errors.js";
+import { MAX_REASON_LENGTH } from "../model/limits.js";
+import { checkDelay, checkLifetime, checkOptions } from "./arguments.js";
 import { MessageView } from "./read-delivery.js";
 import type { Parcel } from "./read-delivery.js";
 
-export type Verdict = "acknowledge" | "retry";
-
-export interface Settler {
-  settle(tag: number, verdict: Verdict): Promise<void>;
-  setAside(tag: number): void;
+export interface Refusal {
+  readonly kind: "retry" | "dead-letter" | "invalid";
+  readonly why: string;
+  readonly delayMs?: number | undefined;
 }
 
-/** A message that a consumer holds. The first of `ack` and `retry` decides, and later calls change nothing. */
+export interface Settler {
+  readonly clock: Clock;
+  readonly leaseMs: number;
+  /** Without a refusal, it acknowledges. */
+  settle(tag: number, refusal?: Refusal): Promise<void>;
+  extend(tag: number, forMs: number | undefined): Promise<void>;
+}
+
+export interface RetryOptions {
+  /** How long it waits: "30s", or milliseconds. The default is the queue's back-off for this attempt. */
+  readonly delay?: string | number;
+  /** What went wrong, as text or an error. A dead letter keeps the last. */
+  readonly why?: unknown;
+}
+
+/**
+ * A message that a consumer holds. The first of `ack`, `retry`, `deadLetter` and `invalid` decides, and later calls
+ * change nothing. Each resolves when it is on the node's disk, and need not be awaited.
+ */
 export class Message extends MessageView {
   readonly #settler: Settler;
   readonly #tag: number;
@@ -21,19 +42,53 @@ export class Message extends MessageView {
     this.#tag = tag;
   }
 
-  /** Lets another message be fetched in the place of one that will be held for a while. */
-  static setAside(message: Message): void {
-    if (!message.#settled) message.#settler.setAside(message.#tag);
+  /** Extends the leases of these messages again and again, until that is cancelled. */
+  static keepAlive(messages: readonly Message[]): Cancel {
+    const [first] = messages;
+    if (!first) return () => {};
+    const { clock, leaseMs } = first.#settler;
+    return every(clock, leaseMs / 3, () => messages.forEach((message) => void message.extend()));
   }
 
-  /** Removes the message from its queue. Resolves when that is on the node's disk, and need not be awaited. */
+  /** Extends the lease to a time by the client's clock, if that is later. */
+  static keepUntil(message: Message, time: number): void {
+    const { clock, leaseMs } = message.#settler;
+    if (time - clock.now() > leaseMs) void message.extend(time - clock.now());
+  }
+
+  /** Removes the message from its queue. */
   ack(): Promise<void> {
-    return (this.#settled ??= this.#settler.settle(this.#tag, "acknowledge"));
+    return (this.#settled ??= this.#settler.settle(this.#tag));
   }
 
-  /** Gives the message back, to be delivered again. */
-  retry(options?: Record<string, never>): Promise<void> {
-    if (options !== undefined) checkOptions(options, [], "retry");
-    return (this.#settled ??= this.#settler.settle(this.#tag, "retry"));
+  /** Has it delivered again after a while. If that was its last attempt, it becomes a dead letter. */
+  retry(options: RetryOptions = {}): Promise<void> {
+    checkOptions(options, ["delay", "why"], "retry");
+    const { delay, why } = options;
+    return this.#refuse("retry", why, delay === undefined ? undefined : checkDelay(delay, "delay"));
+  }
+
+  /** Moves it to `dead-letters`, because it cannot be processed. */
+  deadLetter(why?: unknown): Promise<void> {
+    return this.#refuse("dead-letter", why);
+  }
+
+  /** Moves it to `invalid-messages`, because its content is wrong. */
+  invalid(why?: unknown): Promise<void> {
+    return this.#refuse("invalid", why);
+  }
+
+  /** Keeps it with this consumer for another lease from now, or for `duration`. Rejects with LEASE_LOST if it is too late. */
+  extend(duration?: string | number): Promise<void> {
+    const forMs = duration === undefined ? undefined : checkLifetime(duration, "The duration of extend()");
+    return this.#settled ?? this.#settler.extend(this.#tag, forMs);
+  }
+
+  #refuse(kind: Refusal["kind"], why: unknown = "", delayMs?: number): Promise<void> {
+    return (this.#settled ??= this.#settler.settle(this.#tag, {
+      kind,
+      why: messageOf(why).slice(0, MAX_REASON_LENGTH),
+      delayMs,
+    }));
   }
 }

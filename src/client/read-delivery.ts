@@ -21,8 +21,8 @@ export interface Parcel {
   readonly deadLetter: HopmqError | undefined;
   /** The one by which the header expires. */
   readonly clock: Clock;
-  /** The same moment by its wall clock. */
-  readonly expiresAtMs: number | undefined;
+  /** What to add to a time of that clock to get one of its wall clock. */
+  readonly wallOffsetMs: number;
 }
 
 /** A message as plain data. A field that is not set is left out. */
@@ -45,6 +45,7 @@ export interface MessageJson {
   orderKey?: string;
   idempotencyKey?: string;
   expiresAt?: string;
+  deliverAt?: string;
   error?: string;
   reason?: ErrorCode;
   reasonText?: string;
@@ -84,8 +85,15 @@ export function openParcel({ bundle, attempt, deadLetter }: Delivery, clock: Clo
   demand(isIntact({ header, block }), "a delivery does not match its checksum");
   const messages = decodeBlock(block);
   demand(messages.bodies.length === header.count, "a delivery does not match its count");
-  const expiresAtMs = header.expiresAt === undefined ? undefined : clock.wall() + header.expiresAt - now;
-  return { header, messages, attempt, deadLetter: deadLetter && readFailure(deadLetter), clock, expiresAtMs };
+  const wallOffsetMs = clock.wall() - now;
+  return {
+    header,
+    messages,
+    attempt,
+    deadLetter: deadLetter && readFailure(deadLetter),
+    clock,
+    wallOffsetMs,
+  };
 }
 
 /** One message of a parcel. Each field is worked out when it is asked for, since most never are. */
@@ -193,8 +201,13 @@ export class MessageView {
 
   /** When its time to live ends, if it has one. By this machine's clock. */
   get expiresAt(): Date | undefined {
-    const { expiresAtMs } = this.#parcel;
-    return expiresAtMs === undefined ? undefined : new Date(expiresAtMs);
+    return this.#dateOf(this.#parcel.header.expiresAt);
+  }
+
+  /** In a peek: when it will be delivered, if it waits for a delay or a retry. By this machine's clock. */
+  get deliverAt(): Date | undefined {
+    const { header, clock } = this.#parcel;
+    return this.#dateOf((header.dueAt ?? 0) > clock.now() ? header.dueAt : undefined);
   }
 
   /** Why the request failed, if this is a reply that says so. */
@@ -257,6 +270,7 @@ export class MessageView {
       if (this[field] !== undefined) Object.assign(json, { [field]: this[field] });
     }
     if (this.expiresAt) json.expiresAt = this.expiresAt.toISOString();
+    if (this.deliverAt) json.deliverAt = this.deliverAt.toISOString();
     if (isUtf8(body)) json.body = body.toString();
     else json.bodyBase64 = body.toString("base64");
     return json;
@@ -265,6 +279,10 @@ export class MessageView {
   /** Without this, `console.log` would show none of the fields. */
   [Symbol.for("nodejs.util.inspect.custom")](): MessageJson {
     return this.toJSON();
+  }
+
+  #dateOf(time: number | undefined): Date | undefined {
+    return time === undefined ? undefined : new Date(time + this.#parcel.wallOffsetMs);
   }
 
   get #properties(): Properties | undefined {

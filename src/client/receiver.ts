@@ -12,6 +12,8 @@ export interface ProviderOptions {
 }
 
 export interface ReceiveOptions extends ProviderOptions {
+  /** A CEL expression. Only the messages that pass it are taken, and the others stay for other consumers. */
+  readonly where?: string;
   /** How many messages may be unacknowledged at once, counting those fetched ahead. Default 100. */
   readonly prefetch?: number;
   /** Ends the loop after this many messages. No more than that are fetched. */
@@ -46,7 +48,7 @@ export class Receiver implements AsyncIterableIterator<Message, undefined>, Read
 
   /** Nothing is fetched until the first message is asked for. */
   constructor(openFeed: () => Feed, options: ReceiveOptions) {
-    checkOptions(options, ["prefetch", "limit", "signal", "weight", "priority"], "receive");
+    checkOptions(options, ["prefetch", "limit", "signal", "where", "weight", "priority"], "receive");
     const { prefetch = DEFAULT_PREFETCH, limit = Infinity, signal } = options;
     if (signal !== undefined && !(signal instanceof AbortSignal))
       throw badArgument("signal must be an AbortSignal.");

@@ -2,7 +2,7 @@ import { formatAddress, parseAddress } from "../model/address.js";
 import { messageOf, toHopmqError } from "../model/errors.js";
 import { isReplyQueue } from "../model/names.js";
 import type { Handler } from "./consumer.js";
-import type { Message } from "./message.js";
+import { Message } from "./message.js";
 import type { Producer } from "./producer.js";
 import { MessageView } from "./read-delivery.js";
 
@@ -29,6 +29,7 @@ export function responding(producer: Producer, respond: Responder): Handler {
       // Nobody is left to read it after that. A durable queue is for those who can wait.
       expiresAt: isQueue && isReplyQueue(address.queue) ? expiresAt : undefined,
     };
+    if (expiresAt !== undefined) Message.keepUntil(request, expiresAt);
     try {
       await producer.run(to, orEmpty(await respond(request)), errand);
     } catch (thrown) {

@@ -11,6 +11,7 @@ import type { Clock } from "./clock.js";
 import { demand } from "./errors.js";
 import {
   MAX_ADDRESS_LENGTH,
+  MAX_ATTEMPTS,
   MAX_BLOCK_BYTES,
   MAX_BUNDLE_MESSAGES,
   MAX_PRIORITY,
@@ -73,6 +74,9 @@ export interface Header {
   readonly keepLatest: { readonly earlierRuns: readonly string[] } | undefined;
   /** By the clock of whoever has read the header. */
   readonly expiresAt?: number | undefined;
+  /** When they may be delivered, by the same clock. */
+  readonly dueAt?: number | undefined;
+  readonly keyed?: boolean;
   readonly relay?: Relay | undefined;
   readonly pardonedIn?: string;
   readonly copies?: number;
@@ -99,9 +103,6 @@ const ITEM_FRAMING_BYTES = 20;
 
 /** How many runs back a publication can supersede. Only runs that published such a topic count. */
 export const EARLIER_RUNS = 8;
-
-/** An entry has one byte for each message's attempts. */
-export const MAX_COUNTED_ATTEMPTS = 255;
 
 /** The queue that a leg other than a fan-out leads to. */
 export function queueOf({ queue, recipients }: Destination): string {
@@ -174,6 +175,8 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     keepLatest: keepLatest && { earlierRuns },
     expiresAt: wire.ttlMs === undefined ? undefined : now + readNumber(wire.ttlMs),
     pardonedIn,
+    dueAt: wire.delayMs === undefined ? undefined : now + readNumber(wire.delayMs),
+    keyed: wire.keyed,
     relay: wire.relay && readRelay(wire.relay),
     copies: wire.copies,
   };
@@ -181,7 +184,7 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
 
 function readRelay({ run, path, attempts }: WireRelay): Relay {
   const hasPath = path.length <= MAX_PATH_LENGTH && path.every(isName);
-  demand(isToken(run) && hasPath && attempts <= MAX_COUNTED_ATTEMPTS, "a bundle's relay is malformed");
+  demand(isToken(run) && hasPath && attempts <= MAX_ATTEMPTS, "a bundle's relay is malformed");
   return { run, path, attempts };
 }
 
@@ -241,13 +244,15 @@ function readFirst(first: bigint, count: number): number {
 }
 
 export function writeHeader(header: Header, now = 0): MessageInitShape<typeof BundleHeaderSchema> {
-  const { expiresAt, relay } = header;
+  const { expiresAt, dueAt, relay } = header;
   return {
     ...header,
     ttlMs:
       expiresAt === undefined
         ? undefined
         : BigInt(Math.min(Math.max(0, Math.floor(expiresAt - now)), MAX_NUMBER)),
+    delayMs:
+      dueAt === undefined ? undefined : BigInt(Math.min(Math.max(0, Math.ceil(dueAt - now)), MAX_NUMBER)),
     relay: relay && { ...relay, path: [...relay.path] },
     firstId: BigInt(header.firstId),
     createdAtMs: BigInt(header.createdAtMs),

@@ -141,3 +141,15 @@ export const MAX_WEIGHT = 1000;
 /** Schedules on one node, and the size of each with its body. All are in memory, and are listed in one frame. */
 export const MAX_SCHEDULES = 1000;
 export const MAX_SCHEDULE_BYTES = 8 * KiB;
+
+/** Deliveries of one message that a queue may allow. An entry has one byte to count each message's. */
+export const MAX_ATTEMPTS = 255;
+
+/** Characters that are kept of a consumer's reason for refusing a message. */
+export const MAX_REASON_LENGTH = 1000;
+
+/** Order keys of one queue that may be waiting for a retry. Beyond this, other keys wait too. */
+export const MAX_RETRYING_KEYS = 10_000;
+
+/** Messages whose order keys are busy that a queue looks past, to find one whose key is not. */
+export const MAX_BLOCKED_MESSAGES = 4096;

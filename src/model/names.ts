@@ -3,6 +3,7 @@ import { MAX_NAME_LENGTH } from "./limits.js";
 import { quote } from "./text.js";
 
 export const DEAD_LETTERS = "dead-letters";
+export const INVALID_MESSAGES = "invalid-messages";
 
 /** The queues that last only as long as a client. */
 export const TEMPORARY_PREFIX = "tmp.";
@@ -54,7 +55,7 @@ export function isReservedQueue(name: string): boolean {
     name.startsWith(TRANSMIT_PREFIX) ||
     name.startsWith(TEMPORARY_PREFIX) ||
     name === DEAD_LETTERS ||
-    name === "invalid-messages"
+    name === INVALID_MESSAGES
   );
 }
 

@@ -10,7 +10,7 @@ import type { QueueContext } from "../queues/context.js";
 import type { LocalQueue } from "../queues/local-queue.js";
 import type { Queues } from "../queues/queues.js";
 import type { QueueSettings } from "../topology/topology.js";
-import { DEFAULT_QUEUE } from "../topology/topology.js";
+import { PATIENT_QUEUE } from "../topology/topology.js";
 import type { Announcer } from "./announcer.js";
 import type { Claims } from "./claims.js";
 import type { LocalBindings } from "./local-bindings.js";
@@ -34,7 +34,7 @@ export interface Tenancy {
 
 /** A client that does not keep up with its temporary queue loses the oldest, and holds nobody back. */
 const TEMPORARY_QUEUE: QueueSettings = {
-  ...DEFAULT_QUEUE,
+  ...PATIENT_QUEUE,
   maxDepth: MAX_WATCH_DEPTH,
   maxBytes: MAX_WATCH_BYTES,
   whenFull: "drop-oldest",

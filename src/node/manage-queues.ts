@@ -1,7 +1,7 @@
 import { formatAddress, parseQueueAddress, parseQueueReference } from "../model/address.js";
 import type { QueueAddress } from "../model/address.js";
 import { HopmqError } from "../model/errors.js";
-import { DEAD_LETTERS, isReservedQueue, neighbourOfQueue } from "../model/names.js";
+import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue, neighbourOfQueue } from "../model/names.js";
 import { didYouMean, plural } from "../model/text.js";
 import type { LocalQueue } from "../queues/local-queue.js";
 import type { Queue } from "../queues/queues.js";
@@ -25,7 +25,8 @@ export function findQueue(run: Run, reference: string): Queue {
 
 /** The queue that a consumer has named, which is created if need be and the node allows it. */
 export function queueToConsume(run: Run, name: string): LocalQueue {
-  if (isReservedQueue(name) && name !== DEAD_LETTERS) {
+  if (name === DEAD_LETTERS || name === INVALID_MESSAGES) return run.queues.bin(name);
+  if (isReservedQueue(name)) {
     const remedy = neighbourOfQueue(name) ? ` "hopmq queue peek ${name}" shows what waits there.` : "";
     throw new HopmqError("BAD_ADDRESS", `${name} is reserved, and cannot be received from.${remedy}`);
   }

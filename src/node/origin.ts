@@ -249,6 +249,7 @@ export class Origin {
       topics: way.topics,
       keepLatest: batch.keepLatest ? numbering.keepLatest() : undefined,
       expiresAt: submission.expiresAt,
+      keyed: messages.properties.some(({ orderKey }) => orderKey !== ""),
     };
     router.originate({ header, block }, { messages, audience });
     for (const leg of way.legs)

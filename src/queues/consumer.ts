@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import type { Bundle } from "../model/bundle.js";
+import type { Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
 import { Ranges } from "../model/ranges.js";
@@ -7,6 +8,8 @@ import type { Range } from "../model/ranges.js";
 import { partitionPoint } from "../model/sorted.js";
 import { MiB } from "../model/units.js";
 import type { Reason } from "./entry.js";
+import { Leases } from "./leases.js";
+import type { Selection } from "./selection.js";
 
 /** Consecutive messages of one bundle, for a consumer or a peek. */
 export interface Delivery {
@@ -15,13 +18,34 @@ export interface Delivery {
   readonly deadLetter: Reason | undefined;
 }
 
+/** A consumer's word on messages that it has not processed. Without `delayMs`, a retry waits as the queue says. */
+export interface Refusal {
+  readonly kind: "retry" | "dead-letter" | "invalid";
+  readonly why: string;
+  readonly delayMs?: number | undefined;
+}
+
 /** What becomes of a delivered message. One that the application never saw does not count as an attempt. */
-export type Verdict = "acknowledged" | "retry" | "unseen";
+export type Verdict = "acknowledged" | "abandoned" | "unseen" | Refusal;
 
-/** Where a consumer's messages go. Its owner calls `sent` once they are on disk and have left memory. */
-export type DeliverySink = (delivery: Delivery, sent: () => void) => void;
+/** Where a consumer's messages go. */
+export interface DeliverySink {
+  /** Its owner calls `sent` once they are on disk and have left memory. */
+  deliver(delivery: Delivery, sent: () => void): void;
+  /** These have been taken back, because their leases ran out. */
+  lapsed(tags: readonly Range[]): void;
+}
 
-interface Lease {
+/** What a client says in one request, beside its credit. messaging.proto describes each part. */
+export interface Report {
+  readonly acknowledge: readonly Range[];
+  readonly refusals: readonly (Refusal & { readonly tags: readonly Range[] })[];
+  readonly extensions: readonly { readonly tag: number; readonly forMs: number | undefined }[];
+  readonly seen: number | undefined;
+  readonly ready: boolean;
+}
+
+interface Loan {
   readonly firstTag: number;
   readonly offsets: Range;
   readonly settle: (offsets: Range, verdict: Verdict) => void;
@@ -33,25 +57,39 @@ const MAX_UNSENT_BYTES = 4 * MiB;
 
 /** One client's hold on a local queue: its credit, and the messages that it has not settled. */
 export class Consumer {
+  /** Undefined if it takes every message. */
+  readonly selection: Selection | undefined;
+  /** Whether it holds a message that may have been bringing consumers down. */
+  hasSuspect = false;
   readonly #sink: DeliverySink;
   readonly #changed: () => void;
   readonly #held = new Ranges();
+  readonly #leases: Leases;
   /** In the order of their tags. */
-  readonly #leases: Lease[] = [];
+  readonly #loans: Loan[] = [];
   #nextTag = 0;
   #credit = 0;
   #unsentBytes = 0;
   #creditBytes = Infinity;
+  #reportsSeen = false;
+  /** It has let a lease run out. Were it given more while it hangs, it would use up their attempts. */
+  #stalled = false;
 
   /** `changed` tells the queue that there may be something to deliver. */
-  constructor(sink: DeliverySink, changed: () => void) {
+  constructor(
+    sink: DeliverySink,
+    changed: () => void,
+    { clock, leaseMs, selection }: { clock: Clock; leaseMs: number; selection: Selection | undefined },
+  ) {
+    this.selection = selection;
     this.#sink = sink;
     this.#changed = changed;
+    this.#leases = new Leases(clock, leaseMs, this.#held, (tags) => this.#lapse(tags));
   }
 
   /** How many messages it can take now. */
   get room(): number {
-    return this.#unsentBytes < MAX_UNSENT_BYTES && this.#creditBytes > 0 ? this.#credit : 0;
+    return this.#unsentBytes < MAX_UNSENT_BYTES && this.#creditBytes > 0 && !this.#stalled ? this.#credit : 0;
   }
 
   /** From now on it is sent this much, and as much more as it frees. */
@@ -59,26 +97,33 @@ export class Consumer {
     this.#creditBytes = windowBytes;
   }
 
-  deliver(delivery: Delivery, offsets: Range, settle: Lease["settle"]): void {
+  deliver(delivery: Delivery, offsets: Range, settle: Loan["settle"]): void {
     const count = offsets.end - offsets.start;
     const bytes = delivery.bundle.block.length;
-    this.#leases.push({ firstTag: this.#nextTag, offsets, settle, unsettled: count });
+    this.#leases.delivering();
+    this.#loans.push({ firstTag: this.#nextTag, offsets, settle, unsettled: count });
     this.#held.add(this.#nextTag, this.#nextTag + count);
     this.#nextTag += count;
+    if (!this.#reportsSeen) this.#leases.seen(this.#nextTag);
     this.#credit -= count;
     this.#unsentBytes += bytes;
     this.#creditBytes -= bytes;
-    this.#sink(delivery, () => {
+    this.#sink.deliver(delivery, () => {
       const wasBlocked = this.#unsentBytes >= MAX_UNSENT_BYTES;
       this.#unsentBytes -= bytes;
       if (wasBlocked) this.#changed();
     });
   }
 
-  /** Tags that are settled already are passed over. */
-  settle(acknowledge: readonly Range[], retry: readonly Range[]): void {
+  /** Tags that are settled already, or have lapsed, are passed over. `grant` has to follow. */
+  hear({ acknowledge, refusals, extensions, seen, ready }: Report): void {
+    this.#reportsSeen ||= seen !== undefined;
+    if (seen !== undefined) this.#leases.seen(Math.min(seen, this.#nextTag));
+    if (ready) this.#stalled = false;
+    if (acknowledge.length + refusals.length > 0) this.#leases.progressed();
     for (const tags of acknowledge) this.#settle(tags, "acknowledged");
-    for (const tags of retry) this.#settle(tags, "retry");
+    for (const refusal of refusals) for (const tags of refusal.tags) this.#settle(tags, refusal);
+    for (const { tag, forMs } of extensions) this.#leases.extend(tag, forMs);
   }
 
   /** Lets the queue deliver `credit` more messages, and act on what has been settled. */
@@ -93,28 +138,35 @@ export class Consumer {
   /** Gives back all that it holds. Messages from `firstUnseen` on never reached the application. */
   release(firstUnseen: number): void {
     this.#credit = 0;
-    this.#settle({ start: 0, end: firstUnseen }, "retry");
+    this.#leases.stop();
+    this.selection?.end();
+    this.#settle({ start: 0, end: firstUnseen }, "abandoned");
     this.#settle({ start: firstUnseen, end: Infinity }, "unseen");
   }
 
+  #lapse(lapsed: readonly Range[]): void {
+    this.#stalled = this.#reportsSeen;
+    this.#sink.lapsed(lapsed);
+    for (const tags of lapsed) this.#settle(tags, "abandoned");
+    this.#changed();
+  }
+
   #settle(tags: Range, verdict: Verdict): void {
-    for (const { start, end } of this.#held.within(tags.start, tags.end)) {
+    for (const held of this.#held.within(tags.start, tags.end)) {
+      const { start, end } = held;
       this.#held.delete(start, end);
+      this.#leases.settled(held);
       for (let tag = start; tag < end;) {
-        const index = this.#indexOfLease(tag);
-        const lease = this.#leases[index];
-        assert(lease, "a tag has no lease");
-        const offset = lease.offsets.start + tag - lease.firstTag;
-        const count = Math.min(end - tag, lease.offsets.end - offset);
-        lease.unsettled -= count;
-        if (lease.unsettled === 0) this.#leases.splice(index, 1);
-        lease.settle({ start: offset, end: offset + count }, verdict);
+        const index = partitionPoint(this.#loans, ({ firstTag }) => firstTag <= tag) - 1;
+        const loan = this.#loans[index];
+        assert(loan, "a tag has no loan");
+        const offset = loan.offsets.start + tag - loan.firstTag;
+        const count = Math.min(end - tag, loan.offsets.end - offset);
+        loan.unsettled -= count;
+        if (loan.unsettled === 0) this.#loans.splice(index, 1);
+        loan.settle({ start: offset, end: offset + count }, verdict);
         tag += count;
       }
     }
-  }
-
-  #indexOfLease(tag: number): number {
-    return partitionPoint(this.#leases, (lease) => lease.firstTag <= tag) - 1;
   }
 }

@@ -20,11 +20,16 @@ export interface Arrival extends BlockHolder {
   /** The offsets of the bundle's messages that this entry holds. In a transmit queue, always all. */
   readonly offsets: Ranges;
   readonly deadLetter: Reason | undefined;
+  /** For each offset, how often it has been delivered from other lanes. */
+  readonly attempts?: Uint8Array;
+  /** How many of those ended with a verdict. At any later ones, a consumer went away or fell silent. */
+  readonly excused?: number;
 }
 
 /** One bundle's place in one lane. */
 export interface Entry extends Arrival {
   readonly position: number;
+  shared: boolean;
   /** For each offset, how often it has been delivered. Empty until one has. */
   attempts: Uint8Array;
 }
@@ -54,6 +59,7 @@ export function writeEntry(entry: Entry): MessageInitShape<typeof EntryRecordSch
     arrivedAtMs: BigInt(entry.arrivedAtMs),
     offsets: writeRanges(entry.offsets),
     attempts: entry.attempts,
+    excused: entry.excused,
     deadLetter: entry.deadLetter,
   };
 }
@@ -71,6 +77,7 @@ export function readEntry(key: string, value: Uint8Array | undefined): Entry | u
       deadLetter: record.deadLetter && { code: record.deadLetter.code, message: record.deadLetter.message },
       position: parseEntryKey(key).position,
       attempts: new Uint8Array(record.attempts),
+      excused: record.excused,
     }
   );
 }

@@ -189,7 +189,7 @@ export class Hold {
 /** Undefined if it is not the name of a hold's lane. */
 export function parseHeldLane(name: string): { queue: string; flow: Flow; serial: number } | undefined {
   const [, , queue, origin = "", run = "", serial] = name.split("/");
-  if (queue === undefined) return undefined;
+  if (queue === undefined || serial === undefined) return undefined;
   const { target, priority } = parseLaneName(name);
   const flow = { origin, run, node: target.node, queue, priority };
   return { queue: target.queue, flow, serial: Number(serial) };

@@ -18,12 +18,28 @@ import type { Arrival, Entry } from "./entry.js";
 /** An entry of a shared lane may have hundreds of legs, so fewer are kept in memory. */
 const MAX_SHARED_WINDOW = 64;
 
+/** The lane's record lists its positions as ranges. Beyond this many, an entry that is removed early leaves a hole. */
+export const MAX_PIECES = 64;
+
+/** How far a read goes at a time where it finds only holes. */
+const MAX_READ = 4096;
+
+/** What some lanes hold between them. Each keeps its own part up to date. */
+export interface Load {
+  depth: number;
+  bytes: number;
+  entries: number;
+}
+
 /**
  * The entries for one target at one priority, first in, first out. They are on disk, and memory holds a
  * window onto the next few. A lane has one reader, which takes entries in order and removes them in any.
  *
  * A lane knows which positions have an entry, so it reads by key and never searches: LevelDB is slow to
  * step over deleted keys. It also means that a missing entry is noticed.
+ *
+ * Taking every other entry out of a long backlog would make that list as long. Such positions stay in it as _holes_,
+ * which are only counted, until a read comes to them.
  */
 export class Lane {
   readonly name: string;
@@ -31,6 +47,8 @@ export class Lane {
   readonly priority: number;
   readonly #context: QueueContext;
   readonly #positions: Ranges;
+  readonly #load: Load | undefined;
+  #holes: number;
   #tail: number;
   #depth: number;
   #bytes: number;
@@ -41,8 +59,8 @@ export class Lane {
   #unread = 0;
   /** No entry from this position on has been in the window, or been asked for to fill it. */
   #unseen = 0;
-  /** For each read under way, the entries that have been written since it began. */
-  readonly #reads = new Set<Map<number, Entry>>();
+  /** For each read under way, the entries that have been written since it began, or have left a hole. */
+  readonly #reads = new Set<Map<number, Entry | undefined>>();
   /** Those waiting for the read under way, if there is one. */
   #reading: Set<() => void> | undefined;
 
@@ -52,6 +70,7 @@ export class Lane {
     priority: number,
     record?: LaneRecord,
     name = laneName(target, priority),
+    load?: Load,
   ) {
     this.name = name;
     this.target = { node: target.node, queue: target.queue };
@@ -63,6 +82,9 @@ export class Lane {
     this.#bytes = Number(record?.bytes ?? 0);
     this.#mortal = record?.mortal ?? false;
     this.#untouched = this.#tail;
+    this.#holes = Number(record?.holes ?? 0);
+    this.#load = load;
+    this.#addToLoad(this.#depth, this.#bytes, this.#entries);
   }
 
   /** Messages, taken or not. */
@@ -77,7 +99,7 @@ export class Lane {
 
   /** About what the lane takes up in the store. */
   get diskBytes(): number {
-    return this.#bytes + this.#positions.size * BUNDLE_OVERHEAD_BYTES;
+    return this.#bytes + this.#entries * BUNDLE_OVERHEAD_BYTES;
   }
 
   /** The position that the next entry will get. */
@@ -114,6 +136,7 @@ export class Lane {
     return this.target.queue === FAN_OUT;
   }
 
+  /** It may also say so of one that has left a hole, which no reader had seen. */
   holds({ position }: Pick<Entry, "position">): boolean {
     return this.#positions.has(position);
   }
@@ -125,7 +148,8 @@ export class Lane {
 
   append(arrival: Arrival): Entry {
     const { relay, count, expiresAt } = arrival.header;
-    const attempts = relay?.attempts ? new Uint8Array(count).fill(relay.attempts) : NO_ATTEMPTS;
+    const attempts =
+      arrival.attempts ?? (relay?.attempts ? new Uint8Array(count).fill(relay.attempts) : NO_ATTEMPTS);
     const entry: Entry = { ...arrival, position: this.#tail++, attempts };
     this.#mortal ||= expiresAt !== undefined;
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
@@ -163,13 +187,6 @@ export class Lane {
     this.#abandonRead();
   }
 
-  /** Puts a changed copy in the place of an entry. */
-  replace(entry: Entry): void {
-    const index = this.#indexInWindow(entry);
-    if (index >= 0) this.#window[index] = entry;
-    this.update(entry);
-  }
-
   /**
    * Moves an entry up into free positions, as far as `floor`, if the reader has never seen it. The lane's record
    * would otherwise grow with each gap that is left in the middle of a backlog. Returns the entry if it has moved.
@@ -190,8 +207,10 @@ export class Lane {
     this.#windowResized();
   }
 
-  /** Saves a change that the reader made to an entry. */
+  /** Saves a change to an entry, or puts a changed copy in its place. */
   update(entry: Entry): void {
+    const index = this.#indexInWindow(entry);
+    if (index >= 0) this.#window[index] = entry;
     for (const written of this.#reads) written.set(entry.position, entry);
     this.#context.committer.put(entryKey(this.name, entry.position), EntryRecordSchema, () =>
       writeEntry(entry),
@@ -221,7 +240,7 @@ export class Lane {
       this.#windowResized();
     }
     if (entry.header.keepLatest) this.#context.latest.removed(this, entry);
-    this.#positions.delete(entry.position);
+    this.#vacate(entry.position);
     if (this.#positions.size === 0) this.#countLanes(-1);
     this.#context.committer.delete(entryKey(this.name, entry.position));
     this.#resize(entry, entry.offsets.size, 0);
@@ -229,7 +248,15 @@ export class Lane {
 
   /** Reads up to `count` entries from a position on, taken or not, and changes nothing. */
   look(from: number, count: number, then: (entries: Entry[]) => void): void {
-    this.read(this.#positionsFrom(from, count), then);
+    const readOn = (start: number, most: number): void => {
+      const positions = this.#positionsFrom(start, most);
+      this.read(positions, (entries) => {
+        const next = this.#positions.firstFrom((positions.at(-1) ?? Infinity) + 1);
+        if (entries.length > 0 || next === undefined) then(entries.slice(0, count));
+        else readOn(next, Math.min(2 * most, MAX_READ));
+      });
+    };
+    readOn(from, count);
   }
 
   /**
@@ -242,7 +269,9 @@ export class Lane {
     const tail = this.#tail;
     this.#read(positions, (entries, written) => {
       if (last !== undefined) return then(entries, last + 1);
-      const appended = [...written.values()].filter((entry) => entry.position >= tail && this.holds(entry));
+      const appended = [...written.values()].flatMap((entry) =>
+        entry && entry.position >= tail && this.holds(entry) ? entry : [],
+      );
       then([...entries, ...appended], this.#tail);
     });
   }
@@ -252,9 +281,12 @@ export class Lane {
     this.#read(positions, (entries) => then(entries));
   }
 
-  #read(positions: readonly number[], then: (entries: Entry[], written: Map<number, Entry>) => void): void {
+  #read(
+    positions: readonly number[],
+    then: (entries: Entry[], written: Map<number, Entry | undefined>) => void,
+  ): void {
     const keys = positions.map((position) => entryKey(this.name, position));
-    const written = new Map<number, Entry>();
+    const written = new Map<number, Entry | undefined>();
     this.#reads.add(written);
     this.#context.committer.read(keys, (values) => {
       this.#reads.delete(written);
@@ -262,6 +294,10 @@ export class Lane {
       for (const [index, key] of keys.entries()) {
         const position = positions[index] ?? -1;
         if (!this.#positions.has(position)) continue;
+        if (this.#holes > 0 && !(written.has(position) ? written.get(position) : values[index])) {
+          this.#fillHole(position);
+          continue;
+        }
         const entry = written.get(position) ?? readEntry(key, values[index]);
         // Without the entry there is no telling what the lane holds. The run ends, and the next one counts afresh.
         if (!entry) throw new HopmqError("STORE_DAMAGED", `The record ${key} is damaged or missing.`);
@@ -269,6 +305,43 @@ export class Lane {
       }
       then(entries, written);
     });
+  }
+
+  get #entries(): number {
+    return this.#positions.size - this.#holes;
+  }
+
+  #isInside(position: number): boolean {
+    return this.#positions.has(position - 1) && this.#positions.has(position + 1);
+  }
+
+  /** A shared lane closes its gaps with `moveUp`, which needs them to be free. */
+  #vacate(position: number): void {
+    const isEarly = position >= this.#unseen && !this.isShared;
+    if (isEarly && this.#positions.pieces >= MAX_PIECES && this.#isInside(position)) {
+      this.#holes++;
+      for (const written of this.#reads) written.set(position, undefined);
+    } else {
+      this.#positions.delete(position);
+    }
+    if (this.#entries > 0) return;
+    this.#positions.take(Infinity);
+    this.#holes = 0;
+  }
+
+  /** One that the reader has come to always goes, or it would be left behind for good. */
+  #fillHole(position: number): void {
+    if (position >= this.#unseen && this.#isInside(position)) return;
+    this.#positions.delete(position);
+    this.#holes--;
+    this.#save();
+  }
+
+  #addToLoad(depth: number, bytes: number, entries: number): void {
+    if (!this.#load) return;
+    this.#load.depth += depth;
+    this.#load.bytes += bytes;
+    this.#load.entries += entries;
   }
 
   #positionsFrom(from: number, count: number): number[] {
@@ -321,8 +394,14 @@ export class Lane {
   }
 
   #resize({ header }: Entry, before: number, after: number): void {
+    const bytes = bytesOf(header, after) - bytesOf(header, before);
     this.#depth += after - before;
-    this.#bytes += bytesOf(header, after) - bytesOf(header, before);
+    this.#bytes += bytes;
+    this.#addToLoad(after - before, bytes, Math.sign(after) - Math.sign(before));
+    this.#save();
+  }
+
+  #save(): void {
     const key = PREFIX.lane + this.name;
     if (this.#positions.size === 0) return this.#context.committer.delete(key);
     this.#context.committer.put(key, LaneRecordSchema, () => ({
@@ -330,6 +409,7 @@ export class Lane {
       depth: BigInt(this.#depth),
       bytes: BigInt(this.#bytes),
       mortal: this.#mortal,
+      holes: BigInt(this.#holes),
     }));
   }
 }

@@ -1,23 +1,30 @@
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
-import { formatTarget, hasExpired, MAX_COUNTED_ATTEMPTS } from "../model/bundle.js";
+import { formatTarget, hasExpired } from "../model/bundle.js";
 import type { Bundle, Target } from "../model/bundle.js";
-import type { Removal } from "../model/flow.js";
-import { FAN_OUT } from "../model/names.js";
+import type { Expression } from "../model/expression.js";
+import { laneName } from "../model/flow.js";
+import { MAX_PRIORITY } from "../model/limits.js";
+import { FAN_OUT, isReservedQueue } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
-import { plural } from "../model/text.js";
-import { DAMAGED } from "../store/block-cache.js";
+import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
 import type { QueueSettings } from "../topology/topology.js";
 import { Consumer } from "./consumer.js";
-import type { DeliverySink, Verdict } from "./consumer.js";
+import type { DeliverySink } from "./consumer.js";
 import type { QueueContext } from "./context.js";
-import { bytesOf, describeMessages } from "./entry.js";
+import { Dealer } from "./dealer.js";
+import { bytesOf } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
+import { Fates } from "./fates.js";
+import type { FatesParts } from "./fates.js";
 import type { Hold } from "./hold.js";
-import { Lane } from "./lane.js";
-import { pace } from "./pace.js";
+import type { Lane } from "./lane.js";
+import { Selection } from "./selection.js";
+import { endOfEqualAttempts, READING } from "./shelf.js";
+import type { OpenEntry, Shelf } from "./shelf.js";
+import { Shelves } from "./shelves.js";
+import { sift } from "./sift.js";
+import type { Visit } from "./sift.js";
 import { Tally } from "./tally.js";
-import { WaitingMessages } from "./waiting-messages.js";
-import type { OpenEntry } from "./waiting-messages.js";
 
 /** Messages that are waiting, and that may be taken out in the tick in which they were looked at. */
 export interface Foremost {
@@ -36,7 +43,7 @@ export interface Steward {
   changed(queue: LocalQueue): void;
 }
 
-/** A queue that consumers read: a lane for each priority in use, and the consumers that compete for them. */
+/** A queue that consumers read. It puts together where its messages are, who gets them, and its limits. */
 export class LocalQueue {
   readonly kind = "local";
   readonly target: Target;
@@ -44,38 +51,60 @@ export class LocalQueue {
   readonly name: string;
   readonly settings: QueueSettings;
   readonly tally: Tally;
+  readonly shelves: Shelves;
+  readonly fates: Fates;
+  readonly dealer: Dealer;
   /** By flow, what strict order holds back. It is no part of `depth`, `bytes` or `lanes`, so fills no limit. */
   readonly holds = new Map<string, Hold>();
   steward: Steward | undefined;
   readonly #context: QueueContext;
-  /** Highest priority first. */
-  #levels: WaitingMessages[] = [];
-  /** The next to be served comes first. */
-  readonly #consumers = new Set<Consumer>();
-  #leased = 0;
-  #leasedBytes = 0;
-  /** Whether the disk had a limit for lanes when the holds were last looked at. */
+  /** Whether the disk had a limit for lanes when they were last looked at. */
   #rationed = false;
-  readonly #setAside: { level: WaitingMessages; open: OpenEntry; offsets: Range }[] = [];
+  readonly #setAside: { open: OpenEntry; offsets: Range }[] = [];
 
-  constructor(context: QueueContext, queue: string, settings: QueueSettings, record?: QueueRecord) {
-    this.target = { node: context.node, queue };
-    this.name = formatTarget(this.target);
+  constructor(
+    context: QueueContext,
+    queue: string,
+    settings: QueueSettings,
+    bin: FatesParts["bin"],
+    record?: QueueRecord,
+  ) {
+    const target = { node: context.node, queue };
+    const name = formatTarget(target);
+    const tally = new Tally(context.committer, queue, record);
+    const shelves = new Shelves(context, target, {
+      shelved: (level, entry) => this.#shelved(level, entry),
+      advance: this.advance,
+    });
+    const fates = new Fates({ context, target, name, settings, tally, shelves, bin });
+    this.target = target;
+    this.name = name;
     this.settings = settings;
-    this.tally = new Tally(context.committer, queue, record);
+    this.tally = tally;
+    this.shelves = shelves;
+    this.fates = fates;
+    this.dealer = new Dealer({
+      context,
+      settings,
+      shelves,
+      fates,
+      heedsKeys: !isReservedQueue(queue),
+      wake: this.advance,
+    });
     this.#context = context;
   }
 
+  /** Those whose messages wait for nothing but a consumer. */
   get lanes(): Lane[] {
-    return this.#levels.map((level) => level.lane);
+    return this.shelves.levels.map(({ lane }) => lane);
   }
 
   get depth(): number {
-    return this.#levels.reduce((sum, { lane }) => sum + lane.depth, 0);
+    return this.shelves.total("depth");
   }
 
   get bytes(): number {
-    return this.#levels.reduce((sum, { lane }) => sum + lane.bytes, 0);
+    return this.shelves.total("bytes");
   }
 
   /** Messages that are held back. */
@@ -85,85 +114,84 @@ export class LocalQueue {
 
   /** Messages that consumers hold. */
   get inFlight(): number {
-    return this.#leased;
+    return this.dealer.lent.depth;
   }
 
   get consumers(): number {
-    return this.#consumers.size;
+    return this.dealer.consumers.size;
   }
 
-  /** Messages that the next consumer could be given. */
+  /** Messages that `foremost` could give. */
   get waiting(): number {
-    return this.depth - this.#leased;
+    return this.dealer.waiting;
   }
 
   /** Takes over a lane that an earlier run left. */
-  restore(priority: number, record: LaneRecord): void {
-    this.#addLevel(new Lane(this.#context, this.target, priority, record));
+  restore(lane: string, record: LaneRecord): void {
+    this.shelves.restore(lane, record);
   }
 
+  /** With a `dueAt` that is still to come, the messages wait in the timetable until then. */
   append(arrival: Arrival): void {
-    const { priority } = arrival.header;
-    const level =
-      this.#levels.find(({ lane }) => lane.priority === priority) ??
-      this.#addLevel(new Lane(this.#context, this.target, priority));
-    const entry = level.lane.append(arrival);
-    if (entry.header.expiresAt !== undefined) this.#watchExpiry(level);
-    if (entry.header.keepLatest) this.#context.latest.added(this, level.lane, entry);
+    this.shelves.append(arrival);
     this.advance();
   }
 
   /** Removes those of an entry's messages that no consumer holds. Returns whether any is left. */
   supersede(lane: Lane, older: Entry): boolean {
-    const open = this.#levels.find((level) => level.lane === lane)?.withdraw(older);
+    const open = this.shelves.levels.find((level) => level.lane === lane)?.open(older);
     if (!open) return true;
-    this.tally.removed("superseded", open.waiting.size);
-    for (const offsets of open.waiting.take(Infinity)) lane.removeMessages(open.entry, offsets);
+    const isLeft = open.waiting.size < open.entry.offsets.size;
+    this.fates.discard(open, "superseded");
+    open.shelf.close(open);
     this.advance();
-    return lane.holds(older);
+    return isLeft;
   }
 
-  attach(sink: DeliverySink): Consumer {
-    const consumer = new Consumer(sink, this.advance);
-    this.#consumers.add(consumer);
+  /** With a `filter`, the consumer gets only the messages that pass it. */
+  attach(sink: DeliverySink, filter?: Expression): Consumer {
+    const { clock } = this.#context;
+    const selection = filter && new Selection(filter, clock);
+    const consumer = new Consumer(sink, this.advance, { clock, leaseMs: this.settings.leaseMs, selection });
+    this.dealer.consumers.add(consumer);
     this.#restoreSetAside(() => true);
     return consumer;
   }
 
-  /** The messages that would be delivered next. If there are some and this is undefined, ask again from `wake`. */
-  foremost(wake: () => void): Foremost | undefined {
-    const next = this.#next(wake);
-    if (!next) return undefined;
-    const { level, open, block } = next;
-    const offsets = level.front(open, Infinity);
-    const take = (): void => void level.take(open, Infinity);
-    return {
-      bundle: level.excerpt(open, block, offsets),
-      attempts: open.entry.attempts[offsets.start] ?? 0,
-      remove: () => {
-        take();
-        open.lane.removeMessages(open.entry, offsets);
-        this.advance();
-      },
-      setAside: () => {
-        take();
-        this.#countLeased(open, offsets, +1);
-        this.#setAside.push({ level, open, offsets });
-      },
-    };
-  }
-
   /** What the consumer holds is delivered again. Messages from the tag `firstUnseen` on never reached it. */
   detach(consumer: Consumer, firstUnseen = Infinity): void {
-    this.#consumers.delete(consumer);
+    this.dealer.consumers.delete(consumer);
     consumer.release(firstUnseen);
     this.advance();
   }
 
+  /** The oldest waiting messages, whatever their keys. If there are some and this is undefined, ask again from `wake`. */
+  foremost(wake: () => void): Foremost | undefined {
+    const { shelves, fates, dealer } = this;
+    for (const shelf of [...shelves.keys.shelves, ...shelves.levels]) {
+      for (let open = shelf.oldest(wake); open; open = shelf.oldest(wake)) {
+        if (open === READING) return undefined;
+        const block = fates.expire(open) ? undefined : dealer.blockOf(open, wake);
+        const range = open.waiting.rangeFrom(0);
+        if (range)
+          return (
+            block &&
+            this.#offer(open, block, { start: range.start, end: endOfEqualAttempts(open.entry, range) })
+          );
+      }
+    }
+    return undefined;
+  }
+
+  /** Visits every entry that has waiting messages, due or not. `fates` has what can be done with them. */
+  sift(visit: Visit, isDone?: () => boolean): Promise<void> {
+    this.#restoreSetAside(() => true);
+    const visitAndAdvance: Visit = (open, wake) => visit(open, wake) && (this.advance(), true);
+    return sift(this.#context.committer, this.shelves.all, visitAndAdvance, isDone);
+  }
+
   /** Removes the messages that are waiting or held back now, and says how many that was. */
   async purge(): Promise<number> {
-    this.#restoreSetAside(() => true);
-    const ends = new Map(this.#levels.map((level) => [level, level.lane.tail]));
     let purged = 0;
     const holds = Array.from(this.holds.values(), (hold) =>
       hold.purge((count) => {
@@ -172,19 +200,9 @@ export class LocalQueue {
         this.advance();
       }),
     );
-    await pace(this.#context.committer, (wake) => {
-      for (const [level, end] of ends) {
-        const open = level.oldest(wake);
-        if (!open && !level.isEmpty) return "waiting";
-        if (!open || open.entry.position >= end) {
-          ends.delete(level);
-          continue;
-        }
-        purged += this.#discard(level, open, Infinity, "purged");
-        this.advance();
-        return "more";
-      }
-      return "done";
+    await this.sift((open) => {
+      purged += this.fates.discard(open, "purged");
+      return true;
     });
     await Promise.all(holds);
     return purged;
@@ -192,162 +210,113 @@ export class LocalQueue {
 
   /** Does whatever has become possible or necessary: delivering, dropping, pausing. */
   readonly advance = (): void => {
-    if (this.steward?.mayDeliver(this) !== false) this.#dispatch();
+    if (this.steward?.mayDeliver(this) !== false) this.dealer.deal();
     if (this.settings.whenFull === "drop-oldest") this.#dropExcess();
     this.#reviewPauses();
-    this.#levels = this.#levels.filter(({ lane }) => lane.depth > 0);
     this.steward?.changed(this);
   };
 
-  #addLevel(lane: Lane): WaitingMessages {
-    const level = new WaitingMessages(lane);
-    this.#levels = [...this.#levels, level].sort((a, b) => b.lane.priority - a.lane.priority);
-    if (lane.mortal) this.#watchExpiry(level);
-    return level;
+  #offer(open: OpenEntry, block: Uint8Array, offsets: Range): Foremost {
+    return {
+      bundle: this.dealer.excerpt(open, block, offsets),
+      attempts: open.entry.attempts[offsets.start] ?? 0,
+      remove: () => {
+        open.shelf.take(open, offsets);
+        open.shelf.remove(open, offsets);
+        this.advance();
+      },
+      setAside: () => {
+        this.dealer.lend(open, offsets);
+        this.#setAside.push({ open, offsets });
+      },
+    };
   }
 
-  #watchExpiry(level: WaitingMessages): void {
+  #shelved(level: Shelf, entry: Entry | undefined): void {
+    if (entry ? entry.header.expiresAt !== undefined : level.lane.mortal) this.#watchExpiry(level);
+    if (entry?.header.keepLatest) this.#context.latest.added(this, level.lane, entry);
+  }
+
+  #watchExpiry(level: Shelf): void {
     const { clock, expiry } = this.#context;
     const sweep = (): number | undefined => {
       this.#restoreSetAside(({ header }) => hasExpired(header, clock));
       let open = level.oldest(sweep);
-      for (; open && hasExpired(open.entry.header, clock); open = level.oldest(sweep))
-        this.#discard(level, open, Infinity, "expired");
+      while (open && open !== READING && this.fates.expire(open)) open = level.oldest(sweep);
       this.advance();
-      return open && (open.entry.header.expiresAt ?? Infinity);
+      return open && open !== READING ? (open.entry.header.expiresAt ?? Infinity) : undefined;
     };
     expiry.watch(level.lane, sweep);
   }
 
   #restoreSetAside(isDue: (entry: Entry) => boolean): void {
     for (const aside of this.#setAside.splice(0)) {
-      if (isDue(aside.open.entry)) this.#settle(aside.level, aside.open, aside.offsets, "retry");
+      if (isDue(aside.open.entry)) this.dealer.putBack(aside.open, aside.offsets);
       else this.#setAside.push(aside);
     }
   }
 
-  /** The entry to deliver from, past any that have expired or are damaged. */
-  #next(wake: () => void): { level: WaitingMessages; open: OpenEntry; block: Uint8Array } | undefined {
-    const { blocks, clock, damage } = this.#context;
-    for (;;) {
-      const level = this.#levels.find(({ isEmpty }) => !isEmpty);
-      const open = level?.oldest(wake);
-      if (!level || !open) return undefined;
-      if (hasExpired(open.entry.header, clock)) {
-        this.#discard(level, open, Infinity, "expired");
-        continue;
-      }
-      const block = blocks.cache.get(open.entry, open.lane.upcoming, wake);
-      if (block !== DAMAGED) return block && { level, open, block };
-      const lost = plural(this.#discard(level, open, Infinity, "lost"), "message");
-      damage.report(
-        `The block of ${describeMessages(open.entry.header)} is damaged: ${this.name} has lost ${lost}.`,
-      );
-    }
-  }
-
-  #dispatch(): void {
-    const ready = this.waiting > 0 ? [...this.#consumers].filter((consumer) => consumer.room > 0) : [];
-    const fairShare = Math.ceil(this.waiting / ready.length);
-    for (const consumer of ready) {
-      if (!this.#serve(consumer, fairShare)) return;
-    }
-    // What those with little room could not take is shared among the others.
-    if (ready.length > 1) this.#dispatch();
-  }
-
-  /** False if there is nothing more to deliver for now. */
-  #serve(consumer: Consumer, most: number): boolean {
-    for (let left = most; left > 0 && consumer.room > 0;) {
-      const next = this.#next(this.advance);
-      if (!next) return false;
-      const { level, open, block } = next;
-      const offsets = level.take(open, Math.min(left, consumer.room));
-      left -= offsets.end - offsets.start;
-      // The attempt goes to disk before the delivery leaves, so a repeat is marked even after a crash.
-      const attempt = this.#countAttempt(open, offsets, +1);
-      this.#countLeased(open, offsets, +1);
-      const delivery = {
-        bundle: level.excerpt(open, block, offsets),
-        attempt,
-        deadLetter: open.entry.deadLetter,
-      };
-      consumer.deliver(delivery, offsets, (settled, verdict) => this.#settle(level, open, settled, verdict));
-      this.#consumers.delete(consumer);
-      this.#consumers.add(consumer);
-    }
-    return true;
-  }
-
-  #settle(level: WaitingMessages, open: OpenEntry, offsets: Range, verdict: Verdict): void {
-    this.#countLeased(open, offsets, -1);
-    if (verdict === "acknowledged") return open.lane.removeMessages(open.entry, offsets);
-    if (verdict === "unseen") this.#countAttempt(open, offsets, -1);
-    level.putBack(open, offsets);
-  }
-
-  #countAttempt({ lane, entry }: OpenEntry, { start, end }: Range, by: number): number {
-    if (entry.attempts.length === 0) entry.attempts = new Uint8Array(entry.header.count);
-    const attempt = Math.min(MAX_COUNTED_ATTEMPTS, (entry.attempts[start] ?? 0) + by);
-    entry.attempts.fill(attempt, start, end);
-    lane.update(entry);
-    return attempt;
-  }
-
-  #countLeased({ entry }: OpenEntry, { start, end }: Range, sign: number): void {
-    this.#leased += sign * (end - start);
-    const bytes = (entry.header.bodyBytes * (end - start)) / entry.header.count;
-    this.#leasedBytes = this.#leased === 0 ? 0 : this.#leasedBytes + sign * bytes;
-  }
-
-  /** Drops from the lowest priority first. Messages that consumers hold do not count, and the last one stays. */
+  /**
+   * Drops from the lowest priority first, and last what waits for a time. Messages that consumers hold do not count,
+   * and the last one stays.
+   */
   #dropExcess(): void {
     const { maxDepth, maxBytes } = this.settings;
+    const { shelves, dealer } = this;
     for (;;) {
-      const excessBytes = this.bytes - Math.ceil(this.#leasedBytes) - maxBytes;
-      const excess = this.waiting - maxDepth;
-      if ((excess <= 0 && excessBytes <= 0) || this.waiting <= 1) return;
-      const level = this.#levels.findLast(({ isEmpty }) => !isEmpty);
-      const open = level?.oldest(this.advance);
-      if (!level || !open) return;
-      const count = Math.max(excess, Math.floor(excessBytes / Math.max(1, bytesOf(open.entry.header, 1))), 1);
-      this.#discard(level, open, Math.min(count, this.waiting - 1), "dropped");
+      const spare = this.depth - this.inFlight;
+      const excessBytes = this.bytes - Math.ceil(dealer.lent.bytes) - maxBytes;
+      if ((spare <= maxDepth && excessBytes <= 0) || spare <= 1) return;
+      const open = this.#oldestOn(shelves.levels.toReversed()) ?? this.#oldestOn(shelves.all);
+      if (!open || open === READING) return;
+      const count = Math.max(
+        spare - maxDepth,
+        Math.floor(excessBytes / Math.max(1, bytesOf(open.entry.header, 1))),
+        1,
+      );
+      this.fates.discard(open, "dropped", Math.min(count, spare - 1));
     }
   }
 
-  /** Removes up to `most` of the oldest entry's waiting messages, and says how many that was. */
-  #discard(level: WaitingMessages, open: OpenEntry, most: number, reason: Removal): number {
-    let count = 0;
-    while (count < most && open.waiting.size > 0) {
-      const offsets = level.take(open, most - count);
-      open.lane.removeMessages(open.entry, offsets);
-      count += offsets.end - offsets.start;
+  #oldestOn(shelves: readonly Shelf[]): ReturnType<Shelf["oldest"]> {
+    for (const shelf of shelves) {
+      const open = shelf.oldest(this.advance);
+      if (open) return open;
     }
-    this.tally.removed(reason, count);
-    return count;
+    return undefined;
   }
 
   #reviewPauses(): void {
-    const { pauses, node } = this.#context;
+    const { pauses } = this.#context;
     const { maxDepth, maxBytes, whenFull } = this.settings;
     const full =
       whenFull === "hold" &&
       (pauses.isOver(this.name, this.depth, maxDepth) || pauses.isOver(this.name, this.bytes, maxBytes));
-    const short = this.#reviewHolds();
+    const short = this.#reviewDisk();
     pauses.set(this.name, full ? `${this.name} is full` : short);
-    for (const { lane } of this.#levels) {
-      const reason = pauses.diskReason(lane, node);
-      pauses.set(lane.name, reason);
-      pauses.setFanOut(lane, [node], reason);
-    }
   }
 
-  /** What is held back does take disk. Returns why that calls for a pause of this queue, if it does. */
-  #reviewHolds(): string | undefined {
+  /** Pauses the lanes that take too much disk. Returns why the whole queue has to be paused, if it has. */
+  #reviewDisk(): string | undefined {
     const { pauses, node } = this.#context;
     if (!this.#rationed && pauses.laneLimitBytes === Infinity) return undefined;
     this.#rationed = pauses.laneLimitBytes < Infinity;
-    let short: string | undefined;
+    const { levels, timetable, keys } = this.shelves;
+    for (let priority = 0; priority <= MAX_PRIORITY; priority++) {
+      const diskBytes = levels.reduce(
+        (sum, { lane }) => sum + (lane.priority === priority ? lane.diskBytes : 0),
+        0,
+      );
+      const lane = { name: laneName(this.target, priority), priority, diskBytes };
+      const reason = diskBytes > 0 ? pauses.diskReason(lane, node) : undefined;
+      pauses.set(lane.name, reason);
+      pauses.setFanOut(lane, [node], reason);
+    }
+    const diskBytes = [timetable, keys].reduce(
+      (sum, { load }) => sum + load.bytes + load.entries * BUNDLE_OVERHEAD_BYTES,
+      0,
+    );
+    let short = diskBytes > 0 ? pauses.diskReason({ name: this.name, diskBytes }, node) : undefined;
     for (const hold of this.holds.values()) {
       const { queue, priority } = hold.flow;
       const reason = pauses.diskReason(hold, node);

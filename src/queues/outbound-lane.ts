@@ -112,7 +112,7 @@ export class OutboundLane implements Superseding {
       return floor;
     }
     const narrowed = { ...entry, header: { ...entry.header, legs } };
-    if (legs.length < entry.header.legs.length) this.lane.replace(narrowed);
+    if (legs.length < entry.header.legs.length) this.lane.update(narrowed);
     const moved = entry.position < this.#committed && this.lane.moveUp(narrowed, floor);
     if (moved && moved.header.keepLatest) this.#context.latest.added(this, this.lane, moved);
     return (moved || entry).position + 1;
@@ -126,7 +126,7 @@ export class OutboundLane implements Superseding {
     if (superseded.length === 0) return true;
     this.#void(older.header, superseded, "superseded");
     if (left.size > 0) {
-      lane.replace({ ...older, header: { ...older.header, legs: [...left] } });
+      lane.update({ ...older, header: { ...older.header, legs: [...left] } });
       return true;
     }
     lane.remove(older);

@@ -9,7 +9,7 @@ import type { Delivery } from "./consumer.js";
 import { describeMessages } from "./entry.js";
 import type { Entry } from "./entry.js";
 import type { Lane } from "./lane.js";
-import { endOfEqualAttempts } from "./waiting-messages.js";
+import { endOfEqualAttempts } from "./shelf.js";
 
 /** The place of the next message to show. */
 export interface Cursor {
@@ -100,7 +100,10 @@ async function readBlock(committer: Committer, lane: Lane, entry: Entry): Promis
     committer.read([blockKey(entry.block)], resolve),
   );
   if (block && isIntact({ header: entry.header, block })) return block;
-  if (!lane.holds(entry)) return undefined;
+  const isGone = await new Promise((resolve) =>
+    lane.read([entry.position], ({ length }) => resolve(length === 0)),
+  );
+  if (isGone) return undefined;
   throw new HopmqError(
     "STORE_DAMAGED",
     `The block of ${describeMessages(entry.header)} is damaged. The queue passes over it when its turn comes.`,

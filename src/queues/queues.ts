@@ -7,16 +7,19 @@ import { MAX_QUEUES } from "../model/limits.js";
 import {
   DEAD_LETTERS,
   FAN_OUT,
+  INVALID_MESSAGES,
   isBoundAddress,
+  isReservedQueue,
   neighbourOfQueue,
   NO_NEIGHBOUR,
   transmitQueueName,
 } from "../model/names.js";
 import { withCommas } from "../model/text.js";
 import type { Plan } from "../routing/plan.js";
-import { DEFAULT_QUEUE } from "../topology/topology.js";
+import { DEFAULT_QUEUE, PATIENT_QUEUE } from "../topology/topology.js";
 import type { QueueSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
+import type { Bin } from "./fates.js";
 import { parseHeldLane } from "./hold.js";
 import { Homes } from "./homes.js";
 import { Lane } from "./lane.js";
@@ -81,7 +84,7 @@ export class Queues implements Iterable<Queue> {
       const onward = target.queue === FAN_OUT ? this.transmit(target.node) : this.towards(target.node);
       // The lanes of a hold are for StrictOrder to take over, which needs their queue.
       if (parseHeldLane(name)) this.#restored(target.queue);
-      else if (target.node === plan.node) this.#restored(target.queue).restore(priority, record);
+      else if (target.node === plan.node) this.#restored(target.queue).restore(name, record);
       else if (onward) onward.restore(target, priority, record);
       else this.stranded.push(new Lane(context, target, priority, record));
     }
@@ -96,6 +99,13 @@ export class Queues implements Iterable<Queue> {
 
   local(name: string): LocalQueue | undefined {
     return this.#local.get(name);
+  }
+
+  /** Unlike any other queue, these can always be had. `invalid-messages` is created with its first. */
+  bin(name: Bin): LocalQueue {
+    const queue = this.#restored(name);
+    if (name === INVALID_MESSAGES && queue.depth === 0) queue.tally.save();
+    return queue;
   }
 
   transmit(neighbour: string): TransmitQueue | undefined {
@@ -165,9 +175,19 @@ export class Queues implements Iterable<Queue> {
     yield* this.#transmit.values();
   }
 
-  #add(name: string, record?: QueueRecord, undeclared = DEFAULT_QUEUE): LocalQueue {
+  #add(
+    name: string,
+    record?: QueueRecord,
+    undeclared = isReservedQueue(name) ? PATIENT_QUEUE : DEFAULT_QUEUE,
+  ): LocalQueue {
     const settings = this.#plan.settings.queues.get(name) ?? undeclared;
-    const queue = new LocalQueue(this.#context, name, settings, record);
+    const queue = new LocalQueue(
+      this.#context,
+      name,
+      settings,
+      (bin, arrival) => this.bin(bin).append(arrival),
+      record,
+    );
     this.#local.set(name, queue);
     if (!isBoundAddress(name)) return queue;
     queue.steward = this.#steward;

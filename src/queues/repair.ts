@@ -6,11 +6,13 @@ import {
 } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Clock } from "../model/clock.js";
 import type { Log } from "../model/log.js";
+import { FAN_OUT } from "../model/names.js";
 import { writeRanges } from "../model/wire.js";
 import { withDamage } from "../store/damage-log.js";
 import { DAMAGE_KEY, HISTORY_KEY, holdersKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord, encodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
+import { MAX_PIECES } from "./lane.js";
 import { surveyStore } from "./survey.js";
 
 /**
@@ -35,8 +37,11 @@ export async function repairStore(
     for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
   }
   for (const [name, { positions, depth, bytes }] of lanes) {
+    const [start = 0, end = 0] = [positions.firstFrom(0), [...positions].at(-1)?.end];
+    const isHoley = positions.pieces > MAX_PIECES && !name.startsWith(FAN_OUT);
     const lane = {
-      positions: writeRanges(positions),
+      positions: writeRanges(isHoley ? [{ start, end }] : positions),
+      holes: BigInt(isHoley ? end - start - positions.size : 0),
       depth: BigInt(depth),
       bytes: BigInt(bytes),
       mortal: true,

@@ -91,6 +91,9 @@ async function describe(run: Run, queue: Queue): Promise<MessageInitShape<typeof
   return {
     ...queue.tally.counts,
     ...(queue.kind === "local" && describeOrder(queue)),
+    ...(queue.kind === "local" && {
+      notDue: BigInt(queue.shelves.timetable.load.depth + queue.shelves.keys.load.depth),
+    }),
     inFlight: BigInt(queue.inFlight),
     maxDepth: maxDepth === Infinity ? undefined : BigInt(maxDepth),
     maxBytes: maxBytes === Infinity ? undefined : BigInt(maxBytes),
@@ -126,10 +129,13 @@ function describeOrder({
   };
 }
 
-/** With those of what strict order holds back. */
+/** With those of what waits for a time, or strict order holds back. */
 function everyLane(queue: Queue): Lane[] {
-  const holds = queue.kind === "local" ? [...queue.holds.values()] : [];
-  return [...queue.lanes, ...holds.flatMap((hold) => hold.lanes)];
+  if (queue.kind === "transmit") return queue.lanes;
+  return [
+    ...queue.shelves.all.map(({ lane }) => lane),
+    ...[...queue.holds.values()].flatMap((hold) => hold.lanes),
+  ];
 }
 
 async function peekQueue(

@@ -1,5 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
+import { MessagingService, Refusal_Kind } from "../gen/hopmq/v1/messaging_pb.js";
 import type {
   DeliverySchema,
   OpenConsumer,
@@ -12,21 +12,32 @@ import { isClaim, parseTerms } from "../model/binding.js";
 import { headerBytes, writeHeader } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
 import { demand, HopmqError } from "../model/errors.js";
-import { BUNDLE_BYTES, MAX_CONSUMERS, MAX_PREFETCH } from "../model/limits.js";
+import { Expression } from "../model/expression.js";
+import { BUNDLE_BYTES, MAX_CONSUMERS, MAX_PREFETCH, MAX_REASON_LENGTH, MAX_TTL_MS } from "../model/limits.js";
 import { isBoundAddress, isReplyQueue } from "../model/names.js";
-import { readNumber, readRanges } from "../model/wire.js";
+import type { Range } from "../model/ranges.js";
+import { readNumber, readRanges, writeRanges } from "../model/wire.js";
 import type { Tenancy } from "../node/live-bindings.js";
 import { nameHere, queueToConsume } from "../node/manage-queues.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
-import type { Consumer, Delivery } from "../queues/consumer.js";
+import type { Consumer, Delivery, Report } from "../queues/consumer.js";
 import { Outbox } from "../store/outbox.js";
 import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
 
-/** A delivery, or how many of the client's requests have taken effect. */
-type News = { readonly delivery: Delivery; readonly sent: () => void } | { readonly settled: number };
+/** A delivery, how many of the client's requests have taken effect, or which of its leases have run out. */
+type News =
+  | { readonly delivery: Delivery; readonly sent: () => void }
+  | { readonly settled: number }
+  | { readonly lapsed: readonly Range[] };
+
+const REFUSALS = {
+  [Refusal_Kind.UNSPECIFIED]: "retry",
+  [Refusal_Kind.DEAD_LETTER]: "dead-letter",
+  [Refusal_Kind.INVALID]: "invalid",
+} as const;
 
 export function receiveDoor(node: Node): Door {
   return clientDoor(node, {
@@ -42,6 +53,23 @@ export function writeDelivery(
 ): MessageInitShape<typeof DeliverySchema> {
   const header = writeHeader(bundle.header, scope.clock.now());
   return { bundle: { header, block: bundle.block }, attempt, deadLetter };
+}
+
+function readReport({ acknowledge, refusals, extensions, seen, ready }: ReceiveRequest): Report {
+  const durationOf = (ms: bigint | undefined): number | undefined =>
+    ms === undefined ? undefined : Math.min(Number(ms), MAX_TTL_MS);
+  return {
+    acknowledge: readRanges(acknowledge),
+    refusals: refusals.map(({ tags, kind, why, delayMs }) => ({
+      tags: readRanges(tags),
+      kind: REFUSALS[kind] ?? "retry",
+      why: why.slice(0, MAX_REASON_LENGTH),
+      delayMs: durationOf(delayMs),
+    })),
+    extensions: extensions.map(({ tag, forMs }) => ({ tag: readNumber(tag), forMs: durationOf(forMs) })),
+    seen: seen === undefined ? undefined : readNumber(seen),
+    ready,
+  };
 }
 
 function tenancyOf(run: Run, open: OpenConsumer, displace: () => void): Tenancy {
@@ -75,24 +103,41 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     this.heartbeatMs = open.heartbeatMs;
     this.#run = run;
     this.#stream = stream;
+    const filter = open.where.trim() === "" ? undefined : new Expression(open.where.trim());
     this.#tenancy = tenancyOf(run, open, () =>
       stream.close(new HopmqError("UNREACHABLE", "The client has connected again.")),
     );
     const { queue, binding } = this.#tenancy;
     this.#outbox = new Outbox(committer, (news) => this.#tell(news));
-    this.#consumer = queue.attach((delivery, sent) => this.#outbox.add({ delivery, sent }));
+    this.#consumer = queue.attach(
+      {
+        deliver: (delivery, sent) => this.#outbox.add({ delivery, sent }),
+        lapsed: (lapsed) => this.#outbox.add({ lapsed }),
+      },
+      filter,
+    );
     if (open.windowBytes > 0) this.#consumer.limitBytes(open.windowBytes);
-    committer.afterCommit(() => stream.send({ opened: { node: run.plan.node, claim: binding?.claim } }));
+    committer.afterCommit(() =>
+      stream.send({
+        opened: {
+          node: run.plan.node,
+          claim: binding?.claim,
+          leaseMs: BigInt(Math.round(queue.settings.leaseMs)),
+        },
+      }),
+    );
     this.#stopWaiting = binding && run.interest.whenLearned(() => stream.send({ learned: true }));
   }
 
-  request({ acknowledge, retry, credit, freedBytes, finish }: ReceiveRequest): void {
+  request(request: ReceiveRequest): void {
+    const { acknowledge, refusals, extensions, credit, freedBytes, finish } = request;
     const consumer = this.#consumer;
     if (!consumer) return;
-    if (acknowledge.length + retry.length > 0) this.#outbox.add({ settled: ++this.#settled });
+    if (acknowledge.length + refusals.length + extensions.length > 0)
+      this.#outbox.add({ settled: ++this.#settled });
     // Each such request settles a message that it holds, and it gets no others before the disk has caught up.
     demand(this.#settled - this.#confirmed <= MAX_PREFETCH, "it settles more messages than it can hold");
-    consumer.settle(readRanges(acknowledge), readRanges(retry));
+    consumer.hear(readReport(request));
     if (!finish) return consumer.grant(credit, readNumber(freedBytes));
     this.#detach(readNumber(finish.firstUnseen));
     this.#run.context.committer.afterCommit(() => this.#stream.close());
@@ -114,6 +159,8 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   #tell(news: readonly News[]): void {
     let settled = news.findLast((item) => "settled" in item)?.settled ?? 0;
     this.#confirmed = Math.max(this.#confirmed, settled);
+    // Before `settled`, so that the client knows which of the verdicts came too late.
+    for (const item of news) if ("lapsed" in item) this.#stream.send({ lapsed: writeRanges(item.lapsed) });
     const deliveries = this.#consumer ? news.filter((item) => "delivery" in item) : [];
     for (let next = 0; next < deliveries.length || settled > 0; settled = 0) {
       const first = next;

@@ -47,6 +47,11 @@ export class Blocks {
     return id;
   }
 
+  /** Gives a counter to a block that has had one holder. Its entry has to be marked `shared`. */
+  share({ block }: BlockHolder): void {
+    this.#saveHolders(block, 1);
+  }
+
   /** This many more entries refer to the block. */
   hold({ block, header, shared }: BlockHolder, more: number): void {
     assert(shared, "a block that has no counter gained a holder");

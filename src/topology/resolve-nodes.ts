@@ -169,6 +169,11 @@ function resolveQueue(written: WrittenQueue, problems: Problems): QueueSettings 
     maxDepth: written.max_depth?.value ?? DEFAULT_QUEUE.maxDepth,
     maxBytes: written.max_bytes?.value ?? DEFAULT_QUEUE.maxBytes,
     whenFull: written.when_full?.value ?? DEFAULT_QUEUE.whenFull,
+    leaseMs: written.lease?.value ?? DEFAULT_QUEUE.leaseMs,
+    retry: {
+      attempts: written.retry?.attempts?.value ?? DEFAULT_QUEUE.retry.attempts,
+      backoffMs: written.retry?.backoff?.map(({ value }) => value) ?? DEFAULT_QUEUE.retry.backoffMs,
+    },
     gapTimeoutMs: order?.value === "strict" ? (gapTimeout?.value ?? DEFAULT_GAP_TIMEOUT_MS) : undefined,
   };
 }

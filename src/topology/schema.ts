@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { parseAddress } from "../model/address.js";
-import { MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT } from "../model/limits.js";
+import { MAX_ATTEMPTS, MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT, MAX_TTL_MS } from "../model/limits.js";
 import { parseName, parseQueueName } from "../model/names.js";
 import { withPlainSpaces } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
@@ -125,6 +125,20 @@ export const queueSchema = z
     gap_timeout: duration(10, 30 * 24 * HOUR_MS).describe(
       "How long a strict queue waits for missing messages before it goes on without them. Default: 10m.",
     ),
+    lease: duration(100, MAX_TTL_MS).describe(
+      "How long a consumer may hold a message without a word. Default: 30s.",
+    ),
+    retry: z
+      .strictObject({
+        attempts: wholeNumber(MAX_ATTEMPTS).describe(
+          "Deliveries before a message becomes a dead letter. Default: 16.",
+        ),
+        backoff: z
+          .array(duration(0, MAX_TTL_MS))
+          .describe("The wait after each failure. The last is repeated. Default: 1s, up to 2h."),
+      })
+      .partial()
+      .describe("What becomes of a message that fails."),
     subscribe: z
       .array(z.union([subscribedPattern, subscriptionSchema]))
       .describe("The topics whose publications enter the queue."),

@@ -81,12 +81,29 @@ export interface QueueSettings {
   readonly maxDepth: number;
   readonly maxBytes: number;
   readonly whenFull: WhenFull;
+  readonly leaseMs: number;
+  /** The wait after each failed attempt. The last is repeated. */
+  readonly retry: { readonly attempts: number; readonly backoffMs: readonly number[] };
   /** Set if, and only if, its order is strict. */
   readonly gapTimeoutMs?: number | undefined;
 }
 
+const DEFAULT_BACKOFF_SECONDS = [1, 5, 10, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 2700, 3600, 7200];
+
 /** What a queue has when the topology says nothing of it. */
-export const DEFAULT_QUEUE: QueueSettings = { maxDepth: Infinity, maxBytes: Infinity, whenFull: "hold" };
+export const DEFAULT_QUEUE: QueueSettings = {
+  maxDepth: Infinity,
+  maxBytes: Infinity,
+  whenFull: "hold",
+  leaseMs: 30_000,
+  retry: { attempts: 16, backoffMs: DEFAULT_BACKOFF_SECONDS.map((seconds) => 1000 * seconds) },
+};
+
+/** For the node's own queues, from which there is nowhere further for a message to go. */
+export const PATIENT_QUEUE: QueueSettings = {
+  ...DEFAULT_QUEUE,
+  retry: { ...DEFAULT_QUEUE.retry, attempts: Infinity },
+};
 
 export interface LinkSettings {
   /** The end that dials. */

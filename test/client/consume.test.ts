@@ -29,7 +29,7 @@ describe("consume", () => {
     },
   );
 
-  test("tries a message that threw again after a pause, and goes on with the others meanwhile", async () => {
+  test("tries a message that threw again after its back-off, and goes on with the others meanwhile", async () => {
     const { sites, mq, drained } = await withBacklog(2);
     const calls: unknown[] = [];
     const onError = vi.fn();
@@ -43,7 +43,7 @@ describe("consume", () => {
       { onError },
     );
     await drained();
-    expect(calls.join(" ")).toBe("0,1,0 1,1,0 0,2,1 0,3,2");
+    expect(calls.join(" ")).toBe("0,1,0 1,1,0 0,2,1 0,3,6");
     expect(onError.mock.calls.map(([error, message]) => error.message + message.text())).toEqual([
       "not yet0",
       "not yet0",

@@ -82,7 +82,7 @@ test("retry brings a message back, marked, and the first verdict stands", async 
   const { sites, mq } = await withWaiting(2);
   const messages = mq.receive("q", { prefetch: 1 });
   const first = await next(messages);
-  await Promise.all([first.retry(), first.ack()]);
+  await Promise.all([first.retry({ delay: 0 }), first.ack()]);
   const again = await next(messages);
   expect([again.id, ...seen(again)]).toEqual([first.id, "0", 2, true]);
   await Promise.all([again.ack(), again.retry()]);

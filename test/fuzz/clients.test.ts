@@ -41,7 +41,17 @@ function* receiving(dice: LoadedDice) {
   const tags = (odds: number) => (dice.chance(odds) ? dice.ranges() : []);
   for (let count = 0; count < 8; count++) {
     const finish = dice.chance(0.1) ? { firstUnseen: BigInt(dice.below(8)) } : undefined;
-    const request = { acknowledge: tags(0.15), retry: tags(0.5), credit: dice.below(6), finish };
+    const refusals = [
+      {
+        tags: tags(0.5),
+        kind: dice.below(5),
+        why: "x".repeat(dice.below(3000)),
+        delayMs: BigInt(dice.below(3)),
+      },
+    ];
+    const extensions = [{ tag: BigInt(dice.below(8)), forMs: BigInt(dice.below(3)) << 62n }];
+    const seen = dice.below(2) ? BigInt(dice.below(20)) : undefined;
+    const request = { acknowledge: tags(0.15), refusals, extensions, seen, credit: dice.below(6), finish };
     yield dice.encode(ReceiveRequestSchema, request);
   }
 }

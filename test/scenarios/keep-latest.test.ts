@@ -48,7 +48,7 @@ story(
     await net.pass(SECOND);
     expect(await net.waiting("q@s1")).toEqual(["held", "newer"]);
     await messages.return?.();
-    await held?.retry();
+    await held?.retry({ delay: 0 });
     await publish(net, "tea", ["newest"]);
     await net.pass(SECOND);
     expect(await net.waiting("q@s1")).toEqual(["newest"]);

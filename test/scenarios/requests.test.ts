@@ -101,7 +101,7 @@ story("a request that waited past its deadline never runs, wherever it waited", 
 
 story("a request that was fetched ahead is not begun after its deadline", CHAIN, async (net) => {
   const ran: string[] = [];
-  const slowly = (request: Message) => (ran.push(request.text()), net.pass(MINUTE));
+  const slowly = (request: Message) => (ran.push(request.text()), net.pass(20 * SECOND));
   (await net.client("hq")).reply("stock", slowly, { concurrency: 1 });
   const mq = await net.client("s1");
   await Promise.allSettled(

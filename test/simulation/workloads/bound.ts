@@ -183,7 +183,10 @@ async function settle(simulation: Simulation, dice: Dice): Promise<void> {
     history.lastErrands.set(errand, home);
     await client.close();
   }
-  for (const { node } of sites) await answer(simulation, dice, node, [SERVICE]);
+  for (const { node } of sites) {
+    await ask(() => simulation.ask(node, unbind, DRAIN));
+    await answer(simulation, dice, node, [SERVICE]);
+  }
 }
 
 /** Undefined once nothing is left but what a provider has seen, which waits for another at the same node. */

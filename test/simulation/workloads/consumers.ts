@@ -51,7 +51,9 @@ export async function consume(
       const message = step.value;
       const receipt = record(simulation, place, alone, message);
       if (--left === 0) break;
-      const settle = dice.chance(retries) ? () => message.retry() : () => acknowledge(message, receipt);
+      const settle = dice.chance(retries)
+        ? () => message.retry({ delay: dice.pick([0, 50, 3000]) })
+        : () => acknowledge(message, receipt);
       // A verdict fails when its connection has gone, and the message then comes again.
       const decide = (): void => void settle().catch(() => {});
       if (dice.chance(dawdles)) clock.after(dice.scale(1, 300), decide);

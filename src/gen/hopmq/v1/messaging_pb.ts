@@ -4,8 +4,8 @@
 
 // How applications send and receive.
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Bundle, Failure, Range } from "./bundle_pb.js";
 import { file_hopmq_v1_bundle } from "./bundle_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/messaging.proto.
  */
 export const file_hopmq_v1_messaging: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSKlAQoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCEILCglfcHJpb3JpdHlCCQoHX3R0bF9tcyJzCgxTZW5kUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuUHJvZHVjZXJPcGVuZWQSIwoIb3V0Y29tZXMYAiADKAsyES5ob3BtcS52MS5PdXRjb21lEhQKDHdpbmRvd19ieXRlcxgDIAEoDSJLCg5Qcm9kdWNlck9wZW5lZBIMCgRub2RlGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhkKEW1heF9tZXNzYWdlX2J5dGVzGAMgASgNIl8KB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBCJ7CgdWZXJkaWN0Eg0KBWNvdW50GAEgASgNEhIKCnJlY2lwaWVudHMYAiABKA0SIgoHcmVmdXNhbBgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSKQoMZHVwbGljYXRlX29mGAggASgLMhMuaG9wbXEudjEuT3JpZ2luYWxzIioKCU9yaWdpbmFscxILCgNydW4YASABKAkSEAoIZmlyc3RfaWQYAiABKAQiywEKDlJlY2VpdmVSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuQ29uc3VtZXISJAoLYWNrbm93bGVkZ2UYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIeCgVyZXRyeRgDIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmNyZWRpdBgEIAEoDRIoCgZmaW5pc2gYBSABKAsyGC5ob3BtcS52MS5GaW5pc2hDb25zdW1lchITCgtmcmVlZF9ieXRlcxgGIAEoBCK8AQoMT3BlbkNvbnN1bWVyEg0KBXF1ZXVlGAEgASgJEhQKDGhlYXJ0YmVhdF9tcxgCIAEoDRIeCgV3YXRjaBgDIAEoCzIPLmhvcG1xLnYxLldhdGNoEhQKDHdpbmRvd19ieXRlcxgEIAEoDRITCgZ3ZWlnaHQYBSABKA1IAIgBARIVCghwcmlvcml0eRgGIAEoDUgBiAEBEg0KBWNsYWltGAcgASgBQgkKB193ZWlnaHRCCwoJX3ByaW9yaXR5IicKBVdhdGNoEg8KB3BhdHRlcm4YASABKAkSDQoFd2hlcmUYAiABKAkiJgoORmluaXNoQ29uc3VtZXISFAoMZmlyc3RfdW5zZWVuGAEgASgEIoUBCg9SZWNlaXZlUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuQ29uc3VtZXJPcGVuZWQSJgoKZGVsaXZlcmllcxgCIAMoCzISLmhvcG1xLnYxLkRlbGl2ZXJ5Eg8KB3NldHRsZWQYAyABKAQSDwoHbGVhcm5lZBgEIAEoCCItCg5Db25zdW1lck9wZW5lZBIMCgRub2RlGAEgASgJEg0KBWNsYWltGAIgASgBImUKCERlbGl2ZXJ5EiAKBmJ1bmRsZRgBIAEoCzIQLmhvcG1xLnYxLkJ1bmRsZRIPCgdhdHRlbXB0GAIgASgNEiYKC2RlYWRfbGV0dGVyGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZTKRAQoQTWVzc2FnaW5nU2VydmljZRI5CgRTZW5kEhUuaG9wbXEudjEuU2VuZFJlcXVlc3QaFi5ob3BtcS52MS5TZW5kUmVzcG9uc2UoATABEkIKB1JlY2VpdmUSGC5ob3BtcS52MS5SZWNlaXZlUmVxdWVzdBoZLmhvcG1xLnYxLlJlY2VpdmVSZXNwb25zZSgBMAFiBnByb3RvMw", [file_hopmq_v1_bundle]);
+  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSKlAQoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCEILCglfcHJpb3JpdHlCCQoHX3R0bF9tcyJzCgxTZW5kUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuUHJvZHVjZXJPcGVuZWQSIwoIb3V0Y29tZXMYAiADKAsyES5ob3BtcS52MS5PdXRjb21lEhQKDHdpbmRvd19ieXRlcxgDIAEoDSJLCg5Qcm9kdWNlck9wZW5lZBIMCgRub2RlGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhkKEW1heF9tZXNzYWdlX2J5dGVzGAMgASgNIl8KB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBCJ7CgdWZXJkaWN0Eg0KBWNvdW50GAEgASgNEhIKCnJlY2lwaWVudHMYAiABKA0SIgoHcmVmdXNhbBgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSKQoMZHVwbGljYXRlX29mGAggASgLMhMuaG9wbXEudjEuT3JpZ2luYWxzIioKCU9yaWdpbmFscxILCgNydW4YASABKAkSEAoIZmlyc3RfaWQYAiABKAQipAIKDlJlY2VpdmVSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuQ29uc3VtZXISJAoLYWNrbm93bGVkZ2UYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIjCghyZWZ1c2FscxgDIAMoCzIRLmhvcG1xLnYxLlJlZnVzYWwSDgoGY3JlZGl0GAQgASgNEigKBmZpbmlzaBgFIAEoCzIYLmhvcG1xLnYxLkZpbmlzaENvbnN1bWVyEhMKC2ZyZWVkX2J5dGVzGAYgASgEEicKCmV4dGVuc2lvbnMYDCADKAsyEy5ob3BtcS52MS5FeHRlbnNpb24SEQoEc2VlbhgNIAEoBEgAiAEBEg0KBXJlYWR5GA4gASgIQgcKBV9zZWVuIsUBCgdSZWZ1c2FsEh0KBHRhZ3MYASADKAsyDy5ob3BtcS52MS5SYW5nZRIkCgRraW5kGAIgASgOMhYuaG9wbXEudjEuUmVmdXNhbC5LaW5kEgsKA3doeRgDIAEoCRIVCghkZWxheV9tcxgEIAEoBEgAiAEBIkQKBEtpbmQSFAoQS0lORF9VTlNQRUNJRklFRBAAEhQKEEtJTkRfREVBRF9MRVRURVIQARIQCgxLSU5EX0lOVkFMSUQQAkILCglfZGVsYXlfbXMiOAoJRXh0ZW5zaW9uEgsKA3RhZxgBIAEoBBITCgZmb3JfbXMYAiABKARIAIgBAUIJCgdfZm9yX21zIssBCgxPcGVuQ29uc3VtZXISDQoFcXVldWUYASABKAkSFAoMaGVhcnRiZWF0X21zGAIgASgNEh4KBXdhdGNoGAMgASgLMg8uaG9wbXEudjEuV2F0Y2gSFAoMd2luZG93X2J5dGVzGAQgASgNEhMKBndlaWdodBgFIAEoDUgAiAEBEhUKCHByaW9yaXR5GAYgASgNSAGIAQESDQoFY2xhaW0YByABKAESDQoFd2hlcmUYDCABKAlCCQoHX3dlaWdodEILCglfcHJpb3JpdHkiJwoFV2F0Y2gSDwoHcGF0dGVybhgBIAEoCRINCgV3aGVyZRgCIAEoCSImCg5GaW5pc2hDb25zdW1lchIUCgxmaXJzdF91bnNlZW4YASABKAQipgEKD1JlY2VpdmVSZXNwb25zZRIoCgZvcGVuZWQYASABKAsyGC5ob3BtcS52MS5Db25zdW1lck9wZW5lZBImCgpkZWxpdmVyaWVzGAIgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSDwoHc2V0dGxlZBgDIAEoBBIPCgdsZWFybmVkGAQgASgIEh8KBmxhcHNlZBgMIAMoCzIPLmhvcG1xLnYxLlJhbmdlIj8KDkNvbnN1bWVyT3BlbmVkEgwKBG5vZGUYASABKAkSDQoFY2xhaW0YAiABKAESEAoIbGVhc2VfbXMYAyABKAQiZQoIRGVsaXZlcnkSIAoGYnVuZGxlGAEgASgLMhAuaG9wbXEudjEuQnVuZGxlEg8KB2F0dGVtcHQYAiABKA0SJgoLZGVhZF9sZXR0ZXIYAyABKAsyES5ob3BtcS52MS5GYWlsdXJlMpEBChBNZXNzYWdpbmdTZXJ2aWNlEjkKBFNlbmQSFS5ob3BtcS52MS5TZW5kUmVxdWVzdBoWLmhvcG1xLnYxLlNlbmRSZXNwb25zZSgBMAESQgoHUmVjZWl2ZRIYLmhvcG1xLnYxLlJlY2VpdmVSZXF1ZXN0GhkuaG9wbXEudjEuUmVjZWl2ZVJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle]);
 
 /**
  * @generated from message hopmq.v1.SendRequest
@@ -315,11 +315,9 @@ export type ReceiveRequest = Message<"hopmq.v1.ReceiveRequest"> & {
   acknowledge: Range[];
 
   /**
-   * Tags of messages to be delivered again.
-   *
-   * @generated from field: repeated hopmq.v1.Range retry = 3;
+   * @generated from field: repeated hopmq.v1.Refusal refusals = 3;
    */
-  retry: Range[];
+  refusals: Refusal[];
 
   /**
    * How many more messages the node may deliver.
@@ -341,6 +339,24 @@ export type ReceiveRequest = Message<"hopmq.v1.ReceiveRequest"> & {
    * @generated from field: uint64 freed_bytes = 6;
    */
   freedBytes: bigint;
+
+  /**
+   * @generated from field: repeated hopmq.v1.Extension extensions = 12;
+   */
+  extensions: Extension[];
+
+  /**
+   * How many messages the application has taken. If a client gives this, a lease runs from then and not from the
+   * delivery. After a lapse, such a client is sent nothing until it sets `ready`.
+   *
+   * @generated from field: optional uint64 seen = 13;
+   */
+  seen?: bigint | undefined;
+
+  /**
+   * @generated from field: bool ready = 14;
+   */
+  ready: boolean;
 };
 
 /**
@@ -349,6 +365,96 @@ export type ReceiveRequest = Message<"hopmq.v1.ReceiveRequest"> & {
  */
 export const ReceiveRequestSchema: GenMessage<ReceiveRequest> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_messaging, 8);
+
+/**
+ * Messages that the application has not processed.
+ *
+ * @generated from message hopmq.v1.Refusal
+ */
+export type Refusal = Message<"hopmq.v1.Refusal"> & {
+  /**
+   * @generated from field: repeated hopmq.v1.Range tags = 1;
+   */
+  tags: Range[];
+
+  /**
+   * @generated from field: hopmq.v1.Refusal.Kind kind = 2;
+   */
+  kind: Refusal_Kind;
+
+  /**
+   * For people. A dead letter keeps it.
+   *
+   * @generated from field: string why = 3;
+   */
+  why: string;
+
+  /**
+   * How long a retry waits. The default is the queue's back-off.
+   *
+   * @generated from field: optional uint64 delay_ms = 4;
+   */
+  delayMs?: bigint | undefined;
+};
+
+/**
+ * Describes the message hopmq.v1.Refusal.
+ * Use `create(RefusalSchema)` to create a new message.
+ */
+export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_messaging, 9);
+
+/**
+ * @generated from enum hopmq.v1.Refusal.Kind
+ */
+export enum Refusal_Kind {
+  /**
+   * They are delivered again, unless that was their last attempt.
+   *
+   * @generated from enum value: KIND_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: KIND_DEAD_LETTER = 1;
+   */
+  DEAD_LETTER = 1,
+
+  /**
+   * @generated from enum value: KIND_INVALID = 2;
+   */
+  INVALID = 2,
+}
+
+/**
+ * Describes the enum hopmq.v1.Refusal.Kind.
+ */
+export const Refusal_KindSchema: GenEnum<Refusal_Kind> = /*@__PURE__*/
+  enumDesc(file_hopmq_v1_messaging, 9, 0);
+
+/**
+ * Keeps a message with this consumer for at least this long from now. The default is the queue's lease.
+ *
+ * @generated from message hopmq.v1.Extension
+ */
+export type Extension = Message<"hopmq.v1.Extension"> & {
+  /**
+   * @generated from field: uint64 tag = 1;
+   */
+  tag: bigint;
+
+  /**
+   * @generated from field: optional uint64 for_ms = 2;
+   */
+  forMs?: bigint | undefined;
+};
+
+/**
+ * Describes the message hopmq.v1.Extension.
+ * Use `create(ExtensionSchema)` to create a new message.
+ */
+export const ExtensionSchema: GenMessage<Extension> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_messaging, 10);
 
 /**
  * @generated from message hopmq.v1.OpenConsumer
@@ -403,6 +509,13 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
    * @generated from field: double claim = 7;
    */
   claim: number;
+
+  /**
+   * A CEL expression. The consumer is given only the messages that pass it.
+   *
+   * @generated from field: string where = 12;
+   */
+  where: string;
 };
 
 /**
@@ -410,7 +523,7 @@ export type OpenConsumer = Message<"hopmq.v1.OpenConsumer"> & {
  * Use `create(OpenConsumerSchema)` to create a new message.
  */
 export const OpenConsumerSchema: GenMessage<OpenConsumer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 9);
+  messageDesc(file_hopmq_v1_messaging, 11);
 
 /**
  * A subscription, with a temporary queue of its own, that ends with the stream.
@@ -434,7 +547,7 @@ export type Watch = Message<"hopmq.v1.Watch"> & {
  * Use `create(WatchSchema)` to create a new message.
  */
 export const WatchSchema: GenMessage<Watch> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 10);
+  messageDesc(file_hopmq_v1_messaging, 12);
 
 /**
  * @generated from message hopmq.v1.FinishConsumer
@@ -453,7 +566,7 @@ export type FinishConsumer = Message<"hopmq.v1.FinishConsumer"> & {
  * Use `create(FinishConsumerSchema)` to create a new message.
  */
 export const FinishConsumerSchema: GenMessage<FinishConsumer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 11);
+  messageDesc(file_hopmq_v1_messaging, 13);
 
 /**
  * @generated from message hopmq.v1.ReceiveResponse
@@ -472,7 +585,7 @@ export type ReceiveResponse = Message<"hopmq.v1.ReceiveResponse"> & {
   deliveries: Delivery[];
 
   /**
-   * If set, how many of this stream's requests with `acknowledge` or `retry` have taken effect on disk.
+   * If set, how many of this stream's requests with verdicts or extensions have taken effect on disk.
    *
    * @generated from field: uint64 settled = 3;
    */
@@ -484,6 +597,13 @@ export type ReceiveResponse = Message<"hopmq.v1.ReceiveResponse"> & {
    * @generated from field: bool learned = 4;
    */
   learned: boolean;
+
+  /**
+   * Tags of messages that have been taken back because their leases ran out. A verdict on them does nothing.
+   *
+   * @generated from field: repeated hopmq.v1.Range lapsed = 12;
+   */
+  lapsed: Range[];
 };
 
 /**
@@ -491,7 +611,7 @@ export type ReceiveResponse = Message<"hopmq.v1.ReceiveResponse"> & {
  * Use `create(ReceiveResponseSchema)` to create a new message.
  */
 export const ReceiveResponseSchema: GenMessage<ReceiveResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 12);
+  messageDesc(file_hopmq_v1_messaging, 14);
 
 /**
  * @generated from message hopmq.v1.ConsumerOpened
@@ -508,6 +628,13 @@ export type ConsumerOpened = Message<"hopmq.v1.ConsumerOpened"> & {
    * @generated from field: double claim = 2;
    */
   claim: number;
+
+  /**
+   * How long a message may be held without a verdict or an extension.
+   *
+   * @generated from field: uint64 lease_ms = 3;
+   */
+  leaseMs: bigint;
 };
 
 /**
@@ -515,7 +642,7 @@ export type ConsumerOpened = Message<"hopmq.v1.ConsumerOpened"> & {
  * Use `create(ConsumerOpenedSchema)` to create a new message.
  */
 export const ConsumerOpenedSchema: GenMessage<ConsumerOpened> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 13);
+  messageDesc(file_hopmq_v1_messaging, 15);
 
 /**
  * Consecutive messages of one bundle. The header describes just these, and has no legs.
@@ -548,7 +675,7 @@ export type Delivery = Message<"hopmq.v1.Delivery"> & {
  * Use `create(DeliverySchema)` to create a new message.
  */
 export const DeliverySchema: GenMessage<Delivery> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_messaging, 14);
+  messageDesc(file_hopmq_v1_messaging, 16);
 
 /**
  * Sends to any address, and receives from the queues of the node that is dialled.

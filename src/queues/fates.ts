@@ -1,0 +1,153 @@
+import { hasExpired } from "../model/bundle.js";
+import type { Target } from "../model/bundle.js";
+import type { Removal } from "../model/flow.js";
+import { DEAD_LETTERS, INVALID_MESSAGES } from "../model/names.js";
+import type { Range } from "../model/ranges.js";
+import { plural } from "../model/text.js";
+import type { QueueSettings } from "../topology/topology.js";
+import type { Refusal } from "./consumer.js";
+import type { QueueContext } from "./context.js";
+import { describeMessages } from "./entry.js";
+import type { Arrival, Reason } from "./entry.js";
+import type { OpenEntry } from "./shelf.js";
+import type { Shelves } from "./shelves.js";
+import type { Tally } from "./tally.js";
+
+export type Bin = typeof DEAD_LETTERS | typeof INVALID_MESSAGES;
+
+export interface FatesParts {
+  readonly context: QueueContext;
+  readonly target: Target;
+  readonly name: string;
+  readonly settings: QueueSettings;
+  readonly tally: Tally;
+  readonly shelves: Shelves;
+  /** Puts messages in one of the node's two queues for what has gone wrong. */
+  readonly bin: (bin: Bin, arrival: Arrival) => void;
+}
+
+/**
+ * Every way in which messages leave their place in a local queue. Unless a method says otherwise, they have been taken
+ * from their shelf. The queue's `advance` has to follow.
+ */
+export class Fates {
+  readonly #parts: FatesParts;
+
+  constructor(parts: FatesParts) {
+    this.#parts = parts;
+  }
+
+  consume(open: OpenEntry, offsets: Range): void {
+    open.shelf.remove(open, offsets);
+  }
+
+  /** Takes up to `most` of an entry's waiting messages, removes them, and says how many that was. */
+  discard(open: OpenEntry, reason: Removal, most = Infinity): number {
+    let count = 0;
+    for (let range = open.waiting.rangeFrom(0); range && count < most; range = open.waiting.rangeFrom(0)) {
+      const offsets = { start: range.start, end: Math.min(range.end, range.start + most - count) };
+      open.shelf.take(open, offsets);
+      this.remove(open, offsets, reason);
+      count += offsets.end - offsets.start;
+    }
+    return count;
+  }
+
+  remove(open: OpenEntry, offsets: Range, reason: Removal): void {
+    open.shelf.remove(open, offsets);
+    this.#parts.tally.removed(reason, offsets.end - offsets.start);
+  }
+
+  /** If an entry has expired, takes and removes its waiting messages. */
+  expire(open: OpenEntry): boolean {
+    if (!hasExpired(open.entry.header, this.#parts.context.clock)) return false;
+    this.discard(open, "expired");
+    return true;
+  }
+
+  /** Takes and removes the waiting messages of an entry whose block is damaged. */
+  lose(open: OpenEntry): void {
+    const { context, name } = this.#parts;
+    const lost = plural(this.discard(open, "lost"), "message");
+    context.damage.report(
+      `The block of ${describeMessages(open.entry.header)} is damaged: ${name} has lost ${lost}.`,
+    );
+  }
+
+  reject(open: OpenEntry, offsets: Range, bin: Bin, reason: Reason): void {
+    const arrival = open.shelf.extract(open, offsets);
+    const { header, attempts } = arrival;
+    // What was recalled for a service or a name has no leg, and was meant for this queue.
+    const legs = header.legs.length > 0 ? header.legs : [{ ...this.#parts.target, first: 1 }];
+    this.#parts.bin(bin, {
+      ...arrival,
+      header: { ...header, legs, expiresAt: undefined, dueAt: undefined, keepLatest: undefined },
+      deadLetter: reason,
+      excused: attempts?.[offsets.start] ?? 0,
+    });
+  }
+
+  /** `why` is what the consumer said of the last attempt. Without it, the consumer said nothing. */
+  exhaust(open: OpenEntry, offsets: Range, why?: string): void {
+    const tries = plural(open.entry.attempts[offsets.start] ?? 0, "attempt");
+    const last =
+      why === undefined
+        ? " At the last, its consumer went away or let the lease run out."
+        : why && ` The last failed: ${why}`;
+    const message = `No consumer of ${this.#parts.name} acknowledged it in ${tries}.${last}`;
+    this.reject(open, offsets, DEAD_LETTERS, { code: "RETRIES_EXHAUSTED", message });
+  }
+
+  isExhausted({ entry }: OpenEntry, offset: number): boolean {
+    return (entry.attempts[offset] ?? 0) >= this.#parts.settings.retry.attempts;
+  }
+
+  /**
+   * A consumer has refused messages that have the same attempts. One with an order `key` is alone. Returns whether
+   * they are to be put back where they were.
+   */
+  refuse(open: OpenEntry, offsets: Range, { kind, why, delayMs }: Refusal, key: string): boolean {
+    const { name } = this.#parts;
+    const said = (verdict: string): string => `A consumer of ${name} ${verdict}${why ? `: ${why}` : "."}`;
+    if (kind === "invalid")
+      this.reject(open, offsets, INVALID_MESSAGES, { code: "INVALID", message: said("found it invalid") });
+    else if (kind === "dead-letter")
+      this.reject(open, offsets, DEAD_LETTERS, { code: "REJECTED", message: said("gave it up") });
+    else if (this.isExhausted(open, offsets.start)) this.exhaust(open, offsets, why);
+    else return this.#retry(open, offsets, delayMs, key);
+    return false;
+  }
+
+  /** Moves one message in behind those of its key that wait for a retry. */
+  divert(open: OpenEntry, offset: number, key: string): void {
+    const arrival = open.shelf.extract(open, { start: offset, end: offset + 1 });
+    this.#parts.shelves.keys.append(key, {
+      ...arrival,
+      header: { ...arrival.header, keepLatest: undefined },
+    });
+  }
+
+  #retry(open: OpenEntry, offsets: Range, delayMs: number | undefined, key: string): boolean {
+    const { context, settings, shelves } = this.#parts;
+    const { entry, shelf } = open;
+    const { backoffMs } = settings.retry;
+    const excused = entry.attempts[offsets.start] ?? 0;
+    const waitMs = delayMs ?? backoffMs[Math.min(excused, backoffMs.length) - 1] ?? 0;
+    // One that will not live until then comes back in time to expire.
+    const dueAt = Math.min(context.clock.now() + waitMs, entry.header.expiresAt ?? Infinity);
+    const changes = { header: { ...entry.header, dueAt }, excused };
+    // One is the first in its key's lane already. The other has to stay where a later publication can supersede it.
+    if (key === "" ? entry.header.keepLatest : shelves.keys.hasLane(entry.header.priority, key)) {
+      shelf.lane.update(Object.assign(entry, changes));
+      return true;
+    }
+    const arrival = {
+      ...shelf.extract(open, offsets),
+      excused,
+      header: { ...changes.header, keepLatest: undefined },
+    };
+    if (key === "") shelves.append(arrival);
+    else shelves.keys.append(key, arrival);
+    return false;
+  }
+}

@@ -1,0 +1,132 @@
+import { createHash } from "node:crypto";
+import type { LaneRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import { propertiesAt } from "../model/block.js";
+import type { Messages } from "../model/block.js";
+import type { Target } from "../model/bundle.js";
+import type { Cancel } from "../model/clock.js";
+import { laneName } from "../model/flow.js";
+import { MAX_RETRYING_KEYS } from "../model/limits.js";
+import type { QueueContext } from "./context.js";
+import type { Arrival } from "./entry.js";
+import { Lane } from "./lane.js";
+import type { Load } from "./lane.js";
+import { READING, Shelf } from "./shelf.js";
+import type { OpenEntry } from "./shelf.js";
+
+export const KEY_LANE = "key";
+
+interface Siding {
+  readonly key: string;
+  readonly shelf: Shelf;
+  cancelWait?: Cancel | undefined;
+}
+
+/**
+ * Keeps the messages of one order key in order: only one of them is with a consumer at a time.
+ *
+ * One that has to be retried gets a lane for its key, and later ones of that key are moved in behind it as the queue
+ * comes to them. So however long it waits, it holds up no other key and takes no memory.
+ */
+export class OrderKeys {
+  readonly load: Load = { depth: 0, bytes: 0, entries: 0 };
+  readonly #context: QueueContext;
+  readonly #target: Target;
+  readonly #wake: () => void;
+  /** The keys that consumers have a message of. */
+  readonly #busy = new Set<string>();
+  /** By key, and then by priority. */
+  readonly #sidings = new Map<string, Map<number, Siding>>();
+  /** Those whose first message may be ready to go. */
+  readonly #ready = new Set<Siding>();
+
+  /** `wake` is called when the first message of a key's lane has become due. */
+  constructor(context: QueueContext, target: Target, wake: () => void) {
+    this.#context = context;
+    this.#target = target;
+    this.#wake = wake;
+  }
+
+  get shelves(): Shelf[] {
+    return [...this.#sidings.values()].flatMap((sidings) =>
+      Array.from(sidings.values(), ({ shelf }) => shelf),
+    );
+  }
+
+  restore(priority: number, key: string, record: LaneRecord): void {
+    this.#sidingOf(priority, key, record);
+  }
+
+  hasLane(priority: number, key: string): boolean {
+    return this.#sidings.get(key)?.has(priority) ?? false;
+  }
+
+  /** Whether a message that is in no key's lane may be delivered. With too many keys failing, none may. */
+  isFree(key: string): boolean {
+    return !this.#busy.has(key) && this.#sidings.size < MAX_RETRYING_KEYS;
+  }
+
+  occupy(key: string): void {
+    this.#busy.add(key);
+  }
+
+  vacate(key: string): void {
+    this.#busy.delete(key);
+    for (const siding of this.#sidings.get(key)?.values() ?? []) this.#ready.add(siding);
+  }
+
+  /** Puts one message at the end of its key's lane. */
+  append(key: string, arrival: Arrival): void {
+    this.#sidingOf(arrival.header.priority, key).shelf.lane.append(arrival);
+  }
+
+  /** The first message of each key's lane, where that may be delivered now. */
+  *due(): Iterable<{ key: string; open: OpenEntry }> {
+    const { clock } = this.#context;
+    for (const siding of this.#ready) {
+      const open = this.#busy.has(siding.key) ? undefined : siding.shelf.oldest(this.#wake);
+      if (open === READING) return;
+      const waitMs = (open?.entry.header.dueAt ?? 0) - clock.now();
+      if (open && waitMs <= 0) {
+        yield { key: siding.key, open };
+        continue;
+      }
+      this.#ready.delete(siding);
+      siding.cancelWait?.();
+      siding.cancelWait = open && clock.after(Math.ceil(waitMs), () => this.#review(siding));
+    }
+  }
+
+  #review(siding: Siding): void {
+    this.#ready.add(siding);
+    this.#wake();
+  }
+
+  #sidingOf(priority: number, key: string, record?: LaneRecord): Siding {
+    const sidings = this.#sidings.get(key) ?? new Map<number, Siding>();
+    const known = sidings.get(priority);
+    if (known) return known;
+    const name = `${laneName(this.#target, priority)}/${KEY_LANE}/${key}`;
+    const lane = new Lane(this.#context, this.#target, priority, record, name, this.load);
+    const removed = (): void => {
+      if (lane.depth > 0) return void this.#ready.add(siding);
+      siding.cancelWait?.();
+      this.#ready.delete(siding);
+      if (sidings.delete(priority) && sidings.size === 0) this.#sidings.delete(key);
+    };
+    const siding: Siding = { key, shelf: new Shelf(lane, this.#context.blocks, removed) };
+    this.#sidings.set(key, sidings.set(priority, siding));
+    this.#ready.add(siding);
+    return siding;
+  }
+}
+
+/** For each message, its order key in a form that can be part of a lane's name. Empty if it has none. */
+export function keysOf(messages: Messages): string[] {
+  const digests = new Map([["", ""]]);
+  return messages.bodies.map((_, offset) => {
+    const key = propertiesAt(messages, offset)?.orderKey ?? "";
+    const digest = digests.get(key) ?? createHash("sha256").update(key).digest("base64url").slice(0, 20);
+    digests.set(key, digest);
+    return digest;
+  });
+}
