@@ -25,7 +25,8 @@ export const failovers: Audit = (simulation) => {
     if (states.some(({ state }) => state === "paused")) continue;
     const ups = states.filter((line) => line.state === "up" && line.atMs > atMs - afterMs + SLACK_MS);
     const drops = states.filter(({ state }) => state === "down");
-    const flapped = failure.text.includes("flapped") && drops.length >= 3;
+    // The first of three may be a link that did not come up after a start, which is not logged.
+    const flapped = failure.text.includes("flapped") && drops.length >= 2;
     const wasCalledDown = (drops[0]?.atMs ?? 0) <= atMs - afterMs + SLACK_MS || states[0]?.state !== "up";
     if (atMs < afterMs || !wasCalledDown || (ups.length > 0 && !flapped))
       simulation.violation("hasty", formatLine(failure));
