@@ -12,6 +12,7 @@ import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./fau
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
 import { flapping, longOutage } from "./faults/outages.js";
+import { stranding } from "./faults/stranding.js";
 import type { Audit, Fault, Workload } from "./simulation.js";
 import { bound } from "./workloads/bound.js";
 import { deadLetters } from "./workloads/consumers.js";
@@ -42,6 +43,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   slowLine: [slowLine, 0.3],
   flapping: [flapping, 0.5],
   longOutage: [longOutage, 0.5],
+  stranding: [stranding, 0.6],
   crash: [crash, 0.4],
   powerLoss: [powerLoss, 0.4],
   cleanStop: [cleanStop, 0.25],

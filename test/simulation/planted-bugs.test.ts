@@ -12,6 +12,8 @@ import { TransmitQueue } from "../../src/queues/transmit-queue.js";
 import { Directory } from "../../src/routing/directory.js";
 import { Blocks } from "../../src/store/blocks.js";
 import { Committer } from "../../src/store/committer.js";
+import { Dice } from "./dice.js";
+import { drawNetwork, STEADY_QUEUE } from "./draw-network.js";
 import { simulate } from "./simulate.js";
 
 /** No more than seeds.test.ts runs, so each of these bugs would fail `npm test`. */
@@ -28,12 +30,17 @@ function plant<Part extends object, Name extends keyof Part>(
   onTestFinished(() => void (prototype[name] = original));
 }
 
-async function expectToFind(kind: string): Promise<void> {
+async function expectToFind(kind: string, isWorthRunning = (_seed: number) => true): Promise<void> {
   const found = new Set<string>();
   for (let seed = 1; seed <= SEEDS && !found.has(kind); seed++) {
+    if (!isWorthRunning(seed)) continue;
     for (const violation of (await simulate(seed)).violations) found.add(violation.kind);
   }
   expect([...found]).toContain(kind);
+}
+
+function hasSteadyStream(seed: number): boolean {
+  return JSON.stringify(drawNetwork(new Dice(seed).fork("network")).file).includes(STEADY_QUEUE);
 }
 
 test("answering before the sync loses messages", async () => {
@@ -155,12 +162,12 @@ test("not taking back a neighbour's copy after a wipe loses subscriptions", asyn
 
 test("a strict queue that holds nothing back lets messages overtake", async () => {
   plant(StrictOrder.prototype, "append", () => (queue, _, arrival) => queue.append(arrival));
-  await expectToFind("overtaken");
+  await expectToFind("overtaken", hasSteadyStream);
 });
 
 test("forgetting which flow came before lets a new run overtake the old", async () => {
   plant(Ledger.prototype, "follow", () => () => {});
-  await expectToFind("overtaken");
+  await expectToFind("overtaken", hasSteadyStream);
 });
 
 test("ignoring the notice of a dead letter stalls a strict queue", async () => {

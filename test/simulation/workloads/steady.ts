@@ -6,7 +6,7 @@ import { send } from "./messages.js";
 const MOST_MESSAGES = 40;
 
 /**
- * A steady stream across a network that has a cycle, to a strict queue, and faster once routes change. Bursts
+ * A steady stream across a network that has a cycle, to a strict queue, and faster once routes may change. Bursts
  * alone would seldom be on both routes at once.
  */
 export const steady: Workload = async (simulation, dice) => {
@@ -20,7 +20,7 @@ export const steady: Workload = async (simulation, dice) => {
   const answers: Promise<void>[] = [];
   while (answers.length < MOST_MESSAGES) {
     answers.push(send(simulation, client, { ...plan, bytes: dice.scale(1, 300) }));
-    await clock.sleep(dice.random() * (history.rerouted ? 400 : stormMs / 5));
+    await clock.sleep(dice.random() * (history.rerouted || history.harmed.size > 0 ? 600 : stormMs / 5));
   }
   await Promise.all(answers);
   await client.close();
