@@ -17,7 +17,8 @@ export interface Flow extends Target {
 }
 
 /** Why a message was removed without being consumed or dead-lettered. One that is reassigned goes another way. */
-export type Removal = "dropped" | "expired" | "reassigned" | "purged" | "superseded" | "unmatched" | "lost";
+export type Removal =
+  "dropped" | "expired" | "moved" | "reassigned" | "purged" | "superseded" | "unmatched" | "lost";
 
 /** The reason of a void that is only a notice. Its messages keep their numbers, and may yet be retried. */
 export const DEAD_LETTERED = "deadlettered";

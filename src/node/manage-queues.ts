@@ -45,6 +45,8 @@ export async function purgeQueue(run: Run, reference: string, dryRun: boolean): 
   const queue = findQueue(run, reference);
   const { name } = queue;
   if (dryRun) return { name, messages: depthOf(queue) - queue.inFlight };
+  // Whoever empties a queue and imports a file again means to have its messages again.
+  queue.tally.forgetImports();
   const messages = await queue.purge();
   run.log.info({ queue: name, messages }, `An operator purged ${plural(messages, "message")} from ${name}.`);
   return { name, messages };

@@ -70,6 +70,14 @@ export class Ledger {
     return fresh;
   }
 
+  /** Undoes `takeIn`, where a dead letter sets out again from a node on its way. It may come back. */
+  forget(flow: Flow, { start, end }: Range): void {
+    const name = flowName(flow);
+    const account = this.#flows.get(name);
+    account.numbers.delete(start, end);
+    this.#flows.set(name, account);
+  }
+
   /** Records that these numbers need not be waited for. If they come all the same, they are new. */
   excuse(flow: Flow, { start, end }: Range): void {
     const name = flowName(flow);

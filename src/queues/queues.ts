@@ -127,12 +127,7 @@ export class Queues implements Iterable<Queue> {
   provide(name: string, settings?: QueueSettings): LocalQueue | HopmqError {
     const known = this.#local.get(name);
     if (known) return known;
-    if (this.#local.size > MAX_QUEUES) {
-      return new HopmqError(
-        "LIMIT_REACHED",
-        `${this.#plan.node} has ${withCommas(MAX_QUEUES)} queues, and cannot create ${name}. Delete some.`,
-      );
-    }
+    if (this.#local.size > MAX_QUEUES) return this.#tooMany(name);
     const created = this.#add(name, undefined, settings);
     created.tally.save();
     return created;
@@ -140,8 +135,14 @@ export class Queues implements Iterable<Queue> {
 
   /** Like `provide`, for a queue that only a message or a consumer has named. The node may not create those. */
   expect(name: string): LocalQueue | HopmqError {
+    return this.#local.get(name) ?? this.refusalToCreate(name) ?? this.provide(name);
+  }
+
+  /** Why `expect` would not create a queue of that name, if it would not. */
+  refusalToCreate(name: string): HopmqError | undefined {
+    if (this.#local.size > MAX_QUEUES) return this.#tooMany(name);
     const { node, settings } = this.#plan;
-    if (settings.autoCreate || this.#local.has(name) || isBoundAddress(name)) return this.provide(name);
+    if (settings.autoCreate || isBoundAddress(name)) return undefined;
     return new HopmqError(
       "NOT_FOUND",
       `${node} has no queue ${name}, and its auto_create is false. Check the name, declare the queue, ` +
@@ -173,6 +174,13 @@ export class Queues implements Iterable<Queue> {
   *[Symbol.iterator](): Iterator<Queue> {
     yield* this.#local.values();
     yield* this.#transmit.values();
+  }
+
+  #tooMany(name: string): HopmqError {
+    return new HopmqError(
+      "LIMIT_REACHED",
+      `${this.#plan.node} has ${withCommas(MAX_QUEUES)} queues, and cannot create ${name}. Delete some.`,
+    );
   }
 
   #add(

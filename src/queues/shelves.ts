@@ -46,7 +46,7 @@ export class Shelves {
   }
 
   get all(): Shelf[] {
-    return [...this.timetable.shelves, ...this.#levels, ...this.keys.shelves];
+    return [...this.timetable.shelves, ...this.keys.shelves, ...this.#levels];
   }
 
   total(measure: keyof Load): number {

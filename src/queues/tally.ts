@@ -7,6 +7,9 @@ import { PREFIX } from "../store/keys.js";
 /** Voids name their own reason. Beyond this many, the rest are counted together. */
 const MAX_REASONS = 16;
 
+/** Imports whose progress a queue remembers. */
+const MAX_IMPORTS = 16;
+
 /** A queue's own record: that it exists, and how many of its messages were never consumed, by reason. */
 export class Tally {
   readonly #committer: Committer;
@@ -14,6 +17,7 @@ export class Tally {
   readonly #removed: Map<string, bigint>;
   readonly #voided: Map<string, bigint>;
   #gapsTimedOut: bigint;
+  #imports: { key: string; done: bigint }[];
 
   constructor(committer: Committer, queue: string, record?: QueueRecord) {
     this.#committer = committer;
@@ -21,6 +25,7 @@ export class Tally {
     this.#removed = new Map(Object.entries(record?.removed ?? {}));
     this.#voided = new Map(Object.entries(record?.voided ?? {}));
     this.#gapsTimedOut = record?.gapsTimedOut ?? 0n;
+    this.#imports = record?.imports ?? [];
   }
 
   get counts(): Pick<QueueRecord, "removed" | "voided" | "gapsTimedOut"> {
@@ -48,8 +53,23 @@ export class Tally {
     this.save();
   }
 
+  /** How many messages the import with this key has brought. */
+  importedBy(key: string): number {
+    return Number(this.#imports.find((known) => known.key === key)?.done ?? 0);
+  }
+
+  imported(key: string, done: number): void {
+    const others = this.#imports.filter((known) => known.key !== key);
+    this.#imports = [...others, { key, done: BigInt(done) }].slice(-MAX_IMPORTS);
+    this.save();
+  }
+
+  forgetImports(): void {
+    if (this.#imports.splice(0).length > 0) this.save();
+  }
+
   save(): void {
-    this.#committer.put(this.#key, QueueRecordSchema, () => this.counts);
+    this.#committer.put(this.#key, QueueRecordSchema, () => ({ ...this.counts, imports: this.#imports }));
   }
 
   delete(): void {
