@@ -110,7 +110,7 @@ describe("in any network, with any links down", () => {
             let at = from;
             for (let hops = 0; !cutOff && at !== to; hops++) {
               at = after.get(at).get(to).via;
-              if (hops > before.size) expect.fail(`${from} to ${to}`);
+              if (hops > before.size) expect.fail([from, to].join(" to "));
             }
           }
         }
