@@ -1,5 +1,5 @@
 import { createReadStream, fstatSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { open, stat } from "node:fs/promises";
 import { HopmqError } from "../model/errors.js";
 import { BUNDLE_BYTES, MAX_MESSAGE_BYTES } from "../model/limits.js";
 import { quote } from "../model/text.js";
@@ -14,6 +14,12 @@ export async function openInput(file: string | undefined): Promise<AsyncIterable
     throw fileError(`read ${quote(file)}`, error);
   });
   return explained(handle.createReadStream({ highWaterMark: BUNDLE_BYTES }), quote(file));
+}
+
+/** Undefined for what has no size in advance, such as a pipe. */
+export async function sizeOfFile(file: string | undefined): Promise<number | undefined> {
+  const stats = file === undefined || file === "-" ? fstatSync(0) : await stat(file).catch(() => undefined);
+  return stats?.isFile() ? stats.size : undefined;
 }
 
 function standardInput(): AsyncIterable<Buffer> {
@@ -42,8 +48,7 @@ export async function readBody(input: AsyncIterable<Buffer>): Promise<Buffer> {
     if (bytes > MAX_MESSAGE_BYTES) {
       throw new HopmqError(
         "TOO_LARGE",
-        `The body is larger than the ${formatSize(MAX_MESSAGE_BYTES)} that a message may hold. ` +
-          "Split it, or send a message for each line with --lines.",
+        `The body is larger than the ${formatSize(MAX_MESSAGE_BYTES)} that is held in memory.`,
       );
     }
     chunks.push(chunk);

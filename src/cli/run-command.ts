@@ -30,12 +30,22 @@ export async function runCommand(
     process.stderr.write(text.replace(/[^\n\t]+/g, printable));
   });
   // A command need not read its input.
-  child.stdin.on("error", () => {}).end(message.body);
+  child.stdin.on("error", () => {});
+  const input = message.stream();
+  const fed = new Promise<void>((resolve, reject) => {
+    child.on("close", () => resolve()).on("close", () => input.destroy());
+    // The end of its input would tell the command that it has had the whole body.
+    input.on("error", (error) => {
+      child.kill("SIGKILL");
+      reject(new Error(error.message));
+    });
+  });
+  input.pipe(child.stdin);
   const output = readBody(child.stdout).catch((error: unknown) => {
     child.kill();
     throw error instanceof HopmqError ? new Error(`${program} wrote more than a message may hold.`) : error;
   });
-  const [ending, body] = await Promise.all([ended, output]);
+  const [ending, body] = await Promise.all([ended, output, fed]);
   if (ending === 0) return body;
   const how = typeof ending === "number" ? `ended with status ${ending}` : `was killed by ${ending}`;
   throw new Error(`${program} ${how}. ${complaint}`.trim());

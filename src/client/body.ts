@@ -15,9 +15,6 @@ export function rawBody(body: unknown): Body | undefined {
 /** Refuses the values that JSON would turn into `{}`, `null` or nothing. */
 export function jsonBody(body: unknown): string {
   if (typeof body === "object" && body !== null) {
-    if (Symbol.asyncIterator in body || body instanceof Blob) {
-      throw badArgument("A stream or Blob cannot be a body. Read it into a Buffer, or send it in parts.");
-    }
     if (body instanceof Promise) throw badArgument("The body is a promise. Await it first.");
     if (body instanceof Error && !("toJSON" in body)) {
       throw badArgument("An Error has no JSON form. Send its message, or an object made from it.");

@@ -37,7 +37,7 @@ const REPLY_CONCURRENCY = 16;
 
 /** `connect`, in a world of the caller's choosing. */
 export async function openClient(
-  { network, clock, random }: World,
+  world: World,
   endpoints: readonly Endpoint[],
   options: ConnectOptions = {},
 ): Promise<Client> {
@@ -45,7 +45,7 @@ export async function openClient(
   if (endpoints.length === 0) throw badArgument("The list of nodes is empty. Give at least one HOST:PORT.");
   const { name = "client", timeout = 60_000, maxBuffer = 256 * MiB } = options;
   const timeoutMs = typeof timeout === "string" ? parseDuration(timeout) : timeout;
-  const nodes: Nodes = { network, clock, random, endpoints, preferred: 0 };
+  const nodes: Nodes = { ...world, endpoints, preferred: 0 };
   const producer = new Producer(nodes, {
     name: parseName(checkText(name, "name"), "client"),
     timeoutMs: timeoutMs === Infinity ? timeoutMs : checkWhole(timeoutMs, "timeout", 0),
@@ -81,7 +81,7 @@ export class Client {
     this.subscriptions = this.#bindings.subscriptions;
   }
 
-  /** Sends bytes, a string, or any other value as JSON. Resolves once the message is on the node's disk. */
+  /** Sends bytes, a string, a stream, a Blob, or any other value as JSON. Resolves once the message is on the node's disk. */
   send(address: string, body: unknown, options?: SendOptions): Promise<Sent> {
     return this.#producer.send(address, body, options);
   }

@@ -5,6 +5,8 @@ import { encodeBlock } from "../model/block.js";
 import { messageId } from "../model/bundle.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
+import { writeLargeBody } from "../model/large-body.js";
+import type { LargeBody } from "../model/large-body.js";
 import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../model/limits.js";
 import { readFailure, readNumber } from "../model/wire.js";
 import type { Body } from "./body.js";
@@ -26,6 +28,8 @@ export interface Handling {
   /** By the client's clock. */
   readonly expiresAt: number | undefined;
   readonly request: boolean;
+  /** What has been uploaded for the one message, whose body is then empty. */
+  readonly large?: LargeBody | undefined;
 }
 
 /** Messages whose lives end this close together may share a draft, and then end with its first. */
@@ -80,7 +84,8 @@ export class Draft {
   }
 
   /** Whether a message may join those that are here. */
-  fits(bodyBytes: number, label: Label, { expiresAt = Infinity, request }: Handling): boolean {
+  fits(bodyBytes: number, label: Label, { expiresAt = Infinity, request, large }: Handling): boolean {
+    if (large ?? this.#handling.large) return false;
     if (this.#sealed || this.#labels.length === MAX_BUNDLE_MESSAGES) return false;
     const { expiresAt: ends = Infinity } = this.#handling;
     if (request !== this.#handling.request || Math.abs(expiresAt - ends) > EXPIRY_TOLERANCE_MS) return false;
@@ -114,10 +119,15 @@ export class Draft {
   seal(): void {
     if (this.#sealed) return;
     this.#sealed = true;
-    if (!this.#uniform || this.#labels[0] !== BLANK_LABEL) {
+    const { large } = this.#handling;
+    if (large || !this.#uniform || this.#labels[0] !== BLANK_LABEL) {
       const labels = this.#uniform ? this.#labels.slice(0, 1) : this.#labels;
       // Two encoded messages, one after the other, read as one with the fields of both.
-      const tail = encodeBlock({ bodies: [], properties: labels.map((label) => label.properties) });
+      const tail = encodeBlock({
+        bodies: [],
+        properties: labels.map((label) => label.properties),
+        largeBytes: large && BigInt(large.bytes),
+      });
       this.#reserve(tail.length);
       this.#block.set(tail, this.#length);
       this.#length += tail.length;
@@ -127,13 +137,14 @@ export class Draft {
   }
 
   submission(now: number): MessageInitShape<typeof SubmissionSchema> {
-    const { priority, expiresAt, request } = this.#handling;
+    const { priority, expiresAt, request, large } = this.#handling;
     return {
       sequence: BigInt(this.sequence),
       address: this.address,
       priority,
       ttlMs: expiresAt === undefined ? undefined : BigInt(Math.max(0, Math.floor(expiresAt - now))),
       request,
+      large: large && writeLargeBody(large),
       block: this.#block,
       checksum: this.#checksum,
     };

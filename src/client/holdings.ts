@@ -6,6 +6,7 @@ import { Ranges } from "../model/ranges.js";
 import { MiB } from "../model/units.js";
 import { readNumber, readRanges } from "../model/wire.js";
 import { Deferred } from "./deferred.js";
+import type { Nodes } from "./line.js";
 import { Message } from "./message.js";
 import type { Refusal, Settler } from "./message.js";
 import { openParcel } from "./read-delivery.js";
@@ -20,6 +21,7 @@ export const WINDOW_BYTES = 32 * MiB;
 export class Holdings implements Settler {
   readonly clock: Clock;
   readonly leaseMs: number;
+  readonly #nodes: Nodes;
   readonly #onChange: () => void;
   readonly #parcels: Parcel[] = [];
   #offset = 0;
@@ -41,9 +43,10 @@ export class Holdings implements Settler {
   /** What a verdict gets once the stream is gone. */
   #late: Deferred | undefined;
 
-  constructor(clock: Clock, leaseMs: number, onChange: () => void) {
-    this.clock = clock;
+  constructor(nodes: Nodes, leaseMs: number, onChange: () => void) {
+    this.clock = nodes.clock;
     this.leaseMs = leaseMs;
+    this.#nodes = nodes;
     this.#onChange = onChange;
   }
 
@@ -69,7 +72,7 @@ export class Holdings implements Settler {
     for (const { done } of this.#unconfirmed.splice(0, confirmed - this.#confirmed)) done.resolve();
     this.#confirmed = confirmed;
     for (const delivery of deliveries) {
-      const parcel = openParcel(delivery, this.clock);
+      const parcel = openParcel(delivery, this.clock, this.#nodes);
       this.#delivered += parcel.header.count;
       demand(this.#delivered <= this.#granted, "more was delivered than the credit allows");
       this.#parcels.push(parcel);

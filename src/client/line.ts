@@ -23,11 +23,19 @@ const HANDSHAKE_MS = 5000;
 /** A stream that is lost sooner than this counts as a failed attempt, so a flapping node is not hammered. */
 const STEADY_MS = 1000;
 
+/** Which bodies go in chunks, and how large those are. */
+export interface Chunking {
+  readonly aboveBytes: number;
+  readonly chunkBytes: number;
+}
+
 /** All that the library knows of the world. A simulator supplies its own. */
 export interface World {
   readonly network: Network;
   readonly clock: Clock;
   readonly random: Random;
+  /** A simulator makes both sizes small, so that large messages are cheap. */
+  readonly chunking?: Chunking | undefined;
 }
 
 /** The nodes that a client may use. */
@@ -70,6 +78,11 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
     this.#nodes = nodes;
     this.#method = method;
     this.#listener = listener;
+  }
+
+  /** The nodes, beginning with this line's. */
+  get nodes(): Nodes {
+    return { ...this.#nodes, preferred: this.#index };
   }
 
   get up(): boolean {

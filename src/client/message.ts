@@ -1,8 +1,10 @@
+import type { Readable } from "node:stream";
 import { every } from "../model/clock.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { messageOf } from "../model/errors.js";
 import { MAX_REASON_LENGTH } from "../model/limits.js";
 import { checkDelay, checkLifetime, checkOptions } from "./arguments.js";
+import { Download } from "./download.js";
 import { MessageView } from "./read-delivery.js";
 import type { Parcel } from "./read-delivery.js";
 
@@ -35,6 +37,7 @@ export class Message extends MessageView {
   readonly #settler: Settler;
   readonly #tag: number;
   #settled: Promise<void> | undefined;
+  #acksWhenRead = false;
 
   constructor(parcel: Parcel, offset: number, settler: Settler, tag: number) {
     super(parcel, offset);
@@ -54,6 +57,25 @@ export class Message extends MessageView {
   static keepUntil(message: Message, time: number): void {
     const { clock, leaseMs } = message.#settler;
     if (time - clock.now() > leaseMs) void message.extend(time - clock.now());
+  }
+
+  /** For a large reply, which would be gone if it were acknowledged as soon as it came. */
+  static ackWhenRead(message: Message): void {
+    message.#acksWhenRead = true;
+  }
+
+  /** While a large body is being read, the lease is extended. */
+  override stream(): Readable {
+    const stream = super.stream();
+    if (!(stream instanceof Download)) return stream;
+    const { clock, leaseMs } = this.#settler;
+    let extendedAt = -Infinity;
+    stream.onProgress = () => {
+      if (clock.now() - extendedAt < leaseMs / 10) return;
+      extendedAt = clock.now();
+      void this.extend();
+    };
+    return this.#acksWhenRead ? stream.once("end", () => void this.ack()) : stream;
   }
 
   /** Removes the message from its queue. */

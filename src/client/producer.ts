@@ -1,5 +1,6 @@
 import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
 import type { SendRequestSchema, SendResponse, SendResponseSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import { parseAddress } from "../model/address.js";
 import { TOPIC_PREFIX } from "../model/binding.js";
 import { tooLarge } from "../model/block.js";
 import { coalesce, every } from "../model/clock.js";
@@ -17,13 +18,16 @@ import { parseTopic } from "../model/topic.js";
 import { formatDuration } from "../model/units.js";
 import { checkLifetime, checkOptions, checkText, checkWhole } from "./arguments.js";
 import { jsonBody, rawBody } from "./body.js";
+import type { Body } from "./body.js";
 import { Deferred } from "./deferred.js";
-import type { Draft, Sent } from "./draft.js";
+import type { Draft, Handling, Sent } from "./draft.js";
 import { BLANK_LABEL, labelFor, SEND_OPTIONS } from "./label.js";
-import type { Errand, SendOptions } from "./label.js";
+import type { Errand, Label, SendOptions } from "./label.js";
 import { HEARTBEAT_MS, Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
+import { CHUNKING, gather, isStreamed } from "./streamed-body.js";
+import type { Streamed } from "./streamed-body.js";
 
 export interface ProducerSettings {
   readonly name: string;
@@ -37,12 +41,17 @@ const NO_OPTIONS: SendOptions = {};
 export class Producer {
   /** How long a call waits for a node that is away. */
   readonly timeoutMs: number;
+  readonly #nodes: Nodes;
   readonly #clock: Clock;
+  /** The largest body that goes in a block. */
+  readonly #inlineBytes: number;
   readonly #line: Line<typeof SendRequestSchema, typeof SendResponseSchema>;
   readonly #outbox: Outbox;
   readonly #flushSoon: () => void;
   readonly #connected = new Deferred();
   #closing: Deferred | undefined;
+  /** Sends whose bodies are still being read. */
+  #streaming = 0;
   #label = BLANK_LABEL;
   /** The last that was published on. */
   #topic = { name: "-", address: `${TOPIC_PREFIX}-` };
@@ -63,7 +72,9 @@ export class Producer {
 
   constructor(nodes: Nodes, { name, timeoutMs, maxBufferBytes }: ProducerSettings) {
     const firstFailures: HopmqError[] = [];
+    this.#nodes = nodes;
     this.#clock = nodes.clock;
+    this.#inlineBytes = (nodes.chunking ?? CHUNKING).aboveBytes;
     this.timeoutMs = timeoutMs;
     this.#outbox = new Outbox(maxBufferBytes);
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
@@ -107,15 +118,19 @@ export class Producer {
         options.priority === undefined
           ? undefined
           : checkWhole(options.priority, "priority", 0, MAX_PRIORITY);
-      const raw = rawBody(value);
+      const raw = rawBody(value) ?? (isStreamed(value) ? value : undefined);
       const body = raw ?? jsonBody(value);
-      const bodyBytes = typeof body === "string" ? Buffer.byteLength(body) : body.length;
-      if (bodyBytes > this.#maxMessageBytes) throw tooLarge(bodyBytes, this.#maxMessageBytes, this.#node);
       this.#label = labelFor(options, raw === undefined ? "application/json" : "", this.#label);
       const handling = { priority, expiresAt: options.expiresAt, request: options.request === true };
-      const sent = this.#outbox.add(address, handling, body, bodyBytes, this.#label);
-      this.#flushSoon();
-      return sent;
+      const bodyBytes =
+        typeof body === "string"
+          ? Buffer.byteLength(body)
+          : body instanceof Uint8Array
+            ? body.length
+            : Infinity;
+      return bodyBytes > this.#inlineBytes
+        ? this.#stream(address, handling, body, this.#label)
+        : this.#add(address, handling, body as Body, bodyBytes, this.#label);
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
@@ -146,6 +161,28 @@ export class Producer {
     this.#closing ??= new Deferred();
     this.#flushSoon();
     return this.#closing.promise;
+  }
+
+  #add(address: string, handling: Handling, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
+    if (bodyBytes > this.#maxMessageBytes) throw tooLarge(bodyBytes, this.#maxMessageBytes, this.#node);
+    const sent = this.#outbox.add(address, handling, body, bodyBytes, label);
+    this.#flushSoon();
+    return sent;
+  }
+
+  /** The message takes its place among the others once all of its body has been read. */
+  async #stream(address: string, handling: Handling, source: Streamed | Body, label: Label): Promise<Sent> {
+    parseAddress(checkText(address, "An address"));
+    this.#streaming++;
+    try {
+      const body = await gather(this.#nodes, source, this.timeoutMs);
+      return body instanceof Uint8Array
+        ? this.#add(address, handling, body, body.length, label)
+        : this.#add(address, { ...handling, large: body }, "", 0, label);
+    } finally {
+      this.#streaming--;
+      this.#flushSoon();
+    }
   }
 
   #opened({ opened }: SendResponse): void {
@@ -183,7 +220,7 @@ export class Producer {
 
   #flush(): void {
     if (this.#outbox.empty) {
-      if (this.#closing) this.#finish(this.#closing);
+      if (this.#closing && this.#streaming === 0) this.#finish(this.#closing);
       return;
     }
     // After a refusal the line rests until there is something new to send.

@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { isUtf8 } from "node:buffer";
 import { Readable } from "node:stream";
 import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
@@ -11,12 +12,17 @@ import type { Clock } from "../model/clock.js";
 import { demand, HopmqError, messageOf } from "../model/errors.js";
 import type { ErrorCode } from "../model/errors.js";
 import { printable } from "../model/text.js";
+import { formatSize } from "../model/units.js";
 import { readFailure } from "../model/wire.js";
+import { Download } from "./download.js";
+import type { Nodes } from "./line.js";
 
 /** A delivery, checked and opened: all that its messages share. */
 export interface Parcel {
   readonly header: Header;
   readonly messages: Messages;
+  /** Where a large body can be read. */
+  readonly nodes: Nodes | undefined;
   readonly attempt: number;
   readonly deadLetter: HopmqError | undefined;
   /** The one by which the header expires. */
@@ -53,6 +59,8 @@ export interface MessageJson {
   body?: string;
   /** If it is not. */
   bodyBase64?: string;
+  /** In place of both, if the body is large. */
+  size?: number;
 }
 
 const OPTIONAL_FIELDS = [
@@ -70,13 +78,22 @@ const OPTIONAL_FIELDS = [
 
 const NO_BYTES = Buffer.alloc(0);
 
-/** The messages of a delivery, for looking at. */
+/** The messages of a delivery, for looking at. A large body cannot be read. */
 export function readDelivery(delivery: Delivery): MessageView[] {
-  const parcel = openParcel(delivery, systemClock);
+  return readDeliveryFrom(undefined, delivery);
+}
+
+/** The same, for one that came from the preferred one of `nodes`, from which a large body can be read too. */
+export function readDeliveryFrom(nodes: Nodes | undefined, delivery: Delivery): MessageView[] {
+  const parcel = openParcel(delivery, nodes?.clock ?? systemClock, nodes);
   return parcel.messages.bodies.map((_, offset) => new MessageView(parcel, offset));
 }
 
-export function openParcel({ bundle, attempt, deadLetter }: Delivery, clock: Clock): Parcel {
+export function openParcel(
+  { bundle, attempt, deadLetter }: Delivery,
+  clock: Clock,
+  nodes: Nodes | undefined,
+): Parcel {
   demand(bundle !== undefined, "a delivery has no bundle");
   const now = clock.now();
   const header = readHeader(bundle.header, now);
@@ -93,6 +110,7 @@ export function openParcel({ bundle, attempt, deadLetter }: Delivery, clock: Clo
     deadLetter: deadLetter && readFailure(deadLetter),
     clock,
     wallOffsetMs,
+    nodes,
   };
 }
 
@@ -225,8 +243,22 @@ export class MessageView {
     return this.#parcel.deadLetter?.message;
   }
 
+  /** The length of the body, in bytes. */
+  get size(): number {
+    return this.#parcel.header.large?.bytes ?? this.body.length;
+  }
+
+  /** Whether the body is over 16 MiB. It is then still at the node, and only `stream` gives it. */
+  get large(): boolean {
+    return this.#parcel.header.large !== undefined;
+  }
+
   /** A view of the frame that it came in. Copy a body that you keep, or the whole frame stays in memory. */
   get body(): Buffer {
+    if (this.large) {
+      const fault = `The body of ${this.id} is ${formatSize(this.size)}, and is not held in memory`;
+      throw new HopmqError("TOO_LARGE", `${fault}. Read it with stream().`);
+    }
     return (this.#parcel.messages.bodies[this.#offset] as Buffer | undefined) ?? NO_BYTES;
   }
 
@@ -247,12 +279,16 @@ export class MessageView {
     }
   }
 
+  /** The body, of any size, from its beginning. A large one must be read before the message is acknowledged. */
   stream(): Readable {
-    return Readable.from([this.body], { objectMode: false });
+    const { header, nodes } = this.#parcel;
+    if (!header.large) return Readable.from([this.body], { objectMode: false });
+    assert(nodes, "a large body was asked of a delivery that is only for looking at");
+    return new Download(nodes, header.large);
   }
 
   toJSON(): MessageJson {
-    const { id, origin, sender, address, path, priority, attempt, redelivered, headers, body } = this;
+    const { id, origin, sender, address, path, priority, attempt, redelivered, headers } = this;
     const createdAt = this.createdAt.toISOString();
     const json: MessageJson = {
       id,
@@ -271,6 +307,8 @@ export class MessageView {
     }
     if (this.expiresAt) json.expiresAt = this.expiresAt.toISOString();
     if (this.deliverAt) json.deliverAt = this.deliverAt.toISOString();
+    if (this.large) return { ...json, size: this.size };
+    const { body } = this;
     if (isUtf8(body)) json.body = body.toString();
     else json.bodyBase64 = body.toString("base64");
     return json;

@@ -9,7 +9,7 @@ import { Deferred } from "./deferred.js";
 import { Feed } from "./feed.js";
 import type { SendOptions } from "./label.js";
 import type { Nodes } from "./line.js";
-import type { Message } from "./message.js";
+import { Message } from "./message.js";
 import { clientClosed } from "./producer.js";
 import type { Producer } from "./producer.js";
 import { MessageView } from "./read-delivery.js";
@@ -123,7 +123,10 @@ export class Requester {
     const done = new Deferred<boolean>();
     let recipients = Infinity;
     const review = (): void => void (question.isAnswered(recipients) && done.resolve(true));
+    const heard = new Set<string>();
     const hear = (reply: Message): void => {
+      if (heard.has(reply.id)) return void reply.ack();
+      heard.add(reply.id);
       question.hear(reply);
       review();
     };
@@ -157,8 +160,10 @@ export class Requester {
     const feed = new Feed(this.#nodes, { queue: REPLY_PREFIX + this.#token });
     const listen = async (): Promise<void> => {
       for await (const reply of new Receiver(() => feed, { prefetch: PREFETCH })) {
-        void reply.ack();
         const waiting = this.#waiting.get(reply.correlationId ?? "");
+        // A large one that is never read comes again when its lease ends, and nobody waits for it then.
+        if (waiting && reply.large) Message.ackWhenRead(reply);
+        else void reply.ack();
         try {
           waiting?.hear(reply);
         } catch (error) {

@@ -21,6 +21,8 @@ export class Watch implements AsyncIterableIterator<Message, undefined> {
   readonly ready: Promise<void>;
   readonly #receiver: Receiver;
   #first: Promise<Step> | undefined;
+  /** A large message stays at the node until the loop goes on, so that its body can be read. */
+  #large: Message | undefined;
 
   constructor(
     open: (watch: { pattern: string; where: string }) => Feed,
@@ -53,12 +55,15 @@ export class Watch implements AsyncIterableIterator<Message, undefined> {
 
   return(): Promise<Step> {
     this.#first = undefined;
+    void this.#large?.ack();
     return this.#receiver.return();
   }
 
   async #take(): Promise<Step> {
+    void this.#large?.ack();
     const step = await this.#receiver.next();
-    void step.value?.ack();
+    if (step.value?.large) this.#large = step.value;
+    else void step.value?.ack();
     return step;
   }
 }

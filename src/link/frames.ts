@@ -26,6 +26,11 @@ export function costOf(header: Header): number {
   return header.blockBytes + 384 + 128 * reachOf(header).count;
 }
 
+/** What a piece of a large body does. */
+export function costOfPiece(bytes: number): number {
+  return bytes + 384;
+}
+
 /** The name in a pause that holds back everything. */
 export const WHOLE_LINK = "*";
 

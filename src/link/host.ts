@@ -1,5 +1,6 @@
 import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
+import type { HopmqError } from "../model/errors.js";
 import type { Void } from "../model/flow.js";
 import type { Log } from "../model/log.js";
 import type { Random } from "../model/random.js";
@@ -8,6 +9,7 @@ import type { Pauses } from "../queues/pauses.js";
 import type { Change } from "../routing/binding-set.js";
 import type { Plan } from "../routing/plan.js";
 import type { Committer } from "../store/committer.js";
+import type { Staging } from "../store/staging.js";
 import type { Network } from "../transport/network.js";
 import type { Canvass } from "./canvass.js";
 import type { Keepsake, Keepsakes } from "./keepsakes.js";
@@ -35,6 +37,17 @@ export interface DirectoryHost {
   readonly verdicts: Verdicts;
 }
 
+/** What the node's disk can take. */
+export interface Room {
+  readonly roomForSends: number;
+  /** Why a message of this size could not be held even if nothing else were, if that is so. */
+  neverFits(bytes: number): HopmqError | undefined;
+  /** Whether `bytes` may be taken beyond max_disk for now, since that lets `leavingBytes` leave. */
+  mayBorrow(bytes: number, leavingBytes: number): boolean;
+  /** Follows what has been stored. */
+  review(): void;
+}
+
 /** What a link needs of the node that it belongs to. */
 export interface LinkHost {
   readonly plan: Plan;
@@ -45,11 +58,15 @@ export interface LinkHost {
   readonly log: Log;
   readonly committer: Committer;
   readonly pauses: Pauses;
+  readonly staging: Staging;
+  readonly room: Room;
   readonly directory: DirectoryHost;
   /** How much each neighbour may send beyond what is on disk here. */
   creditBytes(): number;
   /** Hands a parcel to the intake. `committed` is called once it is on disk. */
   takeIn(cargo: Bundle | Void, committed: () => void): void;
+  /** Dead-letters a bundle of this node's that the neighbour will not take. The caller then removes its entry. */
+  turnBack(bundle: Bundle, reason: HopmqError, committed: () => void): void;
   /** Runs `task` once all that was handed to the intake so far is on disk. */
   afterIntake(task: () => void): void;
 }

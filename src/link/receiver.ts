@@ -1,4 +1,4 @@
-import type { Parcel } from "../gen/hopmq/v1/link_pb.js";
+import type { Haul, Parcel } from "../gen/hopmq/v1/link_pb.js";
 import { isWithinReach, MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
@@ -11,9 +11,10 @@ import { Ranges } from "../model/ranges.js";
 import { readNumber, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
 import type { DirectoryExchange } from "./directory-exchange.js";
-import { costOf, VOID_COST } from "./frames.js";
+import { costOf, costOfPiece, VOID_COST } from "./frames.js";
 import type { OutgoingFrame } from "./frames.js";
 import type { LinkHost } from "./host.js";
+import type { IncomingBodies } from "./incoming-bodies.js";
 
 /** Keeps a frame of pauses well within the limits of a frame. */
 const PAUSES_PER_FRAME = 4096;
@@ -23,6 +24,7 @@ export class Receiver {
   readonly #host: LinkHost;
   readonly #arrivals: Arrivals;
   readonly #directory: DirectoryExchange;
+  readonly #bodies: IncomingBodies;
   readonly #wake: () => void;
   readonly #stopWatching: Cancel;
   /** Changes that the neighbour has not been told. A lifted pause has no reason. */
@@ -37,10 +39,17 @@ export class Receiver {
   #highestCredit = 0;
 
   /** `wake` is called whenever there is something to tell the neighbour. */
-  constructor(host: LinkHost, arrivals: Arrivals, directory: DirectoryExchange, wake: () => void) {
+  constructor(
+    host: LinkHost,
+    arrivals: Arrivals,
+    directory: DirectoryExchange,
+    bodies: IncomingBodies,
+    wake: () => void,
+  ) {
     this.#host = host;
     this.#arrivals = arrivals;
     this.#directory = directory;
+    this.#bodies = bodies;
     this.#wake = wake;
     this.#pauses = new Map(host.pauses);
     this.#stopWatching = host.pauses.onChange((lane, reason) => this.setPause(lane, reason));
@@ -64,7 +73,8 @@ export class Receiver {
     for (const parcel of parcels) {
       const serial = readNumber(parcel.serial);
       if (parcel.news) this.#directory.receive(parcel.news);
-      const cargo = parcel.news ? undefined : this.#unpack(serial, parcel);
+      if (parcel.haul) this.#haul(parcel.haul);
+      const cargo = parcel.news || parcel.haul ? undefined : this.#unpack(serial, parcel);
       if (cargo) this.#takeIn(serial, cargo);
       finished = cargo !== undefined;
     }
@@ -83,6 +93,8 @@ export class Receiver {
       this.#acknowledgements = new Ranges();
     }
     if (this.#frames > this.#framesTold) news.received = BigInt((this.#framesTold = this.#frames));
+    const grants = this.#bodies.takeGrants();
+    if (grants.length > 0) news.grants = grants;
     if (this.#pauses.size > 0) news.pauses = this.#takePauses();
     // Credit never goes ahead of a pause, or it would be spent on the lane that is to be held back.
     if (this.#pauses.size > 0) this.#wake();
@@ -92,6 +104,18 @@ export class Receiver {
 
   stop(): void {
     this.#stopWatching();
+    this.#bodies.stop();
+  }
+
+  #haul(haul: Haul): void {
+    const cost = haul.piece ? costOfPiece(haul.piece.bytes.length) : 0;
+    if (cost > 0) this.#spend(cost);
+    this.#bodies.receive(haul);
+    this.#uncommittedCost += cost;
+    this.#host.committer.afterCommit(() => {
+      this.#uncommittedCost -= cost;
+      this.#wake();
+    });
   }
 
   #unpack(serial: number, parcel: Parcel): Bundle | Void | undefined {
@@ -125,8 +149,12 @@ export class Receiver {
   #takeIn(serial: number, cargo: Bundle | Void): void {
     const cost = "block" in cargo ? costOf(cargo.header) : VOID_COST;
     this.#uncommittedCost += cost;
+    const large = "block" in cargo && cargo.header.large;
+    const staged = large && this.#bodies.collect(large);
+    const ours = staged ? { ...cargo, header: { ...cargo.header, large: staged.body } } : cargo;
     // An acknowledgement lets the neighbour delete its copy, so ours must be on disk first.
-    this.#host.takeIn(cargo, () => {
+    this.#host.takeIn(ours, () => {
+      if (staged) this.#host.staging.release(staged);
       this.#uncommittedCost -= cost;
       this.#arrivals.committed(serial);
       this.#acknowledgements.add(serial);

@@ -7,12 +7,14 @@ import { writeVoid } from "../model/flow.js";
 import { MAX_NAME_LENGTH, MAX_PAUSES } from "../model/limits.js";
 import { printable } from "../model/text.js";
 import { readNumber, readRanges } from "../model/wire.js";
-import type { TransmitQueue } from "../queues/transmit-queue.js";
+import { Lane } from "../queues/lane.js";
+import type { Consignment, TransmitQueue } from "../queues/transmit-queue.js";
 import type { LinkSettings } from "../topology/topology.js";
 import { Flight } from "./flight.js";
-import { costOf, VOID_COST, WHOLE_LINK } from "./frames.js";
+import { costOf, costOfPiece, VOID_COST, WHOLE_LINK } from "./frames.js";
 import type { OutgoingParcel } from "./frames.js";
 import type { LinkHost } from "./host.js";
+import { OutgoingBodies } from "./outgoing-bodies.js";
 import type { Shipment, Shipments } from "./shipments.js";
 
 interface Unfinished {
@@ -37,14 +39,17 @@ const MAX_REASON_LENGTH = 400;
 /** About what a void takes up in a frame, and each of its ranges. */
 const VOID_BYTES = 96;
 const RANGE_BYTES = 16;
+/** The same for what is said about a large body. */
+const NOTICE_BYTES = 64;
 
 /** The sending half of a session: takes from the transmit queue as far as credit, pauses and the line allow. */
 export class Sender {
-  readonly #run: string;
+  readonly #host: LinkHost;
   readonly #clock: Clock;
   readonly #queue: TransmitQueue;
   readonly #shipments: Shipments;
   readonly #flight: Flight;
+  readonly #bodies: OutgoingBodies;
   readonly #wake: () => void;
   /** Each has a higher priority than the one before, which it has interrupted. */
   readonly #unfinished: Unfinished[] = [];
@@ -65,11 +70,12 @@ export class Sender {
     shipments: Shipments,
     wake: () => void,
   ) {
-    this.#run = host.run;
+    this.#host = host;
     this.#clock = host.scope.clock;
     this.#queue = queue;
     this.#shipments = shipments;
     this.#flight = new Flight(link.rateBytesPerSecond);
+    this.#bodies = new OutgoingBodies(host, queue, wake);
     this.#wake = wake;
     this.#progressAt = this.#clock.now();
     queue.attach(wake);
@@ -83,8 +89,13 @@ export class Sender {
     return starved ? { cause: "credit", since: this.#starvedSince ?? 0 } : undefined;
   }
 
+  /** If the neighbour seems to have no room for a large message, the bytes of all that waits for it. */
+  get blockedBytes(): number {
+    return this.#bodies.blockedBytes;
+  }
+
   /** Applies the parts of a frame that are meant for the sender. */
-  hear({ resume, committed, received, pauses, credit }: Frame): void {
+  hear({ resume, committed, received, pauses, credit, grants }: Frame): void {
     if (resume) this.#resume(resume);
     if (committed.length > 0) {
       this.#shipments.acknowledge(readRanges(committed));
@@ -93,6 +104,7 @@ export class Sender {
     this.#flight.received(readNumber(received), this.#clock.now());
     if (pauses) this.#applyPauses(pauses);
     if (credit !== undefined) this.#credit = readNumber(credit);
+    for (const grant of grants) this.#bodies.hear(grant);
   }
 
   /** The most that a slice may hold, or 0 if the line takes no more cargo now. */
@@ -107,7 +119,7 @@ export class Sender {
     if (this.#queue.paused.has(WHOLE_LINK)) return undefined;
     const parcels: OutgoingParcel[] = [];
     for (this.#cargoBytes = 0; this.#cargoBytes < sliceBytes / 2;) {
-      const parcel = this.#nextVoid() ?? this.#nextSlice(sliceBytes);
+      const parcel = this.#nextNotice() ?? this.#nextVoid() ?? this.#nextSlice(sliceBytes);
       if (!parcel) break;
       parcels.push(parcel);
     }
@@ -120,6 +132,7 @@ export class Sender {
 
   stop(): void {
     this.#cancelPacing?.();
+    this.#bodies.stop();
     this.#queue.detach();
   }
 
@@ -130,7 +143,7 @@ export class Sender {
   #resume({ run, committed, partial }: Resume): void {
     demand(!this.#resumed, "a session was resumed twice");
     this.#resumed = true;
-    if (run !== this.#run) return this.#shipments.resume([], new Map());
+    if (run !== this.#host.run) return this.#shipments.resume([], new Map());
     const offsets = new Map(partial.map(({ serial, offset }) => [readNumber(serial), offset]));
     this.#shipments.resume(readRanges(committed), offsets);
   }
@@ -154,6 +167,19 @@ export class Sender {
     return true;
   }
 
+  #nextNotice(): OutgoingParcel | undefined {
+    const notice = this.#bodies.nextNotice();
+    if (notice) this.#cargoBytes += NOTICE_BYTES;
+    return notice;
+  }
+
+  #nextPiece(lane: Lane, sliceBytes: number): OutgoingParcel {
+    const { parcel, bytes } = this.#bodies.nextPiece(lane, sliceBytes);
+    this.#spent += costOfPiece(bytes);
+    this.#cargoBytes += bytes;
+    return parcel;
+  }
+
   #nextVoid(): OutgoingParcel | undefined {
     const taken = this.#mayBegin ? this.#queue.voids.take() : undefined;
     if (!taken) return undefined;
@@ -165,7 +191,11 @@ export class Sender {
   }
 
   #nextSlice(sliceBytes: number): OutgoingParcel | undefined {
-    if (this.#mayBegin) this.#beginBundle();
+    // An unfinished bundle gives way only to a higher priority.
+    const floor = this.#unfinished.at(-1)?.priority ?? -1;
+    const taken = this.#mayBegin ? this.#queue.take(floor, this.#bodies, this.#wake) : undefined;
+    if (taken instanceof Lane) return this.#nextPiece(taken, sliceBytes);
+    if (taken) this.#beginBundle(taken);
     const bundle = this.#unfinished.at(-1);
     if (!bundle) return undefined;
     const { shipment, header, rest } = bundle;
@@ -183,11 +213,13 @@ export class Sender {
     };
   }
 
-  /** Begins the next bundle, unless one is unfinished whose priority is as high. */
-  #beginBundle(): void {
-    const taken = this.#queue.take(this.#unfinished.at(-1)?.priority ?? -1, this.#wake);
-    if (!taken) return;
+  #beginBundle(taken: Consignment & { block: Uint8Array }): void {
     const { lane, entry, block } = taken;
+    const refusal = entry.header.large && this.#bodies.finish(lane);
+    if (refusal) {
+      this.#host.turnBack({ header: entry.header, block }, refusal, () => this.#queue.remove(taken));
+      return this.#wake();
+    }
     const remainder = this.#shipments.remainderOf(taken);
     if (!remainder) this.#spent += costOf(entry.header);
     this.#unfinished.push({

@@ -11,6 +11,7 @@ import { packCargo, sayGoodbye, unpackCargo, WHOLE_LINK } from "./frames.js";
 import type { FrameStream, OutgoingFrame, OutgoingParcel } from "./frames.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
+import { IncomingBodies } from "./incoming-bodies.js";
 import { Receiver } from "./receiver.js";
 import type { Snapshot } from "./records.js";
 import { Sender } from "./sender.js";
@@ -63,7 +64,8 @@ export class Session {
     this.#owner = owner;
     this.#directory = new DirectoryExchange(host.directory, peer, owner.snapshot, this.wake);
     this.#sender = new Sender(host, link, owner.queue, owner.shipments, this.wake);
-    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, this.wake);
+    const bodies = new IncomingBodies(host, name, () => this.#sender.blockedBytes, this.wake);
+    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, bodies, this.wake);
     this.#heartbeat = new Heartbeat(clock, peer.heartbeatMs, {
       beat: () => void this.#send({}),
       silent: () => {

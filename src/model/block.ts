@@ -14,13 +14,20 @@ import { formatSize } from "./units.js";
 export interface Messages {
   readonly bodies: Uint8Array[];
   readonly properties: Properties[];
+  /** If above 0, the one body is empty, and stands for a large one of this size. */
+  readonly largeBytes?: bigint | undefined;
+}
+
+/** As much of a body as limits need to know. */
+export interface Sized {
+  readonly length: number;
 }
 
 /** What encoding a header adds to its text, at most. */
 const HEADER_FRAMING_BYTES = 12;
 
-export function encodeBlock({ bodies, properties }: Messages): Uint8Array {
-  return toBinary(BlockSchema, create(BlockSchema, { bodies, properties }));
+export function encodeBlock({ bodies, properties, largeBytes }: Messages): Uint8Array {
+  return toBinary(BlockSchema, create(BlockSchema, { bodies, properties, largeBytes }));
 }
 
 /** The bodies are views of `block`, not copies. */
@@ -37,6 +44,8 @@ export function decodeBlock(block: Uint8Array): Messages {
     properties.length <= 1 || properties.length === bodies.length,
     "a block's properties do not match it",
   );
+  const standsIn = bodies.length === 1 && bodies[0]?.length === 0;
+  demand(!messages.largeBytes || standsIn, "a block with a large body has others too");
   return messages;
 }
 
@@ -44,13 +53,23 @@ export function propertiesAt({ properties }: Messages, offset: number): Properti
   return properties[properties.length === 1 ? 0 : offset];
 }
 
-export function bodyBytesOf({ bodies }: Messages): number {
-  return bodies.reduce((sum, body) => sum + body.length, 0);
+/** 0 unless they are one message with a large body. */
+export function largeBytesOf({ largeBytes }: Messages): number {
+  return largeBytes ? Number(largeBytes) : 0;
 }
 
-export function sliceMessages({ bodies, properties }: Messages, { start, end }: Range): Messages {
+export function sizesOf(messages: Messages): readonly Sized[] {
+  return messages.largeBytes ? [{ length: largeBytesOf(messages) }] : messages.bodies;
+}
+
+export function bodyBytesOf(messages: Messages): number {
+  return sizesOf(messages).reduce((sum, body) => sum + body.length, 0);
+}
+
+export function sliceMessages({ bodies, properties, largeBytes }: Messages, { start, end }: Range): Messages {
   return {
     bodies: bodies.slice(start, end),
+    largeBytes,
     properties: properties.length > 1 ? properties.slice(start, end) : properties,
   };
 }

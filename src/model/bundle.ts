@@ -9,6 +9,8 @@ import type {
 } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Clock } from "./clock.js";
 import { demand } from "./errors.js";
+import { readLargeBody, writeLargeBody } from "./large-body.js";
+import type { LargeBody } from "./large-body.js";
 import {
   MAX_ADDRESS_LENGTH,
   MAX_ATTEMPTS,
@@ -80,6 +82,8 @@ export interface Header {
   readonly relay?: Relay | undefined;
   readonly pardonedIn?: string;
   readonly copies?: number;
+  /** Present if the one message has a large body. `bodyBytes` is then its size. */
+  readonly large?: LargeBody | undefined;
 }
 
 export interface Relay {
@@ -98,7 +102,7 @@ export interface Bundle {
 export const MAX_PATH_LENGTH = 255;
 
 /** At most what encoding adds to the text of a header, and of each of its legs and the nodes of its path. */
-const HEADER_FRAMING_BYTES = 176;
+const HEADER_FRAMING_BYTES = 240;
 const ITEM_FRAMING_BYTES = 20;
 
 /** How many runs back a publication can supersede. Only runs that published such a topic count. */
@@ -154,6 +158,11 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
   demand(keepLatest === undefined || superseding, "a bundle cannot supersede as it says");
   const { pardonedIn } = wire;
   demand(pardonedIn === "" || isToken(pardonedIn), "a bundle's pardon is malformed");
+  const large = wire.large && readLargeBody(wire.large);
+  demand(
+    !large || (count === 1 && large.bytes > 0),
+    "a large body is empty, or its bundle has other messages",
+  );
   const legs = wire.legs.map((leg) => readLeg(leg, count));
   const firstId = readFirst(wire.firstId, count);
   const createdAtMs = readNumber(wire.createdAtMs);
@@ -170,7 +179,8 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     legs,
     checksum,
     blockBytes,
-    bodyBytes,
+    bodyBytes: large?.bytes ?? bodyBytes,
+    large,
     topics,
     keepLatest: keepLatest && { earlierRuns },
     expiresAt: wire.ttlMs === undefined ? undefined : now + readNumber(wire.ttlMs),
@@ -254,6 +264,8 @@ export function writeHeader(header: Header, now = 0): MessageInitShape<typeof Bu
     delayMs:
       dueAt === undefined ? undefined : BigInt(Math.min(Math.max(0, Math.ceil(dueAt - now)), MAX_NUMBER)),
     relay: relay && { ...relay, path: [...relay.path] },
+    bodyBytes: header.large ? 0 : header.bodyBytes,
+    large: header.large && writeLargeBody(header.large),
     firstId: BigInt(header.firstId),
     createdAtMs: BigInt(header.createdAtMs),
     path: [...header.path],

@@ -1,6 +1,6 @@
 import type { CelInput } from "@bufbuild/cel";
 import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
-import { propertiesAt } from "./block.js";
+import { largeBytesOf, propertiesAt } from "./block.js";
 import type { Messages } from "./block.js";
 import { HopmqError } from "./errors.js";
 import { MAX_EXAMINED_BYTES } from "./limits.js";
@@ -21,12 +21,14 @@ export class Content {
   /** The work that expressions have done on it so far. */
   steps = 0;
   readonly #bytes: Uint8Array;
+  readonly #largeBytes: number;
   #body: CelInput | undefined;
 
   constructor(envelope: Envelope, messages: Messages, offset: number) {
     this.envelope = envelope;
     this.properties = propertiesAt(messages, offset);
     this.#bytes = messages.bodies[offset] ?? new Uint8Array();
+    this.#largeBytes = largeBytesOf(messages);
   }
 
   get bodyBytes(): number {
@@ -39,10 +41,10 @@ export class Content {
 
   /** The value that the body holds if it is JSON, and otherwise its text. */
   get body(): CelInput {
-    if (this.#bytes.length > MAX_EXAMINED_BYTES) {
+    if (this.#largeBytes > 0 || this.#bytes.length > MAX_EXAMINED_BYTES) {
       throw new HopmqError(
         "TOO_LARGE",
-        `An expression asks about a body of ${formatSize(this.#bytes.length)}, and at most ` +
+        `An expression asks about a body of ${formatSize(this.#largeBytes || this.#bytes.length)}, and at most ` +
           `${formatSize(MAX_EXAMINED_BYTES)} is examined. Put what it needs in a header.`,
       );
     }

@@ -1,4 +1,4 @@
-import { KiB, MiB } from "./units.js";
+import { GiB, KiB, MiB } from "./units.js";
 
 /** Characters in the name of a network, node, queue or client. */
 export const MAX_NAME_LENGTH = 128;
@@ -16,8 +16,37 @@ export const BUNDLE_BYTES = 256 * KiB;
 /** Messages in a bundle. It bounds the state that a queue keeps for one entry. */
 export const MAX_BUNDLE_MESSAGES = 1024;
 
-/** The most that `max_message` may be, and its default. A message sits whole in memory at each node. */
+/** The largest body that goes in a block, and so sits whole in memory. A larger one goes in chunks. */
 export const MAX_MESSAGE_BYTES = 16 * MiB;
+
+export const MIN_CHUNK_BYTES = KiB;
+export const MAX_CHUNK_BYTES = 256 * KiB;
+
+/** Chunks in one body. They are deleted in one batch. */
+export const MAX_CHUNKS = 65_536;
+
+/** The most that `max_message` may be, and its default. */
+export const MAX_LARGE_BYTES = MAX_CHUNKS * MAX_CHUNK_BYTES;
+export const DEFAULT_MAX_MESSAGE_BYTES = GiB;
+
+/** Chunks that an upload or a download has on their way. */
+export const CHUNKS_IN_FLIGHT = 8;
+
+/** Large bodies that clients may be sending to one node, and reading from it. */
+export const MAX_UPLOADS = 64;
+export const MAX_DOWNLOADS = 128;
+
+/** Large bodies that are crossing one link in one direction. Each is at the head of its lane. */
+export const MAX_HAULS = 16;
+
+/** Large bodies that are coming in to one node. Each may have the beginning of a chunk in memory. */
+export const MAX_STAGED_BODIES = 256;
+
+/** How long part of a body is kept for a client that has gone, or for a neighbour that is back and does not ask for it. */
+export const ABANDONED_MS = 600_000;
+
+/** How long it is kept for a neighbour that is away. */
+export const AWAITED_MS = 7 * 24 * 3_600_000;
 
 export const MAX_HEADERS = 256;
 

@@ -1,11 +1,11 @@
 import { tooLarge } from "../model/block.js";
+import type { Sized } from "../model/block.js";
 import { formatTarget, queueOf } from "../model/bundle.js";
 import type { Destination } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_LANES } from "../model/limits.js";
 import { FAN_OUT, REPLIES } from "../model/names.js";
 import { withCommas } from "../model/text.js";
-import { formatSize } from "../model/units.js";
 import type { Lane } from "../queues/lane.js";
 import type { Queues } from "../queues/queues.js";
 import { noRoute } from "../routing/plan.js";
@@ -15,7 +15,7 @@ import type { Totals } from "../store/totals.js";
 import type { Audience } from "./audience.js";
 import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
 import type { Capacity } from "./capacity.js";
-import { largestSendBytes } from "./space.js";
+import { neverFits } from "./space.js";
 import type { Space } from "./space.js";
 
 export interface Gate {
@@ -26,21 +26,12 @@ export interface Gate {
 }
 
 /** Cuts out, as refusals, the messages that are larger than this node takes. */
-export function refuseOversized(
-  { node, settings }: Plan,
-  stretch: Stretch,
-  bodies: readonly Uint8Array[],
-): Stretch[] {
+export function refuseOversized(plan: Plan, stretch: Stretch, bodies: readonly Sized[]): Stretch[] {
   const pieces: Stretch[] = [];
-  const largestBytes = Math.min(settings.maxMessageBytes, largestSendBytes(settings.maxDiskBytes));
   let { start } = stretch;
   for (let offset = start; offset < stretch.end; offset++) {
-    const length = bodies[offset]?.length ?? 0;
-    if (length <= largestBytes) continue;
-    const way =
-      length > settings.maxMessageBytes
-        ? tooLarge(length, settings.maxMessageBytes, node)
-        : neverFits(length, settings.maxDiskBytes, node);
+    const way = oversized(plan, bodies[offset]?.length ?? 0);
+    if (!way) continue;
     pieces.push({ ...stretch, start, end: offset });
     pieces.push({ start: offset, end: offset + 1, way });
     start = offset + 1;
@@ -48,20 +39,18 @@ export function refuseOversized(
   return [...pieces, { ...stretch, start }].filter((piece) => piece.start < piece.end);
 }
 
-function neverFits(bytes: number, maxDiskBytes: number, node: string): HopmqError {
-  return new HopmqError(
-    "TOO_LARGE",
-    `A message of ${formatSize(bytes)} can never fit in ${node}, whose max_disk of ${formatSize(maxDiskBytes)} ` +
-      `leaves ${formatSize(largestSendBytes(maxDiskBytes))} for its senders. Send less at a time, or raise that setting.`,
-  );
+/** Why this node never takes a body of this size from its senders, if that is so. */
+export function oversized(plan: Plan, bytes: number): HopmqError | undefined {
+  const { maxMessageBytes } = plan.settings;
+  return bytes > maxMessageBytes ? tooLarge(bytes, maxMessageBytes, plan.node) : neverFits(plan, bytes);
 }
 
 /** Messages that are about to be numbered. */
 export interface Applicants {
   readonly legs: readonly Destination[];
   readonly priority: number;
-  readonly bodies: readonly Uint8Array[];
-  /** What their block takes beside the bodies. */
+  readonly bodies: readonly Sized[];
+  /** What their block takes beside the bodies. It is negative for a large body, which is on disk already. */
   readonly overheadBytes: number;
   /** The queues here that a fan-out leads to. */
   readonly audience: Audience | undefined;

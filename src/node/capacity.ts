@@ -1,3 +1,4 @@
+import type { Sized } from "../model/block.js";
 import { HopmqError } from "../model/errors.js";
 import { withCommas } from "../model/text.js";
 import { formatSize } from "../model/units.js";
@@ -53,7 +54,7 @@ export function capacityOfLane(
 /** How many of `bodies`, from the first, fit. What is empty takes one of any size, or that would never get in. */
 export function countFitting(
   { depth, bytes, isEmpty }: Omit<Capacity, "full">,
-  bodies: readonly Uint8Array[],
+  bodies: readonly Sized[],
 ): number {
   let count = 0;
   let left = bytes;

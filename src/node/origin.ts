@@ -1,10 +1,11 @@
 import { crc32 } from "node:zlib";
 import { parseAddress } from "../model/address.js";
 import type { Address } from "../model/address.js";
-import { bodyBytesOf, checkProperties, encodeBlock, sliceMessages } from "../model/block.js";
+import { bodyBytesOf, checkProperties, encodeBlock, sizesOf, sliceMessages } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import type { Header } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
+import type { LargeBody } from "../model/large-body.js";
 import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../model/limits.js";
 import { FAN_OUT, isBoundAddress } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
@@ -38,6 +39,8 @@ export interface Submission {
   readonly block: Uint8Array;
   readonly checksum: number;
   readonly messages: Messages;
+  /** What the client has uploaded, if the block stands for a large body. */
+  readonly large?: LargeBody | undefined;
 }
 
 /** What became of the next `count` messages of a submission. */
@@ -97,6 +100,8 @@ export class Origin {
   /** If undefined, nothing has happened yet: ask again from `wake`. */
   accept(submission: Submission, wake: () => void): Acceptance | undefined {
     const { context, plan, numbering, keys } = this.#parts;
+    if (submission.large && !context.staging.uploaded(submission.large))
+      return { firstId: 0, verdicts: [refused(1, uploadGone(context.node))] };
     if (!context.latest.ready(wake)) return undefined;
     const keyed =
       this.#keyed.get(submission) ?? KeyedBurst.of(keys, plan.node, submission.address, submission.messages);
@@ -150,7 +155,7 @@ export class Origin {
     const parts: Part[] = [];
     for (const { start, end, way } of stretches
       .flatMap(isolate)
-      .flatMap((each) => refuseOversized(plan, each, messages.bodies))) {
+      .flatMap((each) => refuseOversized(plan, each, sizesOf(messages)))) {
       if (way instanceof HopmqError) {
         parts.push({ start, end, way });
         continue;
@@ -216,7 +221,7 @@ export class Origin {
       queues.undelivered.voided("unmatched", end - start);
       return [{ count: end - start, recipients: 0, refusal: undefined }];
     }
-    const bodies = submission.messages.bodies.slice(start, end);
+    const bodies = sizesOf(submission.messages).slice(start, end);
     const gate = { plan, queues, totals: context.totals, space };
     const { count, refusal } = admit(gate, { legs: way.legs, priority, bodies, overheadBytes, audience });
     if (count > 0) this.#send(submission, { ...batch, end: start + count }, firstId + start);
@@ -246,6 +251,7 @@ export class Origin {
       checksum,
       blockBytes: block.length,
       bodyBytes: bodyBytesOf(messages),
+      large: submission.large,
       topics: way.topics,
       keepLatest: batch.keepLatest ? numbering.keepLatest() : undefined,
       expiresAt: submission.expiresAt,
@@ -280,6 +286,14 @@ function nobodyFor({ address }: Submission, { node }: Plan): HopmqError {
   return new HopmqError(
     "NO_RESPONDER",
     `${node} knows of no queue that ${address} leads to. "hopmq directory" shows what it knows.`,
+  );
+}
+
+function uploadGone(node: string): HopmqError {
+  return new HopmqError(
+    "UNREACHABLE",
+    `The message was not sent: ${node} does not have the body that was uploaded for it. ` +
+      "A stream cannot be read twice, so open it afresh to send it again.",
   );
 }
 

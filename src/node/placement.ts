@@ -1,4 +1,4 @@
-import { tooLarge } from "../model/block.js";
+import { sizesOf, tooLarge } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import { formatTarget } from "../model/bundle.js";
 import type { Header, Leg, Target } from "../model/bundle.js";
@@ -37,16 +37,17 @@ export interface Share {
   readonly reason?: HopmqError;
 }
 
-/** The next hop: divides a bundle's legs into those that go on, by lane, and those that end here. */
+/** The next hop: divides a bundle's legs into those that go on, by lane, and those that end here. With a `refusal`, all do. */
 export function divideLegs(
   plan: Plan,
   queues: Queues,
   header: Header,
+  refusal?: HopmqError,
 ): { onward: Onward[]; endings: Ending[] } {
   const onward = new Map<TransmitQueue | Leg, Onward>();
   const endings: Ending[] = [];
   for (const leg of header.legs) {
-    const way = leg.node === plan.node ? undefined : wayOnward(plan, queues, header, leg);
+    const way = leg.node === plan.node ? undefined : (refusal ?? wayOnward(plan, queues, header, leg));
     if (way === undefined || way instanceof HopmqError) {
       endings.push({ leg, reason: way });
       continue;
@@ -109,7 +110,7 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
 }
 
 function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omit<Share, "queue">): Share[] {
-  const { bodies } = arrived.messages;
+  const bodies = sizesOf(arrived.messages);
   const { offsets, leg } = wanted;
   const deadLetters = (dead: Ranges, reason: HopmqError): Share => ({
     ...wanted,

@@ -1,4 +1,4 @@
-import { decodeBlock } from "../model/block.js";
+import { decodeBlock, largeBytesOf } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import { formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg } from "../model/bundle.js";
@@ -73,11 +73,11 @@ export class Router {
     this.#order.restore(queues, saved);
   }
 
-  /** Takes a bundle that may have been here before. Its path ends with this node. */
-  route(bundle: Bundle, wake: () => void): boolean {
+  /** Takes a bundle that may have been here before. Its path ends with this node. With a `refusal`, it goes no further. */
+  route(bundle: Bundle, wake: () => void, refusal?: HopmqError): boolean {
     const { header } = bundle;
     if (header.keepLatest && !this.#context.latest.ready(wake)) return false;
-    const { onward, endings } = divideLegs(this.#plan, this.#queues, header);
+    const { onward, endings } = divideLegs(this.#plan, this.#queues, header, refusal);
     const ends = endings.map((ending) => ({ ...ending, flow: flowOf(header, ending.leg) }));
     const flows = ends.map(({ flow }) => flow);
     if (!this.#ledger.ready(flows, wake)) return false;
@@ -198,7 +198,7 @@ export class Router {
     // An entry with several legs is split if their routes part.
     const shared = holders > 1 || onward.some(({ legs }) => legs.length > 1);
     const stored = {
-      block: blocks.add(block, holders, shared),
+      block: blocks.add({ header, block }, holders, shared),
       shared,
       arrivedAtMs: Math.max(0, Math.floor(clock.wall())),
     };
@@ -249,7 +249,9 @@ function mayBeAnswered({ queue }: Share): boolean {
 function openBlock({ header, block }: Bundle): Messages | undefined {
   try {
     const messages = decodeBlock(block);
-    return messages.bodies.length === header.count ? messages : undefined;
+    const isAsSaid =
+      messages.bodies.length === header.count && largeBytesOf(messages) === (header.large?.bytes ?? 0);
+    return isAsSaid ? messages : undefined;
   } catch {
     return undefined;
   }

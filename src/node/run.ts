@@ -23,6 +23,7 @@ import { Resolver } from "../routing/resolve.js";
 import { Blocks } from "../store/blocks.js";
 import { Committer } from "../store/committer.js";
 import { DamageLog } from "../store/damage-log.js";
+import { Staging } from "../store/staging.js";
 import { steadyClock } from "../store/steady-clock.js";
 import type { Disk, Store, Usage } from "../store/store.js";
 import { Totals } from "../store/totals.js";
@@ -86,14 +87,17 @@ export class Run {
     const run = randomToken(random);
     const scope = new Scope(steadyClock(clock, saved.totals));
     const context = contextOf(plan, store, saved, scope, log);
-    const { committer, blocks, pauses } = context;
+    const { committer, blocks, staging, pauses } = context;
     const directory = new Directory(plan.topology);
     // The routes follow from the records, and the queues from the routes.
     const records = new Records(plan, committer, directory, saved.directory);
     const queues = new Queues(context, plan, saved);
     const interest = new Interest({ context, plan, run, random, log, queues, directory, records }, saved);
     const router = new Router(context, plan, queues, interest.local, log, saved);
-    const space = new Space({ plan, store, blocks, scope, log, changed: (to) => this.#ration(to) }, usage);
+    const space = new Space(
+      { plan, store, blocks, staging, scope, log, changed: (to) => this.#ration(to) },
+      usage,
+    );
     const origin = originOf({ context, plan, run, queues, interest, router, space }, saved);
     this.id = run;
     this.plan = plan;
@@ -109,6 +113,8 @@ export class Run {
     const intake = {
       creditBytes: () => space.allowance.creditBytes,
       takeIn: (cargo: Bundle | Void, committed: () => void) => this.#takeIn(cargo, committed),
+      turnBack: (bundle: Bundle, reason: HopmqError, committed: () => void) =>
+        this.#doAndCommit((wake) => router.route(bundle, wake, reason), committed),
       afterIntake: (task: () => void) => this.#afterIntake(task),
     };
     const host = {
@@ -120,6 +126,8 @@ export class Run {
       log,
       committer,
       pauses,
+      staging,
+      room: space,
       directory: interest.host,
       ...intake,
     };
@@ -160,9 +168,16 @@ export class Run {
 
   #takeIn(cargo: Bundle | Void, committed: () => void): void {
     const arrived = "block" in cargo ? this.#arrive(cargo) : cargo;
+    this.#doAndCommit(
+      (wake) =>
+        "block" in arrived ? this.#router.route(arrived, wake) : this.#router.routeVoid(arrived, wake),
+      committed,
+    );
+  }
+
+  #doAndCommit(job: Job, committed: () => void): void {
     this.do((wake) => {
-      const done =
-        "block" in arrived ? this.#router.route(arrived, wake) : this.#router.routeVoid(arrived, wake);
+      const done = job(wake);
       if (done) this.context.committer.afterCommit(committed);
       return done;
     });
@@ -203,6 +218,7 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
     committer,
     totals,
     blocks,
+    staging: new Staging(committer, blocks, clock, saved.staged),
     damage,
     latest,
     expiry: new Expiry(clock, totals),

@@ -4,6 +4,7 @@ import type { Scope } from "../model/scope.js";
 import { formatSize, GiB, KiB, MiB } from "../model/units.js";
 import type { Plan } from "../routing/plan.js";
 import type { Blocks } from "../store/blocks.js";
+import type { Staging } from "../store/staging.js";
 import type { Store, Usage } from "../store/store.js";
 import { Compactor } from "./compactor.js";
 
@@ -19,6 +20,7 @@ export interface SpaceParts {
   readonly plan: Plan;
   readonly store: Store;
   readonly blocks: Blocks;
+  readonly staging: Staging;
   readonly scope: Scope;
   readonly log: Log;
   readonly changed: (allowance: Allowance) => void;
@@ -84,6 +86,18 @@ export class Space {
     return Math.min(Math.max(LANE_ALLOWANCE_BYTES - laneBytes, this.#room / 4), overdraft, this.#diskRoom);
   }
 
+  /** Why a message of this size could not be held even if nothing else were, if that is so. */
+  neverFits(bytes: number): HopmqError | undefined {
+    return neverFits(this.#parts.plan, bytes);
+  }
+
+  /** Whether `bytes` may be taken beyond max_disk for now, since that lets `leavingBytes` leave. */
+  mayBorrow(bytes: number, leavingBytes: number): boolean {
+    return (
+      bytes <= Math.min(this.roomForSends + leavingBytes, this.#diskRoom - this.#margin) && this.#room >= 0
+    );
+  }
+
   /** Why no more is taken for now. */
   refusal(): HopmqError {
     return new HopmqError("DISK_FULL", this.#shortage());
@@ -111,7 +125,7 @@ export class Space {
 
   /** Negative beyond max_disk. */
   get #room(): number {
-    return this.capacityBytes - this.#parts.blocks.heldBytes;
+    return this.capacityBytes - this.#parts.blocks.heldBytes - this.#parts.staging.promisedBytes;
   }
 
   get #margin(): number {
@@ -155,8 +169,17 @@ export class Space {
 }
 
 /** The largest message that a node with this max_disk takes from its senders, even when it is empty. */
-export function largestSendBytes(maxDiskBytes: number): number {
+function largestSendBytes(maxDiskBytes: number): number {
   return Math.max(maxDiskBytes - marginOf(maxDiskBytes), LANE_ALLOWANCE_BYTES);
+}
+
+export function neverFits({ node, settings: { maxDiskBytes } }: Plan, bytes: number): HopmqError | undefined {
+  if (bytes <= largestSendBytes(maxDiskBytes)) return undefined;
+  return new HopmqError(
+    "TOO_LARGE",
+    `A message of ${formatSize(bytes)} can never fit in ${node}, whose max_disk of ${formatSize(maxDiskBytes)} ` +
+      `leaves ${formatSize(largestSendBytes(maxDiskBytes))} for its senders. Send less at a time, or raise that setting.`,
+  );
 }
 
 function marginOf(capacityBytes: number): number {

@@ -2,6 +2,7 @@ import type { Clock } from "../model/clock.js";
 import type { Blocks } from "../store/blocks.js";
 import type { Committer } from "../store/committer.js";
 import type { DamageLog } from "../store/damage-log.js";
+import type { Staging } from "../store/staging.js";
 import type { Totals } from "../store/totals.js";
 import type { Expiry } from "./expiry.js";
 import type { Latest } from "./latest.js";
@@ -15,6 +16,7 @@ export interface QueueContext {
   readonly committer: Committer;
   readonly totals: Totals;
   readonly blocks: Blocks;
+  readonly staging: Staging;
   readonly damage: DamageLog;
   readonly windows: Windows;
   readonly pauses: Pauses;

@@ -38,6 +38,8 @@ export class OutboundLane implements Superseding {
   #unsavedVoids = 0;
   /** The reader is waiting for those. No more are made until it has had its turn, or it might never get one. */
   #awaited = false;
+  /** The position of an entry whose large body has set out. */
+  #spared: number | undefined;
   #takenDepth = 0;
   #takenBytes = 0;
 
@@ -78,6 +80,11 @@ export class OutboundLane implements Superseding {
     return this.#unsavedVoids === 0;
   }
 
+  /** Keeps an entry from being superseded, or in a steady stream no large body would ever get across. */
+  spare({ position }: Entry): void {
+    this.#spared = position;
+  }
+
   take(entry: Entry): void {
     this.lane.take(entry);
     this.#takenDepth += entry.header.count;
@@ -95,6 +102,7 @@ export class OutboundLane implements Superseding {
   /** All that was on the line waits again, in this `outlet`. */
   rewind(outlet: Outlet): void {
     this.#outlet = outlet;
+    this.#spared = undefined;
     if (this.#takenDepth > 0) this.lane.rewind();
     this.#takenDepth = this.#takenBytes = 0;
     outlet.offer(this);
@@ -120,7 +128,7 @@ export class OutboundLane implements Superseding {
 
   /** Voids those of a waiting entry's legs that the `newer` ones replace. Returns whether any is left. */
   supersede(lane: Lane, older: Entry, newer: readonly Leg[]): boolean {
-    if (this.#awaited || !lane.isWaiting(older)) return true;
+    if (this.#awaited || !lane.isWaiting(older) || older.position === this.#spared) return true;
     const left = legsNotCovered(older.header.legs, newer);
     const superseded = older.header.legs.filter((leg) => !left.has(leg));
     if (superseded.length === 0) return true;

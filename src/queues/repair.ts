@@ -1,13 +1,15 @@
 import {
-  CounterSchema,
   DamageRecordSchema,
+  HoldersRecordSchema,
   LaneRecordSchema,
   TotalsRecordSchema,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Clock } from "../model/clock.js";
+import { writeLargeBody } from "../model/large-body.js";
 import type { Log } from "../model/log.js";
 import { FAN_OUT } from "../model/names.js";
 import { writeRanges } from "../model/wire.js";
+import { chunkKeys } from "../store/chunks.js";
 import { withDamage } from "../store/damage-log.js";
 import { DAMAGE_KEY, HISTORY_KEY, holdersKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord, encodeRecord } from "../store/record.js";
@@ -26,14 +28,18 @@ export async function repairStore(
   clock: Clock,
   log: Log,
 ): Promise<void> {
-  const { lanes, holders, heldBytes, nextBlock, unreadable, damage } = await surveyStore(store);
+  const { lanes, holders, bodies, staged, heldBytes, nextBlock, unreadable, damage } =
+    await surveyStore(store);
   const found = [...known, ...damage];
   for (const description of found) log.error({ code: "STORE_DAMAGED" }, description);
 
   const batch = new Map<string, Uint8Array | undefined>(unreadable.map((key) => [key, undefined]));
   // With no history, the node takes any binding that it lacks from the copy that a neighbour keeps.
   batch.set(HISTORY_KEY, undefined);
-  for (const prefix of [PREFIX.lane, PREFIX.holders]) {
+  // What was coming in may have been damaged too, and its source still has it.
+  for (const body of staged)
+    for (const key of bodies.has(body.id) ? [] : chunkKeys(body)) batch.set(key, undefined);
+  for (const prefix of [PREFIX.lane, PREFIX.holders, PREFIX.staged]) {
     for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
   }
   for (const [name, { positions, depth, bytes }] of lanes) {
@@ -49,7 +55,9 @@ export async function repairStore(
     batch.set(PREFIX.lane + name, encodeRecord(PREFIX.lane + name, LaneRecordSchema, lane));
   }
   for (const [block, count] of holders) {
-    batch.set(holdersKey(block), encodeRecord(holdersKey(block), CounterSchema, { value: BigInt(count) }));
+    const body = bodies.get(block);
+    const record = { count: BigInt(count), body: body && writeLargeBody(body) };
+    batch.set(holdersKey(block), encodeRecord(holdersKey(block), HoldersRecordSchema, record));
   }
   const [stored, counted] = await store.read([DAMAGE_KEY, TOTALS_KEY]);
   const { steadyMs, wallMs } = (counted && decodeRecord(TOTALS_KEY, TotalsRecordSchema, counted)) ?? {};

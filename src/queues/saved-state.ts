@@ -13,6 +13,7 @@ import {
   LinkPauseRecordSchema,
   QueueRecordSchema,
   ScheduleRecordSchema,
+  StagedRecordSchema,
   TotalsRecordSchema,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import type {
@@ -25,6 +26,7 @@ import type {
   LaneRecord,
   QueueRecord,
   ScheduleRecord,
+  StagedRecord,
   TotalsRecord,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
@@ -56,6 +58,7 @@ export interface SavedState {
   /** How far each fan-out flow has been numbered, by its lane's name less the leading `*`. */
   readonly fanOutFlows: ReadonlyMap<string, FlowRecord>;
   readonly homes: HomesRecord | undefined;
+  readonly staged: readonly StagedRecord[];
   readonly voids: readonly Void[];
   readonly pausedLinks: ReadonlySet<string>;
   /** How many producer ids have been given out. */
@@ -98,6 +101,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     queues: await read(PREFIX.queue, QueueRecordSchema),
     holds: await read(PREFIX.hold, HoldRecordSchema),
     fanOutFlows: await read(PREFIX.flow + FAN_OUT, FlowRecordSchema),
+    staged: [...(await read(PREFIX.staged, StagedRecordSchema)).values()],
     voids: Array.from((await read(PREFIX.void, VoidSchema)).values(), readVoid),
     pausedLinks: new Set((await read(PREFIX.linkPause, LinkPauseRecordSchema)).keys()),
     producers: Number(producers?.value ?? 0),

@@ -3,12 +3,15 @@ import * as records from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_pb.js";
 import { isIntact } from "../model/bundle.js";
+import type { LargeBody } from "../model/large-body.js";
 import { Ranges } from "../model/ranges.js";
 import { plural, quote } from "../model/text.js";
 import { MiB } from "../model/units.js";
 import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
+import { isBodyIntact } from "../store/chunks.js";
 import * as keys from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
+import { stagedBodyOf } from "../store/staging.js";
 import type { Store } from "../store/store.js";
 import { bytesOf, describeMessages, readEntry } from "./entry.js";
 import type { Entry } from "./entry.js";
@@ -22,8 +25,12 @@ export interface LaneCount {
 /** What a store holds, counted from its entries, and how that differs from what its other records say. */
 export interface Survey {
   readonly lanes: Map<string, LaneCount>;
-  /** By shared block, how many entries refer to it. */
+  /** By shared block or large body, how many entries refer to it. */
   readonly holders: Map<number, number>;
+  /** By id, those of them that are large bodies. */
+  readonly bodies: Map<number, LargeBody>;
+  /** The bodies that are coming in. They are counted nowhere else. */
+  readonly staged: LargeBody[];
   heldBytes: number;
   nextBlock: number;
   /** The keys of the records that fail their checksum. */
@@ -41,7 +48,7 @@ const { PREFIX } = keys;
 
 /** Records that are checked only against their checksum, and what it means to have lost one. */
 const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string][] = [
-  [PREFIX.holders, records.CounterSchema, "a count is lost, but no message"],
+  [PREFIX.holders, records.HoldersRecordSchema, "a count is lost, but no message"],
   [PREFIX.ledger, records.LedgerRecordSchema, "a message of that flow that comes again is delivered again"],
   [PREFIX.flow, records.FlowRecordSchema, "the next messages of that lane may overtake earlier ones"],
   [PREFIX.passed, records.PassedRecordSchema, "a strict queue may wait again for what it had given up"],
@@ -74,6 +81,8 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
   const survey: Survey = {
     lanes: new Map(),
     holders: new Map(),
+    bodies: new Map(),
+    staged: [],
     heldBytes: 0,
     nextBlock: 0,
     unreadable: [],
@@ -100,6 +109,9 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
   const unchecked: Entry[] = [];
   let uncheckedBytes = 0;
   for await (const [key, entry] of readable(PREFIX.entry, "its messages are lost", readEntry)) {
+    const { large } = entry.header;
+    if (blocks && large && !survey.bodies.has(large.id) && !(await isBodyIntact(store, large)))
+      survey.damage.push(`The body of ${describeMessages(entry.header)} is damaged.`);
     count(survey, keys.parseEntryKey(key).lane, entry);
     if (!blocks) continue;
     unchecked.push(entry);
@@ -109,6 +121,12 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
     uncheckedBytes = 0;
   }
   await checkBlocks(store, unchecked, survey);
+  const resent = "a large message that was coming in has to come again";
+  for await (const [, record] of readable(PREFIX.staged, resent, decoder(records.StagedRecordSchema))) {
+    const body = stagedBodyOf(record);
+    survey.staged.push(body);
+    survey.nextBlock = Math.max(survey.nextBlock, body.id + 1);
+  }
 
   const recount = "a count is lost, but no message";
   let lanes = 0;
@@ -155,6 +173,11 @@ function count(survey: Survey, name: string, { position, header, offsets, block,
   if (!survey.holders.has(block)) survey.heldBytes += header.blockBytes + BUNDLE_OVERHEAD_BYTES;
   if (shared) survey.holders.set(block, (survey.holders.get(block) ?? 0) + 1);
   survey.nextBlock = Math.max(survey.nextBlock, block + 1);
+  const { large } = header;
+  if (!large) return;
+  if (!survey.bodies.has(large.id)) survey.heldBytes += large.bytes;
+  survey.bodies.set(large.id, large);
+  survey.holders.set(large.id, (survey.holders.get(large.id) ?? 0) + 1);
 }
 
 async function checkBlocks(store: Store, entries: readonly Entry[], { damage }: Survey): Promise<void> {

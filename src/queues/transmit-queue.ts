@@ -3,6 +3,7 @@ import { formatTarget } from "../model/bundle.js";
 import type { Leg, Target } from "../model/bundle.js";
 import { laneName } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
+import type { LargeBody } from "../model/large-body.js";
 import { MAX_PRIORITY } from "../model/limits.js";
 import { FAN_OUT, transmitQueueName } from "../model/names.js";
 import { DAMAGED } from "../store/block-cache.js";
@@ -21,6 +22,16 @@ import { Voids } from "./voids.js";
 export interface Consignment {
   readonly lane: Lane;
   readonly entry: Entry;
+}
+
+/** How far a large body has got. Its message may be taken only once that is "settled". */
+export type Standing = "waiting" | "ready" | "damaged" | "settled";
+
+/** Whoever sends large bodies ahead of their messages. It offers a lane again that was "waiting". */
+export interface Hauler {
+  /** Whether the lane's next entry has a body that is on its way. */
+  isHauling(lane: Lane): boolean;
+  standingOf(next: Consignment, body: LargeBody): Standing;
 }
 
 /** What a transmit queue knows of the others. */
@@ -185,13 +196,21 @@ export class TransmitQueue implements Outlet {
     if (outbound) this.#due[lane.priority] = new Set([outbound, ...(this.#due[lane.priority] ?? [])]);
   }
 
-  /** The next bundle of a priority above `floor`. If one has to be read first, `wake` is called when it has been. */
-  take(floor: number, wake: () => void): (Consignment & { block: Uint8Array }) | undefined {
+  /**
+   * The next bundle of a priority above `floor`, or the lane whose turn it is to send a piece of a large body. If a
+   * bundle has to be read first, `wake` is called when it has been.
+   */
+  take(
+    floor: number,
+    hauler: Hauler,
+    wake: () => void,
+  ): (Consignment & { block: Uint8Array }) | Lane | undefined {
     for (let priority = MAX_PRIORITY; priority > floor; priority--) {
       const due = this.#due[priority] ?? new Set();
       for (const outbound of due) {
         const { lane } = outbound;
-        if (!outbound.hasNext || this.pauseOf(lane) !== undefined) {
+        // A body that has been begun counts as in flight, or half of it would take up room for as long as the pause.
+        if (!outbound.hasNext || (this.pauseOf(lane) !== undefined && !hauler.isHauling(lane))) {
           due.delete(outbound);
           continue;
         }
@@ -205,7 +224,18 @@ export class TransmitQueue implements Outlet {
           if (due.delete(outbound)) due.add(outbound);
           continue;
         }
-        const block = entry && this.#context.blocks.cache.get(entry, lane.upcoming, wake);
+        const standing = entry?.header.large && hauler.standingOf({ lane, entry }, entry.header.large);
+        if (standing) outbound.spare(entry);
+        if (standing === "waiting" || standing === "ready") {
+          due.delete(outbound);
+          if (standing === "waiting") continue;
+          due.add(outbound);
+          return lane;
+        }
+        const block =
+          standing === "damaged"
+            ? DAMAGED
+            : entry && this.#context.blocks.cache.get(entry, lane.upcoming, wake);
         if (!entry || !block) return undefined;
         due.delete(outbound);
         if (!outbound.claimTurn()) continue;

@@ -10,9 +10,11 @@ import { adminDoorOf } from "./admin-door.js";
 import { adminDoors } from "./admin-doors.js";
 import { runDoor } from "./client-stream.js";
 import { directoryDoors } from "./directory-doors.js";
+import { downloadDoor } from "./download-door.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
+import { uploadDoor } from "./upload-door.js";
 
 export interface RunningNode {
   readonly name: string;
@@ -42,6 +44,8 @@ export async function runNode(
     linkDoor,
     sendDoor(node),
     receiveDoor(node),
+    uploadDoor(node),
+    downloadDoor(node),
     ...adminDoors(adminDoor),
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),

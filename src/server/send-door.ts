@@ -7,10 +7,12 @@ import type {
   SendResponseSchema,
   Submission as WireSubmission,
 } from "../gen/hopmq/v1/messaging_pb.js";
-import { decodeBlock } from "../model/block.js";
+import { decodeBlock, largeBytesOf } from "../model/block.js";
 import { demand, HopmqError } from "../model/errors.js";
+import { readLargeBody } from "../model/large-body.js";
 import {
   MAX_BLOCK_BYTES,
+  MAX_MESSAGE_BYTES,
   MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
   MAX_TTL_MS,
@@ -100,13 +102,13 @@ class SendService implements Service<typeof SendRequestSchema> {
     const opened = {
       node: plan.node,
       producer: this.#producer.id,
-      maxMessageBytes: plan.settings.maxMessageBytes,
+      maxMessageBytes: Math.min(plan.settings.maxMessageBytes, MAX_MESSAGE_BYTES),
     };
     context.committer.afterCommit(() => this.#stream.send({ opened, windowBytes: this.#revisedWindow() }));
     return true;
   }
 
-  #submit({ sequence, address, priority, block, checksum, ttlMs, request }: WireSubmission): void {
+  #submit({ sequence, address, priority, block, checksum, ttlMs, request, large }: WireSubmission): void {
     const withinWindow =
       this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
     demand(withinWindow, "it sent beyond its window");
@@ -123,7 +125,11 @@ class SendService implements Service<typeof SendRequestSchema> {
       block,
       checksum,
       messages: decodeBlock(block),
+      large: large && readLargeBody(large),
     };
+    const isAsSaid =
+      largeBytesOf(submission.messages) === (submission.large?.bytes ?? 0) && large?.bytes !== 0n;
+    demand(isAsSaid, "a block does not stand for its large body");
     this.#unanswered++;
     this.#unansweredBytes += block.length;
     const weight = SUBMISSION_BYTES + address.length + block.length;
@@ -133,6 +139,9 @@ class SendService implements Service<typeof SendRequestSchema> {
       if (this.#producer) {
         const outcome = producers.submit(this.#producer, sequence, submission, wake);
         if (!outcome) return false;
+        // Whatever queues have taken the body now hold it.
+        const staged = submission.large && context.staging.uploaded(submission.large);
+        if (staged) context.staging.release(staged);
         this.#answers.add({ outcome, bytes: block.length });
       }
       context.committer.afterCommit(() => (this.#backlog.bytes -= weight));

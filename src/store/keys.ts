@@ -5,9 +5,9 @@
  * file overlaps only the end of the older ones, and a long backlog is not rewritten again and again.
  */
 export const PREFIX = {
-  /** The block itself. Its checksum is in the header of each entry that refers to it. */
+  /** The block itself. Its checksum is in the header of each entry that refers to it. Chunks go here too. */
   block: "b/",
-  /** Counter: how many entries refer to a shared block. */
+  /** HoldersRecord */
   holders: "c/",
   /** DirectoryRecord */
   directory: "d/",
@@ -23,6 +23,8 @@ export const PREFIX = {
   key: "i/",
   /** KeyPage */
   keyPage: "j/",
+  /** StagedRecord */
+  staged: "in/",
   /** LatestRecord */
   latest: "k/",
   /** LaneRecord */
@@ -64,6 +66,15 @@ export const LINEAGE_KEY = "m/lineage";
 
 export function blockKey(block: number): string {
   return PREFIX.block + sortable(block);
+}
+
+/** A large body has its id from the same series as the blocks. */
+export function chunkKey(body: number, index: number): string {
+  return `${blockKey(body)}/${index.toString(16).padStart(4, "0")}`;
+}
+
+export function stagedKey(body: number): string {
+  return PREFIX.staged + sortable(body);
 }
 
 export function holdersKey(block: number): string {

@@ -10,7 +10,11 @@ export function encodeRecord<Desc extends DescMessage>(
   schema: Desc,
   record: MessageInitShape<Desc>,
 ): Uint8Array {
-  const encoded = toBinary(schema, create(schema, record));
+  return seal(key, toBinary(schema, create(schema, record)));
+}
+
+/** Bytes as a record. */
+export function seal(key: string, encoded: Uint8Array): Uint8Array {
   const value = Buffer.allocUnsafe(encoded.length + CHECKSUM_BYTES);
   value.set(encoded);
   value.writeUInt32LE(checksum(key, encoded), encoded.length);
@@ -23,7 +27,13 @@ export function decodeRecord<Desc extends DescMessage>(
   schema: Desc,
   value: Uint8Array,
 ): MessageShape<Desc> | undefined {
-  return isRecord(key, value) ? fromBinary(schema, value.subarray(0, -CHECKSUM_BYTES)) : undefined;
+  const encoded = unseal(key, value);
+  return encoded && fromBinary(schema, encoded);
+}
+
+/** Undefined if the value is damaged. */
+export function unseal(key: string, value: Uint8Array): Uint8Array | undefined {
+  return isRecord(key, value) ? value.subarray(0, -CHECKSUM_BYTES) : undefined;
 }
 
 /** Whether the value was written as a record under this key, and is undamaged. */

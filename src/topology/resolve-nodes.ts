@@ -1,5 +1,5 @@
 import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
-import { MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
+import { DEFAULT_MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
 import { isName } from "../model/names.js";
 import { plural, quote, withCommas } from "../model/text.js";
 import type { Compile } from "./compile-expressions.js";
@@ -134,7 +134,7 @@ export function resolveNode(
     ...endpointsOf(written),
     transit: written.transit?.value ?? "address" in written,
     maxDiskBytes: written.max_disk?.value ?? Infinity,
-    maxMessageBytes: written.max_message?.value ?? MAX_MESSAGE_BYTES,
+    maxMessageBytes: written.max_message?.value ?? DEFAULT_MAX_MESSAGE_BYTES,
     autoCreate: written.auto_create?.value ?? true,
     idempotencyWindowMs: written.idempotency_window?.value ?? DEFAULT_IDEMPOTENCY_WINDOW_MS,
     maxIdempotencyKeys: written.max_idempotency_keys?.value ?? DEFAULT_IDEMPOTENCY_KEYS,

@@ -1,6 +1,13 @@
 import { z } from "zod";
 import { parseAddress } from "../model/address.js";
-import { MAX_ATTEMPTS, MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT, MAX_TTL_MS } from "../model/limits.js";
+import {
+  DEFAULT_MAX_MESSAGE_BYTES,
+  MAX_ATTEMPTS,
+  MAX_LARGE_BYTES,
+  MAX_PRIORITY,
+  MAX_WEIGHT,
+  MAX_TTL_MS,
+} from "../model/limits.js";
 import { parseName, parseQueueName } from "../model/names.js";
 import { withPlainSpaces } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
@@ -156,8 +163,8 @@ export const nodeSchema = z
     listen: endpoint.describe("HOST:PORT to listen on. Default: the address, or else 127.0.0.1:7400."),
     transit: flag.describe("Whether it carries other nodes' messages. Default: true if it has an address."),
     max_disk: size().describe("The most that the node stores, such as 5GiB. Default: what the disk holds."),
-    max_message: size(MAX_MESSAGE_BYTES).describe(
-      `The largest message that the node takes. Default and most: ${formatSize(MAX_MESSAGE_BYTES)}.`,
+    max_message: size(MAX_LARGE_BYTES).describe(
+      `The largest message that the node takes. Default: ${formatSize(DEFAULT_MAX_MESSAGE_BYTES)}. At most: ${formatSize(MAX_LARGE_BYTES)}.`,
     ),
     auto_create: flag.describe(
       "Whether a message or a consumer creates a queue that does not exist. Default: true.",

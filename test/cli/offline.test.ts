@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, test } from "vitest";
-import { cleanUp, freePorts, hopmq, Run, Sites, tempDirectory } from "../support/processes.js";
+import { cleanUp, freePorts, hopmq, Sites, tempDirectory } from "../support/processes.js";
 
 afterAll(cleanUp);
 
@@ -105,12 +105,6 @@ describe.concurrent("with no node running", () => {
       });
     },
   );
-
-  test("an oversized body is refused before its end", async ({ expect }) => {
-    const sender = new Run(`-n 127.0.0.1:${(await freePorts(1))[0]} send orders`);
-    sender.child.stdin.write(Buffer.alloc(17 << 20));
-    expect(await sender.ended).toMatchObject({ status: 4, stderr: expect.stringContaining("16 MiB") });
-  });
 
   test("a closed pipe ends a command quietly", async ({ expect }) => {
     const run = (await Sites.create("r1 - hq")).begin("topology graph");

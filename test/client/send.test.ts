@@ -33,8 +33,8 @@ describe("a body", () => {
     const mq = await (await startSites()).connect();
     const loop: unknown[] = [];
     loop.push(loop);
-    const unfit = [undefined, () => 1, 1n, loop, new Map([[1, 2]]), Promise.resolve(1), Readable.from([])];
-    for (const body of [...unfit, new Blob(["a"]), new Error("no"), NaN]) {
+    const unfit = [undefined, () => 1, 1n, loop, new Map([[1, 2]]), Promise.resolve(1), Readable.from([{}])];
+    for (const body of [...unfit, new Error("no"), NaN]) {
       await expect(mq.send("orders", body)).rejects.toEqual(failure("BAD_ARGUMENT"));
     }
   });

@@ -33,7 +33,18 @@ test("errors.md has every code, as it behaves, with a meaning and a remedy", () 
 
 /** How the row of each limit begins. */
 const ROWS: Record<string, string> = {
-  MAX_MESSAGE_BYTES: "Body",
+  MAX_LARGE_BYTES: "Body, if",
+  MAX_MESSAGE_BYTES: "Body that is held",
+  MAX_UPLOADS: "Large bodies that clients are sending",
+  MAX_DOWNLOADS: "Large bodies that clients are reading",
+  MAX_STAGED_BODIES: "Large bodies that are coming in",
+  MAX_HAULS: "Large bodies that are crossing",
+  ABANDONED_MS: "Time that a part is kept for a client",
+  AWAITED_MS: "Time that a part is kept for a neighbour",
+  MAX_CHUNK_BYTES: "Size of a chunk",
+  MIN_CHUNK_BYTES: "Least size of a chunk",
+  MAX_CHUNKS: "Chunks in",
+  CHUNKS_IN_FLIGHT: "Chunks on their way",
   MAX_HEADERS: "Headers of",
   MAX_PROPERTIES_BYTES: "Headers and",
   MAX_NAME_LENGTH: "Characters in a name",

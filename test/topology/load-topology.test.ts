@@ -169,7 +169,7 @@ describe("mistakes", () => {
       [withNodes("a: { address: 7400 }"), '3:17: "7400" is not a network address. Write HOST:PORT'],
       [withNodes("a: { max_disk: !!str 5GiB }"), "YAML tag"],
       [withNodes("a: { max_disk: 0 }"), "leaves no room"],
-      [withNodes("a: { max_message: 17MiB }"), "Write 16 MiB or less."],
+      [withNodes("a: { max_message: 17GiB }"), "Write 16 GiB or less."],
       [withNodes("a: { transit: maybe }"), "neither true nor false"],
       [withNodes("a: { queues: { to_b: } }"), "is reserved"],
       [withNodes("a: { queues: { q: { gap_timeout: 1m } } }"), "Add order: strict"],

@@ -51,15 +51,19 @@ export async function peek(name: string, options: PeekOptions): Promise<void> {
   );
 }
 
-function rowOf({ id, address, body, reason }: MessageView): Row {
-  const characters = Array.from(body.toString("utf8", 0, 4 * (SHOWN_CHARACTERS + 1)));
-  const shown =
-    characters.slice(0, SHOWN_CHARACTERS).join("") + (characters.length > SHOWN_CHARACTERS ? "…" : "");
+function rowOf(message: MessageView): Row {
+  const { id, address, size, reason = "" } = message;
   return {
     id,
     address,
-    size: formatSize(body.length),
-    reason: reason ?? "",
-    body: isUtf8(body) ? shown : "(not text)",
+    size: formatSize(size),
+    reason,
+    body: message.large ? "(large)" : beginningOf(message.body),
   };
+}
+
+function beginningOf(body: Buffer): string {
+  if (!isUtf8(body)) return "(not text)";
+  const characters = Array.from(body.toString("utf8", 0, 4 * (SHOWN_CHARACTERS + 1)));
+  return characters.slice(0, SHOWN_CHARACTERS).join("") + (characters.length > SHOWN_CHARACTERS ? "…" : "");
 }

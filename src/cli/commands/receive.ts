@@ -12,10 +12,10 @@ import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { directorySink, outputSink } from "../sinks.js";
-import type { Sink } from "../sinks.js";
+import type { BodyReader, Sink } from "../sinks.js";
 import { whenAborted } from "../stop-signal.js";
 import { remark } from "../terminal/output.js";
-import { withProgress } from "../terminal/progress.js";
+import { Transfer, withProgress } from "../terminal/progress.js";
 
 interface ReceiveOptions extends GlobalOptions {
   readonly count?: number;
@@ -39,16 +39,23 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
   const { follow, out, wait, count = follow ? undefined : 1 } = options;
   const json = options.json === true;
   const node = await findNode(options);
-  const sink = out === undefined ? outputSink(json) : await directorySink(out, json);
+  let transfer: Transfer | undefined;
+  const read: BodyReader = async function* (message) {
+    transfer = new Transfer(`${message.id}: read`, message.size);
+    yield* transfer.follow(message.stream());
+    transfer = undefined;
+  };
+  const sink = out === undefined ? outputSink(json, read) : await directorySink(out, json, read);
   const mq = await connectToNode(node);
   const taker = new Taker(sink, wait, stop);
 
   const messages = mq.receive(queue, { prefetch: PREFETCH, limit: count, signal: taker.finished });
   const take = (): Promise<void> => taker.take(messages, count).finally(() => mq.close());
-  // Progress would get in among the messages.
-  await (process.stdout.isTTY
+  // On a screen that shows the messages, a count would get in among them.
+  const tally = (): string => (process.stdout.isTTY ? "" : `Received ${plural(taker.taken, "message")}`);
+  await (process.stdout.isTTY && out === undefined
     ? take()
-    : withProgress(() => `Received ${plural(taker.taken, "message")}`, take));
+    : withProgress(() => transfer?.progress || tally(), take));
 
   if (taker.waitedOut) await demandPresent(node, options);
   if (!follow && !stop.aborted && taker.taken !== count) {
@@ -117,7 +124,7 @@ class Taker {
     try {
       for await (const message of messages) {
         if (this.#batch.push(message) === 1) this.#writeSoon();
-        this.#batchBytes += message.body.length;
+        this.#batchBytes += message.size;
         // Leaving the loop gives back whatever is unacknowledged, so the last batch must be written first.
         if (++this.taken === count || this.#finishing || this.#batchBytes >= BATCH_BYTES) await this.#written;
         if (this.#finishing || this.taken === count) break;

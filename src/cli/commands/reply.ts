@@ -43,7 +43,8 @@ export async function reply(
 
   const mq = await connectToNode(await findNode(flags));
   try {
-    const respond = (request: Message): unknown => (echo ? request.body : (body ?? run(request)));
+    const respond = (request: Message): unknown =>
+      echo ? (request.large ? request.stream() : request.body) : (body ?? run(request));
     const responder = mq.reply(address, respond, { concurrency, weight, priority, onError });
     void responder.ready.then(
       () => remark(`Answering ${address}. Ctrl-C stops.`),

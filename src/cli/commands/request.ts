@@ -6,7 +6,7 @@ import { plural, printable } from "../../model/text.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
-import { openInput, readBody } from "../read-input.js";
+import { openInput } from "../read-input.js";
 import { outputSink } from "../sinks.js";
 import { remark } from "../terminal/output.js";
 import { demandOneBody } from "./send.js";
@@ -23,7 +23,7 @@ export async function request(to: string, body: string | undefined, flags: Reque
   const address = formatAddress(parseAddress(to));
   demandOneBody(body, flags);
   const node = await findNode(flags);
-  const bytes = body === undefined ? await readBody(await openInput(file)) : Buffer.from(body);
+  const bytes = body === undefined ? await openInput(file) : Buffer.from(body);
   const mq = await connectToNode(node);
   // After a failure the client is not closed. That would wait for a node that is away, to send what has expired.
   if (flags.all) await gather(mq, address, bytes, options, flags.json === true);
@@ -34,7 +34,7 @@ export async function request(to: string, body: string | undefined, flags: Reque
 async function gather(
   mq: Client,
   address: string,
-  body: Buffer,
+  body: unknown,
   options: RequestOptions,
   json: boolean,
 ): Promise<void> {

@@ -7,8 +7,9 @@ import { parseTopic } from "../../model/topic.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
-import { openInput, readBody } from "../read-input.js";
+import { openInput, sizeOfFile } from "../read-input.js";
 import { printResult } from "../terminal/output.js";
+import { Transfer, withProgress } from "../terminal/progress.js";
 
 interface SendFlags extends GlobalOptions, Omit<SendOptions, "headers"> {
   readonly file?: string;
@@ -45,10 +46,15 @@ export async function send(to: string, body: string | undefined, flags: SendFlag
     const { sendLines } = await import("./send-lines.js");
     return sendLines(await connectToNode(node), { address, options, input, json: flags.json === true });
   }
-  const bytes = typeof input === "string" ? Buffer.from(input) : await readBody(input);
+  const transfer = new Transfer("Sent", await sizeOfFile(file));
   const mq = await connectToNode(node);
   try {
-    const sent = await mq.send(address, bytes, options);
+    const sent = await (typeof input === "string"
+      ? mq.send(address, input, options)
+      : withProgress(
+          () => transfer.progress,
+          () => mq.send(address, transfer.follow(input), options),
+        ));
     await printResult(
       flags,
       sent,

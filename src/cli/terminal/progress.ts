@@ -1,3 +1,4 @@
+import { formatSize, MiB } from "../../model/units.js";
 import { isScreen } from "./style.js";
 
 /** Work that ends before the first redraw shows nothing. */
@@ -8,13 +9,44 @@ const CLEAR_LINE = "\r\x1b[K";
 export async function withProgress<T>(describe: () => string, work: () => Promise<T>): Promise<T> {
   const screen = process.stderr;
   if (!isScreen(screen)) return work();
+  let shown = "";
   // A line that wrapped could not be cleared.
-  const draw = (): void => void screen.write(CLEAR_LINE + describe().slice(0, (screen.columns || 80) - 1));
+  const draw = (): void => {
+    const line = describe().slice(0, (screen.columns || 80) - 1);
+    if (line + shown !== "") screen.write(CLEAR_LINE + line);
+    shown = line;
+  };
   const timer = setInterval(draw, REDRAW_MS);
   try {
     return await work();
   } finally {
     clearInterval(timer);
     screen.write(CLEAR_LINE);
+  }
+}
+
+/** Counts the bytes of one body as they pass. */
+export class Transfer {
+  readonly #verb: string;
+  readonly #totalBytes: number | undefined;
+  #bytes = 0;
+
+  constructor(verb: string, totalBytes: number | undefined) {
+    this.#verb = verb;
+    this.#totalBytes = totalBytes;
+  }
+
+  /** Empty until there is something to show, so that it does not get in the way of one who is typing the body. */
+  get progress(): string {
+    const total = this.#totalBytes;
+    const share = total ? ` of ${formatSize(total)} (${Math.floor((100 * this.#bytes) / total)}%)` : "";
+    return this.#bytes < MiB ? "" : `${this.#verb} ${formatSize(this.#bytes)}${share}`;
+  }
+
+  async *follow(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of chunks) {
+      this.#bytes += chunk.length;
+      yield chunk;
+    }
   }
 }

@@ -2,8 +2,9 @@ import { readSavedState } from "../../../src/queues/saved-state.js";
 import { surveyStore } from "../../../src/queues/survey.js";
 import { TEMPORARY_PREFIX } from "../../../src/model/names.js";
 import { readRanges } from "../../../src/model/wire.js";
-import { BUNDLE_OVERHEAD_BYTES } from "../../../src/store/blocks.js";
-import { PREFIX } from "../../../src/store/keys.js";
+import { BUNDLE_OVERHEAD_BYTES, decodeHolders } from "../../../src/store/blocks.js";
+import { holdersKey, PREFIX } from "../../../src/store/keys.js";
+import { unseal } from "../../../src/store/record.js";
 import { MemoryDisk } from "../../../src/store/memory-disk.js";
 import type { Contents } from "../../../src/store/memory-disk.js";
 import type { Audit, Simulation } from "../simulation.js";
@@ -64,16 +65,32 @@ export async function flawsOf({ clock }: Pick<Simulation, "clock">, contents: Co
   }
   // A shared block outlives its last entry until its counter has been read.
   const leaving = saved.totals.changes.filter(({ block }) => !survey.holders.has(Number(block)));
+  // So does a large body, which may also be coming in.
+  const loose = new Set([...survey.staged.map(({ id }) => id), ...leaving.map(({ block }) => Number(block))]);
+  for (const id of survey.holders.keys()) loose.delete(id);
+  const holdersOf = (id: number) => decodeHolders(id, contents.get(holdersKey(id)));
+  const looseBytes = [...loose].reduce((sum, id) => sum + (holdersOf(id)?.body?.bytes ?? 0), 0);
+  for (const id of new Set([...survey.bodies.keys(), ...survey.staged.map((body) => body.id)])) {
+    const pending = saved.totals.changes.find(({ block }) => Number(block) === id)?.change ?? 0;
+    const holders = (survey.holders.get(id) ?? 0) + Number(survey.staged.some((body) => body.id === id));
+    compare(`the holders of the body ${id}`, (holdersOf(id)?.count ?? 0) + pending, holders);
+  }
+  const chunks = [...contents].filter(([key]) => isChunk(key));
+  const chunkBytes = chunks.reduce((sum, [key, value]) => sum + (unseal(key, value)?.length ?? 0), 0);
   const sizes = (prefix: string) =>
-    [...contents].filter(([key]) => key.startsWith(prefix)).map(([, { length }]) => length);
+    [...contents].filter(([key]) => key.startsWith(prefix) && !isChunk(key)).map(([, { length }]) => length);
   const weigh = (blocks: number[]) => blocks.reduce((sum, bytes) => sum + bytes + BUNDLE_OVERHEAD_BYTES, 0);
   const heldBytes = Number(saved.totals.heldBytes);
   compare(
     "the bytes of entries",
     heldBytes,
-    survey.heldBytes + weigh(leaving.map(({ blockBytes }) => blockBytes)),
+    survey.heldBytes + looseBytes + weigh(leaving.flatMap(({ blockBytes }) => blockBytes || [])),
   );
-  compare("the bytes of blocks", heldBytes, weigh(sizes(PREFIX.block)));
-  compare("shared blocks", sizes(PREFIX.holders).length, survey.holders.size + leaving.length);
+  compare("the bytes of blocks", heldBytes, weigh(sizes(PREFIX.block)) + chunkBytes);
+  compare("shared blocks", sizes(PREFIX.holders).length, survey.holders.size + loose.size);
   return flaws;
+}
+
+export function isChunk(key: string): boolean {
+  return key.startsWith(PREFIX.block) && key.includes("/", PREFIX.block.length);
 }

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/bundle.proto.
  */
 export const file_hopmq_v1_bundle: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwi/QMKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDRIVCghkZWxheV9tcxgeIAEoBEgBiAEBEg0KBWtleWVkGB8gASgIEhMKC3BhcmRvbmVkX2luGBMgASgJEhoKDWZvcm1lcl90dGxfbXMYGyABKARIAogBAUIJCgdfdHRsX21zQgsKCV9kZWxheV9tc0IQCg5fZm9ybWVyX3R0bF9tcyI0CgVSZWxheRILCgNydW4YASABKAkSDAoEcGF0aBgCIAMoCRIQCghhdHRlbXB0cxgDIAEoDSIiCgpLZWVwTGF0ZXN0EhQKDGVhcmxpZXJfcnVucxgBIAMoCSKbAQoDTGVnEgwKBG5vZGUYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZmlyc3QYAyABKAQSEwoLc3Vic2NyaWJlcnMYBCABKAgSJwoKcmVjaXBpZW50cxgFIAMoCzITLmhvcG1xLnYxLlJlY2lwaWVudBIqCgtwcmVkZWNlc3NvchgGIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKC1ByZWRlY2Vzc29yEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIjcKCVJlY2lwaWVudBINCgVxdWV1ZRgBIAEoCRINCgV0b3BpYxgCIAEoCRIMCgRuYW1lGAMgASgJIkEKBUJsb2NrEg4KBmJvZGllcxgBIAMoDBIoCgpwcm9wZXJ0aWVzGAIgAygLMhQuaG9wbXEudjEuUHJvcGVydGllcyLIAQoKUHJvcGVydGllcxIhCgdoZWFkZXJzGAEgAygLMhAuaG9wbXEudjEuSGVhZGVyEgwKBHR5cGUYAiABKAkSFAoMY29udGVudF90eXBlGAMgASgJEhYKDmNvcnJlbGF0aW9uX2lkGAQgASgJEhAKCHJlcGx5X3RvGAUgASgJEhEKCW9yZGVyX2tleRgGIAEoCRINCgVlcnJvchgHIAEoCRIOCgZjb3BpZXMYCCABKA0SFwoPaWRlbXBvdGVuY3lfa2V5GAwgASgJIiUKBkhlYWRlchIMCgRuYW1lGAEgASgJEg0KBXZhbHVlGAIgASgJIiMKBVJhbmdlEg0KBXN0YXJ0GAEgASgEEgsKA2VuZBgCIAEoBCK+AQoEVm9pZBIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEgwKBG5vZGUYAyABKAkSDQoFcXVldWUYBCABKAkSEAoIcHJpb3JpdHkYBSABKA0SDgoGcmVhc29uGAYgASgJEiAKB251bWJlcnMYByADKAsyDy5ob3BtcS52MS5SYW5nZRIMCgRob3BzGAggASgNEioKC3ByZWRlY2Vzc29yGAkgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiKAoHRmFpbHVyZRIMCgRjb2RlGAEgASgJEg8KB21lc3NhZ2UYAiABKAliBnByb3RvMw");
+  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwioQQKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDRIVCghkZWxheV9tcxgeIAEoBEgBiAEBEg0KBWtleWVkGB8gASgIEhMKC3BhcmRvbmVkX2luGBMgASgJEiIKBWxhcmdlGCggASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5EhoKDWZvcm1lcl90dGxfbXMYGyABKARIAogBAUIJCgdfdHRsX21zQgsKCV9kZWxheV9tc0IQCg5fZm9ybWVyX3R0bF9tcyJLCglMYXJnZUJvZHkSCgoCaWQYASABKAQSDQoFYnl0ZXMYAiABKAQSEwoLY2h1bmtfYnl0ZXMYAyABKA0SDgoGZGlnZXN0GAQgASgMIjQKBVJlbGF5EgsKA3J1bhgBIAEoCRIMCgRwYXRoGAIgAygJEhAKCGF0dGVtcHRzGAMgASgNIiIKCktlZXBMYXRlc3QSFAoMZWFybGllcl9ydW5zGAEgAygJIpsBCgNMZWcSDAoEbm9kZRgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVmaXJzdBgDIAEoBBITCgtzdWJzY3JpYmVycxgEIAEoCBInCgpyZWNpcGllbnRzGAUgAygLMhMuaG9wbXEudjEuUmVjaXBpZW50EioKC3ByZWRlY2Vzc29yGAYgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiKAoLUHJlZGVjZXNzb3ISCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiNwoJUmVjaXBpZW50Eg0KBXF1ZXVlGAEgASgJEg0KBXRvcGljGAIgASgJEgwKBG5hbWUYAyABKAkiVgoFQmxvY2sSDgoGYm9kaWVzGAEgAygMEigKCnByb3BlcnRpZXMYAiADKAsyFC5ob3BtcS52MS5Qcm9wZXJ0aWVzEhMKC2xhcmdlX2J5dGVzGAMgASgEIsgBCgpQcm9wZXJ0aWVzEiEKB2hlYWRlcnMYASADKAsyEC5ob3BtcS52MS5IZWFkZXISDAoEdHlwZRgCIAEoCRIUCgxjb250ZW50X3R5cGUYAyABKAkSFgoOY29ycmVsYXRpb25faWQYBCABKAkSEAoIcmVwbHlfdG8YBSABKAkSEQoJb3JkZXJfa2V5GAYgASgJEg0KBWVycm9yGAcgASgJEg4KBmNvcGllcxgIIAEoDRIXCg9pZGVtcG90ZW5jeV9rZXkYDCABKAkiJQoGSGVhZGVyEgwKBG5hbWUYASABKAkSDQoFdmFsdWUYAiABKAkiIwoFUmFuZ2USDQoFc3RhcnQYASABKAQSCwoDZW5kGAIgASgEIr4BCgRWb2lkEg4KBm9yaWdpbhgBIAEoCRILCgNydW4YAiABKAkSDAoEbm9kZRgDIAEoCRINCgVxdWV1ZRgEIAEoCRIQCghwcmlvcml0eRgFIAEoDRIOCgZyZWFzb24YBiABKAkSIAoHbnVtYmVycxgHIAMoCzIPLmhvcG1xLnYxLlJhbmdlEgwKBGhvcHMYCCABKA0SKgoLcHJlZGVjZXNzb3IYCSABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciIoCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCWIGcHJvdG8z");
 
 /**
  * A run of messages that entered together, with the same options and the same legs.
@@ -194,6 +194,13 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
   pardonedIn: string;
 
   /**
+   * Present if the bundle is one message whose body is not in the block. `body_bytes` is then 0.
+   *
+   * @generated from field: hopmq.v1.LargeBody large = 40;
+   */
+  large?: LargeBody | undefined;
+
+  /**
    * Only in a dead letter, which does not expire: what is left of the time to live that it had.
    *
    * @generated from field: optional uint64 former_ttl_ms = 27;
@@ -207,6 +214,46 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
  */
 export const BundleHeaderSchema: GenMessage<BundleHeader> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 1);
+
+/**
+ * A body that is kept in chunks. See large.proto.
+ *
+ * @generated from message hopmq.v1.LargeBody
+ */
+export type LargeBody = Message<"hopmq.v1.LargeBody"> & {
+  /**
+   * What the node that has the header calls it.
+   *
+   * @generated from field: uint64 id = 1;
+   */
+  id: bigint;
+
+  /**
+   * @generated from field: uint64 bytes = 2;
+   */
+  bytes: bigint;
+
+  /**
+   * The size of each chunk but the last.
+   *
+   * @generated from field: uint32 chunk_bytes = 3;
+   */
+  chunkBytes: number;
+
+  /**
+   * Begins as 32 zero bytes. Each chunk replaces it with the SHA-256 of itself followed by that chunk.
+   *
+   * @generated from field: bytes digest = 4;
+   */
+  digest: Uint8Array;
+};
+
+/**
+ * Describes the message hopmq.v1.LargeBody.
+ * Use `create(LargeBodySchema)` to create a new message.
+ */
+export const LargeBodySchema: GenMessage<LargeBody> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 2);
 
 /**
  * The first node of the path has passed the messages on. It, and not their origin, names their flow.
@@ -241,7 +288,7 @@ export type Relay = Message<"hopmq.v1.Relay"> & {
  * Use `create(RelaySchema)` to create a new message.
  */
 export const RelaySchema: GenMessage<Relay> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 2);
+  messageDesc(file_hopmq_v1_bundle, 3);
 
 /**
  * @generated from message hopmq.v1.KeepLatest
@@ -260,7 +307,7 @@ export type KeepLatest = Message<"hopmq.v1.KeepLatest"> & {
  * Use `create(KeepLatestSchema)` to create a new message.
  */
 export const KeepLatestSchema: GenMessage<KeepLatest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 3);
+  messageDesc(file_hopmq_v1_bundle, 4);
 
 /**
  * One destination of a bundle.
@@ -315,7 +362,7 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
  * Use `create(LegSchema)` to create a new message.
  */
 export const LegSchema: GenMessage<Leg> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 4);
+  messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
  * The flow that went the same way before the origin last restarted. A strict queue takes all of that one first.
@@ -341,7 +388,7 @@ export type Predecessor = Message<"hopmq.v1.Predecessor"> & {
  * Use `create(PredecessorSchema)` to create a new message.
  */
 export const PredecessorSchema: GenMessage<Predecessor> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 5);
+  messageDesc(file_hopmq_v1_bundle, 6);
 
 /**
  * @generated from message hopmq.v1.Recipient
@@ -372,7 +419,7 @@ export type Recipient = Message<"hopmq.v1.Recipient"> & {
  * Use `create(RecipientSchema)` to create a new message.
  */
 export const RecipientSchema: GenMessage<Recipient> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 6);
+  messageDesc(file_hopmq_v1_bundle, 7);
 
 /**
  * The messages of a bundle.
@@ -391,6 +438,13 @@ export type Block = Message<"hopmq.v1.Block"> & {
    * @generated from field: repeated hopmq.v1.Properties properties = 2;
    */
   properties: Properties[];
+
+  /**
+   * If set, there is one body, which is empty and stands for a large one of this size.
+   *
+   * @generated from field: uint64 large_bytes = 3;
+   */
+  largeBytes: bigint;
 };
 
 /**
@@ -398,7 +452,7 @@ export type Block = Message<"hopmq.v1.Block"> & {
  * Use `create(BlockSchema)` to create a new message.
  */
 export const BlockSchema: GenMessage<Block> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 7);
+  messageDesc(file_hopmq_v1_bundle, 8);
 
 /**
  * What a sender says about one message. An empty field is not set.
@@ -473,7 +527,7 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
  * Use `create(PropertiesSchema)` to create a new message.
  */
 export const PropertiesSchema: GenMessage<Properties> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 8);
+  messageDesc(file_hopmq_v1_bundle, 9);
 
 /**
  * @generated from message hopmq.v1.Header
@@ -495,7 +549,7 @@ export type Header = Message<"hopmq.v1.Header"> & {
  * Use `create(HeaderSchema)` to create a new message.
  */
 export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 9);
+  messageDesc(file_hopmq_v1_bundle, 10);
 
 /**
  * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
@@ -519,7 +573,7 @@ export type Range = Message<"hopmq.v1.Range"> & {
  * Use `create(RangeSchema)` to create a new message.
  */
 export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 10);
+  messageDesc(file_hopmq_v1_bundle, 11);
 
 /**
  * Stands in for messages that were removed on their way, so that the destination's ledger has no gap.
@@ -588,7 +642,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
  * Use `create(VoidSchema)` to create a new message.
  */
 export const VoidSchema: GenMessage<Void> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 11);
+  messageDesc(file_hopmq_v1_bundle, 12);
 
 /**
  * Why something was refused. A call that fails as a whole has its code in the trailer "hopmq-code".
@@ -616,5 +670,5 @@ export type Failure = Message<"hopmq.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 12);
+  messageDesc(file_hopmq_v1_bundle, 13);
 

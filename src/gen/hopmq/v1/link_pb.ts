@@ -6,17 +6,19 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { BundleHeader, Failure, Range, Void } from "./bundle_pb.js";
+import type { BundleHeader, Failure, LargeBody, Range, Void } from "./bundle_pb.js";
 import { file_hopmq_v1_bundle } from "./bundle_pb.js";
 import type { Change } from "./directory_pb.js";
 import { file_hopmq_v1_directory } from "./directory_pb.js";
+import type { Piece } from "./large_pb.js";
+import { file_hopmq_v1_large } from "./large_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file hopmq/v1/link.proto.
  */
 export const file_hopmq_v1_link: GenFile = /*@__PURE__*/
-  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSLOAgoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMQgkKB19jcmVkaXQiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsIpABCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlIigKCU5ld3NTbGljZRINCgVieXRlcxgBIAEoDBIMCgRsYXN0GAIgASgIMj4KC0xpbmtTZXJ2aWNlEi8KB1Nlc3Npb24SDy5ob3BtcS52MS5GcmFtZRoPLmhvcG1xLnYxLkZyYW1lKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_directory]);
+  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSLvAgoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50QgkKB19jcmVkaXQiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsIq4BCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlEhwKBGhhdWwYBiABKAsyDi5ob3BtcS52MS5IYXVsImcKBEhhdWwSCgoCaWQYASABKAQSIAoDYXNrGAIgASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5Eh4KBXBpZWNlGAMgASgLMg8uaG9wbXEudjEuUGllY2USEQoJd2l0aGRyYXduGAQgASgIIlgKBUdyYW50EgwKBGhhdWwYASABKAQSDgoGb2Zmc2V0GAIgASgEEg0KBXdob2xlGAMgASgIEiIKB3JlZnVzYWwYBCABKAsyES5ob3BtcS52MS5GYWlsdXJlIigKCU5ld3NTbGljZRINCgVieXRlcxgBIAEoDBIMCgRsYXN0GAIgASgIMj4KC0xpbmtTZXJ2aWNlEi8KB1Nlc3Npb24SDy5ob3BtcS52MS5GcmFtZRoPLmhvcG1xLnYxLkZyYW1lKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_large]);
 
 /**
  * Any of the parts may be present, and they are applied in this order. An empty frame is a heartbeat.
@@ -63,7 +65,8 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
   /**
    * The other end may begin a parcel while the cost of those that it has begun in this session is below
    * this. A void costs 512. A bundle costs the length of its block, 384, and 128 for each leg, recipient and
-   * topic. The directory costs nothing. The latest credit counts, even if it is lower.
+   * topic. A piece of a large body costs its length and 384, and the directory nothing.
+   * The latest credit counts, even if it is lower.
    *
    * @generated from field: optional uint64 credit = 7;
    */
@@ -99,6 +102,11 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
    * @generated from field: bytes deflated_cargo = 12;
    */
   deflatedCargo: Uint8Array;
+
+  /**
+   * @generated from field: repeated hopmq.v1.Grant grants = 13;
+   */
+  grants: Grant[];
 };
 
 /**
@@ -324,7 +332,7 @@ export const CargoSchema: GenMessage<Cargo> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_link, 6);
 
 /**
- * A void, a whole bundle, a slice of one, or a slice of news of the directory.
+ * A void, a whole bundle, a slice of one, a slice of news of the directory, or a step in carrying a large body.
  * At most one bundle of each priority is unfinished at a time.
  *
  * @generated from message hopmq.v1.Parcel
@@ -362,6 +370,13 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
    * @generated from field: hopmq.v1.NewsSlice news = 5;
    */
   news?: NewsSlice | undefined;
+
+  /**
+   * Nor has this.
+   *
+   * @generated from field: hopmq.v1.Haul haul = 6;
+   */
+  haul?: Haul | undefined;
 };
 
 /**
@@ -370,6 +385,87 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
  */
 export const ParcelSchema: GenMessage<Parcel> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_link, 7);
+
+/**
+ * A large body goes ahead of its message, which follows as a bundle once the other end has said that it is whole.
+ * It has one of `ask`, `piece` and `withdrawn`.
+ *
+ * @generated from message hopmq.v1.Haul
+ */
+export type Haul = Message<"hopmq.v1.Haul"> & {
+  /**
+   * Chosen by the sender, for this session.
+   *
+   * @generated from field: uint64 id = 1;
+   */
+  id: bigint;
+
+  /**
+   * Begins the haul. The answer is a Grant, which may wait until there is room.
+   *
+   * @generated from field: hopmq.v1.LargeBody ask = 2;
+   */
+  ask?: LargeBody | undefined;
+
+  /**
+   * The next bytes. They never reach into another chunk.
+   *
+   * @generated from field: hopmq.v1.Piece piece = 3;
+   */
+  piece?: Piece | undefined;
+
+  /**
+   * The message will not follow, so what has come of its body may be deleted.
+   *
+   * @generated from field: bool withdrawn = 4;
+   */
+  withdrawn: boolean;
+};
+
+/**
+ * Describes the message hopmq.v1.Haul.
+ * Use `create(HaulSchema)` to create a new message.
+ */
+export const HaulSchema: GenMessage<Haul> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_link, 8);
+
+/**
+ * @generated from message hopmq.v1.Grant
+ */
+export type Grant = Message<"hopmq.v1.Grant"> & {
+  /**
+   * @generated from field: uint64 haul = 1;
+   */
+  haul: bigint;
+
+  /**
+   * Where the pieces are to begin. What comes before has arrived in an earlier session.
+   *
+   * @generated from field: uint64 offset = 2;
+   */
+  offset: bigint;
+
+  /**
+   * All of the body is here, and matches its digest.
+   *
+   * @generated from field: bool whole = 3;
+   */
+  whole: boolean;
+
+  /**
+   * It will not be taken. The sender dead-letters the message.
+   *
+   * @generated from field: hopmq.v1.Failure refusal = 4;
+   */
+  refusal?: Failure | undefined;
+};
+
+/**
+ * Describes the message hopmq.v1.Grant.
+ * Use `create(GrantSchema)` to create a new message.
+ */
+export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_link, 9);
 
 /**
  * The next bytes of an encoded DirectoryNews.
@@ -393,7 +489,7 @@ export type NewsSlice = Message<"hopmq.v1.NewsSlice"> & {
  * Use `create(NewsSliceSchema)` to create a new message.
  */
 export const NewsSliceSchema: GenMessage<NewsSlice> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 8);
+  messageDesc(file_hopmq_v1_link, 10);
 
 /**
  * Carries bundles between two neighbours.

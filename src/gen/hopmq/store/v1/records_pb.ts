@@ -8,7 +8,7 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Damage } from "../../v1/admin_pb.js";
 import { file_hopmq_v1_admin } from "../../v1/admin_pb.js";
-import type { BundleHeader, Failure, Predecessor, Range } from "../../v1/bundle_pb.js";
+import type { BundleHeader, Failure, LargeBody, Predecessor, Range } from "../../v1/bundle_pb.js";
 import { file_hopmq_v1_bundle } from "../../v1/bundle_pb.js";
 import type { Change, Offer, Stamp } from "../../v1/directory_pb.js";
 import { file_hopmq_v1_directory } from "../../v1/directory_pb.js";
@@ -22,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi2AEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0igAEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXNiBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi2AEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0igAEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXNiBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -132,6 +132,8 @@ export type HolderChange = Message<"hopmq.store.v1.HolderChange"> & {
   block: bigint;
 
   /**
+   * 0 for a large body.
+   *
    * @generated from field: uint32 block_bytes = 2;
    */
   blockBytes: number;
@@ -148,6 +150,72 @@ export type HolderChange = Message<"hopmq.store.v1.HolderChange"> & {
  */
 export const HolderChangeSchema: GenMessage<HolderChange> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 3);
+
+/**
+ * How many entries refer to a shared block, or to a large body. A StagedRecord counts as one too.
+ *
+ * @generated from message hopmq.store.v1.HoldersRecord
+ */
+export type HoldersRecord = Message<"hopmq.store.v1.HoldersRecord"> & {
+  /**
+   * @generated from field: uint64 count = 1;
+   */
+  count: bigint;
+
+  /**
+   * @generated from field: hopmq.v1.LargeBody body = 2;
+   */
+  body?: LargeBody | undefined;
+};
+
+/**
+ * Describes the message hopmq.store.v1.HoldersRecord.
+ * Use `create(HoldersRecordSchema)` to create a new message.
+ */
+export const HoldersRecordSchema: GenMessage<HoldersRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 4);
+
+/**
+ * A large body that is coming in.
+ *
+ * @generated from message hopmq.store.v1.StagedRecord
+ */
+export type StagedRecord = Message<"hopmq.store.v1.StagedRecord"> & {
+  /**
+   * The neighbour that is sending it. Empty for a client.
+   *
+   * @generated from field: string source = 1;
+   */
+  source: string;
+
+  /**
+   * The token of the upload, or the digest that the body is to have.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * The chunks so far.
+   *
+   * @generated from field: hopmq.v1.LargeBody body = 3;
+   */
+  body?: LargeBody | undefined;
+
+  /**
+   * When it last grew or lost its stream, by the steady time.
+   *
+   * @generated from field: uint64 touched_ms = 4;
+   */
+  touchedMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.StagedRecord.
+ * Use `create(StagedRecordSchema)` to create a new message.
+ */
+export const StagedRecordSchema: GenMessage<StagedRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 5);
 
 /**
  * A local queue, or the tally of a transmit queue.
@@ -183,7 +251,7 @@ export type QueueRecord = Message<"hopmq.store.v1.QueueRecord"> & {
  * Use `create(QueueRecordSchema)` to create a new message.
  */
 export const QueueRecordSchema: GenMessage<QueueRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 4);
+  messageDesc(file_hopmq_store_v1_records, 6);
 
 /**
  * @generated from message hopmq.store.v1.Import
@@ -207,7 +275,7 @@ export type Import = Message<"hopmq.store.v1.Import"> & {
  * Use `create(ImportSchema)` to create a new message.
  */
 export const ImportSchema: GenMessage<Import> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 5);
+  messageDesc(file_hopmq_store_v1_records, 7);
 
 /**
  * A lane that holds something. An empty one has no record.
@@ -252,7 +320,7 @@ export type LaneRecord = Message<"hopmq.store.v1.LaneRecord"> & {
  * Use `create(LaneRecordSchema)` to create a new message.
  */
 export const LaneRecordSchema: GenMessage<LaneRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 6);
+  messageDesc(file_hopmq_store_v1_records, 8);
 
 /**
  * One bundle's place in one lane.
@@ -318,7 +386,7 @@ export type EntryRecord = Message<"hopmq.store.v1.EntryRecord"> & {
  * Use `create(EntryRecordSchema)` to create a new message.
  */
 export const EntryRecordSchema: GenMessage<EntryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 7);
+  messageDesc(file_hopmq_store_v1_records, 9);
 
 /**
  * The numbers of one flow that this node has taken in.
@@ -349,7 +417,7 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
  * Use `create(LedgerRecordSchema)` to create a new message.
  */
 export const LedgerRecordSchema: GenMessage<LedgerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 8);
+  messageDesc(file_hopmq_store_v1_records, 10);
 
 /**
  * For one flow and by strict queue, the number below which that queue waits for nothing.
@@ -368,7 +436,7 @@ export type PassedRecord = Message<"hopmq.store.v1.PassedRecord"> & {
  * Use `create(PassedRecordSchema)` to create a new message.
  */
 export const PassedRecordSchema: GenMessage<PassedRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 9);
+  messageDesc(file_hopmq_store_v1_records, 11);
 
 /**
  * Goes with the lanes in which a strict queue holds back messages of one flow. They can do without it.
@@ -394,7 +462,7 @@ export type HoldRecord = Message<"hopmq.store.v1.HoldRecord"> & {
  * Use `create(HoldRecordSchema)` to create a new message.
  */
 export const HoldRecordSchema: GenMessage<HoldRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 10);
+  messageDesc(file_hopmq_store_v1_records, 12);
 
 /**
  * For how long the gaps below a number have been waited for.
@@ -418,7 +486,7 @@ export type Wait = Message<"hopmq.store.v1.Wait"> & {
  * Use `create(WaitSchema)` to create a new message.
  */
 export const WaitSchema: GenMessage<Wait> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 11);
+  messageDesc(file_hopmq_store_v1_records, 13);
 
 /**
  * How far this node has numbered one of its own flows.
@@ -442,7 +510,7 @@ export type FlowRecord = Message<"hopmq.store.v1.FlowRecord"> & {
  * Use `create(FlowRecordSchema)` to create a new message.
  */
 export const FlowRecordSchema: GenMessage<FlowRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 12);
+  messageDesc(file_hopmq_store_v1_records, 14);
 
 /**
  * What a client needs to retry without duplicates.
@@ -473,7 +541,7 @@ export type ProducerRecord = Message<"hopmq.store.v1.ProducerRecord"> & {
  * Use `create(ProducerRecordSchema)` to create a new message.
  */
 export const ProducerRecordSchema: GenMessage<ProducerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 13);
+  messageDesc(file_hopmq_store_v1_records, 15);
 
 /**
  * The message that used an idempotency key.
@@ -509,7 +577,7 @@ export type KeyRecord = Message<"hopmq.store.v1.KeyRecord"> & {
  * Use `create(KeyRecordSchema)` to create a new message.
  */
 export const KeyRecordSchema: GenMessage<KeyRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 14);
+  messageDesc(file_hopmq_store_v1_records, 16);
 
 /**
  * Idempotency keys that were used in one commit, and the steady time of the last.
@@ -533,7 +601,7 @@ export type KeyPage = Message<"hopmq.store.v1.KeyPage"> & {
  * Use `create(KeyPageSchema)` to create a new message.
  */
 export const KeyPageSchema: GenMessage<KeyPage> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 15);
+  messageDesc(file_hopmq_store_v1_records, 17);
 
 /**
  * The numbers of the pages that there are, and how many keys they list.
@@ -562,7 +630,7 @@ export type KeysRecord = Message<"hopmq.store.v1.KeysRecord"> & {
  * Use `create(KeysRecordSchema)` to create a new message.
  */
 export const KeysRecordSchema: GenMessage<KeysRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 16);
+  messageDesc(file_hopmq_store_v1_records, 18);
 
 /**
  * Present while an operator has the link paused.
@@ -577,7 +645,7 @@ export type LinkPauseRecord = Message<"hopmq.store.v1.LinkPauseRecord"> & {
  * Use `create(LinkPauseRecordSchema)` to create a new message.
  */
 export const LinkPauseRecordSchema: GenMessage<LinkPauseRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 17);
+  messageDesc(file_hopmq_store_v1_records, 19);
 
 /**
  * @generated from message hopmq.store.v1.DamageRecord
@@ -594,7 +662,7 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  * Use `create(DamageRecordSchema)` to create a new message.
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 18);
+  messageDesc(file_hopmq_store_v1_records, 20);
 
 /**
  * One node's record in the directory.
@@ -618,7 +686,7 @@ export type DirectoryRecord = Message<"hopmq.store.v1.DirectoryRecord"> & {
  * Use `create(DirectoryRecordSchema)` to create a new message.
  */
 export const DirectoryRecordSchema: GenMessage<DirectoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 19);
+  messageDesc(file_hopmq_store_v1_records, 21);
 
 /**
  * What goes with this node's run-time bindings.
@@ -653,7 +721,7 @@ export type HistoryRecord = Message<"hopmq.store.v1.HistoryRecord"> & {
  * Use `create(HistoryRecordSchema)` to create a new message.
  */
 export const HistoryRecordSchema: GenMessage<HistoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 20);
+  messageDesc(file_hopmq_store_v1_records, 22);
 
 /**
  * The positions in one lane of the publications, from one origin on one topic, that a later one may supersede.
@@ -672,7 +740,7 @@ export type LatestRecord = Message<"hopmq.store.v1.LatestRecord"> & {
  * Use `create(LatestRecordSchema)` to create a new message.
  */
 export const LatestRecordSchema: GenMessage<LatestRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 21);
+  messageDesc(file_hopmq_store_v1_records, 23);
 
 /**
  * The last runs that published on a topic with `keep: latest`, oldest first.
@@ -691,7 +759,7 @@ export type LineageRecord = Message<"hopmq.store.v1.LineageRecord"> & {
  * Use `create(LineageRecordSchema)` to create a new message.
  */
 export const LineageRecordSchema: GenMessage<LineageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 22);
+  messageDesc(file_hopmq_store_v1_records, 24);
 
 /**
  * For each destination, the neighbour whose shared lanes hold its legs.
@@ -710,7 +778,7 @@ export type HomesRecord = Message<"hopmq.store.v1.HomesRecord"> & {
  * Use `create(HomesRecordSchema)` to create a new message.
  */
 export const HomesRecordSchema: GenMessage<HomesRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 23);
+  messageDesc(file_hopmq_store_v1_records, 25);
 
 /**
  * @generated from message hopmq.store.v1.Home
@@ -739,7 +807,7 @@ export type Home = Message<"hopmq.store.v1.Home"> & {
  * Use `create(HomeSchema)` to create a new message.
  */
 export const HomeSchema: GenMessage<Home> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 24);
+  messageDesc(file_hopmq_store_v1_records, 26);
 
 /**
  * A schedule, and how far it has got.
@@ -779,5 +847,5 @@ export type ScheduleRecord = Message<"hopmq.store.v1.ScheduleRecord"> & {
  * Use `create(ScheduleRecordSchema)` to create a new message.
  */
 export const ScheduleRecordSchema: GenMessage<ScheduleRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 25);
+  messageDesc(file_hopmq_store_v1_records, 27);
 
