@@ -12,8 +12,9 @@ const LONGEST_PLAUSIBLE_ABSENCE_MS = 366 * 24 * 3_600_000;
  */
 export function steadyClock(clock: Clock, { steadyMs, wallMs }: TotalsRecord): Clock {
   const absenceMs = clock.wall() - Number(wallMs);
-  const plausible = absenceMs >= 0 && (steadyMs === 0n || absenceMs <= LONGEST_PLAUSIBLE_ABSENCE_MS);
-  const offsetMs = Math.ceil(Number(steadyMs) + (plausible ? absenceMs : 0) - clock.now());
+  const plausible = absenceMs > 0 && (steadyMs === 0n || absenceMs <= LONGEST_PLAUSIBLE_ABSENCE_MS);
+  // All rounding is down, so that nothing that waits for a time comes before it.
+  const offsetMs = Math.floor(Number(steadyMs) + (plausible ? absenceMs : 0) - clock.now());
   return {
     now: () => clock.now() + offsetMs,
     wall: () => clock.wall(),

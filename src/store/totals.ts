@@ -30,8 +30,8 @@ export class Totals {
       nextBlock: BigInt(this.nextBlock),
       heldBytes: BigInt(this.heldBytes),
       lanes: BigInt(this.lanes),
-      steadyMs: BigInt(Math.ceil(this.#clock.now())),
-      wallMs: BigInt(Math.max(0, Math.floor(this.#clock.wall()))),
+      steadyMs: BigInt(Math.max(0, Math.floor(this.#clock.now()))),
+      wallMs: BigInt(Math.max(0, Math.ceil(this.#clock.wall()))),
       changes: Array.from(this.holderChanges, ([block, change]) => ({ block: BigInt(block), ...change })),
     }));
   }

@@ -4,6 +4,7 @@ import type { Dice } from "./dice.js";
 import { withFailover } from "./draw-failover.js";
 import { drawRouting, GROUP_QUEUES, patternOf, SHARED_QUEUES, TOPIC_SETTINGS } from "./routing.js";
 import type { Routing, Want } from "./routing.js";
+import { WORK, WORK_SETTINGS } from "./workloads/workers.js";
 
 /** The queues that messages are sent to. Every node may have each. */
 export const QUEUES = ["a", "b"];
@@ -96,7 +97,10 @@ function drawNode(
   return {
     ...dice.maybe(limits / 2, { max_disk: `${dice.scale(32, 512)}KiB` }),
     ...dice.maybe(limits / 2, { max_message: `${dice.scale(1, 32)}KiB` }),
-    queues: Object.fromEntries(queues.filter(([, settings]) => Object.keys(settings).length > 0)),
+    queues: {
+      ...Object.fromEntries(queues.filter(([, settings]) => Object.keys(settings).length > 0)),
+      [WORK]: WORK_SETTINGS,
+    },
   };
 }
 

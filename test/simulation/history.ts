@@ -48,6 +48,23 @@ export interface Errand extends Posting {
   readonly begunAtMs: number[];
 }
 
+/** A posting to a queue whose consumers use every verdict. */
+export interface Job extends Posting {
+  readonly key: string | undefined;
+  readonly colour: string;
+  readonly tries: Try[];
+}
+
+/** One delivery of a job, and what its worker made of it. */
+export interface Try {
+  readonly receipt: Receipt;
+  /** The colour that the worker selects, if it does. */
+  readonly selected: string | undefined;
+  readonly verdict: "ack" | "retry" | "dead-letter" | "invalid" | "hang";
+  decidedAtMs?: number;
+  confirmed: boolean;
+}
+
 /** The life of a subscription or a membership. A change of its filter begins another. */
 export interface Tenure extends Want {
   /** For a watch, the host of its client. */
@@ -108,6 +125,8 @@ export class History {
   readonly tenures: Tenure[] = [];
   /** By serial. */
   readonly errands = new Map<number, Errand>();
+  /** By serial. */
+  readonly jobs = new Map<number, Job>();
   /** Those sent once the name had settled, and where it had. */
   readonly lastErrands = new Map<Errand, string>();
   /** What the nodes had when their directories agreed. */

@@ -8,6 +8,7 @@ import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
 import { strict } from "./audits/strict.js";
 import { subscribed } from "./audits/subscribed.js";
+import { worked } from "./audits/worked.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
@@ -20,10 +21,11 @@ import { fanOut } from "./workloads/fan-out.js";
 import { messages } from "./workloads/messages.js";
 import { operator } from "./workloads/operator.js";
 import { steady } from "./workloads/steady.js";
+import { workers } from "./workloads/workers.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
-export const WORKLOADS = { messages, fanOut, bound, deadLetters, operator, steady } satisfies Record<
+export const WORKLOADS = { messages, workers, fanOut, bound, deadLetters, operator, steady } satisfies Record<
   string,
   Workload
 >;
@@ -34,6 +36,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["fanOut", "deadLetters", "operator", "steady"],
   ["messages", "fanOut", "deadLetters", "operator", "steady"],
   ["bound", "operator"],
+  ["workers"],
 ];
 
 /** Each with the share of seeds that have it. Most seeds keep their disks, so that nothing at all is excused. */
@@ -62,6 +65,7 @@ export const AUDITS: Audit[] = [
   published,
   subscribed,
   oneProvider,
+  worked,
   once,
   order,
   strict,

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Canvass } from "../../src/link/canvass.js";
 import { Judge } from "../../src/link/judge.js";
 import { Receiver } from "../../src/link/receiver.js";
@@ -7,6 +7,7 @@ import { DurableBindings } from "../../src/node/durable-bindings.js";
 import { Origin } from "../../src/node/origin.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
+import { OrderKeys } from "../../src/queues/order-keys.js";
 import { StrictOrder } from "../../src/queues/strict-order.js";
 import { TransmitQueue } from "../../src/queues/transmit-queue.js";
 import { Directory } from "../../src/routing/directory.js";
@@ -14,7 +15,7 @@ import { Blocks } from "../../src/store/blocks.js";
 import { Committer } from "../../src/store/committer.js";
 import { Dice } from "./dice.js";
 import { drawNetwork, STEADY_QUEUE } from "./draw-network.js";
-import { simulate } from "./simulate.js";
+import { mixOf, simulate } from "./simulate.js";
 
 /** No more than seeds.test.ts runs, so each of these bugs would fail `npm test`. */
 const SEEDS = 225;
@@ -37,6 +38,10 @@ async function expectToFind(kind: string, isWorthRunning = (_seed: number) => tr
     for (const violation of (await simulate(seed)).violations) found.add(violation.kind);
   }
   expect([...found]).toContain(kind);
+}
+
+function runs(workload: ReturnType<typeof mixOf>[number]) {
+  return (seed: number) => mixOf(seed).includes(workload);
 }
 
 function hasSteadyStream(seed: number): boolean {
@@ -188,4 +193,15 @@ test("splitting an entry without a further hold on its block damages the store",
 test("not noticing that a link is back fails it over for no cause", async () => {
   plant(Judge.prototype, "up", () => () => {});
   await expectToFind("hasty");
+});
+
+test("giving a provider's messages to another although they may have been sent doubles them", async () => {
+  const untouched = vi.spyOn(Lane.prototype, "untouched", "get").mockReturnValue(0);
+  onTestFinished(() => untouched.mockRestore());
+  await expectToFind("doubled", runs("bound"));
+});
+
+test("delivering a key while another message of it is out reorders it", async () => {
+  plant(OrderKeys.prototype, "isFree", () => () => true);
+  await expectToFind("reordered", runs("workers"));
 });

@@ -37,7 +37,7 @@ export async function simulate(seed: number): Promise<Outcome> {
 
   const play = async (): Promise<void> => {
     await startSites(simulation, dice.fork("files"));
-    const working = dice.pick(MIXES).map((name) => WORKLOADS[name](simulation, dice.fork(name)));
+    const working = mixOf(seed).map((name) => WORKLOADS[name](simulation, dice.fork(name)));
     for (const work of working) simulation.spawn(work);
     await Promise.all([simulation.clock.sleep(simulation.stormMs), ...faults.map((strike) => strike())]);
     simulation.note("all", "Every fault is over.");
@@ -56,6 +56,11 @@ export async function simulate(seed: number): Promise<Outcome> {
     faults: faults.length,
     trace: () => [JSON.stringify(file), ...lines.map(formatLine), `Frames: ${wiretap.digest}`].join("\n"),
   };
+}
+
+/** The workloads of a seed. The mixes take turns. */
+export function mixOf(seed: number): (typeof MIXES)[number] {
+  return MIXES[seed % MIXES.length]!;
 }
 
 export function describeFailure({ seed, violations }: Outcome): string {
