@@ -21,6 +21,7 @@ const STATUS: Record<ErrorCode, number> = {
   RETRIES_EXHAUSTED: EXIT.refused,
   REJECTED: EXIT.refused,
   INVALID: EXIT.refused,
+  EXPIRED: EXIT.refused,
   NOT_FOUND: EXIT.refused,
   TOO_LARGE: EXIT.refused,
   REFUSED: EXIT.refused,

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
+import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
 import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
@@ -49,6 +50,7 @@ export function createProgram(): Command {
   defineSubscribing(program.commandsGroup("Subscribe and bind:"));
   defineStatus(program.commandsGroup("Look and manage:"));
   defineQueue(program);
+  defineDeadLetters(program);
   defineLink(program);
   defineSchedules(program);
   defineOffline(program.commandsGroup("With no node running:"));
@@ -104,17 +106,12 @@ function defineStatus(program: Command): void {
 }
 
 function defineQueue(program: Command): void {
-  const queue = define(program, "queue", "list, inspect, create and empty queues", [
+  const queue = define(program, "queue", "list, inspect, create, clean, export and import queues", [
     "-n mq1 queue list",
     "-n mq1 queue peek to_mq2",
   ]);
-  const run =
-    (name: "show" | "create" | "remove" | "purge") => async (target: string, _: unknown, command: Command) =>
-      (await queueCommands())[name](target, command.optsWithGlobals());
-  const destructive = (command: Command): Command =>
-    command
-      .option("-y, --yes", "do not ask first")
-      .option("--dry-run", "say what would go, and change nothing");
+  const run = (name: "show" | "create" | "remove") => async (target: string, _: unknown, command: Command) =>
+    (await queueCommands())[name](target, command.optsWithGlobals());
 
   define(queue, "list", "list the local queues and transmit queues", [
     "-n mq1 queue list",
@@ -140,11 +137,7 @@ function defineQueue(program: Command): void {
       "-n mq3 queue delete orders --yes",
     ]),
   ).action(run("remove"));
-  destructive(
-    define(queue, "purge <queue>", "remove the messages that wait in a queue", [
-      "-n mq1 queue purge to_mq2 --dry-run",
-    ]),
-  ).action(run("purge"));
+  defineCleaning(queue);
 }
 
 function defineLink(program: Command): void {

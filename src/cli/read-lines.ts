@@ -20,7 +20,10 @@ const BYTE_ORDER_MARKS = [
  * The lines of `input` without their endings, in batches: whatever each chunk completes, at once.
  * They are bytes, and pass unchanged unless a byte order mark says that the input is UTF-16.
  */
-export async function* readLines(input: AsyncIterable<Buffer>): AsyncGenerator<Buffer[]> {
+export async function* readLines(
+  input: AsyncIterable<Buffer>,
+  mostBytes = MAX_MESSAGE_BYTES,
+): AsyncGenerator<Buffer[]> {
   let count = 0;
   let unfinished: Buffer[] = [];
   let unfinishedBytes = 0;
@@ -34,7 +37,7 @@ export async function* readLines(input: AsyncIterable<Buffer>): AsyncGenerator<B
         [unfinished, unfinishedBytes] = [[], 0];
       }
       if (line[line.length - 1] === CR) line = line.subarray(0, -1);
-      if (line.length > MAX_MESSAGE_BYTES) throw tooLong(count + 1);
+      if (line.length > mostBytes) throw tooLong(count + 1, mostBytes);
       lines.push(line);
       count++;
       start = end + 1;
@@ -43,16 +46,16 @@ export async function* readLines(input: AsyncIterable<Buffer>): AsyncGenerator<B
     if (start < chunk.length) unfinished.push(chunk.subarray(start));
     unfinishedBytes += chunk.length - start;
     // One more byte may yet turn out to be the CR of the line's ending.
-    if (unfinishedBytes > MAX_MESSAGE_BYTES + 1) throw tooLong(count + 1);
+    if (unfinishedBytes > mostBytes + 1) throw tooLong(count + 1, mostBytes);
   }
-  if (unfinishedBytes > MAX_MESSAGE_BYTES) throw tooLong(count + 1);
+  if (unfinishedBytes > mostBytes) throw tooLong(count + 1, mostBytes);
   if (unfinishedBytes > 0) yield [Buffer.concat(unfinished)];
 }
 
-function tooLong(line: number): HopmqError {
+function tooLong(line: number, mostBytes: number): HopmqError {
   return new HopmqError(
     "TOO_LARGE",
-    `Line ${withCommas(line)} is longer than the ${formatSize(MAX_MESSAGE_BYTES)} that a message may hold. Split it.`,
+    `Line ${withCommas(line)} is longer than the ${formatSize(mostBytes)} that a line may hold. Split it.`,
   );
 }
 

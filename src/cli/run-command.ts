@@ -1,4 +1,6 @@
 import { spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
+import type { Writable } from "node:stream";
 import type { Message } from "../client/index.js";
 import { HopmqError } from "../model/errors.js";
 import { printable, quote } from "../model/text.js";
@@ -17,44 +19,74 @@ export async function runCommand(
   message: Message,
 ): Promise<Buffer> {
   const child = spawn(program, args, { env: { ...process.env, ...environmentOf(message) } });
-  const ended = new Promise<number | string>((resolve, reject) => {
-    child.on("close", (status, signal) => resolve(status ?? String(signal)));
-    child.on("error", (error) => {
-      const cause = `Cannot run ${quote(program)} (${systemCodeOf(error)})`;
-      reject(new HopmqError("BAD_ARGUMENT", `${cause}. Check its name, and that it is executable.`));
-    });
-  });
+  const ended = feed(child, program, message);
   let complaint = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     complaint = (complaint + text).slice(-COMPLAINT_LENGTH);
     process.stderr.write(text.replace(/[^\n\t]+/g, printable));
   });
-  // A command need not read its input.
-  child.stdin.on("error", () => {});
-  const input = message.stream();
-  const fed = new Promise<void>((resolve, reject) => {
-    child.on("close", () => resolve()).on("close", () => input.destroy());
-    // The end of its input would tell the command that it has had the whole body.
-    input.on("error", (error) => {
-      child.kill("SIGKILL");
-      reject(new Error(error.message));
-    });
-  });
-  input.pipe(child.stdin);
   const output = readBody(child.stdout).catch((error: unknown) => {
     child.kill();
     throw error instanceof HopmqError ? new Error(`${program} wrote more than a message may hold.`) : error;
   });
-  const [ending, body] = await Promise.all([ended, output, fed]);
-  if (ending === 0) return body;
-  const how = typeof ending === "number" ? `ended with status ${ending}` : `was killed by ${ending}`;
-  throw new Error(`${program} ${how}. ${complaint}`.trim());
+  const [failure, body] = await Promise.all([ended, output]);
+  if (failure === undefined) return body;
+  throw new Error(`${failure} ${complaint}`.trim());
 }
 
-function environmentOf({ id, origin, address, type = "", headers }: Message): Record<string, string> {
+/** Like `runCommand`, but what the command writes goes where this process's own output goes. */
+export async function handToCommand(
+  [program = "", ...args]: readonly string[],
+  message: Message,
+): Promise<void> {
+  const env = { ...process.env, ...environmentOf(message) };
+  const failure = await feed(
+    spawn(program, args, { env, stdio: ["pipe", "inherit", "inherit"] }),
+    program,
+    message,
+  );
+  if (failure !== undefined) throw new Error(failure);
+}
+
+/** Gives a command the body, and resolves when it has ended: with how, if it failed. */
+function feed(
+  child: ChildProcess & { stdin: Writable },
+  program: string,
+  message: Message,
+): Promise<string | undefined> {
+  const input = message.stream();
+  // A command need not read its input.
+  input.pipe(child.stdin.on("error", () => {}));
+  return new Promise((resolve, reject) => {
+    // The end of its input would tell the command that it has had the whole body.
+    input.on("error", (error) => {
+      child.kill("SIGKILL");
+      resolve(error.message);
+    });
+    child.on("close", (status, signal) => {
+      const how = status === null ? `was killed by ${signal}` : `ended with status ${status}`;
+      input.destroy();
+      resolve(status === 0 ? undefined : `${program} ${how}.`);
+    });
+    child.on("error", (error) => {
+      const cause = `Cannot run ${quote(program)} (${systemCodeOf(error)})`;
+      reject(new HopmqError("BAD_ARGUMENT", `${cause}. Check its name, and that it is executable.`));
+    });
+  });
+}
+
+function environmentOf({
+  id,
+  origin,
+  address,
+  attempt,
+  type = "",
+  headers,
+}: Message): Record<string, string> {
   return {
     HOPMQ_ID: id,
     HOPMQ_ORIGIN: origin,
+    HOPMQ_ATTEMPT: String(attempt),
     // An environment cannot hold every character.
     HOPMQ_ADDRESS: printable(address),
     HOPMQ_TYPE: printable(type),

@@ -5,7 +5,7 @@ import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Delivery } from "../gen/hopmq/v1/messaging_pb.js";
 import { decodeBlock, propertiesAt } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { hasExpired, isIntact, messageId, readHeader } from "../model/bundle.js";
+import { formatTarget, hasExpired, isIntact, messageId, readHeader } from "../model/bundle.js";
 import type { Header } from "../model/bundle.js";
 import { systemClock } from "../model/clock.js";
 import type { Clock } from "../model/clock.js";
@@ -55,6 +55,7 @@ export interface MessageJson {
   error?: string;
   reason?: ErrorCode;
   reasonText?: string;
+  intendedQueue?: string;
   /** If the body is valid UTF-8. */
   body?: string;
   /** If it is not. */
@@ -74,6 +75,7 @@ const OPTIONAL_FIELDS = [
   "error",
   "reason",
   "reasonText",
+  "intendedQueue",
 ] as const;
 
 const NO_BYTES = Buffer.alloc(0);
@@ -219,7 +221,8 @@ export class MessageView {
 
   /** When its time to live ends, if it has one. By this machine's clock. */
   get expiresAt(): Date | undefined {
-    return this.#dateOf(this.#parcel.header.expiresAt);
+    const { expiresAt, formerExpiresAt } = this.#parcel.header;
+    return this.#dateOf(expiresAt ?? formerExpiresAt);
   }
 
   /** In a peek: when it will be delivered, if it waits for a delay or a retry. By this machine's clock. */
@@ -241,6 +244,12 @@ export class MessageView {
   /** The same, for people. */
   get reasonText(): string | undefined {
     return this.#parcel.deadLetter?.message;
+  }
+
+  /** In a peek at dead letters: where it was meant to go. The queue is `*` if only that node can tell. */
+  get intendedQueue(): string | undefined {
+    const [leg] = this.#parcel.header.legs;
+    return leg && formatTarget(leg);
   }
 
   /** The length of the body, in bytes. */

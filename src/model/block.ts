@@ -49,6 +49,18 @@ export function decodeBlock(block: Uint8Array): Messages {
   return messages;
 }
 
+/** Undefined if the block is not what its header says, which its origin should have seen. */
+export function openBlock({ header, block }: Bundle): Messages | undefined {
+  try {
+    const messages = decodeBlock(block);
+    const isAsSaid =
+      messages.bodies.length === header.count && largeBytesOf(messages) === (header.large?.bytes ?? 0);
+    return isAsSaid ? messages : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function propertiesAt({ properties }: Messages, offset: number): Properties | undefined {
   return properties[properties.length === 1 ? 0 : offset];
 }

@@ -79,6 +79,9 @@ export interface Header {
   /** When they may be delivered, by the same clock. */
   readonly dueAt?: number | undefined;
   readonly keyed?: boolean;
+  /** What those two were before the messages became dead letters, for their retry. */
+  readonly formerExpiresAt?: number | undefined;
+  readonly formerDueAt?: number | undefined;
   readonly relay?: Relay | undefined;
   readonly pardonedIn?: string;
   readonly copies?: number;
@@ -115,6 +118,25 @@ export function queueOf({ queue, recipients }: Destination): string {
 
 export function hasExpired({ expiresAt }: Header, clock: Clock): boolean {
   return expiresAt !== undefined && expiresAt <= clock.now();
+}
+
+/** A dead letter neither expires nor waits nor is superseded. It keeps its times for its retry. */
+export function asDeadLetter(header: Header): Header {
+  return {
+    ...header,
+    expiresAt: undefined,
+    dueAt: undefined,
+    keepLatest: undefined,
+    formerExpiresAt: header.expiresAt ?? header.formerExpiresAt,
+    formerDueAt: header.dueAt ?? header.formerDueAt,
+  };
+}
+
+/** The legs of those of a bundle's messages that begin at `offset`. */
+export function legsFrom({ legs }: Pick<Header, "legs">, offset: number): readonly Leg[] {
+  return offset === 0
+    ? legs
+    : legs.map((leg) => ({ ...leg, first: leg.first + offset, predecessor: undefined }));
 }
 
 export function formatTarget({ queue, node }: Target): string {
@@ -184,6 +206,8 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     topics,
     keepLatest: keepLatest && { earlierRuns },
     expiresAt: wire.ttlMs === undefined ? undefined : now + readNumber(wire.ttlMs),
+    formerExpiresAt: wire.formerTtlMs === undefined ? undefined : now + readNumber(wire.formerTtlMs),
+    formerDueAt: wire.formerDelayMs === undefined ? undefined : now + readNumber(wire.formerDelayMs),
     pardonedIn,
     dueAt: wire.delayMs === undefined ? undefined : now + readNumber(wire.delayMs),
     keyed: wire.keyed,
@@ -253,16 +277,18 @@ function readFirst(first: bigint, count: number): number {
   return readNumber(first + BigInt(count)) - count;
 }
 
+function timeLeft(until: number | undefined, now: number, round: (ms: number) => number): bigint | undefined {
+  return until === undefined ? undefined : BigInt(Math.min(Math.max(0, round(until - now)), MAX_NUMBER));
+}
+
 export function writeHeader(header: Header, now = 0): MessageInitShape<typeof BundleHeaderSchema> {
   const { expiresAt, dueAt, relay } = header;
   return {
     ...header,
-    ttlMs:
-      expiresAt === undefined
-        ? undefined
-        : BigInt(Math.min(Math.max(0, Math.floor(expiresAt - now)), MAX_NUMBER)),
-    delayMs:
-      dueAt === undefined ? undefined : BigInt(Math.min(Math.max(0, Math.ceil(dueAt - now)), MAX_NUMBER)),
+    ttlMs: timeLeft(expiresAt, now, Math.floor),
+    delayMs: timeLeft(dueAt, now, Math.ceil),
+    formerTtlMs: timeLeft(header.formerExpiresAt, now, Math.floor),
+    formerDelayMs: timeLeft(header.formerDueAt, now, Math.ceil),
     relay: relay && { ...relay, path: [...relay.path] },
     bodyBytes: header.large ? 0 : header.bodyBytes,
     large: header.large && writeLargeBody(header.large),

@@ -13,6 +13,7 @@ const RETRYABLE = {
   RETRIES_EXHAUSTED: false,
   REJECTED: false,
   INVALID: false,
+  EXPIRED: false,
   NOT_FOUND: false,
   TOO_LARGE: false,
   REFUSED: false,

@@ -182,3 +182,6 @@ export const MAX_RETRYING_KEYS = 10_000;
 
 /** Messages whose order keys are busy that a queue looks past, to find one whose key is not. */
 export const MAX_BLOCKED_MESSAGES = 4096;
+
+/** One line of an import. JSON can take six bytes for one of a body. */
+export const MAX_IMPORT_LINE_BYTES = 128 * MiB;

@@ -8,9 +8,12 @@ import type { Foremost, LocalQueue, Steward } from "../queues/local-queue.js";
 import { pace } from "../queues/pace.js";
 import type { Progress } from "../queues/pace.js";
 import type { Queues } from "../queues/queues.js";
+import type { Plan } from "../routing/plan.js";
 import { boundLeg } from "../routing/chooser.js";
 import type { Chooser, Vantage } from "../routing/chooser.js";
 import type { Directory, Listing } from "../routing/directory.js";
+import { Screener, screeningWithin } from "./screening.js";
+import type { Screening } from "./screening.js";
 import type { Numbering } from "./numbering.js";
 import { Recalls } from "./recalls.js";
 import { relayed } from "./relay.js";
@@ -18,6 +21,7 @@ import type { Router } from "./router.js";
 
 export interface DispatcherParts {
   readonly context: QueueContext;
+  readonly plan: Plan;
   readonly run: string;
   readonly queues: Queues;
   readonly directory: Directory;
@@ -44,6 +48,7 @@ const PATIENCE_MS = 3_600_000;
 export class Dispatcher implements Steward {
   readonly #parts: DispatcherParts;
   readonly #recalls: Recalls;
+  readonly #screener: Screener;
   readonly #workSoon: () => void;
   /** The addresses to look at. */
   readonly #due = new Set<string>();
@@ -56,6 +61,7 @@ export class Dispatcher implements Steward {
     const reviewSoon = coalesce(context.clock, () => this.#reviewAll());
     this.#parts = parts;
     this.#recalls = new Recalls(run, queues, chooser);
+    this.#screener = new Screener(parts.plan, context.clock);
     this.#workSoon = coalesce(context.clock, () => this.#work());
     queues.entrust(this);
     directory.onChange(reviewSoon);
@@ -155,20 +161,23 @@ export class Dispatcher implements Steward {
     // A client here may have processed these before it went, so no other provider may have them.
     if (foremost.attempts > 0 && address.startsWith(SERVICE_PREFIX)) foremost.setAside();
     else if (candidates.every((candidate) => vantage.isFull(candidate, priority))) return "done";
-    else if (
-      numbering.ready(
-        candidates.map((place) => boundLeg(address, place)),
-        priority,
-        wake,
-      )
-    )
-      this.#relay(address, candidates, foremost);
-    else return "waiting";
+    else {
+      const legs = candidates.map((place) => boundLeg(address, place));
+      const screening =
+        numbering.ready(legs, priority, wake) && this.#screener.advance(foremost.bundle, candidates, wake);
+      if (!screening) return "waiting";
+      this.#relay(address, candidates, foremost, screening);
+    }
     return "more";
   }
 
   /** The messages leave the queue in the same commit in which they are given their new numbers. */
-  #relay(address: string, candidates: readonly Listing[], { bundle, attempts, remove }: Foremost): void {
+  #relay(
+    address: string,
+    candidates: readonly Listing[],
+    { bundle, attempts, remove }: Foremost,
+    screening: Screening,
+  ): void {
     const { run, chooser, numbering, router } = this.#parts;
     const { priority, count } = bundle.header;
     const messages = decodeBlock(bundle.block);
@@ -183,7 +192,11 @@ export class Dispatcher implements Steward {
       const header = { ...part.bundle.header, legs: [leg] };
       router.originate(
         { header, block: part.bundle.block },
-        { messages: part.messages, audience: undefined },
+        {
+          messages: part.messages,
+          audience: undefined,
+          screening: screeningWithin(screening, { start, end }),
+        },
       );
       this.assigned(leg, priority);
       start = end;

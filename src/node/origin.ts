@@ -26,6 +26,8 @@ import type { Interest } from "./interest.js";
 import { KeyedBurst } from "./keyed-burst.js";
 import type { Numbering } from "./numbering.js";
 import type { Router } from "./router.js";
+import { entrantsOf, screen } from "./screening.js";
+import type { Screening } from "./screening.js";
 import type { Space } from "./space.js";
 
 /** Messages from a client, for one address. Their block matches its checksum. */
@@ -63,6 +65,7 @@ interface Batch extends Range {
   readonly priority: number;
   readonly keepLatest: boolean;
   readonly audience: Audience | undefined;
+  readonly screening: Screening | undefined;
 }
 
 type Part = Batch | (Range & { readonly way: HopmqError });
@@ -170,9 +173,10 @@ export class Origin {
         { start, end: cut },
         { start: cut, end },
       ].filter((each) => each.start < each.end)) {
-        const audience =
-          here && (yield* audienceOf(interest.local, publication, here, sliceMessages(messages, range)));
-        parts.push({ ...range, way, priority, keepLatest, audience });
+        const own = sliceMessages(messages, range);
+        const audience = here && (yield* audienceOf(interest.local, publication, here, own));
+        const screening = yield* screen(plan, entrantsOf(plan.node, way, audience), publication, own);
+        parts.push({ ...range, way, priority, keepLatest, audience, screening });
       }
     }
     return parts;
@@ -257,7 +261,7 @@ export class Origin {
       expiresAt: submission.expiresAt,
       keyed: messages.properties.some(({ orderKey }) => orderKey !== ""),
     };
-    router.originate({ header, block }, { messages, audience });
+    router.originate({ header, block }, { messages, audience, screening: batch.screening });
     for (const leg of way.legs)
       if (leg.recipients && isBoundAddress(leg.queue)) dispatcher.assigned(leg, priority);
   }

@@ -3,7 +3,7 @@ import type { Messages } from "../model/block.js";
 import { formatTarget } from "../model/bundle.js";
 import type { Header, Leg, Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { FAN_OUT, isReservedQueue, TEMPORARY_PREFIX } from "../model/names.js";
+import { FAN_OUT, INVALID_MESSAGES, isReservedQueue, TEMPORARY_PREFIX } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import type { LocalQueue } from "../queues/local-queue.js";
 import type { Queues } from "../queues/queues.js";
@@ -13,6 +13,7 @@ import type { Plan } from "../routing/plan.js";
 import { transitRefusal } from "../routing/transit.js";
 import type { Audience } from "./audience.js";
 import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
+import type { Screening } from "./screening.js";
 
 /** The legs that go on in one lane of a transmit queue. They share an entry, and so cross the link as one copy. */
 export interface Onward {
@@ -85,12 +86,16 @@ export interface Arrived {
   readonly offsets: Ranges;
   /** Unless the leg is to a plain queue. */
   readonly audience: Audience | undefined;
+  readonly screening: Screening | undefined;
+  /** With a plain queue there are none, unless an operator has moved or retried a publication. */
+  readonly topics: readonly string[];
 }
 
 /** Divides messages between the queues that want them and the dead letters. */
 export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] {
   const { leg, offsets, audience } = arrived;
-  if (!audience) return sharesOfQueue(plan, queues, arrived, { leg, topics: [], offsets });
+  if (!audience)
+    return sharesOfQueue(plan, queues, arrived, { leg, topics: arrived.topics.slice(0, 1), offsets });
   const fresh = (wanted: Ranges): Ranges =>
     new Ranges([...wanted].flatMap(({ start, end }) => offsets.within(start, end)));
   return [...audience].flatMap(([queue, claim]) => {
@@ -138,6 +143,12 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
         tooLarge(length, maxMessageBytes, plan.node),
       ),
     );
+  }
+  for (const { offsets: rejected, reason } of arrived.screening?.get(leg.queue) ?? []) {
+    const invalid = new Ranges([...rejected].flatMap(({ start, end }) => offsets.within(start, end)));
+    for (const { start, end } of invalid) offsets.delete(start, end);
+    if (invalid.size > 0)
+      shares.push({ ...deadLetters(invalid, reason), queue: queues.bin(INVALID_MESSAGES) });
   }
   const { whenFull, maxDepth, maxBytes } = queue.settings;
   if (Math.min(maxDepth, maxBytes) === Infinity || !turnsAway(whenFull, arrived.leg))

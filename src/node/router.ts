@@ -1,6 +1,6 @@
-import { decodeBlock, largeBytesOf } from "../model/block.js";
+import { openBlock } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { formatTarget, queueOf } from "../model/bundle.js";
+import { asDeadLetter, formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { DEAD_LETTERED, flowOf, laneName, numbersOf, voidOf } from "../model/flow.js";
@@ -24,6 +24,8 @@ import type { Audience } from "./audience.js";
 import type { LocalBindings } from "./local-bindings.js";
 import { divideLegs, sharesOf } from "./placement.js";
 import type { Ending, Onward, Share } from "./placement.js";
+import { entrantsOf, screen } from "./screening.js";
+import type { Screening } from "./screening.js";
 
 /** What is known of a block where a leg ends. A transit node never opens one. */
 export interface Opened {
@@ -31,6 +33,8 @@ export interface Opened {
   readonly messages: Messages | undefined;
   /** If the bundle has a fan-out leg for this node. */
   readonly audience: Audience | undefined;
+  /** If it is for a typed queue on this node. */
+  readonly screening?: Screening | undefined;
 }
 
 /** With a `flow`, the share has come through the ledger, and may have overtaken others. */
@@ -108,6 +112,16 @@ export class Router {
     );
   }
 
+  /** Whether `release` may be called for a flow. If not, ask again from `wake`. */
+  mayRelease(flow: Flow, wake: () => void): boolean {
+    return this.#ledger.ready([flow], wake);
+  }
+
+  /** Dead letters are about to go on. Should they end here again, they must not be taken for a second copy. */
+  release(header: Header): void {
+    for (const leg of header.legs) this.#ledger.forget(flowOf(header, leg), numbersOf(header, leg));
+  }
+
   routeVoid(arrived: Void, wake: () => void): boolean {
     const { flow, reason, numbers } = arrived;
     if (flow.node !== this.#plan.node) {
@@ -151,14 +165,22 @@ export class Router {
     const { header } = bundle;
     const messages = openBlock(bundle);
     const leg = header.legs.find(({ node, queue }) => node === this.#plan.node && queue === FAN_OUT);
+    const audience = messages && leg && (yield* audienceOf(this.#bindings, header, leg, messages));
+    const entrants = entrantsOf(this.#plan.node, header, audience);
     return {
       messages,
-      audience: messages && leg && (yield* audienceOf(this.#bindings, header, leg, messages)),
+      audience,
+      screening: messages && (yield* screen(this.#plan, entrants, header, messages)),
     };
   }
 
   /** A leg ends here, in the queues that want it or for a reason in the dead letters. */
-  #end(header: Header, { leg, reason }: Ending, offsets: Ranges, { messages, audience }: Opened): Share[] {
+  #end(
+    header: Header,
+    { leg, reason }: Ending,
+    offsets: Ranges,
+    { messages, audience, screening }: Opened,
+  ): Share[] {
     const { deadLetters, undelivered } = this.#queues;
     // A strict queue at the far end would otherwise wait for them.
     if (reason) this.#queues.towards(leg.node)?.voids.add(voidOf(header, leg, DEAD_LETTERED));
@@ -175,7 +197,7 @@ export class Router {
     const unmatched = new Ranges(offsets);
     const named =
       leg.queue === FAN_OUT ? audience : leg.recipients && namedAudience(this.#bindings, leg, header.count);
-    const arrived = { leg, messages, offsets, audience: named };
+    const arrived = { leg, messages, offsets, audience: named, screening, topics: header.topics };
     const shares = sharesOf(this.#plan, this.#queues, arrived).filter((share) => share.offsets.size > 0);
     for (const share of shares) for (const { start, end } of share.offsets) unmatched.delete(start, end);
     if (unmatched.size > 0) undelivered.voided("unmatched", unmatched.size);
@@ -212,17 +234,15 @@ export class Router {
     }
     const copies = (header.copies || 1) * shares.filter(mayBeAnswered).length;
     for (const { queue, leg, topics, offsets, reason, flow } of shares) {
-      const expiresAt = reason ? undefined : header.expiresAt;
       const keepLatest = reason || topics.length === 0 ? undefined : header.keepLatest;
       const deadLetter = reason && { code: reason.code, message: reason.message };
       const arrival = {
         ...stored,
         header: {
-          ...header,
+          ...(reason ? asDeadLetter(header) : header),
           legs: [leg],
           topics,
           keepLatest,
-          expiresAt,
           copies: copies > 1 ? Math.min(copies, MAX_RECIPIENTS) : 0,
         },
         offsets,
@@ -230,12 +250,12 @@ export class Router {
       };
       if (flow) this.#order.append(queue, flow, arrival);
       else queue.append(arrival);
-      if (reason) this.#warnOfDeadLetters(leg, reason);
+      if (reason) this.#warnOfDeadLetters(leg, queue.name, reason);
     }
   }
 
-  #warnOfDeadLetters(leg: Leg, { code, message }: HopmqError): void {
-    const line = `Messages for ${formatTarget(leg)} are going to ${this.#queues.deadLetters.name}: ${code}.`;
+  #warnOfDeadLetters(leg: Leg, bin: string, { code, message }: HopmqError): void {
+    const line = `Messages for ${formatTarget(leg)} are going to ${bin}: ${code}.`;
     this.#quietLog.warn({ code, reason: message }, line);
   }
 }
@@ -243,16 +263,4 @@ export class Router {
 /** Nobody answers a dead letter, or from a watch. */
 function mayBeAnswered({ queue }: Share): boolean {
   return !isReservedQueue(queue.target.queue);
-}
-
-/** Undefined if the block is not what its header says, which its origin should have seen. */
-function openBlock({ header, block }: Bundle): Messages | undefined {
-  try {
-    const messages = decodeBlock(block);
-    const isAsSaid =
-      messages.bodies.length === header.count && largeBytesOf(messages) === (header.large?.bytes ?? 0);
-    return isAsSaid ? messages : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -33,6 +33,7 @@ import { IdempotencyKeys } from "./idempotency-keys.js";
 import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
 import { Interest } from "./interest.js";
+import type { MoveParts } from "./move.js";
 import { Numbering } from "./numbering.js";
 import { Origin } from "./origin.js";
 import type { OriginParts } from "./origin.js";
@@ -76,6 +77,8 @@ export class Run {
   readonly links: Links;
   readonly space: Space;
   readonly schedules: Schedules;
+  /** What an operator's moves and imports need. */
+  readonly moving: MoveParts;
   readonly #intake: Intake;
   readonly #router: Router;
 
@@ -98,7 +101,8 @@ export class Run {
       { plan, store, blocks, staging, scope, log, changed: (to) => this.#ration(to) },
       usage,
     );
-    const origin = originOf({ context, plan, run, queues, interest, router, space }, saved);
+    this.moving = { context, plan, run, queues, router, numbering: new Numbering(context, run, saved) };
+    const origin = originOf({ ...this.moving, interest, space }, saved);
     this.id = run;
     this.plan = plan;
     this.scope = scope;
@@ -227,11 +231,8 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
   };
 }
 
-function originOf(
-  parts: Omit<OriginParts, "resolver" | "numbering" | "dispatcher" | "keys">,
-  saved: SavedState,
-): Origin {
-  const { context, plan, run, queues, interest } = parts;
+function originOf(parts: Omit<OriginParts, "resolver" | "dispatcher" | "keys">, saved: SavedState): Origin {
+  const { context, plan, queues, interest } = parts;
   const { directory } = interest;
   const outlook = {
     node: plan.node,
@@ -243,12 +244,10 @@ function originOf(
   };
   const vantage = vantageOf(plan, queues, context.pauses);
   const chooser = new Chooser(outlook, vantage);
-  const numbering = new Numbering(context, run, saved);
-  const dispatcher = new Dispatcher({ ...parts, directory, chooser, vantage, numbering });
+  const dispatcher = new Dispatcher({ ...parts, directory, chooser, vantage });
   return new Origin({
     ...parts,
     resolver: new Resolver(outlook, chooser, dispatcher.backlog),
-    numbering,
     dispatcher,
     keys: new IdempotencyKeys(context, plan.settings, saved.keys),
   });

@@ -1,4 +1,4 @@
-import { hasExpired } from "../model/bundle.js";
+import { asDeadLetter, hasExpired } from "../model/bundle.js";
 import type { Target } from "../model/bundle.js";
 import type { Removal } from "../model/flow.js";
 import { DEAD_LETTERS, INVALID_MESSAGES } from "../model/names.js";
@@ -81,7 +81,7 @@ export class Fates {
     const legs = header.legs.length > 0 ? header.legs : [{ ...this.#parts.target, first: 1 }];
     this.#parts.bin(bin, {
       ...arrival,
-      header: { ...header, legs, expiresAt: undefined, dueAt: undefined, keepLatest: undefined },
+      header: asDeadLetter({ ...header, legs }),
       deadLetter: reason,
       excused: attempts?.[offsets.start] ?? 0,
     });

@@ -165,6 +165,12 @@ export class OutboundLane implements Superseding {
     this.review();
   }
 
+  /** Likewise for any entry that is not on the line. */
+  withdraw(entry: Entry, reason: Removal): void {
+    this.#withdraw(entry, reason);
+    this.review();
+  }
+
   /** Follows every change in the lane's size. */
   review(): void {
     if (this.#outlet.settings.whenFull === "drop-oldest" && !this.#awaited) this.#dropExcess();
@@ -199,8 +205,12 @@ export class OutboundLane implements Superseding {
   }
 
   #discard(entry: Entry, reason: Removal): void {
-    const { header } = entry;
     this.lane.take(entry);
+    this.#withdraw(entry, reason);
+  }
+
+  #withdraw(entry: Entry, reason: Removal): void {
+    const { header } = entry;
     this.lane.remove(entry);
     this.#outlet.tally.removed(reason, header.count);
     this.#void(header, header.legs, reason);

@@ -1,6 +1,6 @@
 import { decodeBlock, excerpt } from "../model/block.js";
 import type { Messages } from "../model/block.js";
-import { headerBytes, isIntact } from "../model/bundle.js";
+import { headerBytes, isIntact, legsFrom } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { MiB } from "../model/units.js";
 import type { Committer } from "../store/committer.js";
@@ -51,7 +51,10 @@ export async function peek(
       }
       const end = endOfEqualAttempts(entry, { start, end: Math.min(rest.end, start + left) });
       const open = (): Messages => (messages ??= decodeBlock(block));
-      const bundle = excerpt({ header: entry.header, block }, { start, end }, open);
+      const part = excerpt({ header: entry.header, block }, { start, end }, open);
+      const bundle = entry.deadLetter
+        ? { ...part, header: { ...part.header, legs: legsFrom(entry.header, start) } }
+        : part;
       deliveries.push({ bundle, attempt: entry.attempts[start] ?? 0, deadLetter: entry.deadLetter });
       left -= end - start;
       bytes += headerBytes(bundle.header) + bundle.block.length;

@@ -8,6 +8,7 @@ import { planOf } from "../routing/plan.js";
 import type { Topology } from "../topology/topology.js";
 import { adminDoorOf } from "./admin-door.js";
 import { adminDoors } from "./admin-doors.js";
+import { cleaningDoors } from "./cleaning-doors.js";
 import { runDoor } from "./client-stream.js";
 import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
@@ -47,6 +48,7 @@ export async function runNode(
     uploadDoor(node),
     downloadDoor(node),
     ...adminDoors(adminDoor),
+    ...cleaningDoors(adminDoor),
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),
   ];

@@ -119,7 +119,7 @@ export function resolveNode(
   for (const [{ value: queue }, settings] of written.queues ?? [])
     merged.set(queue, { ...merged.get(queue), ...settings });
   const queues = new Map(
-    Array.from(merged, ([queue, settings]) => [queue, resolveQueue(settings, problems)]),
+    Array.from(merged, ([queue, settings]) => [queue, resolveQueue(settings, compile, problems)]),
   );
   if (queues.size > MAX_QUEUES) {
     problems.add(
@@ -160,7 +160,7 @@ export function endpointsOf({ address, listen = address }: WrittenNode): Endpoin
   return { address: address?.value, listen: listen?.value ?? DEFAULT_ENDPOINT };
 }
 
-function resolveQueue(written: WrittenQueue, problems: Problems): QueueSettings {
+function resolveQueue(written: WrittenQueue, compile: Compile, problems: Problems): QueueSettings {
   const { order, gap_timeout: gapTimeout } = written;
   // By itself the key would do nothing, and the queue would only look as if it kept its order.
   if (gapTimeout && !order)
@@ -173,6 +173,10 @@ function resolveQueue(written: WrittenQueue, problems: Problems): QueueSettings 
     retry: {
       attempts: written.retry?.attempts?.value ?? DEFAULT_QUEUE.retry.attempts,
       backoffMs: written.retry?.backoff?.map(({ value }) => value) ?? DEFAULT_QUEUE.retry.backoffMs,
+    },
+    accept: written.accept && {
+      contentTypes: written.accept.content_type?.map(({ value }) => value) ?? [],
+      where: compile(written.accept.where),
     },
     gapTimeoutMs: order?.value === "strict" ? (gapTimeout?.value ?? DEFAULT_GAP_TIMEOUT_MS) : undefined,
   };

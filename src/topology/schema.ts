@@ -52,6 +52,14 @@ const addresses = z.array(address);
 /** Compiled later, by those who need more than the nodes' addresses. */
 const expression = value(withPlainSpaces, { type: ["string", "boolean"] });
 
+const mediaType = value((text) => {
+  if (/^[\w.+-]+\/([\w.+-]+|\*)$/.test(text)) return text.toLowerCase();
+  throw refuse(
+    text,
+    "is not a content type. Write one such as application/json or image/*, with no parameters.",
+  );
+});
+
 const subscribedPattern = value((text) => {
   try {
     parsePattern(text.replaceAll(OWN_NAME, "n"));
@@ -146,6 +154,15 @@ export const queueSchema = z
       })
       .partial()
       .describe("What becomes of a message that fails."),
+    accept: z
+      .strictObject({
+        content_type: z
+          .array(mediaType)
+          .describe("A content type such as application/json or image/*, or several."),
+        where: expression.describe("A CEL expression that a message has to pass."),
+      })
+      .partial()
+      .describe("What the queue takes. Other messages go to invalid-messages."),
     subscribe: z
       .array(z.union([subscribedPattern, subscriptionSchema]))
       .describe("The topics whose publications enter the queue."),

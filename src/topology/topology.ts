@@ -77,6 +77,13 @@ export interface NodeSettings {
 
 export type WhenFull = "hold" | "drop-oldest" | "dead-letter";
 
+/** What a typed queue takes. */
+export interface Accept {
+  /** In lower case. With none, any will do. */
+  readonly contentTypes: readonly string[];
+  readonly where: Expression | undefined;
+}
+
 export interface QueueSettings {
   readonly maxDepth: number;
   readonly maxBytes: number;
@@ -84,6 +91,7 @@ export interface QueueSettings {
   readonly leaseMs: number;
   /** The wait after each failed attempt. The last is repeated. */
   readonly retry: { readonly attempts: number; readonly backoffMs: readonly number[] };
+  readonly accept?: Accept | undefined;
   /** Set if, and only if, its order is strict. */
   readonly gapTimeoutMs?: number | undefined;
 }

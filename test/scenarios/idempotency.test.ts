@@ -52,7 +52,7 @@ story(
 
 story("a key lapses after a day, and leaves nothing on the disk", "mq1", async (net) => {
   await send(net, "q", "first", "k");
-  await net.restart("mq1", () => net.pass(DAY - MINUTE));
+  await net.restart("mq1", () => (net.site("mq1").skewMs = DAY - MINUTE));
   expect(await send(net, "q", "repeat", "k")).toMatchObject({ duplicate: true });
   await net.pass(2 * MINUTE);
   expect([...net.keys("mq1", PREFIX.key), ...net.keys("mq1", PREFIX.keyPage)]).toEqual([]);

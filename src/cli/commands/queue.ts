@@ -39,7 +39,7 @@ interface RemovalOptions extends GlobalOptions {
 const { method } = AdminService;
 
 /** Emptying a deep queue takes as long as reading it. */
-const REMOVAL_PATIENCE_MS = 600_000;
+export const REMOVAL_PATIENCE_MS = 600_000;
 
 export async function list(options: GlobalOptions): Promise<void> {
   const queues = (await askNode(options, method.listQueues, {})).queues.map(readQueue);

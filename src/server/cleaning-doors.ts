@@ -1,0 +1,134 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { CleaningService } from "../gen/hopmq/v1/cleaning_pb.js";
+import type {
+  CleaningSchema,
+  MoveMessagesRequest,
+  RemoveMessagesRequest,
+  Selection as WireSelection,
+} from "../gen/hopmq/v1/cleaning_pb.js";
+import type { Delivery } from "../gen/hopmq/v1/messaging_pb.js";
+import { parseQueueAddress, parseQueueReference } from "../model/address.js";
+import { checkProperties, openBlock } from "../model/block.js";
+import { formatTarget, isIntact, MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
+import type { Target } from "../model/bundle.js";
+import { demand, HopmqError } from "../model/errors.js";
+import { Expression } from "../model/expression.js";
+import { MAX_ATTEMPTS, MAX_BUNDLE_MESSAGES, MAX_PEEK, MAX_REASON_LENGTH } from "../model/limits.js";
+import { DEAD_LETTERS, INVALID_MESSAGES, parseQueueName } from "../model/names.js";
+import { isToken } from "../model/random.js";
+import { plural, withCommas } from "../model/text.js";
+import { readFailure, readNumber, writeFailure } from "../model/wire.js";
+import { Cleaner } from "../node/cleaner.js";
+import type { Selection } from "../node/cleaner.js";
+import { importMessages } from "../node/import-messages.js";
+import type { Imported } from "../node/import-messages.js";
+import { findQueue, nameHere } from "../node/manage-queues.js";
+import { Move } from "../node/move.js";
+import type { Run } from "../node/run.js";
+import type { Queue } from "../queues/queues.js";
+import { walk } from "../queues/walk.js";
+import { noRoute } from "../routing/plan.js";
+import type { Door } from "../transport/network.js";
+import type { AdminDoor } from "./admin-door.js";
+
+export function cleaningDoors(door: AdminDoor): Door[] {
+  const { method } = CleaningService;
+  return [
+    door(method.removeMessages, (run, request) =>
+      clean(run, findQueue(run, request.queue), request, "purged"),
+    ),
+    door(method.moveMessages, (run, request) => {
+      const queue = findQueue(run, request.queue);
+      const to = destinationOf(run, queue, request.to);
+      const move = new Move(run.moving, { to, ignoreTtl: request.ignoreTtl });
+      return clean(run, queue, request, to ? `moved to ${formatTarget(to)}` : "retried", move);
+    }),
+    door(method.importMessages, async (run, { queue, key, total, position, again, deliveries }) => {
+      demand(
+        isToken(key) && deliveries.length <= MAX_BUNDLE_MESSAGES,
+        "an import has no key, or brings too much",
+      );
+      const { name, done, invalid } = await importMessages(run, {
+        queue: nameHere(run, parseQueueReference(queue)),
+        key,
+        total: readNumber(total),
+        position: readNumber(position),
+        again,
+        bundles: deliveries.map((delivery) => readImported(delivery, run)),
+      });
+      return { name, done: BigInt(done), invalid: BigInt(invalid) };
+    }),
+  ];
+}
+
+async function clean(
+  { context, log }: Run,
+  queue: Queue,
+  { selection, dryRun }: RemoveMessagesRequest | MoveMessagesRequest,
+  deed: string,
+  move?: Move,
+): Promise<{ cleaning: MessageInitShape<typeof CleaningSchema> }> {
+  const { name } = queue;
+  const cleaner = new Cleaner(context, readSelection(selection), dryRun, move);
+  await walk(context.committer, queue, cleaner);
+  const { messages } = cleaner;
+  if (!dryRun && messages > 0)
+    log.info({ queue: name, messages }, `An operator had ${plural(messages, "message")} of ${name} ${deed}.`);
+  const staying = Array.from(cleaner.staying.values(), (each) => ({
+    messages: BigInt(each.messages),
+    id: each.id,
+    reason: writeFailure(each.reason),
+  }));
+  return { cleaning: { name, messages: BigInt(messages), staying, found: [...cleaner.found] } };
+}
+
+function readSelection(selection: WireSelection | undefined): Selection {
+  const { where = "", olderThanMs, ids = [], count } = selection ?? {};
+  if (ids.length > MAX_PEEK)
+    throw new HopmqError("BAD_ARGUMENT", `Name at most ${withCommas(MAX_PEEK)} ids at once.`);
+  return {
+    where: where === "" ? undefined : new Expression(where),
+    olderThanMs: olderThanMs === undefined ? undefined : Number(olderThanMs),
+    ids: ids.length > 0 ? new Set(ids) : undefined,
+    count: Number(count ?? Infinity),
+  };
+}
+
+function destinationOf({ plan }: Run, from: Queue, written: string): Target | undefined {
+  if (written === "") {
+    if (from.kind === "local" && [DEAD_LETTERS, INVALID_MESSAGES].includes(from.target.queue))
+      return undefined;
+    throw new HopmqError(
+      "BAD_ARGUMENT",
+      `${from.name} holds no dead letters. Say where its messages should go.`,
+    );
+  }
+  const { queue, node = plan.node } = parseQueueAddress(written);
+  const to = { node, queue: parseQueueName(queue) };
+  if (!plan.network.nodes.has(node)) throw noRoute(plan, node);
+  if (formatTarget(to) === from.name)
+    throw new HopmqError("BAD_ARGUMENT", `They are in ${from.name} already. Name another queue.`);
+  return to;
+}
+
+function readImported({ bundle, attempt, deadLetter }: Delivery, { scope }: Run): Imported {
+  const header = readHeader(bundle?.header, scope.clock.now());
+  const block = bundle?.block ?? new Uint8Array();
+  const messages = isIntact({ header, block }) ? openBlock({ header, block }) : undefined;
+  demand(header.large === undefined, "an import names a large body");
+  demand(messages !== undefined, "a block does not match its header");
+  const passed = header.path.length + (header.relay?.path.length ?? 0);
+  demand(
+    attempt <= MAX_ATTEMPTS && passed <= MAX_PATH_LENGTH,
+    "a message has too many attempts, or too long a path",
+  );
+  for (const properties of messages.properties) checkProperties(properties);
+  const reason = deadLetter && readFailure(deadLetter);
+  return {
+    header: { ...header, keyed: messages.properties.some(({ orderKey }) => orderKey !== "") },
+    block,
+    messages,
+    attempt,
+    deadLetter: reason && { code: reason.code, message: reason.message.slice(0, 2 * MAX_REASON_LENGTH) },
+  };
+}
