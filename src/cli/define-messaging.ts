@@ -39,6 +39,7 @@ export function defineMessaging(program: Command): void {
     "-n mq3 receive scans --follow --wait 5s --out inbox",
   ])
     .option("--count <n>", "take this many (default: 1)", wholeNumber(1))
+    .option("--where <expression>", WHERE)
     .option("--follow", "keep taking messages as they arrive")
     .option("--wait <duration>", "stop after this long with no message, such as 5s", parseDuration)
     .option("--out <dir>", "write each body to a file named by its id")
@@ -141,7 +142,7 @@ export function describing(command: Command): Command {
 export function carrying(command: Command): Command {
   return describing(
     command.option("--file <file>", "read from this file and not from standard input"),
-  ).option("--order-key <key>", "messages with the same key go to the same provider of a service");
+  ).option("--order-key <key>", "messages with the same key go to one consumer at a time, in order");
 }
 
 /** Adds the flags for the terms on which a service is provided. */

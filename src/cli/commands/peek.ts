@@ -4,7 +4,7 @@ import type { MessageView } from "../../client/read-delivery.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import type { PeekCursor } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
-import { formatSize } from "../../model/units.js";
+import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
 import type { GlobalOptions } from "../options.js";
 import { print, remark, toJson } from "../terminal/output.js";
@@ -18,11 +18,16 @@ interface Row {
   readonly id: string;
   readonly address: string;
   readonly size: string;
+  readonly attempts: string;
+  readonly due: string;
   readonly reason: string;
   readonly body: string;
 }
 
 const SHOWN_CHARACTERS = 60;
+
+/** Columns that are left out while no message has anything in them. */
+const OCCASIONAL = ["attempts", "due", "reason"] as const;
 
 export async function peek(name: string, options: PeekOptions): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
@@ -45,18 +50,23 @@ export async function peek(name: string, options: PeekOptions): Promise<void> {
       { title: "ID", text: ({ id }) => id },
       { title: "ADDRESS", text: ({ address }) => address },
       { title: "SIZE", text: ({ size }) => size, align: "right" },
-      ...(rows.some(({ reason }) => reason) ? [{ title: "REASON", text: ({ reason }: Row) => reason }] : []),
+      ...OCCASIONAL.filter((field) => rows.some((row) => row[field])).map((field) => ({
+        title: field.toUpperCase(),
+        text: (row: Row) => row[field] || "-",
+      })),
       { title: "BODY", text: ({ body }) => body },
     ]),
   );
 }
 
 function rowOf(message: MessageView): Row {
-  const { id, address, size, reason = "" } = message;
+  const { id, address, size, attempt, deliverAt, reason = "" } = message;
   return {
     id,
     address,
     size: formatSize(size),
+    attempts: attempt > 0 ? String(attempt) : "",
+    due: deliverAt ? `in ${formatDuration(Math.max(0, Number(deliverAt) - Date.now()))}` : "",
     reason,
     body: message.large ? "(large)" : beginningOf(message.body),
   };

@@ -1,4 +1,4 @@
-import type { Message } from "../../client/index.js";
+import { Message } from "../../client/message.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
 import { systemClock } from "../../model/clock.js";
@@ -22,11 +22,10 @@ interface ReceiveOptions extends GlobalOptions {
   readonly follow?: true;
   readonly wait?: number;
   readonly out?: string;
-}
-
-interface WatchOptions extends Pick<ReceiveOptions, keyof GlobalOptions | "count" | "wait"> {
   readonly where?: string;
 }
+
+type WatchOptions = Omit<ReceiveOptions, "follow" | "out">;
 
 const PREFETCH = 8192;
 const BATCH_BYTES = MiB;
@@ -36,7 +35,7 @@ const LEAST_WAIT_MS = 250;
 
 export async function receive(name: string, options: ReceiveOptions, stop: AbortSignal): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
-  const { follow, out, wait, count = follow ? undefined : 1 } = options;
+  const { follow, out, where, wait, count = follow ? undefined : 1 } = options;
   const json = options.json === true;
   const node = await findNode(options);
   let transfer: Transfer | undefined;
@@ -49,7 +48,7 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
   const mq = await connectToNode(node);
   const taker = new Taker(sink, wait, stop);
 
-  const messages = mq.receive(queue, { prefetch: PREFETCH, limit: count, signal: taker.finished });
+  const messages = mq.receive(queue, { prefetch: PREFETCH, limit: count, where, signal: taker.finished });
   const take = (): Promise<void> => taker.take(messages, count).finally(() => mq.close());
   // On a screen that shows the messages, a count would get in among them.
   const tally = (): string => (process.stdout.isTTY ? "" : `Received ${plural(taker.taken, "message")}`);
@@ -144,6 +143,8 @@ class Taker {
   /** The batch goes on growing until the one before it is written and nothing more is at hand. */
   #writeSoon(): void {
     this.#cancelWait?.();
+    // Whatever reads the output may take longer than a lease.
+    const letGo = Message.keepAlive(this.#batch);
     this.#written = this.#written.then(async () => {
       await new Promise((resolve) => setImmediate(resolve));
       const batch = this.#batch;
@@ -152,7 +153,7 @@ class Taker {
       for (const message of batch) void message.ack();
       if (this.#batch.length === 0) this.#wait();
     });
-    this.#written.catch(() => this.finish());
+    this.#written.finally(letGo).catch(() => this.finish());
   }
 
   #wait(): void {
