@@ -12,6 +12,7 @@ import { crash } from "./sections/crash.js";
 import { failover } from "./sections/failover.js";
 import { fullQueue } from "./sections/full-queue.js";
 import { hub } from "./sections/hub.js";
+import { large, largeWithCuts } from "./sections/large.js";
 import { latency } from "./sections/latency.js";
 import { longLine } from "./sections/long-line.js";
 import { manySites } from "./sections/many-sites.js";
@@ -39,6 +40,8 @@ const SECTIONS: Record<string, Section> = {
   "long-line": longLine,
   "slow-line": slowLine,
   urgent,
+  large,
+  "large-with-cuts": largeWithCuts,
   "full-queue": fullQueue,
   "topic-rate": topicRate,
   subscriptions,

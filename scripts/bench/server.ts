@@ -34,9 +34,9 @@ export class Server {
     return (Number(user) + Number(system)) * TICK_MS;
   }
 
-  /** RssAnon, which leaves out mapped files. It is 0 while the server is down. */
+  /** It is 0 while the server is down. */
   get memoryBytes(): number {
-    return this.#child ? Number(/RssAnon:\s*(\d+)/.exec(this.#proc("status"))?.[1] ?? 0) * KiB : 0;
+    return this.#child ? memoryOf(this.#child.pid) : 0;
   }
 
   /** Resolves once it is ready, or has been stopped. A server that ends by itself ends the benchmark. */
@@ -81,9 +81,14 @@ export class Server {
   }
 }
 
+/** RssAnon, which leaves out mapped files. */
+export function memoryOf(pid: number | undefined): number {
+  return Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "latin1"))?.[1] ?? 0) * KiB;
+}
+
 /** The most memory that each server had while `work` ran. */
 export async function peakMemory(
-  servers: readonly Server[],
+  servers: readonly Pick<Server, "memoryBytes">[],
   work: () => Promise<unknown>,
 ): Promise<number[]> {
   let peaks = servers.map(() => 0);
