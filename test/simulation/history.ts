@@ -10,6 +10,8 @@ export interface Posting {
   readonly address: string;
   readonly priority: number;
   readonly bytes: number;
+  /** Whether it was sent as a large message. */
+  readonly chunked?: boolean;
   /** Whether its client waits for an absent node for as long as it takes. */
   readonly patient: boolean;
   readonly sentAtMs: number;

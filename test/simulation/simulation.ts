@@ -1,6 +1,7 @@
 import { openClient } from "../../src/client/client.js";
 import type { Client, ConnectOptions } from "../../src/client/client.js";
 import { Deferred } from "../../src/client/deferred.js";
+import type { Chunking } from "../../src/client/line.js";
 import { AdminService, LinkState } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { HopmqError } from "../../src/model/errors.js";
 import { TEMPORARY_PREFIX } from "../../src/model/names.js";
@@ -145,14 +146,19 @@ export class Simulation extends World {
     return this.sites.map(({ node, disk }) => inventoryOf(node, disk.contents));
   }
 
-  async launch(node: string, dice: Dice, options?: ConnectOptions): Promise<Application> {
+  async launch(
+    node: string,
+    dice: Dice,
+    options?: ConnectOptions,
+    chunking?: Chunking,
+  ): Promise<Application> {
     const host = `app/${this.applications.length}`;
     const { network, random } = this;
     const scope = new Scope(this.clock);
     const forget = scope.onEnd((error) => this.threw(error.cause ?? error));
     this.applications.push({ host, node });
     network.shape(host, node, { delayMs: dice.pick([0, 0.2, 5]) });
-    const world = { network: network.host(host), clock: scope.clock, random };
+    const world = { network: network.host(host), clock: scope.clock, random, chunking };
     const client = await this.insist(() => openClient(world, [this.site(node).endpoint], options));
     const kill = (silently: boolean): void => {
       forget();

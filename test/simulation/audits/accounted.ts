@@ -100,7 +100,7 @@ export function mayAnswer(simulation: Simulation, send: Posting): boolean {
         lines.some(({ host, text }) => host === origin && text.startsWith("The disk has room"))
       );
     case "UNREACHABLE":
-      return !patient;
+      return !patient || (send.chunked === true && history.replacements.some(({ node }) => node === origin));
     case "OUTCOME_UNKNOWN":
       return !patient || history.replacements.some(({ node }) => node === origin);
     default:
@@ -111,7 +111,12 @@ export function mayAnswer(simulation: Simulation, send: Posting): boolean {
 function mayEndIn(simulation: Simulation, send: Send, { node, queue, reason }: Receipt): boolean {
   const tooLarge = send.bytes > (simulation.topology.nodes.get(send.node)?.maxMessageBytes ?? Infinity);
   if (queue !== DEAD_LETTERS) return node === send.node && queue === send.queue && !reason && !tooLarge;
-  if (reason === "TOO_LARGE") return node === send.node && tooLarge;
+  const neverFits = (neighbour: string) =>
+    send.chunked && send.bytes > 0.9 * (simulation.topology.nodes.get(neighbour)?.maxDiskBytes ?? Infinity);
+  if (reason === "TOO_LARGE")
+    return node === send.node
+      ? tooLarge
+      : [...neighboursOf(simulation.topology, node).keys()].some(neverFits);
   if (reason === "QUEUE_FULL") return hasLimit(simulation, send, node, "dead-letter");
   return reason === "HOP_LIMIT" && simulation.history.rerouted;
 }

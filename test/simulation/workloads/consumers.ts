@@ -4,7 +4,7 @@ import { PREFIX } from "../../../src/store/keys.js";
 import type { Dice } from "../dice.js";
 import type { Place, Receipt } from "../history.js";
 import type { Simulation, Workload } from "../simulation.js";
-import { record } from "./record.js";
+import { readLarge, record } from "./record.js";
 
 const SWEEP_MS = 500;
 
@@ -51,9 +51,11 @@ export async function consume(
       const message = step.value;
       const receipt = record(simulation, place, alone, message);
       if (--left === 0) break;
-      const settle = dice.chance(retries)
-        ? () => message.retry({ delay: dice.pick([0, 50, 3000]) })
-        : () => acknowledge(message, receipt);
+      const isRead = !message.large || (await readLarge(simulation, message));
+      const settle =
+        !isRead || dice.chance(retries)
+          ? () => message.retry({ delay: dice.pick([0, 50, 3000]) })
+          : () => acknowledge(message, receipt);
       // A verdict fails when its connection has gone, and the message then comes again.
       const decide = (): void => void settle().catch(() => {});
       if (dice.chance(dawdles)) clock.after(dice.scale(1, 300), decide);
