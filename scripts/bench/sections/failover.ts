@@ -1,24 +1,43 @@
 import assert from "node:assert/strict";
+import { withCommas } from "../../../src/model/text.js";
 import { KiB } from "../../../src/model/units.js";
 import { until } from "../../../test/support/processes.js";
 import { atMost } from "../figures.js";
-import type { Section } from "../figures.js";
+import type { Figure, Section } from "../figures.js";
 import { consume, senderTo, startSites } from "../hopmq.js";
 import type { Site } from "../hopmq.js";
+import type { Stage } from "../stage.js";
 import { Traffic } from "../traffic.js";
 
 const FAILOVER_MS = 3000;
 
+/** Past the proxy, which runs in this process, and would stall the line whenever the senders are busy. */
+const DIRECT = { address: undefined };
+
 /** A store's primary line is cut. A backlog gathers each way, and has to get going over the backup. */
 export const failover: Section = async (stage) => {
+  const figures: Figure[] = [];
+  for (const count of [100, 20_000]) {
+    figures.push({
+      measure: `Failover, ${withCommas(count)} waiting each way: beyond failover_after`,
+      values: [await lateness(stage, stage.scaled(count))],
+      unit: "milliseconds",
+      target: atMost(1000),
+    });
+    await stage.clear();
+  }
+  return figures;
+};
+
+async function lateness(stage: Stage, count: number): Promise<number> {
   const { sites, proxies } = await startSites(stage, ["store", "north", "east", "hq"], {
     shape: {},
     nodes: { store: { queues: { prices: { subscribe: ["prices.*"] } } } },
     pairs: [
       ["store", "north", { failover_after: `${FAILOVER_MS}ms` }],
-      ["store", "east", { backup: true }],
-      ["north", "hq"],
-      ["east", "hq"],
+      ["store", "east", { ...DIRECT, backup: true }],
+      ["north", "hq", DIRECT],
+      ["east", "hq", DIRECT],
     ],
   });
   const [store, , , hq] = sites;
@@ -35,7 +54,7 @@ export const failover: Section = async (stage) => {
   await proxies[0]!.cut();
   const lateMs = await Promise.all(
     ways.map(async ({ traffic, send }) => {
-      const sent = traffic.send(send, stage.scaled(20_000));
+      const sent = traffic.send(send, count);
       await traffic.arrival(traffic.arrived + 1);
       const firstAt = performance.now();
       await sent;
@@ -45,15 +64,8 @@ export const failover: Section = async (stage) => {
       return firstAt - cutAt - FAILOVER_MS;
     }),
   );
-  return [
-    {
-      measure: "Failover: traffic both ways, beyond failover_after",
-      values: [Math.max(...lateMs)],
-      unit: "milliseconds",
-      target: atMost(1000),
-    },
-  ];
-};
+  return Math.max(...lateMs);
+}
 
 async function wayBetween(from: Site, address: string, to: Site, queue: string) {
   const traffic = new Traffic(KiB);
