@@ -161,7 +161,7 @@ function downOption(): Option {
   return new Option(
     "--down <link>",
     "suppose that the link A-B, or a node, has failed (repeatable)",
-  ).argParser((text, earlier: string[] = []) => [...earlier, text]);
+  ).argParser<string[] | undefined>((text, earlier = []) => [...earlier, text]);
 }
 
 function defineOffline(program: Command): void {

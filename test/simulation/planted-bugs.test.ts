@@ -151,7 +151,12 @@ test("superseding a publication by one on another topic loses it", async () => {
 });
 
 test("routing by offers that were withdrawn wastes crossings", async () => {
-  plant(Directory.prototype, "remove", () => () => {});
+  plant(Directory.prototype, "remove", (remove) => {
+    // With a name or a provider that only the directory still has, a node would pass messages to itself for ever.
+    return function (this: Directory, node, offer) {
+      if (!offer.address.startsWith("topic:")) remove.call(this, node, offer);
+    };
+  });
   await expectToFind("wasted");
 });
 
