@@ -36,6 +36,8 @@ export interface MoveOptions {
   readonly to: Target | undefined;
   /** Whether a dead letter goes although its time to live has ended. */
   readonly ignoreTtl: boolean;
+  /** Whether the operator has named each message, and so has seen its reason. */
+  readonly isByName: boolean;
 }
 
 /** An entry's block, opened. */
@@ -91,8 +93,7 @@ export class Move {
   /** How many of these messages of an entry, from the first, can go now, and why not the rest. */
   admit(entry: Entry, bodies: readonly Sized[]): { count: number; refusal?: HopmqError } {
     const leg = this.#legOf(entry);
-    const capacity =
-      this.#hasLapsed(entry.header) && !this.#options.ignoreTtl ? lapsed() : this.#capacityOf(entry, leg);
+    const capacity = this.#wouldBeLate(entry) ? lapsed() : this.#capacityOf(entry, leg);
     if (capacity instanceof HopmqError) return { count: 0, refusal: capacity };
     if (!capacity) return { count: bodies.length };
     const { depth, bytes } = this.#pretended.get(formatTarget(leg)) ?? { depth: 0, bytes: 0 };
@@ -164,6 +165,12 @@ export class Move {
     const [way] = onward;
     if (!way) return endings[0]?.reason ?? noRoute(plan, leg.node);
     return capacityOfLane(way.queue, way.queue.lane(way.target, priority), formatTarget(way.target));
+  }
+
+  /** Whether it would run after its time, and the operator has not said that it may. */
+  #wouldBeLate({ header, deadLetter }: Entry): boolean {
+    const { ignoreTtl, isByName } = this.#options;
+    return !ignoreTtl && (deadLetter?.code === "EXPIRED" ? !isByName : this.#hasLapsed(header));
   }
 
   #hasLapsed({ formerExpiresAt }: Header): boolean {

@@ -40,7 +40,11 @@ export function cleaningDoors(door: AdminDoor): Door[] {
     door(method.moveMessages, (run, request) => {
       const queue = findQueue(run, request.queue);
       const to = destinationOf(run, queue, request.to);
-      const move = new Move(run.moving, { to, ignoreTtl: request.ignoreTtl });
+      const move = new Move(run.moving, {
+        to,
+        ignoreTtl: request.ignoreTtl,
+        isByName: !!request.selection?.ids.length,
+      });
       return clean(run, queue, request, to ? `moved to ${formatTarget(to)}` : "retried", move);
     }),
     door(method.importMessages, async (run, { queue, key, total, position, again, deliveries }) => {

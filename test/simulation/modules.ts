@@ -3,6 +3,7 @@ import { oneProvider } from "./audits/bound.js";
 import { crossings } from "./audits/crossings.js";
 import { failovers } from "./audits/failovers.js";
 import { leftovers, logs, stores } from "./audits/health.js";
+import { oneEnd } from "./audits/letters.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
@@ -18,6 +19,7 @@ import type { Audit, Fault, Workload } from "./simulation.js";
 import { bound } from "./workloads/bound.js";
 import { deadLetters } from "./workloads/consumers.js";
 import { fanOut } from "./workloads/fan-out.js";
+import { letters } from "./workloads/letters.js";
 import { messages } from "./workloads/messages.js";
 import { operator } from "./workloads/operator.js";
 import { steady } from "./workloads/steady.js";
@@ -25,10 +27,16 @@ import { workers } from "./workloads/workers.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
-export const WORKLOADS = { messages, workers, fanOut, bound, deadLetters, operator, steady } satisfies Record<
-  string,
-  Workload
->;
+export const WORKLOADS = {
+  messages,
+  workers,
+  fanOut,
+  bound,
+  deadLetters,
+  letters,
+  operator,
+  steady,
+} satisfies Record<string, Workload>;
 
 /** A seed runs one of these. */
 export const MIXES: (keyof typeof WORKLOADS)[][] = [
@@ -36,6 +44,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["fanOut", "deadLetters", "operator", "steady"],
   ["messages", "fanOut", "deadLetters", "operator", "steady"],
   ["bound", "operator"],
+  ["letters"],
   ["workers"],
 ];
 
@@ -65,6 +74,7 @@ export const AUDITS: Audit[] = [
   published,
   subscribed,
   oneProvider,
+  oneEnd,
   worked,
   once,
   order,

@@ -7,6 +7,7 @@ import type { Count } from "../inventory.js";
 import type { Audit, Simulation } from "../simulation.js";
 import { describe, targetOf } from "./describe.js";
 import { wasDestroyed } from "./excuses.js";
+import { isOperators } from "./letters.js";
 
 /**
  * Each accepted message was acknowledged by a consumer, of its queue or of the dead letters, or else its
@@ -17,7 +18,7 @@ export const accounted: Audit = (simulation) => {
   const { sends } = simulation.history;
   const counts = simulation.inventories().flatMap((inventory) => inventory.counts);
   for (const count of counts) {
-    if (!mayRemove(simulation, count))
+    if (!mayRemove(simulation, count) && !isOperators(simulation, count))
       simulation.violation("lost", `Removed for no cause: ${JSON.stringify(count)}`);
   }
   for (const send of sends) {
