@@ -16,8 +16,8 @@ export function responding(producer: Producer, respond: Responder): Handler {
   return async (request) => {
     const { expired, expiresAt, copies } = MessageView.errandOf(request);
     // It has waited here among those fetched ahead. Given back, it is dropped and counted by the node.
-    if (expired) return void request.retry();
-    if (request.replyTo === undefined) return void (await respond(request));
+    if (expired) return request.retry().catch(() => {});
+    if (request.replyTo === undefined) return respond(request);
 
     const address = parseAddress(request.replyTo);
     const isQueue = address.kind === "queue";
@@ -41,6 +41,7 @@ export function responding(producer: Producer, respond: Responder): Handler {
         throw failure;
       });
     }
+    return undefined;
   };
 }
 

@@ -1,8 +1,8 @@
 import { decodeBlock } from "../model/block.js";
 import type { Target } from "../model/bundle.js";
 import { coalesce } from "../model/clock.js";
-import type { Cancel } from "../model/clock.js";
 import { SERVICE_PREFIX } from "../model/names.js";
+import { Alarm } from "../queues/alarm.js";
 import type { QueueContext } from "../queues/context.js";
 import type { Foremost, LocalQueue, Steward } from "../queues/local-queue.js";
 import { pace } from "../queues/pace.js";
@@ -50,11 +50,11 @@ export class Dispatcher implements Steward {
   readonly #recalls: Recalls;
   readonly #screener: Screener;
   readonly #workSoon: () => void;
+  readonly #review: Alarm;
   /** The addresses to look at. */
   readonly #due = new Set<string>();
   readonly #waitingSince = new WeakMap<LocalQueue, number>();
   #working = false;
-  #cancelReview: Cancel | undefined;
 
   constructor(parts: DispatcherParts) {
     const { context, run, queues, directory, chooser } = parts;
@@ -63,6 +63,7 @@ export class Dispatcher implements Steward {
     this.#recalls = new Recalls(run, queues, chooser);
     this.#screener = new Screener(parts.plan, context.clock);
     this.#workSoon = coalesce(context.clock, () => this.#work());
+    this.#review = new Alarm(context.clock, () => this.#reviewAll());
     queues.entrust(this);
     directory.onChange(reviewSoon);
     reviewSoon();
@@ -101,10 +102,7 @@ export class Dispatcher implements Steward {
   }
 
   #reviewLater(): void {
-    this.#cancelReview ??= this.#parts.context.clock.after(REVIEW_MS, () => {
-      this.#cancelReview = undefined;
-      this.#reviewAll();
-    });
+    this.#review.set(this.#parts.context.clock.now() + REVIEW_MS);
   }
 
   #note(address: string): void {

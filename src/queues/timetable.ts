@@ -75,7 +75,9 @@ export class Timetable {
     const known = this.#slots.get(name);
     if (known) return known;
     const lane = new Lane(this.#context, this.#target, 0, record, name, this.load);
-    const removed = (): void => void (lane.depth === 0 && this.#slots.delete(name));
+    const removed = (): void => {
+      if (lane.depth === 0) this.#slots.delete(name);
+    };
     const slot = { start, width, shelf: new Shelf(lane, this.#context.blocks, removed) };
     this.#slots.set(name, slot);
     this.#alarm.set(ripeAt(slot));

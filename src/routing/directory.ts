@@ -95,7 +95,7 @@ export class Directory {
     this.#listings.delete(key);
     const { address } = offer;
     const pattern = patternOf(offer);
-    if (pattern !== undefined) return void this.#topics.delete(pattern, known.listing);
+    if (pattern !== undefined) return this.#topics.delete(pattern, known.listing);
     if (address === PRESENCE.address) this.#present.delete(node);
     const listings = this.#bound.get(address);
     if (listings?.delete(known.listing) && listings.size === 0) this.#bound.delete(address);

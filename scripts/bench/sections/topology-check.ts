@@ -15,10 +15,7 @@ const NODES = 305;
 
 /** `hopmq topology check`, from the start of its process to the end. */
 export const topologyCheck: Section = async (stage) => [
-  {
-    ...(await timeCheck(stage, "Checking 305 nodes: stores with backup links", stores())),
-    target: atMost(2000),
-  },
+  await timeCheck(stage, "Checking 305 nodes: stores with backup links", stores()),
   await timeCheck(stage, "Checking 305 nodes: a mesh with no two alike", mesh()),
 ];
 
@@ -37,7 +34,7 @@ async function timeCheck(stage: Stage, measure: string, topology: object): Promi
   };
   const times: number[] = [];
   for (let round = 0; round < (stage.quick ? 1 : 3); round++) times.push(await timed(check));
-  return { measure, values: [median(times)], unit: "milliseconds" };
+  return { measure, values: [median(times)], unit: "milliseconds", target: atMost(2000) };
 }
 
 /** Each store has a backup link to the next region, and the hub has both regions in a written route. */
