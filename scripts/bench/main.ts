@@ -9,6 +9,7 @@ import { nats, natsVersion } from "./nats.js";
 import { backlog } from "./sections/backlog.js";
 import { chain } from "./sections/chain.js";
 import { crash } from "./sections/crash.js";
+import { delayed } from "./sections/delayed.js";
 import { failover } from "./sections/failover.js";
 import { fullQueue } from "./sections/full-queue.js";
 import { hub } from "./sections/hub.js";
@@ -36,6 +37,7 @@ const SECTIONS: Record<string, Section> = {
   failover,
   "slow-disk": slowDisk,
   million,
+  delayed,
   hub,
   "long-line": longLine,
   "slow-line": slowLine,

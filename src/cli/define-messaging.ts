@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT } from "../model/limits.js";
+import { parseReportEvents } from "../model/report.js";
 import { formatSize, parseDuration, parseSize } from "../model/units.js";
 import { define } from "./define.js";
 import { addHeader, wholeNumber } from "./options.js";
@@ -171,6 +172,11 @@ function sending(command: Command): Command {
     .option(
       "--idempotency-key <key>",
       "store nothing if this key has been sent to the address before; with --lines, line N has KEY:N",
+    )
+    .option("--delay <duration>", "let no consumer have it for this long, such as 10m", parseDuration)
+    .option("--deliver-at <time>", "or until this time, such as 2030-01-31T09:00+01:00")
+    .option("--report <events>", "tell --reply-to of any of arrived,consumed,expired,dead-lettered", (list) =>
+      parseReportEvents(list.split(",").map((event) => event.trim())),
     )
     .option("--reply-to <address>", "where an answer should go")
     .option("--correlation-id <id>", "ties an answer to its question");

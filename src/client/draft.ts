@@ -8,6 +8,7 @@ import type { HopmqError } from "../model/errors.js";
 import { writeLargeBody } from "../model/large-body.js";
 import type { LargeBody } from "../model/large-body.js";
 import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../model/limits.js";
+import type { ReportRequest } from "../model/report.js";
 import { readFailure, readNumber } from "../model/wire.js";
 import type { Body } from "./body.js";
 import { BLANK_LABEL } from "./label.js";
@@ -27,6 +28,8 @@ export interface Handling {
   readonly priority: number | undefined;
   /** By the client's clock. */
   readonly expiresAt: number | undefined;
+  readonly dueAt: number | undefined;
+  readonly report: ReportRequest | undefined;
   readonly request: boolean;
   /** What has been uploaded for the one message, whose body is then empty. */
   readonly large?: LargeBody | undefined;
@@ -34,6 +37,9 @@ export interface Handling {
 
 /** Messages whose lives end this close together may share a draft, and then end with its first. */
 const EXPIRY_TOLERANCE_MS = 10;
+
+/** Messages that are due this close to its first may share a draft. It is due that much later, so none is early. */
+const DELAY_TOLERANCE_MS = 5;
 
 /** The tag of `Block.bodies`: field 1, with a length. */
 const BODY_TAG = 0x0a;
@@ -84,11 +90,17 @@ export class Draft {
   }
 
   /** Whether a message may join those that are here. */
-  fits(bodyBytes: number, label: Label, { expiresAt = Infinity, request, large }: Handling): boolean {
+  fits(
+    bodyBytes: number,
+    label: Label,
+    { expiresAt = Infinity, dueAt, report, request, large }: Handling,
+  ): boolean {
     if (large ?? this.#handling.large) return false;
     if (this.#sealed || this.#labels.length === MAX_BUNDLE_MESSAGES) return false;
     const { expiresAt: ends = Infinity } = this.#handling;
     if (request !== this.#handling.request || Math.abs(expiresAt - ends) > EXPIRY_TOLERANCE_MS) return false;
+    if (!areDueTogether(dueAt, this.#handling.dueAt) || !areAlike(report, this.#handling.report))
+      return false;
     const labelBytes =
       this.#uniform && label === this.#labels[0] ? label.bytes : this.#labelBytes + label.bytes;
     return this.#length + BODY_FRAMING_BYTES + bodyBytes + labelBytes <= BUNDLE_BYTES;
@@ -137,12 +149,15 @@ export class Draft {
   }
 
   submission(now: number): MessageInitShape<typeof SubmissionSchema> {
-    const { priority, expiresAt, request, large } = this.#handling;
+    const { priority, expiresAt, dueAt, report, request, large } = this.#handling;
     return {
       sequence: BigInt(this.sequence),
       address: this.address,
       priority,
       ttlMs: expiresAt === undefined ? undefined : BigInt(Math.max(0, Math.floor(expiresAt - now))),
+      delayMs:
+        dueAt === undefined ? undefined : BigInt(Math.max(0, Math.ceil(dueAt + DELAY_TOLERANCE_MS - now))),
+      report: report?.events,
       request,
       large: large && writeLargeBody(large),
       block: this.#block,
@@ -191,4 +206,15 @@ export class Draft {
     this.#block.copy(grown, 0, 0, this.#length);
     this.#block = grown;
   }
+}
+
+function areDueTogether(a: number | undefined, b: number | undefined): boolean {
+  return a === undefined || b === undefined ? a === b : Math.abs(a - b) <= DELAY_TOLERANCE_MS;
+}
+
+function areAlike(a: ReportRequest | undefined, b: ReportRequest | undefined): boolean {
+  if (!a || !b) return a === b;
+  return (
+    a.replyTo === b.replyTo && a.correlationId === b.correlationId && a.events.join() === b.events.join()
+  );
 }

@@ -4,6 +4,7 @@ export type { Client, ConnectOptions } from "./client.js";
 export { connect } from "./connect.js";
 export type { ConsumeOptions, Consumer, Handler } from "./consumer.js";
 export type { Sent } from "./draft.js";
+export type { ReportEvent } from "../model/report.js";
 export type { SendOptions } from "./label.js";
 export type { Message, RetryOptions } from "./message.js";
 export type { MessageJson } from "./read-delivery.js";

@@ -2,6 +2,8 @@ import { create } from "@bufbuild/protobuf";
 import { PropertiesSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
 import { checkProperties } from "../model/block.js";
+import { reportRequestOf } from "../model/report.js";
+import type { ReportEvent, ReportRequest } from "../model/report.js";
 import { quote } from "../model/text.js";
 import { badArgument, checkText, isRecord } from "./arguments.js";
 
@@ -23,12 +25,19 @@ export interface SendOptions {
   readonly idempotencyKey?: string;
   /** Unless a consumer has it by then, the message is dropped after this long: "1h", or milliseconds. */
   readonly ttl?: string | number;
+  /** The message travels at once, and no consumer gets it for this long: "10m", or milliseconds. */
+  readonly delay?: string | number;
+  /** In place of `delay`, by this machine's clock: a Date, "2030-01-31T09:00Z", or milliseconds since 1970. */
+  readonly deliverAt?: Date | string | number;
+  /** Each of these events sends a report to `replyTo`. */
+  readonly report?: readonly ReportEvent[];
 }
 
 /** What only the library's own requests and replies say. */
-export interface Errand extends Omit<SendOptions, "ttl"> {
+export interface Errand extends Omit<SendOptions, "ttl" | "delay" | "deliverAt"> {
   /** By the client's clock. */
   readonly expiresAt?: number | undefined;
+  readonly dueAt?: number | undefined;
   readonly request?: boolean;
   readonly error?: string;
   readonly copies?: number;
@@ -44,6 +53,9 @@ export const SEND_OPTIONS = [
   "orderKey",
   "idempotencyKey",
   "ttl",
+  "delay",
+  "deliverAt",
+  "report",
 ];
 
 /** A message's properties, checked and measured. A run of messages with equal options shares one. */
@@ -89,6 +101,15 @@ export function labelFor(options: Errand, defaultContentType: string, previous: 
     copies,
   });
   return { properties, bytes: checkProperties(properties) };
+}
+
+/** Undefined if the list is empty. */
+export function checkReport(events: unknown, { properties }: Label): ReportRequest | undefined {
+  if (!Array.isArray(events)) throw badArgument('report must be a list, such as ["arrived", "consumed"].');
+  return reportRequestOf(
+    events.map((event) => checkText(event, "An event to report")),
+    [properties],
+  );
 }
 
 function says({ properties }: Label, options: Errand, defaultContentType: string): boolean {

@@ -16,18 +16,19 @@ import {
 import { isName } from "../model/names.js";
 import { parseTopic } from "../model/topic.js";
 import { formatDuration } from "../model/units.js";
-import { checkLifetime, checkOptions, checkText, checkWhole } from "./arguments.js";
+import { checkOptions, checkText, checkWhole } from "./arguments.js";
 import { jsonBody, rawBody } from "./body.js";
 import type { Body } from "./body.js";
 import { Deferred } from "./deferred.js";
 import type { Draft, Handling, Sent } from "./draft.js";
-import { BLANK_LABEL, labelFor, SEND_OPTIONS } from "./label.js";
+import { BLANK_LABEL, checkReport, labelFor, SEND_OPTIONS } from "./label.js";
 import type { Errand, Label, SendOptions } from "./label.js";
 import { HEARTBEAT_MS, Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
 import { CHUNKING, gather, isStreamed } from "./streamed-body.js";
 import type { Streamed } from "./streamed-body.js";
+import { timesOf } from "./timing.js";
 
 export interface ProducerSettings {
   readonly name: string;
@@ -103,9 +104,8 @@ export class Producer {
   send(address: string, value: unknown, options = NO_OPTIONS): Promise<Sent> {
     try {
       if (options !== NO_OPTIONS) checkOptions(options, SEND_OPTIONS, "send");
-      const { ttl } = options;
-      const expiresAt = ttl === undefined ? undefined : this.#clock.now() + checkLifetime(ttl, "ttl");
-      return this.run(address, value, expiresAt === undefined ? options : { ...options, expiresAt });
+      const isTimed = (options.ttl ?? options.delay ?? options.deliverAt) !== undefined;
+      return this.run(address, value, isTimed ? { ...options, ...timesOf(options, this.#clock) } : options);
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
@@ -121,7 +121,9 @@ export class Producer {
       const raw = rawBody(value) ?? (isStreamed(value) ? value : undefined);
       const body = raw ?? jsonBody(value);
       this.#label = labelFor(options, raw === undefined ? "application/json" : "", this.#label);
-      const handling = { priority, expiresAt: options.expiresAt, request: options.request === true };
+      const { expiresAt, dueAt } = options;
+      const report = options.report === undefined ? undefined : checkReport(options.report, this.#label);
+      const handling = { priority, expiresAt, dueAt, report, request: options.request === true };
       const bodyBytes =
         typeof body === "string"
           ? Buffer.byteLength(body)

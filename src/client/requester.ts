@@ -17,7 +17,7 @@ import { Receiver } from "./receiver.js";
 
 export interface RequestOptions extends Omit<
   SendOptions,
-  "replyTo" | "correlationId" | "idempotencyKey" | "ttl"
+  "replyTo" | "correlationId" | "idempotencyKey" | "ttl" | "delay" | "deliverAt" | "report"
 > {
   /** How long to wait: "3s", or milliseconds. The request expires then too, wherever it is. Default "30s". */
   readonly timeout?: string | number;

@@ -22,6 +22,8 @@ import {
 } from "./limits.js";
 import { FAN_OUT, isBoundAddress, isLaneQueue, isLocalQueue, isName } from "./names.js";
 import { isToken } from "./random.js";
+import { readReportRequest } from "./report.js";
+import type { ReportRequest } from "./report.js";
 import { isTopic } from "./topic.js";
 import { MAX_NUMBER, readNumber } from "./wire.js";
 
@@ -79,6 +81,7 @@ export interface Header {
   /** When they may be delivered, by the same clock. */
   readonly dueAt?: number | undefined;
   readonly keyed?: boolean;
+  readonly report?: ReportRequest | undefined;
   /** What those two were before the messages became dead letters, for their retry. */
   readonly formerExpiresAt?: number | undefined;
   readonly formerDueAt?: number | undefined;
@@ -157,6 +160,7 @@ export function headerBytes(header: Header): number {
   const { count, characters } = reachOf(header);
   const names = [...path, ...(keepLatest?.earlierRuns ?? []), ...(relay ? [relay.run, ...relay.path] : [])];
   for (const { predecessor } of header.legs) if (predecessor) names.push(predecessor.run);
+  if (header.report) names.push(header.report.replyTo, header.report.correlationId, ...header.report.events);
   let length = origin.length + run.length + sender.length + address.length + characters;
   for (const name of names) length += name.length;
   // A code unit takes up to three bytes.
@@ -211,6 +215,7 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     pardonedIn,
     dueAt: wire.delayMs === undefined ? undefined : now + readNumber(wire.delayMs),
     keyed: wire.keyed,
+    report: wire.report && readReportRequest(wire.report),
     relay: wire.relay && readRelay(wire.relay),
     copies: wire.copies,
   };

@@ -164,6 +164,12 @@ export const MAX_NEWS_BYTES = 6 * MAX_BINDING_BYTES;
 /** A time to live: ten years. */
 export const MAX_TTL_MS = 3650 * 24 * 3_600_000;
 
+/** A delay: a hundred years. */
+export const MAX_DELAY_MS = 10 * MAX_TTL_MS;
+
+/** Characters in the correlation id of a message that asks for reports. It travels in the header. */
+export const MAX_REPORTED_ID_LENGTH = 256;
+
 /** A provider's share of its service. */
 export const MAX_WEIGHT = 1000;
 

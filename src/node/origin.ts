@@ -9,6 +9,7 @@ import type { LargeBody } from "../model/large-body.js";
 import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../model/limits.js";
 import { FAN_OUT, isBoundAddress } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
+import { reportRequestOf } from "../model/report.js";
 import { Slicer } from "../model/work.js";
 import type { Work } from "../model/work.js";
 import type { QueueContext } from "../queues/context.js";
@@ -36,6 +37,11 @@ export interface Submission {
   readonly address: string;
   readonly priority: number | undefined;
   readonly expiresAt: number | undefined;
+  readonly dueAt?: number | undefined;
+  /** The events that are to be reported. */
+  readonly report?: readonly string[];
+  /** Whether they are reports, which are taken however full the node or their queue is. */
+  readonly owed?: boolean;
   /** Whether somebody waits for an answer. */
   readonly request: boolean;
   readonly block: Uint8Array;
@@ -164,7 +170,11 @@ export class Origin {
         continue;
       }
       const priority = priorityOf(way.onlyTopic);
-      const keepLatest = way.onlyTopic !== undefined && this.#settingsOf(way.onlyTopic).keep === "latest";
+      // A publication for later is neither the latest now, nor outdated by one for now.
+      const keepLatest =
+        submission.dueAt === undefined &&
+        way.onlyTopic !== undefined &&
+        this.#settingsOf(way.onlyTopic).keep === "latest";
       const here = way.legs.find(({ node, queue }) => node === plan.node && queue === FAN_OUT);
       const publication = { origin: plan.node, priority, topics: way.topics };
       // A bundle is superseded whole, so the last message of a burst goes by itself, to supersede the others.
@@ -183,12 +193,13 @@ export class Origin {
   }
 
   /** The address, or why none of the messages may enter. */
-  #vet({ address, priority = DEFAULT_PRIORITY, messages }: Submission): Address | HopmqError {
+  #vet({ address, priority = DEFAULT_PRIORITY, messages, report = [] }: Submission): Address | HopmqError {
     try {
       if (priority > MAX_PRIORITY)
         throw new HopmqError("BAD_ARGUMENT", `A priority is from 0 to ${MAX_PRIORITY}.`);
       const parsed = parseAddress(address);
       for (const properties of messages.properties) checkProperties(properties);
+      reportRequestOf(report, messages.properties);
       return parsed;
     } catch (error) {
       if (error instanceof HopmqError) return error;
@@ -227,7 +238,9 @@ export class Origin {
     }
     const bodies = sizesOf(submission.messages).slice(start, end);
     const gate = { plan, queues, totals: context.totals, space };
-    const { count, refusal } = admit(gate, { legs: way.legs, priority, bodies, overheadBytes, audience });
+    const { count, refusal } = submission.owed
+      ? { count: end - start, refusal: undefined }
+      : admit(gate, { legs: way.legs, priority, bodies, overheadBytes, audience });
     if (count > 0) this.#send(submission, { ...batch, end: start + count }, firstId + start);
     const verdicts = [
       { count, recipients: way.legs.length, refusal: undefined },
@@ -259,6 +272,8 @@ export class Origin {
       topics: way.topics,
       keepLatest: batch.keepLatest ? numbering.keepLatest() : undefined,
       expiresAt: submission.expiresAt,
+      dueAt: submission.dueAt,
+      report: submission.report && reportRequestOf(submission.report, messages.properties),
       keyed: messages.properties.some(({ orderKey }) => orderKey !== ""),
     };
     router.originate({ header, block }, { messages, audience, screening: batch.screening });

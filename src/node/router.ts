@@ -248,6 +248,8 @@ export class Router {
         offsets,
         deadLetter,
       };
+      if (header.report && !reason && isDestination(queue))
+        this.#context.reports.note("arrived", header, offsets, queue.name);
       if (flow) this.#order.append(queue, flow, arrival);
       else queue.append(arrival);
       if (reason) this.#warnOfDeadLetters(leg, queue.name, reason);
@@ -258,6 +260,11 @@ export class Router {
     const line = `Messages for ${formatTarget(leg)} are going to ${bin}: ${code}.`;
     this.#quietLog.warn({ code, reason: message }, line);
   }
+}
+
+/** The queue of a service or a name is where messages stay only while it has a client. A watch only looks on. */
+function isDestination(queue: Share["queue"]): boolean {
+  return !isReservedQueue(queue.target.queue) && queue.steward?.mayDeliver(queue) !== false;
 }
 
 /** Nobody answers a dead letter, or from a watch. */

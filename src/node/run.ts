@@ -13,6 +13,7 @@ import { Expiry } from "../queues/expiry.js";
 import { Latest } from "../queues/latest.js";
 import { Pauses } from "../queues/pauses.js";
 import { Queues } from "../queues/queues.js";
+import { Reports } from "../queues/reports.js";
 import type { SavedState } from "../queues/saved-state.js";
 import { Windows } from "../queues/windows.js";
 import { Chooser } from "../routing/chooser.js";
@@ -38,6 +39,7 @@ import { Numbering } from "./numbering.js";
 import { Origin } from "./origin.js";
 import type { OriginParts } from "./origin.js";
 import { Producers } from "./producers.js";
+import { Reporter } from "./reporter.js";
 import { reroute } from "./reroute.js";
 import { logRouteChanges, logWhatIsUnknown } from "./route-log.js";
 import { Router } from "./router.js";
@@ -136,10 +138,9 @@ export class Run {
       ...intake,
     };
     this.links = new Links(host, queues, saved.pausedLinks);
-    this.schedules = new Schedules(
-      { context, plan, origin, log, intake: (job) => this.do(job) },
-      saved.schedules,
-    );
+    const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
+    this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
+    new Reporter({ ...sending, undelivered: queues.undelivered }).start();
     logRouteChanges(plan, log);
     if (queues.siding) logWhatIsUnknown(plan, queues.siding, scope.clock, log);
     space.review();
@@ -225,7 +226,8 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
     staging: new Staging(committer, blocks, clock, saved.staged),
     damage,
     latest,
-    expiry: new Expiry(clock, totals),
+    expiry: new Expiry(clock, committer, totals),
+    reports: new Reports(committer, clock, damage, saved.owedReports),
     windows: new Windows(),
     pauses: new Pauses(),
   };

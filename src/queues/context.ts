@@ -7,6 +7,7 @@ import type { Totals } from "../store/totals.js";
 import type { Expiry } from "./expiry.js";
 import type { Latest } from "./latest.js";
 import type { Pauses } from "./pauses.js";
+import type { Reports } from "./reports.js";
 import type { Windows } from "./windows.js";
 
 /** What all the queues of one node share. */
@@ -22,4 +23,5 @@ export interface QueueContext {
   readonly pauses: Pauses;
   readonly latest: Latest;
   readonly expiry: Expiry;
+  readonly reports: Reports;
 }

@@ -1,7 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { EntryRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
-import { messageId, readHeader, writeHeader } from "../model/bundle.js";
-import type { Header } from "../model/bundle.js";
+import { asDeadLetter, messageId, readHeader, writeHeader } from "../model/bundle.js";
+import type { Header, Target } from "../model/bundle.js";
 import { Ranges } from "../model/ranges.js";
 import { readRanges, writeRanges } from "../model/wire.js";
 import type { BlockHolder } from "../store/block-cache.js";
@@ -43,6 +43,15 @@ export function bytesOf(header: Header, count: number): number {
 
 export function allOffsets(header: Header): Ranges {
   return new Ranges([{ start: 0, end: header.count }]);
+}
+
+/** Messages that have left the queue for `target`, as dead letters. */
+export function deadLetterOf(arrival: Arrival, target: Target, reason: Reason): Arrival {
+  const { header, attempts, offsets } = arrival;
+  // What was recalled for a service or a name has no leg, and was meant for that queue.
+  const legs = header.legs.length > 0 ? header.legs : [{ ...target, first: 1 }];
+  const excused = attempts?.[offsets.firstFrom(0) ?? 0] ?? 0;
+  return { ...arrival, header: asDeadLetter({ ...header, legs }), deadLetter: reason, excused };
 }
 
 /** For a person who has to find out what they were. */

@@ -1,14 +1,16 @@
-import { asDeadLetter, hasExpired } from "../model/bundle.js";
+import { hasExpired } from "../model/bundle.js";
 import type { Target } from "../model/bundle.js";
 import type { Removal } from "../model/flow.js";
-import { DEAD_LETTERS, INVALID_MESSAGES } from "../model/names.js";
+import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
+import type { ReportEvent } from "../model/report.js";
 import { plural } from "../model/text.js";
 import type { QueueSettings } from "../topology/topology.js";
 import type { Refusal } from "./consumer.js";
 import type { QueueContext } from "./context.js";
-import { describeMessages } from "./entry.js";
+import { deadLetterOf, describeMessages } from "./entry.js";
 import type { Arrival, Reason } from "./entry.js";
+import { expiredIn } from "./lifetime.js";
 import type { OpenEntry } from "./shelf.js";
 import type { Shelves } from "./shelves.js";
 import type { Tally } from "./tally.js";
@@ -38,6 +40,7 @@ export class Fates {
   }
 
   consume(open: OpenEntry, offsets: Range): void {
+    if (open.entry.header.report) this.#report("consumed", open.entry, [offsets]);
     open.shelf.remove(open, offsets);
   }
 
@@ -61,8 +64,21 @@ export class Fates {
   /** If an entry has expired, takes and removes its waiting messages. */
   expire(open: OpenEntry): boolean {
     if (!hasExpired(open.entry.header, this.#parts.context.clock)) return false;
-    this.discard(open, "expired");
+    for (let range = open.waiting.rangeFrom(0); range; range = open.waiting.rangeFrom(0)) {
+      open.shelf.take(open, range);
+      this.bury(open.shelf.extract(open, range));
+    }
     return true;
+  }
+
+  /** Ends messages that have expired and are in no lane, with their hold on the block. */
+  bury(expired: Arrival): void {
+    const { context, target, name, settings, tally, bin } = this.#parts;
+    this.#report("expired", expired, expired.offsets);
+    if (settings.onExpiry === "dead-letter")
+      return bin(DEAD_LETTERS, deadLetterOf(expired, target, expiredIn(name)));
+    context.blocks.release(expired);
+    tally.removed("expired", expired.offsets.size);
   }
 
   /** Takes and removes the waiting messages of an entry whose block is damaged. */
@@ -75,16 +91,7 @@ export class Fates {
   }
 
   reject(open: OpenEntry, offsets: Range, bin: Bin, reason: Reason): void {
-    const arrival = open.shelf.extract(open, offsets);
-    const { header, attempts } = arrival;
-    // What was recalled for a service or a name has no leg, and was meant for this queue.
-    const legs = header.legs.length > 0 ? header.legs : [{ ...this.#parts.target, first: 1 }];
-    this.#parts.bin(bin, {
-      ...arrival,
-      header: asDeadLetter({ ...header, legs }),
-      deadLetter: reason,
-      excused: attempts?.[offsets.start] ?? 0,
-    });
+    this.#parts.bin(bin, deadLetterOf(open.shelf.extract(open, offsets), this.#parts.target, reason));
   }
 
   /** `why` is what the consumer said of the last attempt. Without it, the consumer said nothing. */
@@ -125,6 +132,12 @@ export class Fates {
       ...arrival,
       header: { ...arrival.header, keepLatest: undefined },
     });
+  }
+
+  /** What is done with a dead letter or in a watch is no news to the sender. */
+  #report(event: ReportEvent, { header }: Arrival, offsets: Iterable<Range>): void {
+    const { context, target, name } = this.#parts;
+    if (!isReservedQueue(target.queue)) context.reports.note(event, header, offsets, name);
   }
 
   #retry(open: OpenEntry, offsets: Range, delayMs: number | undefined, key: string): boolean {

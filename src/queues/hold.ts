@@ -18,6 +18,13 @@ export interface Head {
   readonly number: number;
 }
 
+export interface HoldOwner {
+  /** A purge has ended, or something has expired. */
+  changed(): void;
+  /** Takes over an entry that has been removed, and its hold on the block. */
+  expired(entry: Entry): void;
+}
+
 /** Whatever is missing below `number` has been waited for since that moment. */
 interface Wait {
   readonly number: number;
@@ -37,7 +44,7 @@ export class Hold {
   gap: Gap | undefined;
   readonly #context: QueueContext;
   readonly #target: Target;
-  readonly #changed: () => void;
+  readonly #owner: HoldOwner;
   /** With the number of the last entry that each was given. */
   readonly #lanes = new Map<Lane, number>();
   /** The earliest first, which has the lowest number. */
@@ -45,13 +52,12 @@ export class Hold {
   #nextSerial = 0;
   #purges = 0;
 
-  /** `changed` says that a purge has ended. */
-  constructor(context: QueueContext, target: Target, flow: Flow, changed: () => void) {
+  constructor(context: QueueContext, target: Target, flow: Flow, owner: HoldOwner) {
     this.name = `${laneName(target, flow.priority)}/${flow.queue}/${flow.origin}/${flow.run}`;
     this.flow = flow;
     this.#context = context;
     this.#target = target;
-    this.#changed = changed;
+    this.#owner = owner;
   }
 
   get lanes(): Lane[] {
@@ -152,7 +158,7 @@ export class Hold {
         return "more";
       }
       this.#purges--;
-      this.#changed();
+      this.#owner.changed();
       return "done";
     });
   }
@@ -176,7 +182,17 @@ export class Hold {
 
   #newLane(serial: number, record?: LaneRecord): Lane {
     this.#nextSerial = Math.max(this.#nextSerial, serial + 1);
-    return new Lane(this.#context, this.#target, this.flow.priority, record, `${this.name}/${serial}`);
+    const lane = new Lane(this.#context, this.#target, this.flow.priority, record, `${this.name}/${serial}`);
+    lane.reaper = (expired) => {
+      for (const entry of expired) {
+        lane.detach(entry);
+        this.#owner.expired(entry);
+      }
+      this.#shrunk(lane);
+      this.#owner.changed();
+      return [];
+    };
+    return lane;
   }
 
   #shrunk(lane: Lane): void {

@@ -14,6 +14,7 @@ import { entryKey, PREFIX } from "../store/keys.js";
 import type { QueueContext } from "./context.js";
 import { bytesOf, NO_ATTEMPTS, readEntry, writeEntry } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
+import type { Reaper } from "./expiry.js";
 
 /** An entry of a shared lane may have hundreds of legs, so fewer are kept in memory. */
 const MAX_SHARED_WINDOW = 64;
@@ -45,6 +46,8 @@ export class Lane {
   readonly name: string;
   readonly target: Target;
   readonly priority: number;
+  /** Set by its owner, if what expires is to be swept out of it. */
+  reaper: Reaper | undefined;
   readonly #context: QueueContext;
   readonly #positions: Ranges;
   readonly #load: Load | undefined;
@@ -52,6 +55,7 @@ export class Lane {
   #tail: number;
   #depth: number;
   #bytes: number;
+  /** Whether any entry may have a time to live or a delay. */
   #mortal: boolean;
   #untouched: number;
   #window: Entry[] = [];
@@ -85,6 +89,7 @@ export class Lane {
     this.#holes = Number(record?.holes ?? 0);
     this.#load = load;
     this.#addToLoad(this.#depth, this.#bytes, this.#entries);
+    if (this.#mortal) for (const range of this.#positions) context.expiry.of(this).noteUnknown(range);
   }
 
   /** Messages, taken or not. */
@@ -105,11 +110,6 @@ export class Lane {
   /** The position that the next entry will get. */
   get tail(): number {
     return this.#tail;
-  }
-
-  /** Whether any entry may have a time to live. */
-  get mortal(): boolean {
-    return this.#mortal;
   }
 
   /** No entry from this position on has ever been taken. Of those that an earlier run left, that is not known. */
@@ -141,17 +141,22 @@ export class Lane {
     return this.#positions.has(position);
   }
 
+  /** The first position from this one on that has an entry, taken or not, or a hole. */
+  positionFrom(position: number): number | undefined {
+    return this.#positions.firstFrom(position);
+  }
+
   /** Whether the reader has yet to take an entry that the lane holds. */
   isWaiting({ position }: Entry): boolean {
     return position >= (this.nextPosition ?? Infinity);
   }
 
   append(arrival: Arrival): Entry {
-    const { relay, count, expiresAt } = arrival.header;
+    const { relay, count } = arrival.header;
     const attempts =
       arrival.attempts ?? (relay?.attempts ? new Uint8Array(count).fill(relay.attempts) : NO_ATTEMPTS);
     const entry: Entry = { ...arrival, position: this.#tail++, attempts };
-    this.#mortal ||= expiresAt !== undefined;
+    this.#noteTimes(entry);
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
     if (allRead && this.#window.length < this.#windowSize) {
       this.#window.push(entry);
@@ -198,6 +203,7 @@ export class Lane {
     this.detach(entry);
     this.#resize(moved, 0, moved.offsets.size);
     this.update(moved);
+    this.#noteTimes(moved);
     return moved;
   }
 
@@ -309,6 +315,12 @@ export class Lane {
 
   get #entries(): number {
     return this.#positions.size - this.#holes;
+  }
+
+  #noteTimes({ position, header: { expiresAt, dueAt } }: Entry): void {
+    if (expiresAt === undefined && dueAt === undefined) return;
+    this.#mortal = true;
+    this.#context.expiry.of(this).note(position, expiresAt ?? Infinity);
   }
 
   #isInside(position: number): boolean {

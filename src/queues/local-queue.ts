@@ -18,6 +18,7 @@ import { Fates } from "./fates.js";
 import type { FatesParts } from "./fates.js";
 import type { Hold } from "./hold.js";
 import type { Lane } from "./lane.js";
+import { withQueueTimes } from "./lifetime.js";
 import { Selection } from "./selection.js";
 import { endOfEqualAttempts, READING } from "./shelf.js";
 import type { OpenEntry, Shelf } from "./shelf.js";
@@ -74,6 +75,7 @@ export class LocalQueue {
     const tally = new Tally(context.committer, queue, record);
     const shelves = new Shelves(context, target, {
       shelved: (level, entry) => this.#shelved(level, entry),
+      reap: (shelf, expired) => this.#reap(shelf, expired),
       advance: this.advance,
     });
     const fates = new Fates({ context, target, name, settings, tally, shelves, bin });
@@ -133,7 +135,10 @@ export class LocalQueue {
 
   /** With a `dueAt` that is still to come, the messages wait in the timetable until then. */
   append(arrival: Arrival): void {
-    this.shelves.append(arrival);
+    const { clock, reports } = this.#context;
+    const { header, offsets, deadLetter } = arrival;
+    if (deadLetter) reports.note("dead-lettered", header, offsets, this.name, deadLetter.code);
+    this.shelves.append(withQueueTimes(arrival, this.settings.maxAgeMs, clock));
     this.advance();
   }
 
@@ -232,21 +237,22 @@ export class LocalQueue {
     };
   }
 
-  #shelved(level: Shelf, entry: Entry | undefined): void {
-    if (entry ? entry.header.expiresAt !== undefined : level.lane.mortal) this.#watchExpiry(level);
-    if (entry?.header.keepLatest) this.#context.latest.added(this, level.lane, entry);
+  #shelved(level: Shelf, entry: Entry): void {
+    if (entry.header.keepLatest) this.#context.latest.added(this, level.lane, entry);
   }
 
-  #watchExpiry(level: Shelf): void {
-    const { clock, expiry } = this.#context;
-    const sweep = (): number | undefined => {
-      this.#restoreSetAside(({ header }) => hasExpired(header, clock));
-      let open = level.oldest(sweep);
-      while (open && open !== READING && this.fates.expire(open)) open = level.oldest(sweep);
-      this.advance();
-      return open && open !== READING ? (open.entry.header.expiresAt ?? Infinity) : undefined;
-    };
-    expiry.watch(level.lane, sweep);
+  /** Returns the entries of which consumers hold some messages. */
+  #reap(shelf: Shelf, expired: readonly Entry[]): Entry[] {
+    this.#restoreSetAside(({ header }) => hasExpired(header, this.#context.clock));
+    const lent = expired.filter((entry) => {
+      const open = shelf.open(entry);
+      const isLent = open.waiting.size < open.entry.offsets.size;
+      this.fates.expire(open);
+      shelf.close(open);
+      return isLent;
+    });
+    this.advance();
+    return lent;
   }
 
   #restoreSetAside(isDue: (entry: Entry) => boolean): void {

@@ -7,13 +7,15 @@ import type { Cancel } from "../model/clock.js";
 import { laneName } from "../model/flow.js";
 import { MAX_RETRYING_KEYS } from "../model/limits.js";
 import type { QueueContext } from "./context.js";
-import type { Arrival } from "./entry.js";
+import type { Arrival, Entry } from "./entry.js";
 import { Lane } from "./lane.js";
 import type { Load } from "./lane.js";
 import { READING, Shelf } from "./shelf.js";
 import type { OpenEntry } from "./shelf.js";
 
 export const KEY_LANE = "key";
+
+type Reap = (shelf: Shelf, expired: readonly Entry[]) => readonly Entry[];
 
 interface Siding {
   readonly key: string;
@@ -32,6 +34,7 @@ export class OrderKeys {
   readonly #context: QueueContext;
   readonly #target: Target;
   readonly #wake: () => void;
+  readonly #reap: Reap;
   /** The keys that consumers have a message of. */
   readonly #busy = new Set<string>();
   /** By key, and then by priority. */
@@ -40,10 +43,11 @@ export class OrderKeys {
   readonly #ready = new Set<Siding>();
 
   /** `wake` is called when the first message of a key's lane has become due. */
-  constructor(context: QueueContext, target: Target, wake: () => void) {
+  constructor(context: QueueContext, target: Target, wake: () => void, reap: Reap) {
     this.#context = context;
     this.#target = target;
     this.#wake = wake;
+    this.#reap = reap;
   }
 
   get shelves(): Shelf[] {
@@ -114,6 +118,7 @@ export class OrderKeys {
       if (sidings.delete(priority) && sidings.size === 0) this.#sidings.delete(key);
     };
     const siding: Siding = { key, shelf: new Shelf(lane, this.#context.blocks, removed) };
+    lane.reaper = (expired) => this.#reap(siding.shelf, expired);
     this.#sidings.set(key, sidings.set(priority, siding));
     this.#ready.add(siding);
     return siding;

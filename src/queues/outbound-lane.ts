@@ -1,21 +1,33 @@
 import assert from "node:assert";
 import { hasExpired } from "../model/bundle.js";
 import type { Header, Leg } from "../model/bundle.js";
-import { voidOf } from "../model/flow.js";
+import { DEAD_LETTERED, voidOf } from "../model/flow.js";
 import type { Removal, Void } from "../model/flow.js";
+import { Ranges } from "../model/ranges.js";
 import type { LinkSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
+import { deadLetterOf } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
 import type { Lane } from "./lane.js";
 import { legsNotCovered } from "./latest.js";
 import type { Superseding } from "./latest.js";
+import { expiredIn } from "./lifetime.js";
 import type { Tally } from "./tally.js";
+
+/**
+ * What expires in the middle of a lane leaves a gap, which is a range in a void and then in its destination's ledger.
+ * Beyond this many, the rest expires when its turn comes.
+ */
+const MAX_GAPS = 1024;
 
 /** What a lane needs of the transmit queue that it is in. */
 export interface Outlet {
+  readonly name: string;
   readonly settings: Pick<LinkSettings, "maxLaneBytes" | "whenFull">;
   readonly tally: Tally;
   sendVoid(removed: Void): void;
+  /** Where messages go that expire on their way to this queue, unless they are dropped. */
+  binFor(leg: Leg): { append(arrival: Arrival): void } | undefined;
   /** The lane may have something to send. */
   offer(outbound: OutboundLane): void;
   resized(outbound: OutboundLane): void;
@@ -40,6 +52,9 @@ export class OutboundLane implements Superseding {
   #awaited = false;
   /** The position of an entry whose large body has set out. */
   #spared: number | undefined;
+  /** The positions of what has expired ahead of its turn. */
+  #gaps: Ranges | undefined;
+  #hasLeftSome = false;
   #takenDepth = 0;
   #takenBytes = 0;
 
@@ -48,7 +63,7 @@ export class OutboundLane implements Superseding {
     this.#context = context;
     this.#outlet = outlet;
     this.#committed = lane.tail;
-    if (lane.mortal) this.#watchExpiry();
+    lane.reaper = (expired) => this.#reap(expired);
   }
 
   /** Messages on the line. */
@@ -63,7 +78,6 @@ export class OutboundLane implements Superseding {
 
   append(arrival: Arrival): void {
     const entry = this.lane.append(arrival);
-    if (entry.header.expiresAt !== undefined) this.#watchExpiry();
     // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
     this.#context.committer.afterCommit(() => {
       this.#committed = entry.position + 1;
@@ -155,7 +169,8 @@ export class OutboundLane implements Superseding {
   /** Removes the next entry if it has expired. While the reader awaits its turn, that is left to the next node. */
   expire(entry: Entry): boolean {
     if (this.#awaited || !hasExpired(entry.header, this.#context.clock)) return false;
-    this.discard(entry, "expired");
+    this.#bury(entry);
+    this.review();
     return true;
   }
 
@@ -185,13 +200,44 @@ export class OutboundLane implements Superseding {
     this.lane.detach(entry);
   }
 
-  #watchExpiry(): void {
-    const sweep = (): number | undefined => {
-      let entry = this.lane.next(sweep);
-      while (entry && this.expire(entry)) entry = this.lane.next(sweep);
-      return entry && (entry.header.expiresAt ?? Infinity);
-    };
-    this.#context.expiry.watch(this.lane, sweep);
+  /** Returns those that may be on the line, or must stay until the reader has had its turn. */
+  #reap(expired: readonly Entry[]): Entry[] {
+    const { lane } = this;
+    const later = expired.filter((entry) => this.#awaited || !lane.isWaiting(entry));
+    for (const entry of expired) {
+      if (!later.includes(entry) && this.#mayMakeGap(entry)) this.#bury(entry);
+    }
+    this.review();
+    if (this.#hasLeftSome) this.#expireForemost();
+    return later;
+  }
+
+  /** Notes the gap if so. */
+  #mayMakeGap({ position }: Entry): boolean {
+    const next = this.lane.nextPosition ?? position;
+    const gaps = (this.#gaps ??= new Ranges());
+    gaps.delete(0, next);
+    if (position === next) return true;
+    const isAllowed = gaps.pieces < MAX_GAPS || gaps.has(position - 1) || gaps.has(position + 1);
+    if (isAllowed) gaps.add(position);
+    this.#hasLeftSome ||= !isAllowed;
+    return isAllowed;
+  }
+
+  readonly #expireForemost = (): void => {
+    let entry = this.lane.next(this.#expireForemost);
+    while (entry && this.expire(entry)) entry = this.lane.next(this.#expireForemost);
+  };
+
+  #bury(entry: Entry): void {
+    const { header, offsets } = entry;
+    const [leg] = header.legs;
+    const bin = leg && !this.lane.isShared ? this.#outlet.binFor(leg) : undefined;
+    this.#context.reports.note("expired", header, offsets, this.#outlet.name);
+    if (!bin) return this.#withdraw(entry, "expired");
+    this.lane.detach(entry);
+    this.#void(header, header.legs, DEAD_LETTERED);
+    bin.append(deadLetterOf(entry, this.lane.target, expiredIn(this.#outlet.name)));
   }
 
   /** What is on the line does not count, and the newest bundle always stays. */
@@ -216,7 +262,7 @@ export class OutboundLane implements Superseding {
     this.#void(header, header.legs, reason);
   }
 
-  #void(header: Header, legs: readonly Leg[], reason: Removal): void {
+  #void(header: Header, legs: readonly Leg[], reason: Removal | typeof DEAD_LETTERED): void {
     for (const leg of legs) this.#outlet.sendVoid(voidOf(header, leg, reason));
     this.#unsavedVoids++;
     this.#context.committer.afterCommit(() => this.#voidSaved());

@@ -1,4 +1,5 @@
 import type { QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import { queueOf } from "../model/bundle.js";
 import type { Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { parseLaneName } from "../model/flow.js";
@@ -60,6 +61,10 @@ export class Queues implements Iterable<Queue> {
     this.#plan = plan;
     const ways: Ways = {
       towards: (node) => this.towards(node),
+      binFor: (leg) =>
+        plan.topology.nodes.get(leg.node)?.queues.get(queueOf(leg))?.onExpiry === "dead-letter"
+          ? this.deadLetters
+          : undefined,
       mayLeave: (queue, legs) => this.#homes.mayLeave(queue, legs),
     };
     const outlets = new Map<string, TransmitQueue["settings"]>(

@@ -11,6 +11,7 @@ import {
   LaneRecordSchema,
   LineageRecordSchema,
   LinkPauseRecordSchema,
+  OwedReportsRecordSchema,
   QueueRecordSchema,
   ScheduleRecordSchema,
   StagedRecordSchema,
@@ -24,6 +25,7 @@ import type {
   HoldRecord,
   KeysRecord,
   LaneRecord,
+  OwedReportsRecord,
   QueueRecord,
   ScheduleRecord,
   StagedRecord,
@@ -42,6 +44,7 @@ import {
   HOMES_KEY,
   KEYS_KEY,
   LINEAGE_KEY,
+  OWED_REPORTS_KEY,
   PREFIX,
   PRODUCERS_KEY,
   TOTALS_KEY,
@@ -71,6 +74,7 @@ export interface SavedState {
   /** By neighbour. */
   readonly keepsakes: ReadonlyMap<string, Keepsake>;
   readonly lineage: readonly string[];
+  readonly owedReports: OwedReportsRecord | undefined;
   readonly schedules: ReadonlyMap<string, ScheduleRecord>;
 }
 
@@ -96,6 +100,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [homes] = (await read(HOMES_KEY, HomesRecordSchema)).values();
   const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
   const [keys] = (await read(KEYS_KEY, KeysRecordSchema)).values();
+  const [owedReports] = (await read(OWED_REPORTS_KEY, OwedReportsRecordSchema)).values();
   const state = {
     lanes: await read(PREFIX.lane, LaneRecordSchema),
     queues: await read(PREFIX.queue, QueueRecordSchema),
@@ -111,6 +116,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     keys,
     history,
     homes,
+    owedReports,
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
     lineage: lineage?.runs ?? [],
     schedules: await read(PREFIX.schedule, ScheduleRecordSchema),

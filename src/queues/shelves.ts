@@ -13,8 +13,10 @@ import { Timetable, TIMETABLE } from "./timetable.js";
 const AGAIN = "again";
 
 export interface ShelvesOwner {
-  /** A level has been taken over from an earlier run, or has been given an entry. */
-  shelved(level: Shelf, entry?: Entry): void;
+  /** A level has been given an entry. */
+  shelved(level: Shelf, entry: Entry): void;
+  /** As a `Reaper`. The timetable needs none: nothing waits there for longer than it lives. */
+  readonly reap: (shelf: Shelf, expired: readonly Entry[]) => readonly Entry[];
   /** There may be something new to deliver. */
   readonly advance: () => void;
 }
@@ -33,7 +35,7 @@ export class Shelves {
     this.#context = context;
     this.#target = target;
     this.#owner = owner;
-    this.keys = new OrderKeys(context, target, owner.advance);
+    this.keys = new OrderKeys(context, target, owner.advance, owner.reap);
     this.timetable = new Timetable(context, target, (arrival) => {
       this.append(arrival);
       owner.advance();
@@ -59,7 +61,7 @@ export class Shelves {
     const [kind, ...rest] = name.split("/").slice(2);
     if (kind === TIMETABLE) this.timetable.restore(rest, record);
     else if (kind === KEY_LANE) this.keys.restore(priority, rest.join(), record);
-    else this.#owner.shelved(this.#addLevel(name, priority, record));
+    else this.#addLevel(name, priority, record);
   }
 
   append(arrival: Arrival): void {
@@ -78,6 +80,7 @@ export class Shelves {
     const level = new Shelf(lane, this.#context.blocks, () => {
       if (lane.depth === 0) this.#levels = this.#levels.filter((other) => other !== level);
     });
+    lane.reaper = (expired) => this.#owner.reap(level, expired);
     this.#levels = [...this.#levels, level].sort(
       ({ lane: a }, { lane: b }) => b.priority - a.priority || b.name.length - a.name.length,
     );

@@ -110,7 +110,13 @@ export class StrictOrder {
   #holdOf(queue: LocalQueue, flow: Flow): Hold {
     const known = queue.holds.get(flowName(flow));
     if (known) return known;
-    const hold = new Hold(this.#context, queue.target, flow, () => this.review(flow));
+    const hold = new Hold(this.#context, queue.target, flow, {
+      changed: () => {
+        queue.advance();
+        this.review(flow);
+      },
+      expired: (entry) => queue.fates.bury(entry),
+    });
     const series = this.#held.get(seriesOf(flow)) ?? new Map<Hold, Held>();
     series.set(hold, { queue, hold, releasing: false, hurried: false });
     this.#held.set(seriesOf(flow), series);

@@ -68,6 +68,8 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.keepsake, KeepsakeSchema, "that neighbour has to send a new copy of its bindings"],
   [PREFIX.latest, records.LatestRecordSchema, "a publication that waits may not be superseded"],
   [PREFIX.schedule, records.ScheduleRecordSchema, "that schedule is lost, unless the topology declares it"],
+  [PREFIX.report, records.ReportRecordSchema, "its reports are not sent"],
+  [keys.OWED_REPORTS_KEY, records.OwedReportsRecordSchema, "reports that were about to be sent are not"],
   [keys.LINEAGE_KEY, records.LineageRecordSchema, "a publication that waits may not be superseded"],
   [keys.HOMES_KEY, records.HomesRecordSchema, "publications that wait may not follow a change of route"],
   [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],

@@ -37,6 +37,7 @@ export interface Hauler {
 /** What a transmit queue knows of the others. */
 export interface Ways {
   towards(node: string): TransmitQueue | undefined;
+  binFor: Outlet["binFor"];
   /** Whether an entry of a shared lane with these legs may go to the queue's neighbour now. */
   mayLeave(queue: TransmitQueue, legs: readonly Leg[]): boolean;
 }
@@ -288,6 +289,10 @@ export class TransmitQueue implements Outlet {
 
   sendVoid(removed: Void): void {
     (this.#ways.towards(removed.flow.node) ?? this).voids.add(removed);
+  }
+
+  binFor(leg: Leg): ReturnType<Outlet["binFor"]> {
+    return this.#ways.binFor(leg);
   }
 
   offer(outbound: OutboundLane): void {

@@ -12,6 +12,7 @@ import { demand, HopmqError } from "../model/errors.js";
 import { readLargeBody } from "../model/large-body.js";
 import {
   MAX_BLOCK_BYTES,
+  MAX_DELAY_MS,
   MAX_MESSAGE_BYTES,
   MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
@@ -108,7 +109,8 @@ class SendService implements Service<typeof SendRequestSchema> {
     return true;
   }
 
-  #submit({ sequence, address, priority, block, checksum, ttlMs, request, large }: WireSubmission): void {
+  #submit(wire: WireSubmission): void {
+    const { sequence, address, priority, block, checksum, ttlMs, request, large, delayMs, report } = wire;
     const withinWindow =
       this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
     demand(withinWindow, "it sent beyond its window");
@@ -119,8 +121,9 @@ class SendService implements Service<typeof SendRequestSchema> {
       sender: this.#sender,
       address,
       priority,
-      expiresAt:
-        ttlMs === undefined ? undefined : this.#run.scope.clock.now() + Math.min(Number(ttlMs), MAX_TTL_MS),
+      expiresAt: this.#after(ttlMs, MAX_TTL_MS),
+      dueAt: this.#after(delayMs, MAX_DELAY_MS),
+      report,
       request,
       block,
       checksum,
@@ -147,6 +150,10 @@ class SendService implements Service<typeof SendRequestSchema> {
       context.committer.afterCommit(() => (this.#backlog.bytes -= weight));
       return true;
     });
+  }
+
+  #after(ms: bigint | undefined, mostMs: number): number | undefined {
+    return ms === undefined ? undefined : this.#run.scope.clock.now() + Math.min(Number(ms), mostMs);
   }
 
   #answer(answers: readonly { outcome: Outcome; bytes: number }[]): void {

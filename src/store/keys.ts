@@ -35,6 +35,8 @@ export const PREFIX = {
   producer: "p/",
   /** QueueRecord */
   queue: "q/",
+  /** ReportRecord */
+  report: "qr/",
   /** LinkPauseRecord */
   linkPause: "s/",
   /** hopmq.v1.DurableBinding */
@@ -61,6 +63,8 @@ export const HISTORY_KEY = "m/history";
 export const HOMES_KEY = "m/homes";
 /** KeysRecord */
 export const KEYS_KEY = "m/keys";
+/** OwedReportsRecord */
+export const OWED_REPORTS_KEY = "m/reports";
 /** LineageRecord */
 export const LINEAGE_KEY = "m/lineage";
 
@@ -83,6 +87,10 @@ export function holdersKey(block: number): string {
 
 export function keyPageKey(page: number): string {
   return PREFIX.keyPage + sortable(page);
+}
+
+export function reportKey(position: number): string {
+  return PREFIX.report + sortable(position);
 }
 
 export function entryKey(lane: string, position: number): string {

@@ -169,6 +169,8 @@ function resolveQueue(written: WrittenQueue, compile: Compile, problems: Problem
     maxDepth: written.max_depth?.value ?? DEFAULT_QUEUE.maxDepth,
     maxBytes: written.max_bytes?.value ?? DEFAULT_QUEUE.maxBytes,
     whenFull: written.when_full?.value ?? DEFAULT_QUEUE.whenFull,
+    maxAgeMs: written.max_age?.value ?? DEFAULT_QUEUE.maxAgeMs,
+    onExpiry: written.on_expiry?.value ?? DEFAULT_QUEUE.onExpiry,
     leaseMs: written.lease?.value ?? DEFAULT_QUEUE.leaseMs,
     retry: {
       attempts: written.retry?.attempts?.value ?? DEFAULT_QUEUE.retry.attempts,

@@ -163,6 +163,12 @@ export const queueSchema = z
       })
       .partial()
       .describe("What the queue takes. Other messages go to invalid-messages."),
+    max_age: duration(1, MAX_TTL_MS).describe(
+      "A message expires once it has been in the queue for this long. Default: no limit.",
+    ),
+    on_expiry: choice("drop", "dead-letter").describe(
+      "What becomes of a message that expires. Default: drop.",
+    ),
     subscribe: z
       .array(z.union([subscribedPattern, subscriptionSchema]))
       .describe("The topics whose publications enter the queue."),

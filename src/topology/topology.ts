@@ -89,6 +89,8 @@ export interface QueueSettings {
   readonly maxBytes: number;
   readonly whenFull: WhenFull;
   readonly leaseMs: number;
+  readonly maxAgeMs: number;
+  readonly onExpiry: "drop" | "dead-letter";
   /** The wait after each failed attempt. The last is repeated. */
   readonly retry: { readonly attempts: number; readonly backoffMs: readonly number[] };
   readonly accept?: Accept | undefined;
@@ -104,6 +106,8 @@ export const DEFAULT_QUEUE: QueueSettings = {
   maxBytes: Infinity,
   whenFull: "hold",
   leaseMs: 30_000,
+  maxAgeMs: Infinity,
+  onExpiry: "drop",
   retry: { attempts: 16, backoffMs: DEFAULT_BACKOFF_SECONDS.map((seconds) => 1000 * seconds) },
 };
 

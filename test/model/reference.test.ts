@@ -51,6 +51,8 @@ const ROWS: Record<string, string> = {
   MAX_ADDRESS_LENGTH: "Characters in an address",
   MAX_PRIORITY: "Priority",
   MAX_TTL_MS: "Time to live",
+  MAX_DELAY_MS: "Delay",
+  MAX_REPORTED_ID_LENGTH: "Correlation id",
   MAX_WEIGHT: "Weight",
   MAX_SCHEDULES: "Schedules",
   MAX_SCHEDULE_BYTES: "Size of a schedule",

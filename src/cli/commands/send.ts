@@ -1,7 +1,10 @@
 import type { SendOptions } from "../../client/index.js";
+import { timesOf } from "../../client/timing.js";
 import { formatAddress, parseAddress } from "../../model/address.js";
 import { TOPIC_PREFIX } from "../../model/binding.js";
+import { systemClock } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
+import { reportRequestOf } from "../../model/report.js";
 import { plural } from "../../model/text.js";
 import { parseTopic } from "../../model/topic.js";
 import { connectToNode } from "../connect-to-node.js";
@@ -33,7 +36,13 @@ export async function send(to: string, body: string | undefined, flags: SendFlag
     orderKey,
     idempotencyKey: flags.idempotencyKey,
     ttl,
+    delay: flags.delay,
+    deliverAt: flags.deliverAt,
+    report: flags.report,
   };
+  // A mistake is the user's to hear of whether or not the node is up, and once for all lines.
+  timesOf(options, systemClock);
+  reportRequestOf(flags.report ?? [], [{ replyTo: replyTo ?? "", correlationId: correlationId ?? "" }]);
   const address = formatAddress(parseAddress(to));
   if (replyTo !== undefined) parseAddress(replyTo);
   if (flags.idempotencyKey === "")

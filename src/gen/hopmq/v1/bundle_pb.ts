@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/bundle.proto.
  */
 export const file_hopmq_v1_bundle: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwi0wQKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDRIVCghkZWxheV9tcxgeIAEoBEgBiAEBEg0KBWtleWVkGB8gASgIEhMKC3BhcmRvbmVkX2luGBMgASgJEiIKBWxhcmdlGCggASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5EhoKDWZvcm1lcl90dGxfbXMYGyABKARIAogBARIcCg9mb3JtZXJfZGVsYXlfbXMYHCABKARIA4gBAUIJCgdfdHRsX21zQgsKCV9kZWxheV9tc0IQCg5fZm9ybWVyX3R0bF9tc0ISChBfZm9ybWVyX2RlbGF5X21zIksKCUxhcmdlQm9keRIKCgJpZBgBIAEoBBINCgVieXRlcxgCIAEoBBITCgtjaHVua19ieXRlcxgDIAEoDRIOCgZkaWdlc3QYBCABKAwiNAoFUmVsYXkSCwoDcnVuGAEgASgJEgwKBHBhdGgYAiADKAkSEAoIYXR0ZW1wdHMYAyABKA0iIgoKS2VlcExhdGVzdBIUCgxlYXJsaWVyX3J1bnMYASADKAkimwEKA0xlZxIMCgRub2RlGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWZpcnN0GAMgASgEEhMKC3N1YnNjcmliZXJzGAQgASgIEicKCnJlY2lwaWVudHMYBSADKAsyEy5ob3BtcS52MS5SZWNpcGllbnQSKgoLcHJlZGVjZXNzb3IYBiABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciIoCgtQcmVkZWNlc3NvchILCgNydW4YASABKAkSDAoEbGFzdBgCIAEoBCI3CglSZWNpcGllbnQSDQoFcXVldWUYASABKAkSDQoFdG9waWMYAiABKAkSDAoEbmFtZRgDIAEoCSJWCgVCbG9jaxIOCgZib2RpZXMYASADKAwSKAoKcHJvcGVydGllcxgCIAMoCzIULmhvcG1xLnYxLlByb3BlcnRpZXMSEwoLbGFyZ2VfYnl0ZXMYAyABKAQiyAEKClByb3BlcnRpZXMSIQoHaGVhZGVycxgBIAMoCzIQLmhvcG1xLnYxLkhlYWRlchIMCgR0eXBlGAIgASgJEhQKDGNvbnRlbnRfdHlwZRgDIAEoCRIWCg5jb3JyZWxhdGlvbl9pZBgEIAEoCRIQCghyZXBseV90bxgFIAEoCRIRCglvcmRlcl9rZXkYBiABKAkSDQoFZXJyb3IYByABKAkSDgoGY29waWVzGAggASgNEhcKD2lkZW1wb3RlbmN5X2tleRgMIAEoCSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQivgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDRIqCgtwcmVkZWNlc3NvchgJIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKB0ZhaWx1cmUSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJYgZwcm90bzM");
+  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwi/AQKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDRIVCghkZWxheV9tcxgeIAEoBEgBiAEBEg0KBWtleWVkGB8gASgIEhMKC3BhcmRvbmVkX2luGBMgASgJEicKBnJlcG9ydBggIAEoCzIXLmhvcG1xLnYxLlJlcG9ydFJlcXVlc3QSIgoFbGFyZ2UYKCABKAsyEy5ob3BtcS52MS5MYXJnZUJvZHkSGgoNZm9ybWVyX3R0bF9tcxgbIAEoBEgCiAEBEhwKD2Zvcm1lcl9kZWxheV9tcxgcIAEoBEgDiAEBQgkKB190dGxfbXNCCwoJX2RlbGF5X21zQhAKDl9mb3JtZXJfdHRsX21zQhIKEF9mb3JtZXJfZGVsYXlfbXMiSwoJTGFyZ2VCb2R5EgoKAmlkGAEgASgEEg0KBWJ5dGVzGAIgASgEEhMKC2NodW5rX2J5dGVzGAMgASgNEg4KBmRpZ2VzdBgEIAEoDCJJCg1SZXBvcnRSZXF1ZXN0Eg4KBmV2ZW50cxgBIAMoCRIQCghyZXBseV90bxgCIAEoCRIWCg5jb3JyZWxhdGlvbl9pZBgDIAEoCSI0CgVSZWxheRILCgNydW4YASABKAkSDAoEcGF0aBgCIAMoCRIQCghhdHRlbXB0cxgDIAEoDSIiCgpLZWVwTGF0ZXN0EhQKDGVhcmxpZXJfcnVucxgBIAMoCSKbAQoDTGVnEgwKBG5vZGUYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZmlyc3QYAyABKAQSEwoLc3Vic2NyaWJlcnMYBCABKAgSJwoKcmVjaXBpZW50cxgFIAMoCzITLmhvcG1xLnYxLlJlY2lwaWVudBIqCgtwcmVkZWNlc3NvchgGIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKC1ByZWRlY2Vzc29yEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIjcKCVJlY2lwaWVudBINCgVxdWV1ZRgBIAEoCRINCgV0b3BpYxgCIAEoCRIMCgRuYW1lGAMgASgJIlYKBUJsb2NrEg4KBmJvZGllcxgBIAMoDBIoCgpwcm9wZXJ0aWVzGAIgAygLMhQuaG9wbXEudjEuUHJvcGVydGllcxITCgtsYXJnZV9ieXRlcxgDIAEoBCLIAQoKUHJvcGVydGllcxIhCgdoZWFkZXJzGAEgAygLMhAuaG9wbXEudjEuSGVhZGVyEgwKBHR5cGUYAiABKAkSFAoMY29udGVudF90eXBlGAMgASgJEhYKDmNvcnJlbGF0aW9uX2lkGAQgASgJEhAKCHJlcGx5X3RvGAUgASgJEhEKCW9yZGVyX2tleRgGIAEoCRINCgVlcnJvchgHIAEoCRIOCgZjb3BpZXMYCCABKA0SFwoPaWRlbXBvdGVuY3lfa2V5GAwgASgJIiUKBkhlYWRlchIMCgRuYW1lGAEgASgJEg0KBXZhbHVlGAIgASgJIiMKBVJhbmdlEg0KBXN0YXJ0GAEgASgEEgsKA2VuZBgCIAEoBCK+AQoEVm9pZBIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEgwKBG5vZGUYAyABKAkSDQoFcXVldWUYBCABKAkSEAoIcHJpb3JpdHkYBSABKA0SDgoGcmVhc29uGAYgASgJEiAKB251bWJlcnMYByADKAsyDy5ob3BtcS52MS5SYW5nZRIMCgRob3BzGAggASgNEioKC3ByZWRlY2Vzc29yGAkgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3IiKAoHRmFpbHVyZRIMCgRjb2RlGAEgASgJEg8KB21lc3NhZ2UYAiABKAliBnByb3RvMw");
 
 /**
  * A run of messages that entered together, with the same options and the same legs.
@@ -194,6 +194,13 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
   pardonedIn: string;
 
   /**
+   * Present if the sender wants to be told what becomes of the messages.
+   *
+   * @generated from field: hopmq.v1.ReportRequest report = 32;
+   */
+  report?: ReportRequest | undefined;
+
+  /**
    * Present if the bundle is one message whose body is not in the block. `body_bytes` is then 0.
    *
    * @generated from field: hopmq.v1.LargeBody large = 40;
@@ -263,6 +270,39 @@ export const LargeBodySchema: GenMessage<LargeBody> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 2);
 
 /**
+ * All that a node needs to make a delivery report, so that it does not have to open the block.
+ *
+ * @generated from message hopmq.v1.ReportRequest
+ */
+export type ReportRequest = Message<"hopmq.v1.ReportRequest"> & {
+  /**
+   * Among "arrived", "consumed", "expired" and "dead-lettered".
+   *
+   * @generated from field: repeated string events = 1;
+   */
+  events: string[];
+
+  /**
+   * As in the Properties of every message of the bundle.
+   *
+   * @generated from field: string reply_to = 2;
+   */
+  replyTo: string;
+
+  /**
+   * @generated from field: string correlation_id = 3;
+   */
+  correlationId: string;
+};
+
+/**
+ * Describes the message hopmq.v1.ReportRequest.
+ * Use `create(ReportRequestSchema)` to create a new message.
+ */
+export const ReportRequestSchema: GenMessage<ReportRequest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 3);
+
+/**
  * The first node of the path has passed the messages on. It, and not their origin, names their flow.
  *
  * @generated from message hopmq.v1.Relay
@@ -295,7 +335,7 @@ export type Relay = Message<"hopmq.v1.Relay"> & {
  * Use `create(RelaySchema)` to create a new message.
  */
 export const RelaySchema: GenMessage<Relay> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 3);
+  messageDesc(file_hopmq_v1_bundle, 4);
 
 /**
  * @generated from message hopmq.v1.KeepLatest
@@ -314,7 +354,7 @@ export type KeepLatest = Message<"hopmq.v1.KeepLatest"> & {
  * Use `create(KeepLatestSchema)` to create a new message.
  */
 export const KeepLatestSchema: GenMessage<KeepLatest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 4);
+  messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
  * One destination of a bundle.
@@ -369,7 +409,7 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
  * Use `create(LegSchema)` to create a new message.
  */
 export const LegSchema: GenMessage<Leg> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 5);
+  messageDesc(file_hopmq_v1_bundle, 6);
 
 /**
  * The flow that went the same way before the origin last restarted. A strict queue takes all of that one first.
@@ -395,7 +435,7 @@ export type Predecessor = Message<"hopmq.v1.Predecessor"> & {
  * Use `create(PredecessorSchema)` to create a new message.
  */
 export const PredecessorSchema: GenMessage<Predecessor> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 6);
+  messageDesc(file_hopmq_v1_bundle, 7);
 
 /**
  * @generated from message hopmq.v1.Recipient
@@ -426,7 +466,7 @@ export type Recipient = Message<"hopmq.v1.Recipient"> & {
  * Use `create(RecipientSchema)` to create a new message.
  */
 export const RecipientSchema: GenMessage<Recipient> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 7);
+  messageDesc(file_hopmq_v1_bundle, 8);
 
 /**
  * The messages of a bundle.
@@ -459,7 +499,7 @@ export type Block = Message<"hopmq.v1.Block"> & {
  * Use `create(BlockSchema)` to create a new message.
  */
 export const BlockSchema: GenMessage<Block> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 8);
+  messageDesc(file_hopmq_v1_bundle, 9);
 
 /**
  * What a sender says about one message. An empty field is not set.
@@ -534,7 +574,7 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
  * Use `create(PropertiesSchema)` to create a new message.
  */
 export const PropertiesSchema: GenMessage<Properties> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 9);
+  messageDesc(file_hopmq_v1_bundle, 10);
 
 /**
  * @generated from message hopmq.v1.Header
@@ -556,7 +596,7 @@ export type Header = Message<"hopmq.v1.Header"> & {
  * Use `create(HeaderSchema)` to create a new message.
  */
 export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 10);
+  messageDesc(file_hopmq_v1_bundle, 11);
 
 /**
  * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
@@ -580,7 +620,7 @@ export type Range = Message<"hopmq.v1.Range"> & {
  * Use `create(RangeSchema)` to create a new message.
  */
 export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 11);
+  messageDesc(file_hopmq_v1_bundle, 12);
 
 /**
  * Stands in for messages that were removed on their way, so that the destination's ledger has no gap.
@@ -649,7 +689,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
  * Use `create(VoidSchema)` to create a new message.
  */
 export const VoidSchema: GenMessage<Void> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 12);
+  messageDesc(file_hopmq_v1_bundle, 13);
 
 /**
  * Why something was refused. A call that fails as a whole has its code in the trailer "hopmq-code".
@@ -677,5 +717,5 @@ export type Failure = Message<"hopmq.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 13);
+  messageDesc(file_hopmq_v1_bundle, 14);
 

@@ -22,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi2AEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0igAEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXNiBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi2AEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0igAEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEItYBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCWIGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -301,7 +301,7 @@ export type LaneRecord = Message<"hopmq.store.v1.LaneRecord"> & {
   bytes: bigint;
 
   /**
-   * Whether any entry may have a time to live.
+   * Whether any entry may have a time to live or a delay.
    *
    * @generated from field: bool mortal = 4;
    */
@@ -848,4 +848,106 @@ export type ScheduleRecord = Message<"hopmq.store.v1.ScheduleRecord"> & {
  */
 export const ScheduleRecordSchema: GenMessage<ScheduleRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 27);
+
+/**
+ * The positions of the ReportRecords: from `head` up to, but not including, `tail`.
+ *
+ * @generated from message hopmq.store.v1.OwedReportsRecord
+ */
+export type OwedReportsRecord = Message<"hopmq.store.v1.OwedReportsRecord"> & {
+  /**
+   * @generated from field: uint64 head = 1;
+   */
+  head: bigint;
+
+  /**
+   * @generated from field: uint64 tail = 2;
+   */
+  tail: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.OwedReportsRecord.
+ * Use `create(OwedReportsRecordSchema)` to create a new message.
+ */
+export const OwedReportsRecordSchema: GenMessage<OwedReportsRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 28);
+
+/**
+ * Something has happened to consecutive messages of one bundle, and their reports are yet to be sent.
+ *
+ * @generated from message hopmq.store.v1.ReportRecord
+ */
+export type ReportRecord = Message<"hopmq.store.v1.ReportRecord"> & {
+  /**
+   * @generated from field: string event = 1;
+   */
+  event: string;
+
+  /**
+   * @generated from field: string origin = 2;
+   */
+  origin: string;
+
+  /**
+   * @generated from field: string run = 3;
+   */
+  run: string;
+
+  /**
+   * @generated from field: uint64 first_id = 4;
+   */
+  firstId: bigint;
+
+  /**
+   * @generated from field: uint32 count = 5;
+   */
+  count: number;
+
+  /**
+   * @generated from field: string address = 6;
+   */
+  address: string;
+
+  /**
+   * @generated from field: uint32 priority = 7;
+   */
+  priority: number;
+
+  /**
+   * @generated from field: string reply_to = 8;
+   */
+  replyTo: string;
+
+  /**
+   * @generated from field: string correlation_id = 9;
+   */
+  correlationId: string;
+
+  /**
+   * Where it happened, and when by this node's wall clock.
+   *
+   * @generated from field: string queue = 10;
+   */
+  queue: string;
+
+  /**
+   * @generated from field: uint64 at_ms = 11;
+   */
+  atMs: bigint;
+
+  /**
+   * For dead letters, the code.
+   *
+   * @generated from field: string reason = 12;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message hopmq.store.v1.ReportRecord.
+ * Use `create(ReportRecordSchema)` to create a new message.
+ */
+export const ReportRecordSchema: GenMessage<ReportRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 29);
 

@@ -1,0 +1,58 @@
+import type { Clock } from "../model/clock.js";
+import { MAX_DELAY_MS } from "../model/limits.js";
+import { quote } from "../model/text.js";
+import { formatDuration, parseDuration } from "../model/units.js";
+import { badArgument, checkLifetime } from "./arguments.js";
+import type { Errand, SendOptions } from "./label.js";
+
+/** Without its offset, a time would mean one thing on this machine and another on the next. */
+const MOMENT = /^(\d{4})-(\d\d)-(\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/i;
+
+/** When a message that is sent now falls due and expires, by the monotonic clock. */
+export function timesOf(
+  { ttl, delay, deliverAt }: SendOptions,
+  clock: Clock,
+): Pick<Errand, "dueAt" | "expiresAt"> {
+  if (delay !== undefined && deliverAt !== undefined)
+    throw badArgument("A message has a delay or a time to be delivered at. Give one or the other.");
+  // The wall clock is read first, so that a pause between the two readings makes the message late and not early.
+  const delayMs =
+    deliverAt === undefined ? millisecondsOf(delay ?? 0) : Math.max(0, parseMoment(deliverAt) - clock.wall());
+  if (delayMs > MAX_DELAY_MS)
+    throw badArgument(`A message can wait for at most ${formatDuration(MAX_DELAY_MS)}.`);
+  const lifeMs = ttl === undefined ? Infinity : checkLifetime(ttl, "ttl");
+  if (lifeMs <= delayMs) {
+    const times = `A message with a ttl of ${formatDuration(lifeMs)} would expire before it is due, in ${formatDuration(delayMs)}`;
+    throw badArgument(`${times}. Both count from now, so give a longer ttl.`);
+  }
+  const now = clock.now();
+  return {
+    dueAt: delayMs > 0 ? now + delayMs : undefined,
+    expiresAt: ttl === undefined ? undefined : now + lifeMs,
+  };
+}
+
+/** In milliseconds since 1970. */
+export function parseMoment(moment: Date | string | number): number {
+  const ms =
+    moment instanceof Date ? moment.getTime() : typeof moment === "string" ? readMoment(moment) : moment;
+  if (Number.isFinite(ms)) return ms;
+  throw badArgument(
+    `${quote(String(moment))} is not a time. Write a date and a time with its offset, such as 2030-01-31T09:00Z or 2030-01-31T10:00+01:00.`,
+  );
+}
+
+function readMoment(text: string): number {
+  const [, year, month, day] = (MOMENT.exec(text) ?? []).map(Number);
+  // Date.parse takes the 30th of February for a day in March.
+  const exists = new Date(Date.UTC(year ?? NaN, (month ?? NaN) - 1, day)).getUTCDate() === day;
+  return exists ? Date.parse(text) : NaN;
+}
+
+function millisecondsOf(delay: string | number): number {
+  const ms = typeof delay === "string" ? parseDuration(delay) : delay;
+  if (typeof ms === "number" && ms >= 0) return ms;
+  throw badArgument(
+    `delay must be a duration such as "30s", or a number of milliseconds, not ${quote(String(delay))}.`,
+  );
+}
