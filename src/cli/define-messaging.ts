@@ -34,20 +34,26 @@ export function defineMessaging(program: Command): void {
     await publish(topic, body, command.optsWithGlobals());
   });
 
-  define(program, "receive <queue>", "take messages from a queue and print them", [
-    "-n mq3 receive orders",
-    "-n mq3 receive orders --follow --json",
-    "-n mq3 receive scans --follow --wait 5s --out inbox",
-  ])
+  define(
+    program,
+    "receive <queue> [command...]",
+    "take messages from a queue, and print them or run a command on each",
+    [
+      "-n mq3 receive orders",
+      "-n mq3 receive orders --follow --json",
+      "-n mq3 receive scans --follow --wait 5s --out inbox",
+      "-n mq3 receive orders --follow -- ./ship.sh",
+    ],
+  )
     .option("--count <n>", "take this many (default: 1)", wholeNumber(1))
     .option("--where <expression>", WHERE)
     .option("--follow", "keep taking messages as they arrive")
     .option("--wait <duration>", "stop after this long with no message, such as 5s", parseDuration)
     .option("--out <dir>", "write each body to a file named by its id")
-    .action(async (queue: string, _, command: Command) => {
+    .action(async (queue: string, words: string[], _, command: Command) => {
       const stop = stopSignal();
       const { receive } = await import("./commands/receive.js");
-      await receive(queue, command.optsWithGlobals(), stop);
+      await receive(queue, words, command.optsWithGlobals(), stop);
     });
 
   define(program, "watch <pattern>", "print what is published, for as long as the command runs", [

@@ -1,12 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { readDelivery } from "../../client/read-delivery.js";
 import type { MessageView } from "../../client/read-delivery.js";
-import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
-import type { PeekCursor } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
 import { formatDuration, formatSize } from "../../model/units.js";
-import { askNode } from "../ask-node.js";
 import type { GlobalOptions } from "../options.js";
+import { peekPages } from "../peek-pages.js";
 import { print, remark, toJson } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
@@ -32,16 +30,11 @@ const OCCASIONAL = ["attempts", "due", "reason"] as const;
 export async function peek(name: string, options: PeekOptions): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
   const rows: Row[] = [];
-  let cursor: PeekCursor | undefined;
-  let left = options.count;
-  do {
-    const page = await askNode(options, AdminService.method.peekQueue, { queue, count: left, cursor });
-    const messages = page.deliveries.flatMap(readDelivery);
+  for await (const page of peekPages(options, queue, options.count)) {
+    const messages = page.flatMap(readDelivery);
     if (!options.json) rows.push(...messages.map(rowOf));
     else if (messages.length > 0) await print(messages.map(toJson).join("\n"));
-    left -= messages.length;
-    cursor = page.cursor;
-  } while (cursor && left > 0);
+  }
 
   if (options.json) return;
   if (rows.length === 0) return remark(`${queue} is empty.`);

@@ -4,10 +4,11 @@ import { formatAddress, parseQueueReference } from "../../model/address.js";
 import { systemClock } from "../../model/clock.js";
 import type { Cancel } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
-import { plural } from "../../model/text.js";
+import { plural, quote } from "../../model/text.js";
 import { parsePattern } from "../../model/topic.js";
 import { formatDuration, MiB } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
+import { commandSink } from "../command-sink.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
@@ -33,30 +34,50 @@ const BATCH_BYTES = MiB;
 /** Even a message that is already waiting takes a moment to arrive. */
 const LEAST_WAIT_MS = 250;
 
-export async function receive(name: string, options: ReceiveOptions, stop: AbortSignal): Promise<void> {
+export async function receive(
+  name: string,
+  command: readonly string[],
+  options: ReceiveOptions,
+  stop: AbortSignal,
+): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
   const { follow, out, where, wait, count = follow ? undefined : 1 } = options;
   const json = options.json === true;
+  const runs = isCommand(command, options);
   const node = await findNode(options);
+  let failures = 0;
   let transfer: Transfer | undefined;
   const read: BodyReader = async function* (message) {
     transfer = new Transfer(`${message.id}: read`, message.size);
     yield* transfer.follow(message.stream());
     transfer = undefined;
   };
-  const sink = out === undefined ? outputSink(json, read) : await directorySink(out, json, read);
+  const printing = out === undefined ? outputSink(json, read) : await directorySink(out, json, read);
+  const sink = runs ? commandSink(command, () => failures++) : printing;
   const mq = await connectToNode(node);
   const taker = new Taker(sink, wait, stop);
 
-  const messages = mq.receive(queue, { prefetch: PREFETCH, limit: count, where, signal: taker.finished });
+  const messages = mq.receive(queue, {
+    prefetch: runs ? 1 : PREFETCH,
+    limit: count,
+    where,
+    signal: taker.finished,
+  });
   const take = (): Promise<void> => taker.take(messages, count).finally(() => mq.close());
   // On a screen that shows the messages, a count would get in among them.
   const tally = (): string => (process.stdout.isTTY ? "" : `Received ${plural(taker.taken, "message")}`);
-  await (process.stdout.isTTY && out === undefined
+  await (runs || (process.stdout.isTTY && out === undefined)
     ? take()
     : withProgress(() => transfer?.progress || tally(), take));
 
   if (taker.waitedOut) await demandPresent(node, options);
+  if (!follow && failures > 0) {
+    const failed = `${command[0]} failed on ${failures} of ${plural(taker.taken, "message")}`;
+    throw new HopmqError(
+      "REQUEST_FAILED",
+      `${failed}. ${queue} retries those, or has made them dead letters.`,
+    );
+  }
   if (!follow && !stop.aborted && taker.taken !== count) {
     const some = taker.taken > 0 ? `, after ${taker.taken} of ${count}` : "";
     throw new HopmqError(
@@ -64,6 +85,18 @@ export async function receive(name: string, options: ReceiveOptions, stop: Abort
       `No message came to ${queue} within ${formatDuration(wait ?? 0)}${some}. hopmq queue list shows where messages wait.`,
     );
   }
+}
+
+/** A word too many must not be run by mistake, so a command has to follow `--`. */
+function isCommand([program, ...args]: readonly string[], { out }: ReceiveOptions): boolean {
+  if (program === undefined) return false;
+  if (process.argv.at(-args.length - 2) !== "--")
+    throw new HopmqError(
+      "BAD_ARGUMENT",
+      `Too many arguments: ${quote(program)}. To run a command, put -- before it.`,
+    );
+  if (out !== undefined) throw new HopmqError("BAD_ARGUMENT", "Give either --out or a command.");
+  return true;
 }
 
 export async function watch(written: string, options: WatchOptions, stop: AbortSignal): Promise<void> {

@@ -1,0 +1,138 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { cleanUp, Sites, until } from "../support/processes.js";
+
+let sites: Sites;
+
+beforeAll(async () => {
+  sites = await Sites.create("hq - away", ({ nodes }) => {
+    const queues = {
+      jobs: { retry: { attempts: 2, backoff: "10ms" }, lease: "300ms" },
+      typed: { accept: { content_type: "application/json" } },
+      small: { max_depth: 1 },
+    };
+    Object.assign(nodes.hq!, { queues });
+  });
+  await sites.start("hq");
+});
+afterAll(cleanUp);
+
+function run(words: string | string[], input?: string | Uint8Array) {
+  return sites.run(["-n", "hq", ...(typeof words === "string" ? words.split(" ") : words)], {
+    input: input ?? "",
+  });
+}
+
+async function exported(queue: string): Promise<Record<string, unknown>[]> {
+  return (await run(`queue export ${queue}`)).lines.map((line) => JSON.parse(line));
+}
+
+test("lines that are sent again under their key are stored once", async () => {
+  await run("send once --lines --idempotency-key log", "a\nb\n");
+  expect((await run("send once --lines --idempotency-key log", "a\nb\nc\n")).stdout).toContain(
+    "2 duplicates",
+  );
+  expect((await exported("once")).map(({ idempotencyKey }) => idempotencyKey)).toEqual([
+    "log:1",
+    "log:2",
+    "log:3",
+  ]);
+});
+
+test("a command that fails makes a dead letter, which is listed, retried and then done", async () => {
+  const { id } = await sites.json("-n hq send jobs work");
+  const failing = await run([
+    "receive",
+    "jobs",
+    "--count",
+    "2",
+    "--",
+    "sh",
+    "-c",
+    "echo $HOPMQ_ATTEMPT; exit 7",
+  ]);
+  expect(failing).toMatchObject({ status: 1, stdout: "1\n2\n" });
+  expect(await sites.json("-n hq dead-letter list")).toMatchObject([
+    {
+      id,
+      reason: "RETRIES_EXHAUSTED",
+      intendedQueue: "jobs@hq",
+      attempt: 2,
+      reasonText: expect.stringContaining("status 7"),
+    },
+  ]);
+  expect((await run(`dead-letter retry ${id} hq.x.1`)).status).toBe(4);
+  expect(await run(`dead-letter retry ${id}`)).toMatchObject({ status: 0, stdout: "Retried 1 message.\n" });
+  // It takes longer than the lease.
+  expect(await run(["receive", "jobs", "--", "sh", "-c", "sleep 0.5; cat"])).toMatchObject({
+    status: 0,
+    stdout: "work",
+  });
+  expect(await sites.json("-n hq queue show jobs")).toMatchObject({ depth: 0 });
+  expect((await run("receive jobs cat")).status).toBe(2);
+});
+
+test("an invalid message keeps its reason through an export, and is dropped only with consent", async () => {
+  const { id } = await sites.json("-n hq send typed text");
+  expect((await run(`dead-letter show ${id}`)).stdout).toMatch(
+    /invalid-messages[^]*INVALID[^]*typed@hq[^]*\ntext\n$/,
+  );
+  expect(await run("dead-letter retry --all")).toMatchObject({
+    status: 4,
+    stderr: expect.stringContaining("no content type"),
+  });
+  const before = await run("queue export invalid-messages");
+  expect((await run("dead-letter drop --all")).status).toBe(2);
+  expect((await run("dead-letter drop --all --yes")).stdout).toBe("Dropped 1 message.\n");
+  await run("queue import invalid-messages", before.stdout);
+  expect((await run("queue export invalid-messages")).stdout).toBe(before.stdout);
+});
+
+test("an export is imported with every field, and once", async () => {
+  const fields =
+    "-H a=1 -H __proto__=2 --type t --content-type x/y --order-key o --reply-to r --correlation-id c";
+  await run(`send full --priority 7 --ttl 1h --idempotency-key k ${fields}`, Buffer.of(0xff, 0, 10));
+  await run("send full --lines", "grüße\n\nthird\n");
+  await run("queue export full full.jsonl");
+  const before = await exported("full");
+  expect(await sites.json("-n hq queue import copy full.jsonl")).toMatchObject({ messages: 4 });
+  expect(await sites.json("-n hq queue import copy full.jsonl")).toMatchObject({ messages: 0, skipped: 4 });
+  const times = { ttlMs: expect.closeTo(3_600_000, -5.3), expiresAt: expect.any(String) };
+  expect(await exported("copy")).toEqual(
+    before.map((line) => ("ttlMs" in line ? { ...line, ...times } : line)),
+  );
+
+  const text = readFileSync(join(sites.directory, "full.jsonl"), "utf8");
+  await run("queue import windows", Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n\r\n")}`, "utf16le"));
+  expect((await exported("windows")).map(({ id }) => id)).toEqual(before.map(({ id }) => id));
+  expect((await run("queue import small full.jsonl")).status).toBe(4);
+  const bad = await run("queue import small", '{"body":"a"}\n\n{"body":"b","prioity":1}\n');
+  expect(bad).toMatchObject({ status: 2, stderr: expect.stringMatching(/Line 3: .*priority/) });
+  expect(await exported("small")).toEqual([]);
+});
+
+test("an import that a crash interrupts goes on where it stopped", async () => {
+  const bodies = Array.from({ length: 4000 }, (_, index) => String(index).padEnd(2000));
+  writeFileSync(
+    join(sites.directory, "many.jsonl"),
+    bodies.map((body) => JSON.stringify({ body })).join("\n"),
+  );
+  const first = sites.begin("-n hq queue import many many.jsonl");
+  await until(async () => (await run("queue peek many --count 1")).stdout !== "");
+  await sites.kill("hq");
+  await Promise.all([first.ended, sites.start("hq")]);
+  expect((await run("queue import many many.jsonl")).status).toBe(0);
+  expect((await exported("many")).map(({ body }) => body)).toEqual(bodies);
+});
+
+test("a purge and a move take only what is selected", async () => {
+  await run("send mixed --lines", "1\n2\n3\n4\n");
+  expect((await run(["queue", "purge", "mixed", "--yes", "--where", ""])).status).toBe(2);
+  expect((await run("queue purge mixed --where body>2 --dry-run")).stdout).toBe(
+    "Would remove 2 messages from mixed@hq.\n",
+  );
+  await run("queue purge mixed --where body==2 --yes");
+  expect((await run("queue move mixed q@away --count 2")).status).toBe(0);
+  expect((await exported("to_away")).map(({ body }) => body)).toEqual(["1", "3"]);
+});
