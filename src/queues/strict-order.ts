@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { PassedRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Cancel } from "../model/clock.js";
 import { flowName, laneName } from "../model/flow.js";
@@ -84,7 +85,9 @@ export class StrictOrder {
   /** Whether `append` can tell at once if a message of this flow is in order. If not, ask again from `wake`. */
   ready(queues: readonly LocalQueue[], flow: Flow, wake: () => void): boolean {
     // It may take several reads, and the caller would open the block again for each.
-    const readOn = (): void => void (this.ready(queues, flow, wake) && wake());
+    const readOn = (): void => {
+      if (this.ready(queues, flow, wake)) wake();
+    };
     return queues.every((queue) => !isStrict(queue) || this.#before(queue, flow, 1, readOn) !== undefined);
   }
 
@@ -204,8 +207,9 @@ export class StrictOrder {
   /** The end of that hold wakes those that are behind it. */
   #hurry(earlier: Hold): Progress {
     const held = this.#held.get(seriesOf(earlier.flow))?.get(earlier);
-    if (held) held.hurried = true;
-    if (held) this.#context.clock.soon(() => this.#release(held));
+    assert(held, "a hold is not in its series");
+    held.hurried = true;
+    this.#context.clock.soon(() => this.#release(held));
     return "done";
   }
 
