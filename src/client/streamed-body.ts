@@ -9,8 +9,8 @@ import { Upload } from "./upload.js";
 
 export const CHUNKING: Chunking = { aboveBytes: MAX_MESSAGE_BYTES, chunkBytes: MAX_CHUNK_BYTES };
 
-/** A body that is read bit by bit. */
-export type Streamed = Blob | AsyncIterable<unknown>;
+/** A body that is read bit by bit. One that says its `size` is refused sooner if that is too much. */
+export type Streamed = Blob | (AsyncIterable<unknown> & { readonly size?: unknown });
 
 export function isStreamed(body: unknown): body is Streamed {
   return typeof body === "object" && body !== null && (Symbol.asyncIterator in body || body instanceof Blob);
@@ -26,7 +26,7 @@ export async function gather(
   const { pieces, expectedBytes } = open(source);
   const rest = inChunks(pieces, chunkBytes);
   const first: Uint8Array[] = [];
-  for (let bytes = 0; Math.max(bytes, expectedBytes ?? 0) <= aboveBytes;) {
+  for (let bytes = 0; bytes <= aboveBytes;) {
     const { done, value } = await rest.next();
     if (done) return Buffer.concat(first);
     first.push(value);
@@ -46,9 +46,9 @@ export async function gather(
 
 function open(source: Streamed | Body): { pieces: AsyncIterable<unknown> | Body[]; expectedBytes?: number } {
   if (source instanceof Blob) return { pieces: source.stream(), expectedBytes: source.size };
-  return isStreamed(source)
-    ? { pieces: source }
-    : { pieces: [source], expectedBytes: Buffer.byteLength(source) };
+  if (!isStreamed(source)) return { pieces: [source], expectedBytes: Buffer.byteLength(source) };
+  const { size } = source;
+  return { pieces: source, expectedBytes: Number.isSafeInteger(size) ? Math.max(0, Number(size)) : 0 };
 }
 
 /** Each chunk is a copy, so the source may use its buffers again. All but the last are full. */

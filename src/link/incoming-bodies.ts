@@ -63,7 +63,9 @@ export class IncomingBodies {
   /** The body of a message that has now come. It stays staged until the caller releases it. */
   collect(body: LargeBody): Staged {
     const hauls = [...this.#hauls.values()];
-    const haul = hauls.find(({ staged }) => staged && isSameBody(staged.body, body));
+    const haul = hauls.find(
+      ({ body: { id }, staged }) => id === body.id && staged && isSameBody(staged.body, body),
+    );
     demand(haul?.staged !== undefined, "a large message has come without its body");
     this.#hauls.delete(haul.id);
     return haul.staged;

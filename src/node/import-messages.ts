@@ -1,3 +1,4 @@
+import { sizesOf } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import { asDeadLetter } from "../model/bundle.js";
 import type { Bundle, Header } from "../model/bundle.js";
@@ -74,7 +75,16 @@ function take(
   const queue = isBin ? run.queues.bin(name) : run.queues.expect(name);
   if (queue instanceof HopmqError) return queue;
   let done = again ? 0 : queue.tally.importedBy(key);
-  const refusal = refusalOf(run, queue, instalment, done);
+  const { staging } = run.context;
+  const uploads = bundles.flatMap(({ header }) => (header.large ? [staging.uploaded(header.large)] : []));
+  const refusal = uploads.includes(undefined)
+    ? new HopmqError(
+        "NOT_FOUND",
+        `${run.plan.node} does not have the body that was uploaded for a large message.`,
+      )
+    : refusalOf(run, queue, instalment, done);
+  // A body goes only once its holders have been counted, and by then these messages are among them.
+  for (const staged of uploads) if (staged) staging.release(staged);
   if (refusal) return refusal;
 
   let invalid = 0;
@@ -109,7 +119,7 @@ function refusalOf(
       "REFUSED",
       `Somebody else is importing the same file into ${queue.name}, or has purged it.`,
     );
-  const bodies = bundles.flatMap(({ messages }) => messages.bodies);
+  const bodies = bundles.flatMap(({ messages }) => sizesOf(messages));
   if (countFitting(capacity, bodies) < bodies.length) return capacity.full();
   const bytes = bundles.reduce((sum, { block }) => sum + block.length, 0);
   return bytes > space.roomForSends ? space.refusal() : undefined;

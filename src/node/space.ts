@@ -151,6 +151,8 @@ export class Space {
       this.#polling = false;
       this.#freeBytes = usage.freeBytes;
       this.#addedAtPoll = addedBytes;
+      // Part of a message whose source has gone must not be why others are refused or paused.
+      if (this.roomForSends < this.#margin) this.#parts.staging.evict();
       this.#compactor.consider(usage, this.#diskRoom <= 2 * this.#margin);
       this.review();
     });

@@ -20,6 +20,8 @@ import type { Tally } from "./tally.js";
  */
 const MAX_GAPS = 1024;
 
+const DROPS_AT_ONCE = 64;
+
 /** What a lane needs of the transmit queue that it is in. */
 export interface Outlet {
   readonly name: string;
@@ -50,8 +52,9 @@ export class OutboundLane implements Superseding {
   #unsavedVoids = 0;
   /** The reader is waiting for those. No more are made until it has had its turn, or it might never get one. */
   #awaited = false;
-  /** The position of an entry whose large body has set out. */
-  #spared: number | undefined;
+  /** The last entry whose large body set out. */
+  #spared: Entry | undefined;
+  #lookingBehind = false;
   /** The positions of what has expired ahead of its turn. */
   #gaps: Ranges | undefined;
   #hasLeftSome = false;
@@ -94,9 +97,9 @@ export class OutboundLane implements Superseding {
     return this.#unsavedVoids === 0;
   }
 
-  /** Keeps an entry from being superseded, or in a steady stream no large body would ever get across. */
-  spare({ position }: Entry): void {
-    this.#spared = position;
+  /** Keeps an entry from being superseded or dropped, or in a steady stream no large body would ever get across. */
+  spare(entry: Entry): void {
+    this.#spared = entry;
   }
 
   take(entry: Entry): void {
@@ -142,7 +145,7 @@ export class OutboundLane implements Superseding {
 
   /** Voids those of a waiting entry's legs that the `newer` ones replace. Returns whether any is left. */
   supersede(lane: Lane, older: Entry, newer: readonly Leg[]): boolean {
-    if (this.#awaited || !lane.isWaiting(older) || older.position === this.#spared) return true;
+    if (this.#awaited || !lane.isWaiting(older) || older.position === this.#spared?.position) return true;
     const left = legsNotCovered(older.header.legs, newer);
     const superseded = older.header.legs.filter((leg) => !left.has(leg));
     if (superseded.length === 0) return true;
@@ -243,11 +246,35 @@ export class OutboundLane implements Superseding {
   /** What is on the line does not count, and the newest bundle always stays. */
   #dropExcess(): void {
     const { lane } = this;
-    while (lane.bytes - this.#takenBytes > this.#outlet.settings.maxLaneBytes && lane.hasSeveralWaiting) {
+    while (this.#hasExcess) {
+      if (this.#isSparing) return this.#dropBehindSpared();
       const entry = lane.next(() => this.review());
       if (!entry) return;
       this.#discard(entry, "dropped");
     }
+  }
+
+  #dropBehindSpared(): void {
+    const { lane } = this;
+    if (this.#lookingBehind) return;
+    this.#lookingBehind = true;
+    lane.look((lane.nextPosition ?? 0) + 1, DROPS_AT_ONCE, (entries) => {
+      this.#lookingBehind = false;
+      const { depth } = lane;
+      for (const entry of entries.slice(0, -1)) {
+        if (this.#isSparing && this.#hasExcess && !this.#awaited) this.#withdraw(entry, "dropped");
+      }
+      if (lane.depth < depth || !this.#isSparing) this.review();
+    });
+  }
+
+  get #isSparing(): boolean {
+    return this.#spared !== undefined && this.#spared.position === this.lane.nextPosition;
+  }
+
+  get #hasExcess(): boolean {
+    const leavingBytes = this.#takenBytes + ((this.#isSparing && this.#spared?.header.bodyBytes) || 0);
+    return this.lane.bytes - leavingBytes > this.#outlet.settings.maxLaneBytes && this.lane.hasSeveralWaiting;
   }
 
   #discard(entry: Entry, reason: Removal): void {

@@ -226,7 +226,7 @@ export class TransmitQueue implements Outlet {
           continue;
         }
         const standing = entry?.header.large && hauler.standingOf({ lane, entry }, entry.header.large);
-        if (standing) outbound.spare(entry);
+        if (entry && standing === "ready") outbound.spare(entry);
         if (standing === "waiting" || standing === "ready") {
           due.delete(outbound);
           if (standing === "waiting") continue;

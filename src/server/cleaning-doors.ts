@@ -119,7 +119,6 @@ function readImported({ bundle, attempt, deadLetter }: Delivery, { scope }: Run)
   const header = readHeader(bundle?.header, scope.clock.now());
   const block = bundle?.block ?? new Uint8Array();
   const messages = isIntact({ header, block }) ? openBlock({ header, block }) : undefined;
-  demand(header.large === undefined, "an import names a large body");
   demand(messages !== undefined, "a block does not match its header");
   const passed = header.path.length + (header.relay?.path.length ?? 0);
   demand(

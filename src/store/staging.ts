@@ -39,6 +39,9 @@ export interface Staged {
 
 const SWEEP_MS = 60_000;
 
+/** Time enough for a source to reconnect, or for a client to submit what it has uploaded. */
+const GRACE_MS = 60_000;
+
 /**
  * Where large bodies gather until they are whole. Each has a record that survives a restart, so that its source
  * can carry on. That record is one holder of the body: letting it go deletes the chunks unless a queue has them too.
@@ -129,9 +132,11 @@ export class Staging {
     this.#blocks.releaseBody(body);
   }
 
-  /** Gives up the body that has been waiting longest for its source, if any is waiting. `spared` is not among them. */
+  /** Gives up the body that has been waiting longest for its source, if any has for long. `spared` is not among them. */
   evict(spared?: Staged): boolean {
-    const waiting = this.#unclaimed().filter((staged) => staged !== spared);
+    const waiting = this.#unclaimed().filter(
+      (staged) => staged !== spared && this.#clock.now() - staged.touchedAt >= GRACE_MS,
+    );
     const [oldest] = waiting.sort((a, b) => a.touchedAt - b.touchedAt);
     if (oldest) this.release(oldest);
     return oldest !== undefined;

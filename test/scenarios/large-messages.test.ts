@@ -3,13 +3,14 @@ import { expect } from "vitest";
 import { openClient } from "../../src/client/client.js";
 import type { Client, ConnectOptions, Message } from "../../src/client/index.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
+import { CleaningService } from "../../src/gen/hopmq/v1/cleaning_pb.js";
 import { KiB, MiB } from "../../src/model/units.js";
 import { surveyStore } from "../../src/queues/survey.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { MemoryDisk } from "../../src/store/memory-disk.js";
 import { isChunk } from "../simulation/audits/health.js";
 import { bodyOf } from "../simulation/bodies.js";
-import { MINUTE, SECOND, story } from "./story.js";
+import { MINUTE, padded, SECOND, story } from "./story.js";
 import type { Story } from "./story.js";
 
 const CHAIN = "mq1 - mq2 - mq3";
@@ -383,5 +384,78 @@ story(
     await take(net, "q@mq2");
     await take(net, "q@mq2");
     await untilClean(net);
+  },
+);
+
+story("it is retried, dead-lettered and moved with its body, which is never copied", CHAIN, async (net) => {
+  const { moveMessages } = CleaningService.method;
+  await (await connect(net, "mq1")).send("q@mq1", BODY);
+  const chunks = chunksAt(net, "mq1");
+  await (await next(net, "q@mq1")).retry({ delay: "1m" });
+  await net.reboot("mq1");
+  await (await next(net, "q@mq1")).deadLetter("no scanner");
+  await net.ask("mq1", moveMessages, { queue: "dead-letters" });
+  expect(chunksAt(net, "mq1")).toEqual(chunks);
+  await net.ask("mq1", moveMessages, { queue: "q", to: "q@mq3" });
+  await take(net, "q@mq3");
+  await untilClean(net);
+});
+
+story("a slow reader keeps its lease", CHAIN, async (net) => {
+  await (await connect(net, "mq1")).send("q@mq1", BODY);
+  const message = await next(net, "q@mq1");
+  for await (const chunk of message.stream()) await net.pass((SECOND * chunk.length) / CHUNK_BYTES);
+  await message.ack();
+  await untilClean(net);
+});
+
+story(
+  "a watch and a requester can read a large body, though they acknowledge nothing",
+  CHAIN,
+  async (net) => {
+    const client = await connect(net, "mq1");
+    const watch = client.watch("maps");
+    await watch.ready;
+    await client.publish("maps", BODY);
+    for await (const message of watch) {
+      await net.pass(SECOND);
+      expect((await read(message)).equals(BODY)).toBe(true);
+      break;
+    }
+    await (await connect(net, "mq3")).reply("echo", (request) => request.stream()).ready;
+    const reply = await client.request("echo@mq3", BODY);
+    await net.pass(SECOND);
+    expect((await read(reply)).equals(BODY)).toBe(true);
+    await untilClean(net);
+    await client.request("echo@mq3", BODY);
+    await untilClean(net, MINUTE);
+  },
+);
+
+story(
+  "a lane that drops its oldest lets the one that has set out finish",
+  ["mq1 - mq2", { links: { "mq1 - mq2": { ...SLOW, max_lane_bytes: "1MB", when_full: "drop-oldest" } } }],
+  async (net) => {
+    const client = await connect(net, "mq1");
+    for (const serial of [1, 2, 4, 5]) {
+      await client.send("q@mq2", bodyOf(serial, BODY.length));
+      await untilChunks(net, "mq2", 10);
+    }
+    for (const serial of [1, 5]) await take(net, "q@mq2", bodyOf(serial, BODY.length));
+    expect((await net.queue("q@mq2")).voided).toEqual({ dropped: 2n });
+    await untilClean(net);
+  },
+);
+
+story(
+  "a part whose source has gone gives way when the node is full",
+  [CHAIN, { ...SLOW_CHAIN, nodes: { mq2: { max_disk: "3MB" } } }],
+  async (net) => {
+    await (await connect(net, "mq1")).send("q@mq2", BODY);
+    await untilChunks(net, "mq2", CHUNKS - 20);
+    await net.site("mq1").stop();
+    await net.sendUntilRefused("mq2", "q@mq2", padded(40, 50_000));
+    await net.until(() => chunksAt(net, "mq2").length === 0, 2 * MINUTE);
+    await net.send("mq2", "q@mq2", padded(10, 50_000));
   },
 );

@@ -4,6 +4,7 @@ import { crossings } from "./audits/crossings.js";
 import { failovers } from "./audits/failovers.js";
 import { leftovers, logs, stores } from "./audits/health.js";
 import { oneEnd } from "./audits/letters.js";
+import { noParts } from "./audits/large.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
@@ -20,6 +21,7 @@ import { bound } from "./workloads/bound.js";
 import { deadLetters } from "./workloads/consumers.js";
 import { fanOut } from "./workloads/fan-out.js";
 import { letters } from "./workloads/letters.js";
+import { large } from "./workloads/large.js";
 import { messages } from "./workloads/messages.js";
 import { operator } from "./workloads/operator.js";
 import { steady } from "./workloads/steady.js";
@@ -29,6 +31,7 @@ import { workers } from "./workloads/workers.js";
 
 export const WORKLOADS = {
   messages,
+  large,
   workers,
   fanOut,
   bound,
@@ -44,6 +47,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["fanOut", "deadLetters", "operator", "steady"],
   ["messages", "fanOut", "deadLetters", "operator", "steady"],
   ["bound", "operator"],
+  ["large", "deadLetters", "operator", "steady"],
   ["letters"],
   ["workers"],
 ];
@@ -83,4 +87,5 @@ export const AUDITS: Audit[] = [
   failovers,
   stores,
   leftovers,
+  noParts,
 ];

@@ -25,6 +25,11 @@ export async function* gather(messages: AsyncIterable<Archived>): AsyncGenerator
     if (joining) last.push(message);
     else page.push([message]);
     pageBytes += joining ? bytes : bytes + HEADER_BYTES;
+    // The node keeps an uploaded body only for so long, and the next may take longer than that.
+    if (message.header.large) {
+      yield page.map(bundleOf);
+      [page, pageBytes] = [[], 0];
+    }
   }
   if (page.length > 0) yield page.map(bundleOf);
 }
@@ -48,9 +53,14 @@ function bundleOf(run: [Archived, ...Archived[]]): Delivery {
   const messages = {
     bodies: run.map(({ body }) => body),
     properties: uniform ? [properties] : run.map((each) => each.properties),
+    largeBytes: header.large?.bytes,
   };
   const block = encodeBlock(messages);
-  const sizes = { count: run.length, blockBytes: block.length, bodyBytes: bodyBytesOf(messages) };
+  const sizes = {
+    count: run.length,
+    blockBytes: block.length,
+    bodyBytes: header.large ? 0 : bodyBytesOf(messages),
+  };
   const bundle = { header: { ...header, ...sizes, checksum: crc32(block) }, block };
   return create(DeliverySchema, { bundle, attempt, deadLetter });
 }

@@ -20,6 +20,7 @@ import {
   MAX_TTL_MS,
 } from "../../model/limits.js";
 import { isName } from "../../model/names.js";
+import type { Range } from "../../model/ranges.js";
 import { didYouMean, quote } from "../../model/text.js";
 
 /** One line of an export. */
@@ -30,6 +31,8 @@ export interface Archived {
   readonly deadLetter: Failure | undefined;
   readonly properties: Properties;
   readonly body: Uint8Array;
+  /** Where in the file a large body is. `body` is then empty. */
+  readonly large: Range | undefined;
 }
 
 /** What a line is given in the place of a field that it leaves out. */
@@ -79,7 +82,10 @@ const lineSchema = z
     }),
     body: z.string(),
     bodyBase64: z.string().refine(isBase64, "expected base64"),
+    // `withoutLargeBodies` writes this one.
+    large: z.strictObject({ start: z.int().min(0), end: z.int().min(0) }),
     // These follow from the others.
+    size: z.unknown(),
     origin: z.unknown(),
     redelivered: z.unknown(),
     queue: z.unknown(),
@@ -91,8 +97,8 @@ type Line = z.infer<typeof lineSchema>;
 /** Throws what is wrong with the line. */
 export function readLine(bytes: Buffer, defaults: Defaults): Archived {
   const line = parseLine(bytes);
-  const { body, bodyBase64, headers = {}, attempt = 0, reason, reasonText } = line;
-  if ((body === undefined) === (bodyBase64 === undefined))
+  const { body, bodyBase64, large, headers = {}, attempt = 0, reason, reasonText } = line;
+  if ([body, bodyBase64, large].filter((each) => each !== undefined).length !== 1)
     throw mistake("It needs one of body and bodyBase64.");
   const { type, contentType, correlationId, replyTo, orderKey, idempotencyKey, error } = line;
   const properties = create(PropertiesSchema, {
@@ -107,6 +113,7 @@ export function readLine(bytes: Buffer, defaults: Defaults): Archived {
       reason === undefined ? undefined : create(FailureSchema, { code: reason, message: reasonText }),
     properties,
     body: body === undefined ? Buffer.from(bodyBase64 ?? "", "base64") : Buffer.from(body),
+    large,
   };
 }
 

@@ -1,8 +1,11 @@
 import { open, rename, rm } from "node:fs/promises";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
+import { BUNDLE_BYTES } from "../../model/limits.js";
 import { plural, quote } from "../../model/text.js";
 import { linesOf } from "../archive/write-line.js";
+import { nodesAt } from "../connect-to-node.js";
 import { fileError } from "../file-error.js";
+import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { peekPages } from "../peek-pages.js";
 import { printResult, write } from "../terminal/output.js";
@@ -16,12 +19,21 @@ export async function exportQueue(
   options: GlobalOptions,
 ): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
+  const nodes = nodesAt(await findNode(options));
   let messages = 0;
   const copy = async (put: Put): Promise<void> => {
     for await (const page of peekPages(options, queue)) {
-      const lines = page.flatMap(linesOf);
-      messages += lines.length;
-      await put(lines.join(""));
+      let text = "";
+      for (const delivery of page) {
+        for await (const part of linesOf(delivery, nodes)) {
+          text += part;
+          if (text.length < BUNDLE_BYTES) continue;
+          await put(text);
+          text = "";
+        }
+        messages += delivery.bundle?.header?.count ?? 0;
+      }
+      await put(text);
     }
   };
   if (file === undefined || file === "-") return copy(write);

@@ -3,21 +3,29 @@ import { mkdtemp, open, rm } from "node:fs/promises";
 import type { FileHandle } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { create } from "@bufbuild/protobuf";
+import type { Nodes } from "../../client/line.js";
+import { gather as takeBody } from "../../client/streamed-body.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
+import { LargeBodySchema } from "../../gen/hopmq/v1/bundle_pb.js";
 import { CleaningService } from "../../gen/hopmq/v1/cleaning_pb.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
 import { tooLarge } from "../../model/block.js";
 import { messageId } from "../../model/bundle.js";
 import { HopmqError, messageOf, toHopmqError } from "../../model/errors.js";
+import { writeLargeBody } from "../../model/large-body.js";
 import { BUNDLE_BYTES, MAX_IMPORT_LINE_BYTES, MAX_MESSAGE_BYTES } from "../../model/limits.js";
 import { DEAD_LETTERS, INVALID_MESSAGES } from "../../model/names.js";
 import { randomToken } from "../../model/random.js";
 import { plural, withCommas } from "../../model/text.js";
 import { gather } from "../archive/gather.js";
+import { largeBodyAt, withoutLargeBodies } from "../archive/large-bodies.js";
 import { readLine } from "../archive/read-line.js";
 import type { Archived } from "../archive/read-line.js";
 import { askNode } from "../ask-node.js";
+import { nodesAt } from "../connect-to-node.js";
 import { fileError } from "../file-error.js";
+import { findNode, PATIENCE_MS } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { openInput } from "../read-input.js";
 import { readLines } from "../read-lines.js";
@@ -54,7 +62,8 @@ export async function importQueue(name: string, file: string | undefined, flags:
       again: flags.again,
     });
     const skipped = (done = Number(begun.done));
-    for await (const deliveries of gather(readArchive(copy, place, skipped))) {
+    const archive = uploading(readArchive(copy, place, skipped), copy, nodesAt(await findNode(flags)));
+    for await (const deliveries of gather(archive)) {
       const request = { ...call, position: BigInt(done), deliveries };
       const answer = await askNode(flags, CleaningService.method.importMessages, request).catch(
         (error: unknown) => {
@@ -123,16 +132,37 @@ async function* readArchive(copy: FileHandle, place: Place, skip: number): Async
     if (!isForLetters || (deadLetter && header.legs.length > 0)) return message;
     throw new Error(`A message in ${place.queue} needs a reason and an intendedQueue.`);
   };
-  for await (const lines of readLines(chunks, MAX_IMPORT_LINE_BYTES)) {
+  for await (const lines of readLines(withoutLargeBodies(chunks), MAX_IMPORT_LINE_BYTES)) {
     for (const line of lines) {
       number++;
       if (isBlank(line) || ++count <= skip) continue;
       try {
-        yield read(line);
+        const message = read(line);
+        if (message.large) for await (const _ of largeBodyAt(copy, message.large));
+        yield message;
       } catch (error) {
         throw new HopmqError("BAD_ARGUMENT", `Line ${number}: ${messageOf(error)} Nothing was imported.`);
       }
     }
+  }
+}
+
+/** Stages each large body on the node, for its message to name. */
+async function* uploading(
+  messages: AsyncIterable<Archived>,
+  copy: FileHandle,
+  nodes: Nodes,
+): AsyncGenerator<Archived> {
+  for await (const message of messages) {
+    const body = message.large
+      ? await takeBody(nodes, largeBodyAt(copy, message.large), PATIENCE_MS)
+      : message.body;
+    if (body instanceof Uint8Array) yield { ...message, body };
+    else
+      yield {
+        ...message,
+        header: { ...message.header, large: create(LargeBodySchema, writeLargeBody(body)) },
+      };
   }
 }
 

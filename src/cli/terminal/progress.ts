@@ -43,7 +43,12 @@ export class Transfer {
     return this.#bytes < MiB ? "" : `${this.#verb} ${formatSize(this.#bytes)}${share}`;
   }
 
-  async *follow(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  /** The same chunks, and their `size` if that is known. */
+  follow(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> & { size: number | undefined } {
+    return Object.assign(this.#count(chunks), { size: this.#totalBytes });
+  }
+
+  async *#count(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) {
       this.#bytes += chunk.length;
       yield chunk;
