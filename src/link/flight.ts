@@ -3,6 +3,8 @@ import { KiB, MiB } from "../model/units.js";
 
 interface FrameInFlight {
   readonly bytes: number;
+  /** Those of them that are pieces of large bodies. */
+  readonly bulkBytes: number;
   readonly sentAt: number;
   /** The bytes in flight once it had been sent. */
   readonly flightBytes: number;
@@ -18,6 +20,9 @@ const MAX_SLICE_BYTES = 320 * KiB;
 /** Beyond the round trip, how long an urgent message may have to wait behind what is on the line. */
 const QUEUEING_MS = 150;
 
+/** The same behind large bodies, which keep even the fastest line full for minutes on end. */
+const BULK_QUEUEING_MS = 5;
+
 /**
  * The cargo on the line. What has been written cannot be overtaken, so the window follows the line's rate:
  * it is as much as the line delivers in a little more than its round trip.
@@ -26,6 +31,7 @@ export class Flight {
   readonly #rateBytesPerMs: number;
   readonly #frames: FrameInFlight[] = [];
   #bytes = 0;
+  #bulkBytes = 0;
   #received = 0;
   #windowBytes = FIRST_WINDOW_BYTES;
   #fastestMs = Infinity;
@@ -37,6 +43,12 @@ export class Flight {
 
   get hasRoom(): boolean {
     return this.#bytes < this.#windowBytes;
+  }
+
+  /** Large bodies have a smaller window within the other. On a long line it is nearly all of it. */
+  get hasRoomForBulk(): boolean {
+    const share = this.#horizonMs(BULK_QUEUEING_MS) / this.#horizonMs(QUEUEING_MS);
+    return this.#bulkBytes === 0 || this.#bulkBytes < this.#windowBytes * share;
   }
 
   /** The most of a block to put in one frame. */
@@ -55,9 +67,10 @@ export class Flight {
     return this.#frames[0]?.sentAt;
   }
 
-  sent(bytes: number, now: number): void {
+  sent(bytes: number, bulkBytes: number, now: number): void {
+    this.#bulkBytes += bulkBytes;
     this.#bytes += bytes;
-    this.#frames.push({ bytes, sentAt: now, flightBytes: this.#bytes });
+    this.#frames.push({ bytes, bulkBytes, sentAt: now, flightBytes: this.#bytes });
     // A timer that fired late is made up for, but an idle spell earns no more than that.
     this.#pacedUntil = Math.max(this.#pacedUntil, now - QUEUEING_MS) + bytes / this.#rateBytesPerMs;
   }
@@ -71,14 +84,19 @@ export class Flight {
     const arrivedBytes = arrived.reduce((sum, { bytes }) => sum + bytes, 0);
     this.#received = count;
     this.#bytes -= arrivedBytes;
+    for (const { bulkBytes } of arrived) this.#bulkBytes -= bulkBytes;
     this.#measure(last.flightBytes, now - last.sentAt, arrivedBytes);
+  }
+
+  #horizonMs(queueingMs: number): number {
+    return 1.5 * this.#fastestMs + queueingMs;
   }
 
   #measure(flightBytes: number, roundTripMs: number, arrivedBytes: number): void {
     // If even the least window is slow to arrive, then the line itself has become longer.
     const lengthened = this.#windowBytes === MIN_WINDOW_BYTES && flightBytes <= 2 * MIN_WINDOW_BYTES;
     this.#fastestMs = lengthened ? roundTripMs : Math.min(this.#fastestMs, roundTripMs);
-    const horizonMs = 1.5 * this.#fastestMs + QUEUEING_MS;
+    const horizonMs = this.#horizonMs(QUEUEING_MS);
     const fittingBytes = (flightBytes * horizonMs) / Math.max(roundTripMs, 1);
     const window = this.#windowBytes;
     this.#windowBytes =

@@ -10,6 +10,7 @@ import { readFailure, readNumber } from "../model/wire.js";
 import type { Lane } from "../queues/lane.js";
 import type { Consignment, Hauler, Standing, TransmitQueue } from "../queues/transmit-queue.js";
 import { ChunkReader } from "../store/chunks.js";
+import type { Flight } from "./flight.js";
 import type { OutgoingParcel } from "./frames.js";
 import type { LinkHost } from "./host.js";
 
@@ -36,6 +37,7 @@ export class OutgoingBodies implements Hauler {
   readonly #host: LinkHost;
   readonly #clock: Clock;
   readonly #queue: TransmitQueue;
+  readonly #flight: Flight;
   readonly #wake: () => void;
   readonly #hauls = new Map<Lane, Haul>();
   /** Lanes that wait for another haul to end. */
@@ -44,10 +46,11 @@ export class OutgoingBodies implements Hauler {
   #nextId = 1n;
   #cancelReview: Cancel | undefined;
 
-  constructor(host: LinkHost, queue: TransmitQueue, wake: () => void) {
+  constructor(host: LinkHost, queue: TransmitQueue, flight: Flight, wake: () => void) {
     this.#host = host;
     this.#clock = host.scope.clock;
     this.#queue = queue;
+    this.#flight = flight;
     this.#wake = wake;
   }
 
@@ -66,7 +69,13 @@ export class OutgoingBodies implements Hauler {
   standingOf(next: Consignment, body: LargeBody): Standing {
     const haul = this.isHauling(next.lane) ? this.#hauls.get(next.lane) : this.#ask(next, body);
     if (haul?.outcome) return "settled";
-    return haul?.reader?.isDamaged ? "damaged" : haul?.reader?.isReady ? "ready" : "waiting";
+    if (haul?.reader?.isDamaged) return "damaged";
+    return haul?.reader?.isReady && this.#flight.hasRoomForBulk ? "ready" : "waiting";
+  }
+
+  /** The line may have room again. The haul that has waited longest goes first. */
+  carryOn(): void {
+    for (const { lane, reader } of this.#hauls.values()) if (reader?.isReady) this.#offer(lane);
   }
 
   /** What has to be said before any more pieces. */
@@ -79,6 +88,8 @@ export class OutgoingBodies implements Hauler {
     const haul = this.#hauls.get(lane);
     assert(haul?.reader?.isReady, "took a piece of a body that is not ready");
     const piece = haul.reader.take(mostBytes);
+    this.#hauls.delete(lane);
+    this.#hauls.set(lane, haul);
     return { parcel: { haul: { id: haul.id, piece: writePiece(piece) } }, bytes: piece.length };
   }
 

@@ -58,6 +58,7 @@ export class Sender {
   #spent = 0;
   /** Of the frame that is being filled. */
   #cargoBytes = 0;
+  #bulkBytes = 0;
   #progressAt: number;
   #starvedSince: number | undefined;
   #cancelPacing: Cancel | undefined;
@@ -75,7 +76,7 @@ export class Sender {
     this.#queue = queue;
     this.#shipments = shipments;
     this.#flight = new Flight(link.rateBytesPerSecond);
-    this.#bodies = new OutgoingBodies(host, queue, wake);
+    this.#bodies = new OutgoingBodies(host, queue, this.#flight, wake);
     this.#wake = wake;
     this.#progressAt = this.#clock.now();
     queue.attach(wake);
@@ -102,6 +103,7 @@ export class Sender {
       this.#progressAt = this.#clock.now();
     }
     this.#flight.received(readNumber(received), this.#clock.now());
+    if (received > 0n) this.#bodies.carryOn();
     if (pauses) this.#applyPauses(pauses);
     if (credit !== undefined) this.#credit = readNumber(credit);
     for (const grant of grants) this.#bodies.hear(grant);
@@ -127,7 +129,8 @@ export class Sender {
   }
 
   sent(frameBytes: number): void {
-    this.#flight.sent(frameBytes, this.#clock.now());
+    this.#flight.sent(frameBytes, this.#bulkBytes, this.#clock.now());
+    this.#bulkBytes = 0;
   }
 
   stop(): void {
@@ -177,6 +180,7 @@ export class Sender {
     const { parcel, bytes } = this.#bodies.nextPiece(lane, sliceBytes);
     this.#spent += costOfPiece(bytes);
     this.#cargoBytes += bytes;
+    this.#bulkBytes += bytes;
     return parcel;
   }
 
