@@ -4,6 +4,7 @@ import type { Dice } from "./dice.js";
 import { withFailover } from "./draw-failover.js";
 import { drawRouting, GROUP_QUEUES, patternOf, SHARED_QUEUES, TOPIC_SETTINGS } from "./routing.js";
 import type { Routing, Want } from "./routing.js";
+import { TIMED_QUEUES } from "./timings.js";
 import { WORK, WORK_SETTINGS } from "./workloads/workers.js";
 
 /** The queues that messages are sent to. Every node may have each. */
@@ -93,6 +94,7 @@ function drawNode(
     const limited = dice.maybe(QUEUES.includes(name) ? limits : limits / 2, limit());
     return [name, { ...limited, ...orders.maybe(0.5, strict()), ...(subscribe.length > 0 && { subscribe }) }];
   });
+  queues.push(...Object.entries(TIMED_QUEUES));
   if (isSteady) queues.push([STEADY_QUEUE, strict()]);
   return {
     ...dice.maybe(limits / 2, { max_disk: `${dice.scale(32, 512)}KiB` }),

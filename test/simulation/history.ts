@@ -1,6 +1,7 @@
 import type { ErrorCode } from "../../src/model/errors.js";
 import type { Inventory } from "./inventory.js";
 import type { Facts, Reach, Want } from "./routing.js";
+import { Timings } from "./timings.js";
 
 /** One call of `send`, and all that applications saw of it. */
 export interface Posting {
@@ -134,6 +135,7 @@ export class History {
   /** What the nodes had when their directories agreed. */
   lastWants: readonly Want[] = [];
   readonly replacements: Replacement[] = [];
+  readonly timings = new Timings();
   /** The queues that an operator tried to purge, as `NAME@NODE`. */
   readonly purged = new Set<string>();
   /** The hosts at either end of a line that was cut or black-holed. */

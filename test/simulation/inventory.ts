@@ -93,9 +93,10 @@ export function pathsTo({ messages }: Inventory, serial: number, place: Place): 
   return (messages.get(serial) ?? []).filter(({ legs }) => legs.some(leadsThere)).map(({ path }) => path);
 }
 
-/** Whether a disk has no message and no void left to pass on. */
+/** Whether a disk has no message, void or report left to pass on. */
 export function isDrained(contents: Contents): boolean {
-  return ![...contents.keys()].some((key) => key.startsWith(PREFIX.entry) || key.startsWith(PREFIX.void));
+  const prefixes = [PREFIX.entry, PREFIX.void, PREFIX.report];
+  return ![...contents.keys()].some((key) => prefixes.some((prefix) => key.startsWith(prefix)));
 }
 
 function serialsIn(block: Uint8Array): number[] {

@@ -11,6 +11,7 @@ import { published } from "./audits/published.js";
 import { strict } from "./audits/strict.js";
 import { subscribed } from "./audits/subscribed.js";
 import { worked } from "./audits/worked.js";
+import { punctual, scheduled } from "./audits/timed.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
@@ -26,6 +27,7 @@ import { messages } from "./workloads/messages.js";
 import { operator } from "./workloads/operator.js";
 import { steady } from "./workloads/steady.js";
 import { workers } from "./workloads/workers.js";
+import { timed } from "./workloads/timed.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
@@ -35,6 +37,7 @@ export const WORKLOADS = {
   workers,
   fanOut,
   bound,
+  timed,
   deadLetters,
   letters,
   operator,
@@ -50,6 +53,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["large", "deadLetters", "operator", "steady"],
   ["letters"],
   ["workers"],
+  ["timed"],
 ];
 
 /** Each with the share of seeds that have it. Most seeds keep their disks, so that nothing at all is excused. */
@@ -78,6 +82,8 @@ export const AUDITS: Audit[] = [
   published,
   subscribed,
   oneProvider,
+  punctual,
+  scheduled,
   oneEnd,
   worked,
   once,

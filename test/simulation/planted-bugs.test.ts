@@ -3,16 +3,19 @@ import { Canvass } from "../../src/link/canvass.js";
 import { Judge } from "../../src/link/judge.js";
 import { Receiver } from "../../src/link/receiver.js";
 import { Ranges } from "../../src/model/ranges.js";
+import { Calendar } from "../../src/node/calendar.js";
 import { DurableBindings } from "../../src/node/durable-bindings.js";
 import { Origin } from "../../src/node/origin.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
+import { LocalQueue } from "../../src/queues/local-queue.js";
 import { OrderKeys } from "../../src/queues/order-keys.js";
 import { StrictOrder } from "../../src/queues/strict-order.js";
 import { TransmitQueue } from "../../src/queues/transmit-queue.js";
 import { Directory } from "../../src/routing/directory.js";
 import { Blocks } from "../../src/store/blocks.js";
 import { Committer } from "../../src/store/committer.js";
+import { OWED_REPORTS_KEY } from "../../src/store/keys.js";
 import { Dice } from "./dice.js";
 import { drawNetwork, STEADY_QUEUE } from "./draw-network.js";
 import { mixOf, simulate } from "./simulate.js";
@@ -209,4 +212,28 @@ test("giving a provider's messages to another although they may have been sent d
 test("delivering a key while another message of it is out reorders it", async () => {
   plant(OrderKeys.prototype, "isFree", () => () => true);
   await expectToFind("reordered", runs("workers"));
+});
+
+test("a delay that is counted from a little too soon releases messages early", async () => {
+  plant(LocalQueue.prototype, "append", (append) => {
+    return function (this: LocalQueue, { header, ...arrival }) {
+      append.call(this, { ...arrival, header: { ...header, dueAt: header.dueAt && header.dueAt - 200 } });
+    };
+  });
+  await expectToFind("early", runs("timed"));
+});
+
+test("forgetting at a restart which reports are owed leaves events without one", async () => {
+  plant(Committer.prototype, "put", (put) => {
+    return function (this: Committer, key, schema, record) {
+      if (key !== OWED_REPORTS_KEY) put.call(this, key, schema, record);
+    };
+  });
+  await expectToFind("misreported", runs("timed"));
+});
+
+test("a schedule that forgets at a restart how far it had got loses due times", async () => {
+  const done = vi.spyOn(Calendar.prototype, "done", "get").mockReturnValue([]);
+  onTestFinished(() => done.mockRestore());
+  await expectToFind("lost", runs("timed"));
 });

@@ -72,6 +72,8 @@ export function total(counts: readonly Count[]): number {
 function mayRemove(simulation: Simulation, { queue: name, kind, reason }: Count): boolean {
   const { topology, history } = simulation;
   const [queue = "", node = ""] = name.split("@");
+  if (history.timings.sends.length > 0 && reason === "expired") return true;
+  if (reason === "unreported") return topology.routing === "auto";
   if (reason === "expired" || reason === "reassigned") return history.errands.size > 0;
   if (reason === "superseded" || reason === "unmatched") return !QUEUES.includes(queue);
   if (kind !== "removed") return reason === "dropped" || reason === "purged";
