@@ -143,6 +143,8 @@ function addMessages(
     },
     legs: [{ ...target, first: 1 }],
     topics: header.topics.slice(0, 1),
+    // In the timetable, the later messages of its key would pass it.
+    dueAt: header.keyed && attempt > 0 ? undefined : header.dueAt,
     keepLatest: undefined,
   };
   moving.router.originate({ header: revised, block }, { messages, audience: undefined, screening });

@@ -9,6 +9,7 @@ import type { Delivery } from "./consumer.js";
 import { describeMessages } from "./entry.js";
 import type { Entry } from "./entry.js";
 import type { Lane } from "./lane.js";
+import { KEY_LANE } from "./order-keys.js";
 import { endOfEqualAttempts } from "./shelf.js";
 
 /** The place of the next message to show. */
@@ -90,7 +91,14 @@ async function* entriesFrom(
 }
 
 function inTurn(a: Pick<Lane, "priority" | "name">, b: Pick<Lane, "priority" | "name">): number {
-  return b.priority - a.priority || Number(a.name > b.name) - Number(a.name < b.name);
+  return (
+    b.priority - a.priority || rankOf(a) - rankOf(b) || Number(a.name > b.name) - Number(a.name < b.name)
+  );
+}
+
+/** What waits in the lane of an order key is older than the rest of that key, and an export has to keep their order. */
+function rankOf({ name }: Pick<Lane, "name">): number {
+  return name.split("/")[2] === KEY_LANE ? 0 : 1;
 }
 
 function look(lane: Lane, from: number, count: number): Promise<Entry[]> {

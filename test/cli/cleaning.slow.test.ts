@@ -10,6 +10,7 @@ beforeAll(async () => {
     const queues = {
       jobs: { retry: { attempts: 2, backoff: "10ms" }, lease: "300ms" },
       typed: { accept: { content_type: "application/json" } },
+      timed: { retry: { backoff: "1h" } },
       small: { max_depth: 1 },
     };
     Object.assign(nodes.hq!, { queues });
@@ -92,12 +93,16 @@ test("an invalid message keeps its reason through an export, and is dropped only
 test("an export is imported with every field, and once", async () => {
   const fields =
     "-H a=1 -H __proto__=2 --type t --content-type x/y --order-key o --reply-to r --correlation-id c";
-  await run(`send full --priority 7 --ttl 1h --idempotency-key k ${fields}`, Buffer.of(0xff, 0, 10));
+  await run(
+    `send full --priority 7 --ttl 1h --report expired --idempotency-key k ${fields}`,
+    Buffer.of(0xff, 0, 10),
+  );
   await run("send full --lines", "grüße\n\nthird\n");
   await run("queue export full full.jsonl");
   const before = await exported("full");
   expect(await sites.json("-n hq queue import copy full.jsonl")).toMatchObject({ messages: 4 });
   expect(await sites.json("-n hq queue import copy full.jsonl")).toMatchObject({ messages: 0, skipped: 4 });
+  expect(before[0]).toMatchObject({ report: ["expired"], bodyBase64: "/wAK", idempotencyKey: "k" });
   const times = { ttlMs: expect.closeTo(3_600_000, -5.3), expiresAt: expect.any(String) };
   expect(await exported("copy")).toEqual(
     before.map((line) => ("ttlMs" in line ? { ...line, ...times } : line)),
@@ -110,6 +115,18 @@ test("an export is imported with every field, and once", async () => {
   const bad = await run("queue import small", '{"body":"a"}\n\n{"body":"b","prioity":1}\n');
   expect(bad).toMatchObject({ status: 2, stderr: expect.stringMatching(/Line 3: .*priority/) });
   expect(await exported("small")).toEqual([]);
+});
+
+test("an export keeps what is left of a delay, and the order of a key whose first waits for a retry", async () => {
+  await run("send timed later --delay 2h");
+  await run("send timed --lines --order-key k", "first\nsecond\n");
+  await run("receive timed -- false");
+  await run("queue import timed-copy", (await run("queue export timed")).stdout);
+  expect(await exported("timed-copy")).toMatchObject([
+    { body: "first", attempt: 1 },
+    { body: "second", attempt: 0 },
+    { body: "later", delayMs: expect.closeTo(7_200_000, -5.3) },
+  ]);
 });
 
 test("an import that a crash interrupts goes on where it stopped", async () => {

@@ -109,7 +109,7 @@ story(
 );
 
 story(
-  "a letter that died on its way goes on with its numbers, and may die there again",
+  "a letter that died on its way goes on with its numbers, and arrives once",
   ["s1 - r1 - hq", { links: { "r1 - hq": { max_lane_bytes: "100B", when_full: "dead-letter" } } }],
   async (net) => {
     net.network.cut("r1", "hq");
@@ -169,9 +169,22 @@ story("a retry keeps a message's deadline, and passes it only when told to", "hq
   expect(await net.waiting("q@hq")).toEqual(["short"]);
 });
 
+story(
+  "what has expired is retried only by name",
+  ["hq", { nodes: { hq: { queues: { q: { on_expiry: "dead-letter" } } } } }],
+  async (net) => {
+    await net.send("hq", "q", ["late"], { ttl: "1s" });
+    await net.until(async () => (await net.queue("dead-letters@hq")).depth === 1);
+    expect(await retry(net, "hq")).toEqual({ retried: 0, staying: ["1 EXPIRED"] });
+    const ids = (await net.peek("dead-letters@hq")).map(({ id }) => id);
+    expect(await retry(net, "hq", { selection: { ids } })).toEqual({ retried: 1, staying: [] });
+    expect((await net.drain("q@hq")).texts).toEqual(["late"]);
+  },
+);
+
 story("a power cut during a move or a retry neither loses nor doubles", "s1 - hq", async (net) => {
-  const bodies = padded(120, 60_000);
-  await net.sendApart("s1", "q", bodies, 2);
+  const bodies = padded(40, 150_000);
+  await net.sendApart("s1", "q", bodies);
   await giveUp(net, "s1", "q", bodies.length);
   net.site("s1").disk.readLatencyMs = () => 1;
   net.site("s1").disk.syncLatencyMs = () => 20;

@@ -15,12 +15,14 @@ import { HopmqError, messageOf } from "../../model/errors.js";
 import {
   DEFAULT_PRIORITY,
   MAX_ATTEMPTS,
+  MAX_DELAY_MS,
   MAX_PRIORITY,
   MAX_REASON_LENGTH,
   MAX_TTL_MS,
 } from "../../model/limits.js";
 import { isName } from "../../model/names.js";
 import type { Range } from "../../model/ranges.js";
+import { reportRequestOf } from "../../model/report.js";
 import { didYouMean, quote } from "../../model/text.js";
 
 /** One line of an export. */
@@ -47,7 +49,6 @@ const ID = /^(.+)\.([0-9a-z]+)\.(\d{1,15})$/;
 
 const name = z.string().refine(isName, "expected a name");
 const moment = z.iso.datetime({ offset: true, error: "expected a time such as 2030-01-31T12:00:00Z" });
-const duration = z.number().min(0).max(MAX_TTL_MS);
 
 const lineSchema = z
   .strictObject({
@@ -68,9 +69,10 @@ const lineSchema = z
     orderKey: z.string(),
     idempotencyKey: z.string(),
     error: z.string(),
-    ttlMs: duration,
+    ttlMs: z.number().min(0).max(MAX_TTL_MS),
     expiresAt: moment,
-    delayMs: duration,
+    delayMs: z.number().min(0).max(MAX_DELAY_MS),
+    report: z.array(z.string()),
     deliverAt: moment,
     reason: z.string().regex(/^[A-Z_]{1,32}$/, "expected an error code"),
     reasonText: z.string().max(2 * MAX_REASON_LENGTH),
@@ -142,7 +144,7 @@ function parseLine(bytes: Buffer): Line {
 
 function headerOf(line: Line, { node, queue, id, nowMs }: Defaults): BundleHeader {
   const [, origin = "", run, counter = ""] = ID.exec(line.id ?? id) ?? [];
-  const { path = [node], way, topic, createdAt } = line;
+  const { path = [node], way, topic, createdAt, replyTo = "", correlationId = "" } = line;
   const header = create(BundleHeaderSchema, {
     origin,
     run,
@@ -158,6 +160,7 @@ function headerOf(line: Line, { node, queue, id, nowMs }: Defaults): BundleHeade
     legs: legsOf(line),
     topics: way?.topics ?? (topic === undefined ? [] : [topic]),
     ttlMs: timeLeft(line.ttlMs, line.expiresAt, nowMs),
+    report: reportRequestOf(line.report ?? [], [{ replyTo, correlationId }]),
     delayMs: timeLeft(line.delayMs, line.deliverAt, nowMs),
   });
   try {
@@ -171,7 +174,7 @@ function headerOf(line: Line, { node, queue, id, nowMs }: Defaults): BundleHeade
 /** An export says what was left. What `receive` and `peek` print has only the time of day. */
 function timeLeft(leftMs: number | undefined, at: string | undefined, nowMs: number): bigint | undefined {
   const ms = leftMs ?? (at === undefined ? undefined : Date.parse(at) - nowMs);
-  return ms === undefined ? undefined : BigInt(Math.min(Math.max(0, Math.floor(ms)), MAX_TTL_MS));
+  return ms === undefined ? undefined : BigInt(Math.min(Math.max(0, Math.floor(ms)), MAX_DELAY_MS));
 }
 
 function legsOf({ way, intendedQueue }: Line): Leg[] {

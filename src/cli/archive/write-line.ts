@@ -13,9 +13,10 @@ export async function* linesOf(delivery: Delivery, nodes: Nodes): AsyncGenerator
   const ttlMs = header?.ttlMs ?? header?.formerTtlMs;
   const delayMs = Number(header?.delayMs ?? header?.formerDelayMs ?? 0) || undefined;
   const times = { ttlMs: ttlMs === undefined ? undefined : Number(ttlMs), delayMs };
+  const report = header?.report?.events;
   let text = "";
   for (const [offset, message] of readDeliveryFrom(nodes, delivery).entries()) {
-    const fields = { ...message.toJSON(), ...times, way: header && wayOf(header, offset) };
+    const fields = { ...message.toJSON(), ...times, report, way: header && wayOf(header, offset) };
     // A large message is alone in its delivery.
     if (message.large) yield* asJsonLine(fields, message.stream());
     text += `${message.large ? "" : toJson(fields)}\n`;
