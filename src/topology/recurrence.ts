@@ -37,6 +37,7 @@ export function parseRecurrence(pattern: string, timezone: string): Recurrence {
 
 /** The last due time from `firstMs`, which is one, up to `nowMs`. There may be years of seconds between them. */
 export function lastDue(recurrence: Recurrence, firstMs: number, nowMs: number): number {
+  if ((recurrence(firstMs) ?? Infinity) > nowMs) return firstMs;
   let [last, bound] = [firstMs, nowMs];
   while (bound - last >= RESOLUTION_MS) {
     const middle = Math.floor((last + bound) / 2);
