@@ -185,7 +185,7 @@ function timeoutOf({ timeout = DEFAULT_TIMEOUT_MS }: RequestOptions): number {
 export function unanswered(address: string, options: RequestOptions): HopmqError {
   return new HopmqError(
     "TIMEOUT",
-    `No reply came from ${address} within ${formatDuration(timeoutOf(options))}. The request will not be begun ` +
-      "from now on, but it may have been done. Check the responder and the links to it, or wait longer.",
+    `No reply came from ${address} within ${formatDuration(timeoutOf(options))}. The request has expired, ` +
+      "but it may have been done, or be done yet. Check the responder and the links to it, or wait longer.",
   );
 }

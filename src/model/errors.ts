@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 /** Every error code, and whether the same call may succeed if it is simply made again later. */
 const RETRYABLE = {
   BAD_ARGUMENT: false,
@@ -65,8 +67,10 @@ export function toHopmqError(error: unknown, fallback: ErrorCode = "INTERNAL"): 
   return error instanceof HopmqError ? error : new HopmqError(fallback, messageOf(error), { cause: error });
 }
 
+/** An application's handler may throw anything at all. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  if (typeof error !== "object" || error === null) return String(error);
+  return "message" in error && typeof error.message === "string" ? error.message : inspect(error);
 }
 
 /** Refuses what no correct peer would send. It costs the peer its stream. */

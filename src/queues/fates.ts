@@ -105,8 +105,12 @@ export class Fates {
     this.reject(open, offsets, DEAD_LETTERS, { code: "RETRIES_EXHAUSTED", message });
   }
 
+  /** One whose time is up is not: it expires, as it would after any earlier attempt. */
   isExhausted({ entry }: OpenEntry, offset: number): boolean {
-    return (entry.attempts[offset] ?? 0) >= this.#parts.settings.retry.attempts;
+    const { context, settings } = this.#parts;
+    return (
+      (entry.attempts[offset] ?? 0) >= settings.retry.attempts && !hasExpired(entry.header, context.clock)
+    );
   }
 
   /**

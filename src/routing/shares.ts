@@ -6,30 +6,38 @@ export interface Weighted extends Target {
   readonly weight?: number | undefined;
 }
 
+interface Rota {
+  /** The sum of the weights, which is what one message is worth. */
+  readonly total: number;
+  /** By queue, how much it is owed. */
+  readonly credits: ReadonlyMap<string, number>;
+}
+
 /** Forgetting whose turn it is only makes one round uneven. */
 const REMEMBERED_ROTAS = 65_536;
 
 /** Shares messages out by weight, so evenly that no queue is ever a whole message ahead of its due. */
 export class Rotas {
-  /** By rota and then by queue: how much it is owed, where a message is worth the sum of the weights. */
-  readonly #credits = new Map<string, Map<string, number>>();
+  readonly #rotas = new Map<string, Rota>();
 
   /** How many of the next `count` messages each of `queues` gets. */
   share(rota: string, queues: readonly Weighted[], count: number): number[] {
-    const before = this.#credits.get(rota);
+    const before = this.#rotas.get(rota);
+    const total = queues.reduce((sum, { weight = 1 }) => sum + weight, 0);
+    // When queues come or go, half a message that is owed has to stay half a message.
+    const scale = total / (before?.total ?? total);
     const accounts = queues.map((queue) => {
       const name = formatTarget(queue);
-      return { name, weight: queue.weight ?? 1, credit: before?.get(name) ?? 0, share: 0 };
+      return { name, weight: queue.weight ?? 1, credit: scale * (before?.credits.get(name) ?? 0), share: 0 };
     });
-    const total = accounts.reduce((sum, { weight }) => sum + weight, 0);
     for (let message = 0; message < count; message++) {
       for (const account of accounts) account.credit += account.weight;
       const richest = accounts.reduce((most, account) => (account.credit > most.credit ? account : most));
       richest.credit -= total;
       richest.share++;
     }
-    if (this.#credits.size >= REMEMBERED_ROTAS) this.#credits.clear();
-    this.#credits.set(rota, new Map(accounts.map(({ name, credit }) => [name, credit])));
+    if (this.#rotas.size >= REMEMBERED_ROTAS) this.#rotas.clear();
+    this.#rotas.set(rota, { total, credits: new Map(accounts.map(({ name, credit }) => [name, credit])) });
     return accounts.map(({ share }) => share);
   }
 }

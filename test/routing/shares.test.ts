@@ -21,6 +21,14 @@ test("after each whole round, every queue has had exactly its weight, however th
   fc.assert(property, { seed: 1 });
 });
 
+test("when a heavy queue goes, the rest take turns from the next message on", () => {
+  for (const before of [1, 400, 600, 1001]) {
+    const [rotas, queues] = [new Rotas(), queuesOf([1, 1, 1000])];
+    rotas.share("s", queues, before);
+    expect(rotas.share("s", queues.slice(0, 2), 100), `after ${before}`).toEqual([50, 50]);
+  }
+});
+
 test("keys are spread by weight", () => {
   const placeOf = affinityAmong(queuesOf([1, 2, 5]));
   const nodes = numbered(8000).map((key) => placeOf(`customer-${key}`).node);

@@ -41,6 +41,20 @@ story("a throw is an error reply, and is not tried again", CHAIN, async (net) =>
   expect(runs).toBe(2);
 });
 
+story("whatever is thrown makes an error reply that says something", CHAIN, async (net) => {
+  const thrown: unknown[] = [{ message: "sold out" }, { status: 404 }, Object.create(null), "plain"];
+  (await net.client("hq")).reply("stock", (request) => {
+    throw thrown[Number(request.text())];
+  });
+  const mq = await net.client("s1");
+  for (const [index, words] of ["sold out", "{ status: 404 }", "{}", "plain"].entries()) {
+    await expect(mq.request("stock@hq", String(index))).rejects.toMatchObject({
+      code: "REQUEST_FAILED",
+      message: expect.stringContaining(words),
+    });
+  }
+});
+
 story(
   "where nobody is known to answer, that is said at once",
   [CHAIN, { services: { idle: {} } }],
@@ -99,18 +113,28 @@ story("a request that waited past its deadline never runs, wherever it waited", 
   expect((await net.queue("stock@hq")).voided).toEqual({ expired: 3n });
 });
 
-story("a request that was fetched ahead is not begun after its deadline", CHAIN, async (net) => {
-  const ran: string[] = [];
-  const slowly = (request: Message) => (ran.push(request.text()), net.pass(20 * SECOND));
-  (await net.client("hq")).reply("stock", slowly, { concurrency: 1 });
-  const mq = await net.client("s1");
-  await Promise.allSettled(
-    ["first", "second"].map((body) => mq.request("stock@hq", body, { timeout: "5s" })),
-  );
-  await net.until(async () => (await net.queue("stock@hq")).depth === 0);
-  expect(ran).toEqual(["first"]);
-  expect((await net.queue("stock@hq")).removed).toEqual({ expired: 1n });
-});
+const ONE_ATTEMPT: [string, Settings] = [
+  CHAIN,
+  { nodes: { hq: { queues: { stock: { retry: { attempts: 1 } } } } } },
+];
+
+story(
+  "a request that was fetched ahead expires unbegun, even at its last attempt",
+  ONE_ATTEMPT,
+  async (net) => {
+    const ran: string[] = [];
+    const slowly = (request: Message) => (ran.push(request.text()), net.pass(20 * SECOND));
+    (await net.client("hq")).reply("stock", slowly, { concurrency: 1 });
+    const mq = await net.client("s1");
+    await Promise.allSettled(
+      ["first", "second"].map((body) => mq.request("stock@hq", body, { timeout: "5s" })),
+    );
+    await net.until(async () => (await net.queue("stock@hq")).depth === 0);
+    expect(ran).toEqual(["first"]);
+    expect((await net.queue("dead-letters@hq")).depth).toBe(0);
+    expect((await net.queue("stock@hq")).removed).toEqual({ expired: 1n });
+  },
+);
 
 story("a site that is 19 days off asks, answers and keeps lifetimes, both ways", CHAIN, async (net) => {
   await net.restart("s1", () => (net.site("s1").skewMs = 19 * DAY));
