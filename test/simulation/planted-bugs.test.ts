@@ -5,6 +5,8 @@ import { Receiver } from "../../src/link/receiver.js";
 import { Ranges } from "../../src/model/ranges.js";
 import { Calendar } from "../../src/node/calendar.js";
 import { DurableBindings } from "../../src/node/durable-bindings.js";
+import { IdempotencyKeys } from "../../src/node/idempotency-keys.js";
+import { Move } from "../../src/node/move.js";
 import { Origin } from "../../src/node/origin.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
@@ -236,4 +238,14 @@ test("a schedule that forgets at a restart how far it had got loses due times", 
   const done = vi.spyOn(Calendar.prototype, "done", "get").mockReturnValue([]);
   onTestFinished(() => done.mockRestore());
   await expectToFind("lost", runs("timed"));
+});
+
+test("forgetting an idempotency key doubles its message", async () => {
+  plant(IdempotencyKeys.prototype, "use", () => () => {});
+  await expectToFind("doubled", runs("letters"));
+});
+
+test("taking a dead letter without passing it on loses it", async () => {
+  plant(Move.prototype, "carry", () => () => 0);
+  await expectToFind("lost", runs("letters"));
 });
