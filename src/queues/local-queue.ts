@@ -33,7 +33,7 @@ export interface Foremost {
   /** How often they have been delivered. */
   readonly attempts: number;
   readonly remove: () => void;
-  /** Keeps them for the next consumer, and passes over them until it comes. */
+  /** Keeps them for this queue's own consumers, and passes over them until those may be served. */
   readonly setAside: () => void;
 }
 
@@ -116,7 +116,10 @@ export class LocalQueue {
 
   /** Messages that consumers hold. */
   get inFlight(): number {
-    return this.dealer.lent.depth;
+    return this.#setAside.reduce(
+      (held, { offsets }) => held - (offsets.end - offsets.start),
+      this.dealer.lent.depth,
+    );
   }
 
   get consumers(): number {
@@ -159,7 +162,6 @@ export class LocalQueue {
     const selection = filter && new Selection(filter, clock);
     const consumer = new Consumer(sink, this.advance, { clock, leaseMs: this.settings.leaseMs, selection });
     this.dealer.consumers.add(consumer);
-    this.#restoreSetAside(() => true);
     return consumer;
   }
 
@@ -215,7 +217,10 @@ export class LocalQueue {
 
   /** Does whatever has become possible or necessary: delivering, dropping, pausing. */
   readonly advance = (): void => {
-    if (this.steward?.mayDeliver(this) !== false) this.dealer.deal();
+    if (this.steward?.mayDeliver(this) !== false) {
+      if (this.#setAside.length > 0) this.#restoreSetAside(() => true);
+      this.dealer.deal();
+    }
     if (this.settings.whenFull === "drop-oldest") this.#dropExcess();
     this.#reviewPauses();
     this.steward?.changed(this);
@@ -270,7 +275,7 @@ export class LocalQueue {
     const { maxDepth, maxBytes } = this.settings;
     const { shelves, dealer } = this;
     for (;;) {
-      const spare = this.depth - this.inFlight;
+      const spare = this.depth - dealer.lent.depth;
       const excessBytes = this.bytes - Math.ceil(dealer.lent.bytes) - maxBytes;
       if ((spare <= maxDepth && excessBytes <= 0) || spare <= 1) return;
       const open = this.#oldestOn(shelves.levels.toReversed()) ?? this.#oldestOn(shelves.all);

@@ -68,9 +68,14 @@ export class Chooser {
   refusal(address: string, isRequest: boolean): HopmqError | undefined {
     const { topology, directory, node } = this.#outlook;
     const name = address.slice(address.indexOf(":") + 1);
-    const known =
-      address.startsWith(USER_PREFIX) || topology.services.has(name) || directory.boundTo(address).length > 0;
+    const isBound = directory.boundTo(address).length > 0;
+    const isName = address.startsWith(USER_PREFIX);
+    const known = isName || isBound || topology.services.has(name);
     if (known && (!isRequest || this.#offered(address).length > 0)) return undefined;
+    if (isBound && !isName) {
+      const resume = `Run "hopmq service resume ${name}" at the node of one`;
+      return new HopmqError("NO_RESPONDER", `Every provider of ${address} is drained. ${resume}.`);
+    }
     const start = `Start "hopmq reply ${address}", or bind a queue to it`;
     const remedy = known
       ? ` ${start}.`

@@ -34,6 +34,7 @@ function untilStates(net: Story, host: string, states: Record<string, string>): 
   );
 }
 
+const DRAIN = { address: "drain:billing", queue: "" };
 const UP = { a: "up", b: "up", c: "up" };
 
 story(
@@ -128,18 +129,17 @@ story(
   "a drained provider keeps what it has and gets no more, through a restart",
   providing(STAR, { a: {}, b: {} }),
   async (net) => {
-    const drain = { address: "drain:billing", queue: "" };
     await untilStates(net, "hq", { a: "up", b: "up" });
     await net.send("hq", BILLING, numbered(2));
-    await net.ask("a", AdminService.method.bind, { binding: drain });
+    await net.ask("a", AdminService.method.bind, { binding: DRAIN });
     await net.reboot("a");
     await untilStates(net, "hq", { a: "drained", b: "up" });
     await net.send("hq", BILLING, numbered(4));
     await net.send("a", BILLING, numbered(4));
     expect(await depths(net, "a", "b")).toEqual([1, 9]);
-    await net.ask("a", AdminService.method.unbind, drain);
+    await net.ask("a", AdminService.method.unbind, DRAIN);
     await untilStates(net, "hq", { a: "up", b: "up" });
-    await expect(net.ask("c", AdminService.method.bind, { binding: drain })).rejects.toMatchObject({
+    await expect(net.ask("c", AdminService.method.bind, { binding: DRAIN })).rejects.toMatchObject({
       code: "NOT_FOUND",
     });
   },
@@ -238,6 +238,37 @@ story(
     expect([value?.text(), value?.redelivered]).toEqual(["0", true]);
   },
 );
+
+story(
+  "what a drained live client gave back is its own again when it is resumed",
+  providing(STAR, { b: {} }),
+  async (net) => {
+    const messages = (await net.client("a")).receive(BILLING);
+    const first = messages.next();
+    await net.untilKnown("a", BILLING, `${BILLING}@a up`, "q@b up");
+    await net.send("a", BILLING, ["invoice"]);
+    const { value } = await first;
+    await net.ask("a", AdminService.method.bind, { binding: DRAIN });
+    await value?.retry({ delay: 0 });
+    await net.pass(MINUTE);
+    expect(await net.queue(`${BILLING}@a`)).toMatchObject({ depth: 1, inFlight: 0n });
+
+    await net.ask("a", AdminService.method.unbind, DRAIN);
+    let again: string | undefined;
+    void messages.next().then((next) => (again = next.value?.text()));
+    await net.until(() => again === "invoice", SECOND);
+    expect(await net.waiting("q@b")).toEqual([]);
+  },
+);
+
+story("a request is told that the only provider is drained", providing(STAR, { a: {} }), async (net) => {
+  await net.ask("a", AdminService.method.bind, { binding: DRAIN });
+  await untilStates(net, "hq", { a: "drained" });
+  await expect((await net.client("hq")).request(BILLING, "?")).rejects.toMatchObject({
+    code: "NO_RESPONDER",
+    message: expect.stringContaining('drained. Run "hopmq service resume billing"'),
+  });
+});
 
 story(
   "a full provider holds back its lane, and others get its share",
