@@ -104,7 +104,13 @@ export function readLine(bytes: Buffer, defaults: Defaults): Archived {
     throw mistake("It needs one of body and bodyBase64.");
   const { type, contentType, correlationId, replyTo, orderKey, idempotencyKey, error } = line;
   const properties = create(PropertiesSchema, {
-    ...{ type, contentType, correlationId, replyTo, orderKey, idempotencyKey, error },
+    type,
+    contentType,
+    correlationId,
+    replyTo,
+    orderKey,
+    idempotencyKey,
+    error,
     headers: Object.entries(headers).map(([key, value]) => ({ name: key, value })),
   });
   checkProperties(properties);

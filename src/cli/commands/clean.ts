@@ -1,5 +1,6 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import { CleaningService } from "../../gen/hopmq/v1/cleaning_pb.js";
-import type { Cleaning } from "../../gen/hopmq/v1/cleaning_pb.js";
+import type { Cleaning, SelectionSchema } from "../../gen/hopmq/v1/cleaning_pb.js";
 import { formatAddress, parseQueueAddress, parseQueueReference } from "../../model/address.js";
 import { demand, HopmqError, toErrorCode } from "../../model/errors.js";
 import type { ErrorCode } from "../../model/errors.js";
@@ -110,7 +111,10 @@ function describeStaying({ messages, id, message }: Staying): string {
   return `${messages === 1 ? `${id} stays` : `${id} and ${plural(messages - 1, "other")} stay`}. ${message}`;
 }
 
-function selectionOf({ where, olderThan, count }: CleanFlags, ids: string[] | undefined) {
+function selectionOf(
+  { where, olderThan, count }: CleanFlags,
+  ids: string[] | undefined,
+): MessageInitShape<typeof SelectionSchema> {
   // To the node an empty one is none at all, and would select everything.
   if (where?.trim() === "")
     throw new HopmqError("BAD_ARGUMENT", "--where is empty. Give an expression, or leave the flag out.");

@@ -25,7 +25,7 @@ interface Letter {
 }
 
 export async function list(options: GlobalOptions & { count: number }): Promise<void> {
-  const rows: Omit<MessageJson, "body">[] = [];
+  const rows: MessageJson[] = [];
   let shown = 0;
   for await (const letter of letters(options, options.count + 1)) {
     if (shown === options.count) {
@@ -37,7 +37,7 @@ export async function list(options: GlobalOptions & { count: number }): Promise<
     const json = jsonOf(letter);
     // The array is written piece by piece, since the bodies may be large.
     if (options.json) await write(`${shown === 0 ? "[" : ","}${toJson(json)}`);
-    else rows.push({ ...json, ...{ body: undefined, bodyBase64: undefined } });
+    else rows.push({ ...json, body: undefined, bodyBase64: undefined });
     shown++;
   }
   if (options.json) return print(shown === 0 ? "[]" : "]");

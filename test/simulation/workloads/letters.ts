@@ -128,7 +128,8 @@ async function intervene(simulation: Simulation, dice: Dice, orders: Order[]): P
   if (chore === "moves") {
     const selection = { count: BigInt(dice.scale(1, 50)), where: dice.pick(["", "size(body) % 3 != 0"]) };
     const to = `${MOVED}@${dice.pick(sites).node}`;
-    return void (await simulation.ask(node, moveMessages, { queue: WORK, to, selection }).catch(shrug));
+    await simulation.ask(node, moveMessages, { queue: WORK, to, selection }).catch(shrug);
+    return;
   }
   const page = await simulation
     .ask(node, AdminService.method.peekQueue, { queue: bin, count: 100 })
@@ -136,10 +137,10 @@ async function intervene(simulation: Simulation, dice: Dice, orders: Order[]): P
   const chosen = (page?.deliveries ?? []).flatMap(readDelivery).filter(() => dice.chance(0.6));
   if (chosen.length === 0) return;
   const request = { queue: bin, selection: { ids: chosen.map(({ id }) => id) } };
-  if (chore === "retries") return void (await simulation.ask(node, moveMessages, request).catch(shrug));
   for (const order of chosen.flatMap(({ body }) => orders[serialOf(body, undefined)] ?? []))
-    order.dropped = true;
-  await simulation.ask(node, removeMessages, request).catch(shrug);
+    order.dropped ||= chore === "drops";
+  if (chore === "drops") await simulation.ask(node, removeMessages, request).catch(shrug);
+  else await simulation.ask(node, moveMessages, request).catch(shrug);
 }
 
 /** Whatever is refused or interrupted is judged by where its messages end. */
