@@ -57,6 +57,7 @@ const ROWS: Record<string, string> = {
   MAX_SCHEDULES: "Schedules",
   MAX_SCHEDULE_BYTES: "Size of a schedule",
   MAX_ATTEMPTS: "Attempts that",
+  MAX_IMPORT_LINE_BYTES: "Line of an import",
   MAX_REASON_LENGTH: "Characters in a consumer",
   MAX_RETRYING_KEYS: "Order keys of",
   MAX_BLOCKED_MESSAGES: "Messages with busy",
