@@ -110,7 +110,7 @@ export class Client {
   /** Answers the requests for a queue on the node, a `service:` or a `user:`, until it is stopped. */
   reply(address: string, respond: Responder, options: ConsumeOptions = {}): Consumer {
     if (typeof respond !== "function") throw badArgument("The handler of reply() must be a function.");
-    return this.#consume(address, responding(this.#producer, respond), options, {
+    return this.#consume(address, responding(this.#producer, address, respond), options, {
       method: "reply",
       concurrency: REPLY_CONCURRENCY,
     });

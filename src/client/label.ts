@@ -41,6 +41,7 @@ export interface Errand extends Omit<SendOptions, "ttl" | "delay" | "deliverAt">
   readonly request?: boolean;
   readonly error?: string;
   readonly copies?: number;
+  readonly responder?: string;
 }
 
 export const SEND_OPTIONS = [
@@ -82,6 +83,7 @@ export function labelFor(options: Errand, defaultContentType: string, previous: 
     idempotencyKey,
     error,
     copies,
+    responder,
   } = options;
   if (!isRecord(headers)) throw badArgument('headers must be a plain object, such as { region: "eu" }.');
   // It would protect nothing, and is most likely a variable that was not set.
@@ -99,6 +101,7 @@ export function labelFor(options: Errand, defaultContentType: string, previous: 
     idempotencyKey: checkText(idempotencyKey ?? "", "idempotencyKey"),
     error,
     copies,
+    responder,
   });
   return { properties, bytes: checkProperties(properties) };
 }
@@ -116,7 +119,8 @@ function says({ properties }: Label, options: Errand, defaultContentType: string
   const { headers, type = "", contentType = defaultContentType, correlationId = "", replyTo = "" } = options;
   if (type !== properties.type || contentType !== properties.contentType) return false;
   if (correlationId !== properties.correlationId || replyTo !== properties.replyTo) return false;
-  const { orderKey = "", error = "", copies = 0 } = options;
+  const { orderKey = "", error = "", copies = 0, responder = "" } = options;
+  if (responder !== properties.responder) return false;
   if (orderKey !== properties.orderKey || error !== properties.error || copies !== properties.copies)
     return false;
   if (options.idempotencyKey !== (properties.idempotencyKey || undefined)) return false;

@@ -133,6 +133,12 @@ export class MessageView {
     return { expired: hasExpired(header, clock), expiresAt: header.expiresAt, copies: header.copies ?? 0 };
   }
 
+  /** The same for two replies from one queue. For a reply that does not name its queue, its id. */
+  static responderOf(reply: MessageView): string {
+    const queue = reply.#properties?.responder;
+    return queue ? `${queue}@${reply.origin}` : reply.id;
+  }
+
   /** How much of its node's answer a reply is: all of it, unless several queues there had the request. */
   static shareOf(reply: MessageView): number {
     return 1 / (reply.#properties?.copies || 1);

@@ -125,8 +125,9 @@ export class Requester {
     const review = (): void => void (question.isAnswered(recipients) && done.resolve(true));
     const heard = new Set<string>();
     const hear = (reply: Message): void => {
-      if (heard.has(reply.id)) return void reply.ack();
-      heard.add(reply.id);
+      const responder = MessageView.responderOf(reply);
+      if (heard.has(responder)) return void reply.ack();
+      heard.add(responder);
       question.hear(reply);
       review();
     };

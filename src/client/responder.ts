@@ -1,4 +1,4 @@
-import { formatAddress, parseAddress } from "../model/address.js";
+import { formatAddress, parseAddress, parseQueueReference } from "../model/address.js";
 import { messageOf, toHopmqError } from "../model/errors.js";
 import { isReplyQueue } from "../model/names.js";
 import type { Handler } from "./consumer.js";
@@ -11,8 +11,8 @@ export type Responder = (request: Message) => unknown;
 
 const MAX_ERROR_LENGTH = 2000;
 
-/** A handler that acknowledges a request only once its reply is on the node's disk. */
-export function responding(producer: Producer, respond: Responder): Handler {
+/** A handler that acknowledges a request only once its reply is on the node's disk. It reads `source`. */
+export function responding(producer: Producer, source: string, respond: Responder): Handler {
   return async (request) => {
     const { expired, expiresAt, copies } = MessageView.errandOf(request);
     // It has waited here among those fetched ahead. Given back, it is dropped and counted by the node.
@@ -22,12 +22,14 @@ export function responding(producer: Producer, respond: Responder): Handler {
     const address = parseAddress(request.replyTo);
     const isQueue = address.kind === "queue";
     const to = formatAddress(isQueue ? { ...address, node: address.node ?? request.origin } : address);
+    const isAwaited = isQueue && isReplyQueue(address.queue);
     const errand = {
       correlationId: request.correlationId ?? request.id,
       priority: request.priority,
       copies,
+      responder: isAwaited ? parseQueueReference(source).queue : "",
       // Nobody is left to read it after that. A durable queue is for those who can wait.
-      expiresAt: isQueue && isReplyQueue(address.queue) ? expiresAt : undefined,
+      expiresAt: isAwaited ? expiresAt : undefined,
     };
     if (expiresAt !== undefined) Message.keepUntil(request, expiresAt);
     try {

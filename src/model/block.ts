@@ -117,7 +117,7 @@ export function checkProperties(properties: Properties): number {
     );
   }
   let textBytes = Buffer.byteLength(
-    type + contentType + correlationId + replyTo + orderKey + idempotencyKey + error,
+    type + contentType + correlationId + replyTo + orderKey + idempotencyKey + error + properties.responder,
   );
   for (const { name, value } of headers) {
     if (name === "") throw new HopmqError("BAD_ARGUMENT", "A header has an empty name. Give it one.");

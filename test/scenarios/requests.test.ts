@@ -219,6 +219,18 @@ story("gathering ends when every queue has answered, or else when time is up", T
   expect([replies.map(({ origin }) => origin), complete]).toEqual([["s1", "s1"], false]);
 });
 
+story("a queue that answers twice does not stand in for one that has yet to", TILLS, async (net) => {
+  // As when a responder's acknowledgement is lost after its reply was stored.
+  const twice = async (request: Message) => (
+    request.redelivered || (await request.retry({ delay: 0 })),
+    "s1"
+  );
+  (await net.client("s1")).reply("a", twice);
+  (await net.client("s2")).reply("a", () => net.pass(5 * SECOND).then(() => "s2"));
+  const { replies, complete } = await (await net.client("hq")).requestAll("a@s*", "?");
+  expect([replies.map((reply) => reply.text()), complete]).toEqual([["s1", "s2"], true]);
+});
+
 story(
   "replies do not wait behind a backlog of publications",
   [CHAIN, { links: { "s1 - r1": { rate: "64KiB/s" } } }],
