@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { StagedRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { StagedRecord } from "../gen/hopmq/store/v1/records_pb.js";
-import type { Cancel, Clock } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import { isSameBody, readLargeBody, writeLargeBody } from "../model/large-body.js";
 import type { LargeBody } from "../model/large-body.js";
 import { ABANDONED_MS, AWAITED_MS, MAX_STAGED_BODIES } from "../model/limits.js";
@@ -52,7 +52,7 @@ export class Staging {
   readonly #clock: Clock;
   /** By the id of the body. */
   readonly #staged = new Map<number, Staged>();
-  #cancelSweep: Cancel | undefined;
+  #sweepIsDue = false;
 
   constructor(committer: Committer, blocks: Blocks, clock: Clock, saved: Iterable<StagedRecord>) {
     this.#committer = committer;
@@ -157,8 +157,10 @@ export class Staging {
   }
 
   #sweepLater(): void {
-    this.#cancelSweep ??= this.#clock.after(SWEEP_MS, () => {
-      this.#cancelSweep = undefined;
+    if (this.#sweepIsDue) return;
+    this.#sweepIsDue = true;
+    this.#clock.after(SWEEP_MS, () => {
+      this.#sweepIsDue = false;
       for (const staged of this.#unclaimed()) {
         const patienceMs = staged.source === CLIENT ? ABANDONED_MS : AWAITED_MS;
         if (this.#clock.now() - staged.touchedAt >= patienceMs) this.release(staged);

@@ -16,7 +16,7 @@ import { directorySink, outputSink } from "../sinks.js";
 import type { BodyReader, Sink } from "../sinks.js";
 import { whenAborted } from "../stop-signal.js";
 import { remark } from "../terminal/output.js";
-import { Transfer, withProgress } from "../terminal/progress.js";
+import { clearProgress, Transfer, withProgress } from "../terminal/progress.js";
 
 interface ReceiveOptions extends GlobalOptions {
   readonly count?: number;
@@ -51,6 +51,7 @@ export async function receive(
     transfer = new Transfer(`${message.id}: read`, message.size);
     yield* transfer.follow(message.stream());
     transfer = undefined;
+    if (out !== undefined) clearProgress();
   };
   const printing = out === undefined ? outputSink(json, read) : await directorySink(out, json, read);
   const sink = runs ? commandSink(command, () => failures++) : printing;

@@ -25,6 +25,11 @@ export async function withProgress<T>(describe: () => string, work: () => Promis
   }
 }
 
+/** Makes way for a line of output. The next redraw brings back whatever is still to be shown. */
+export function clearProgress(): void {
+  if (isScreen(process.stderr)) process.stderr.write(CLEAR_LINE);
+}
+
 /** Counts the bytes of one body as they pass. */
 export class Transfer {
   readonly #verb: string;
