@@ -122,7 +122,9 @@ export class Requester {
     const correlationId = `${this.#token}.${++this.#asked}`;
     const done = new Deferred<boolean>();
     let recipients = Infinity;
-    const review = (): void => void (question.isAnswered(recipients) && done.resolve(true));
+    const review = (): void => {
+      if (question.isAnswered(recipients)) done.resolve(true);
+    };
     const heard = new Set<string>();
     const hear = (reply: Message): void => {
       const responder = MessageView.responderOf(reply);
