@@ -153,8 +153,10 @@ export class Fates {
     // One that will not live until then comes back in time to expire.
     const dueAt = Math.min(context.clock.now() + waitMs, entry.header.expiresAt ?? Infinity);
     const changes = { header: { ...entry.header, dueAt }, excused };
-    // One is the first in its key's lane already. The other has to stay where a later publication can supersede it.
-    if (key === "" ? entry.header.keepLatest : shelves.keys.hasLane(entry.header.priority, key)) {
+    // A due time is the whole entry's. The last of a burst has one to itself, and stays where it can be superseded.
+    const isLatest =
+      entry.header.keepLatest !== undefined && entry.offsets.size === offsets.end - offsets.start;
+    if (key === "" ? isLatest : shelves.keys.hasLane(entry.header.priority, key)) {
       shelf.lane.update(Object.assign(entry, changes));
       return true;
     }

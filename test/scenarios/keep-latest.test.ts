@@ -55,6 +55,23 @@ story(
   },
 );
 
+story(
+  "a publication that is retried does not make those of its bundle wait with it",
+  NETWORK,
+  async (net) => {
+    const mq = await net.client("s1");
+    const messages = mq.receive("q", { limit: 2 });
+    const first = messages.next();
+    await net.pass(SECOND);
+    await net.send("hq", "topic:prices.tea", ["failed", "given back", "last"]);
+    await (await first).value?.retry({ delay: "1h" });
+    await net.pass(SECOND);
+    await mq.close();
+    const { value: next } = await (await net.site("s1").connect()).receive("q").next();
+    expect(next?.text()).toBe("given back");
+  },
+);
+
 story("superseding goes leg by leg", NETWORK, async (net) => {
   await net.subscribe("late@r1", "prices.*");
   await cut(net, "r1", "hq");
