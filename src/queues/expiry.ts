@@ -1,5 +1,5 @@
 import { hasExpired } from "../model/bundle.js";
-import type { Cancel, Clock } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import type { Range } from "../model/ranges.js";
 import type { Committer } from "../store/committer.js";
 import type { Totals } from "../store/totals.js";
@@ -35,7 +35,8 @@ export class Expiry {
   readonly #totals: Totals;
   /** The next in turn comes first. */
   readonly #lanes = new Map<Lane, Watched>();
-  #cancel: Cancel | undefined;
+  /** Whether a sweep is under way, or waits for its time. */
+  #running = false;
   #savedAt: number;
   #inVain = 0;
 
@@ -50,7 +51,8 @@ export class Expiry {
   of(lane: Lane): Deadlines {
     const watched = this.#lanes.get(lane) ?? { deadlines: new Deadlines(() => lane.positionFrom(0) ?? 0) };
     this.#lanes.set(lane, watched);
-    this.#cancel ??= this.#clock.after(SWEEP_MS, () => this.#begin());
+    if (!this.#running) this.#clock.after(SWEEP_MS, () => this.#begin());
+    this.#running = true;
     return watched.deadlines;
   }
 
@@ -82,7 +84,8 @@ export class Expiry {
       return this.#read(lane, watched, stretch, () => this.#sweep(due, begunAt));
     }
     const restMs = SWEEP_MS - (this.#clock.now() - begunAt);
-    this.#cancel = this.#lanes.size === 0 ? undefined : this.#clock.after(restMs, () => this.#begin());
+    this.#running = this.#lanes.size > 0;
+    if (this.#running) this.#clock.after(restMs, () => this.#begin());
   }
 
   /** It begins with a position that the lane has. */

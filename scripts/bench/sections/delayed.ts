@@ -4,6 +4,9 @@ import type { Section } from "../figures.js";
 import { consume, startSites } from "../hopmq.js";
 import { peakMemory } from "../server.js";
 import { Traffic } from "../traffic.js";
+import type { Send } from "../traffic.js";
+
+const DAY_MS = 86_400_000;
 
 /** Messages that are due together, and so share a bundle. The benchmark's own process could not keep up with fewer. */
 const BURST = 10;
@@ -20,14 +23,13 @@ export const delayed: Section = async (stage) => {
   const { sites } = await startSites(stage, ["mq1", "mq2"]);
   const [first, last] = sites;
   const client = await first.connect();
-  const firstDueMs = Date.now() + (stage.quick ? 8000 : 120_000);
+  let firstDueMs = Date.now() + DAY_MS;
   const dueMsOf = (body: Buffer): number =>
     firstDueMs + (((Math.floor(body.readUInt32LE() / BURST) * STRIDE) % bursts) * 1000) / BURSTS_PER_SECOND;
-  const fill = async (more: number): Promise<void> => {
-    await traffic.send(
-      (body, confirmed) => void client.send("later@mq2", body, { deliverAt: dueMsOf(body) }).then(confirmed),
-      more,
-    );
+  const fill = async (from: Traffic, address: string, messages: number): Promise<void> => {
+    const send: Send = (body, confirmed) =>
+      void client.send(address, body, { deliverAt: dueMsOf(body) }).then(confirmed);
+    await from.send(send, messages);
     while ((await first.depth("to_mq2")) > 0);
   };
   const restart = async (): Promise<number> => {
@@ -38,12 +40,17 @@ export const delayed: Section = async (stage) => {
     });
   };
 
-  const [tenthBytes = NaN] = await peakMemory([last.server], () => fill(count / 10));
+  // A tenth, which never falls due, gives figures to compare with, and shows how long the rest will take to send.
+  let tenthMs = NaN;
+  const [tenthBytes = NaN] = await peakMemory([last.server], async () => {
+    tenthMs = await timed(() => fill(new Traffic(KiB), "tomorrow@mq2", count / 10));
+  });
   const tenthRestartMs = await restart();
+  firstDueMs = Date.now() + Math.ceil(stage.quick ? 3000 : 15 * tenthMs + 5 * tenthRestartMs);
   const latenessMs: number[] = [];
   let restartMs = NaN;
   const [peakBytes = NaN] = await peakMemory([last.server], async () => {
-    await fill(count - traffic.sent);
+    await fill(traffic, "later@mq2", count);
     restartMs = await restart();
     await consume(last, "later", (body) => {
       latenessMs.push(Date.now() - dueMsOf(body));
@@ -51,7 +58,7 @@ export const delayed: Section = async (stage) => {
     });
     if (!stage.quick && Date.now() > firstDueMs)
       throw new Error("Sending took so long that some are due already.");
-    await traffic.arrival(count, 150_000);
+    await traffic.arrival(count, 15 * tenthMs + 60_000);
   });
   // They are meant to arrive in the order of their times.
   traffic.reordered = 0;
