@@ -157,7 +157,7 @@ export class Holdings implements Settler {
 
   #gathering(): Verdicts {
     const last = this.#unsent[this.#unsent.length - 1];
-    if (last && !last.isFull) return last;
+    if (last?.isOpen) return last;
     const verdicts = new Verdicts();
     this.#unsent.push(verdicts);
     this.#onChange();

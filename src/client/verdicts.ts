@@ -24,9 +24,11 @@ export class Verdicts {
   readonly #acknowledged: { start: number; end: number }[] = [];
   readonly #refusals: { readonly refusal: Refusal; readonly tags: Ranges }[] = [];
   readonly #extensions: { tag: number; forMs: number | undefined }[] = [];
+  #hasFailed = false;
 
-  get isFull(): boolean {
-    return this.#refusals.length + this.#extensions.length >= MAX_ITEMS;
+  /** Whether more may join. */
+  get isOpen(): boolean {
+    return !this.#hasFailed && this.#refusals.length + this.#extensions.length < MAX_ITEMS;
   }
 
   get request(): OutgoingRequest {
@@ -63,6 +65,7 @@ export class Verdicts {
     const lapsedOf = (tags: Ranges): Ranges =>
       new Ranges([...tags].flatMap(({ start, end }) => lapsed.within(start, end)));
     const { size } = lapsedOf(all);
+    this.#hasFailed ||= size > 0;
     if (size === all.size) this.done.reject(leaseLost());
     else if (size > 0)
       this.done.reject(new HopmqError("OUTCOME_UNKNOWN", `This went with others. ${leaseLost().message}`));

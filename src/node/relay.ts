@@ -17,7 +17,9 @@ export function relayed(
   const before = [...(bundle.header.relay?.path ?? []), ...bundle.header.path];
   const here = before.splice(-1);
   before.splice(REMEMBERED_NODES / 2, before.length - REMEMBERED_NODES);
-  const header: Header = { ...part.header, path: here, relay: { run, path: before, attempts } };
+  // The wait for a retry ends here. In the next queue's timetable, the later messages of its key would pass it.
+  const dueAt = attempts > 0 ? undefined : part.header.dueAt;
+  const header: Header = { ...part.header, dueAt, path: here, relay: { run, path: before, attempts } };
   return {
     bundle: { header, block: part.block },
     messages: part.block === bundle.block ? messages : decodeBlock(part.block),

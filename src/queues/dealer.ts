@@ -1,4 +1,4 @@
-import { decodeBlock, excerpt } from "../model/block.js";
+import { decodeBlock, excerpt, openBlock } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import type { Bundle } from "../model/bundle.js";
 import { MAX_ATTEMPTS, MAX_BLOCKED_MESSAGES } from "../model/limits.js";
@@ -52,6 +52,7 @@ export class Dealer {
   readonly #parts: DealerParts;
   readonly #alarm: Alarm;
   readonly #keys = new WeakMap<OpenEntry, readonly string[]>();
+  readonly #wellFormed = new WeakSet<OpenEntry>();
   /** The block last opened: a consumer with a small prefetch comes back to it for each message. */
   #opened: WeakRef<{ readonly block: Uint8Array; readonly messages: Messages }> | undefined;
 
@@ -85,8 +86,9 @@ export class Dealer {
   /** An entry's block. Undefined if it is being read, or was damaged and the entry has no waiting messages now. */
   blockOf(open: OpenEntry, wake: () => void): Uint8Array | undefined {
     const block = this.#parts.context.blocks.cache.get(open.entry, open.shelf.lane.upcoming, wake);
-    if (block === DAMAGED) this.#parts.fates.lose(open);
-    return block === DAMAGED ? undefined : block;
+    if (!block || (block !== DAMAGED && this.#isWellFormed(open, block))) return block;
+    this.#parts.fates.lose(open);
+    return undefined;
   }
 
   /** Some of an entry's messages, as a bundle of their own. */
@@ -111,6 +113,15 @@ export class Dealer {
   putBack(open: OpenEntry, offsets: Range): void {
     this.#countLent(open, offsets, -1);
     this.#return(open, offsets);
+  }
+
+  /** The router has opened every block, but that of a dead letter which expired on its way through this node. */
+  #isWellFormed(open: OpenEntry, block: Uint8Array): boolean {
+    const { header, deadLetter } = open.entry;
+    if (!deadLetter || this.#wellFormed.has(open)) return true;
+    if (!openBlock({ header, block })) return false;
+    this.#wellFormed.add(open);
+    return true;
   }
 
   #serve(turn: Turn): void {

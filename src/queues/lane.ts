@@ -323,8 +323,10 @@ export class Lane {
     this.#context.expiry.of(this).note(position, expiresAt ?? Infinity);
   }
 
+  /** Whether freeing a position would divide a range, now or as soon as an entry is appended. */
   #isInside(position: number): boolean {
-    return this.#positions.has(position - 1) && this.#positions.has(position + 1);
+    const next = position + 1;
+    return this.#positions.has(position - 1) && (next === this.#tail || this.#positions.has(next));
   }
 
   /** A shared lane closes its gaps with `moveUp`, which needs them to be free. */

@@ -1,6 +1,7 @@
 import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import { formatTarget, hasExpired } from "../model/bundle.js";
 import type { Bundle, Target } from "../model/bundle.js";
+import { coalesce } from "../model/clock.js";
 import type { Expression } from "../model/expression.js";
 import { laneName } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
@@ -59,6 +60,7 @@ export class LocalQueue {
   readonly holds = new Map<string, Hold>();
   steward: Steward | undefined;
   readonly #context: QueueContext;
+  readonly #advanceSoon: () => void;
   /** Whether the disk had a limit for lanes when they were last looked at. */
   #rationed = false;
   readonly #setAside: { open: OpenEntry; offsets: Range }[] = [];
@@ -94,6 +96,7 @@ export class LocalQueue {
       wake: this.advance,
     });
     this.#context = context;
+    this.#advanceSoon = coalesce(context.clock, this.advance);
   }
 
   /** Those whose messages wait for nothing but a consumer. */
@@ -152,7 +155,8 @@ export class LocalQueue {
     const isLeft = open.waiting.size < open.entry.offsets.size;
     this.fates.discard(open, "superseded");
     open.shelf.close(open);
-    this.advance();
+    // Advancing now could remove the entries that the caller has read and has yet to come to.
+    this.#advanceSoon();
     return isLeft;
   }
 

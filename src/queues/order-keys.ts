@@ -112,9 +112,10 @@ export class OrderKeys {
     const name = `${laneName(this.#target, priority)}/${KEY_LANE}/${key}`;
     const lane = new Lane(this.#context, this.#target, priority, record, name, this.load);
     const removed = (): void => {
+      // It goes to the end, so that a pass of `due` that has just removed its first message comes to the next.
+      this.#ready.delete(siding);
       if (lane.depth > 0) return void this.#ready.add(siding);
       siding.cancelWait?.();
-      this.#ready.delete(siding);
       if (sidings.delete(priority) && sidings.size === 0) this.#sidings.delete(key);
     };
     const siding: Siding = { key, shelf: new Shelf(lane, this.#context.blocks, removed) };

@@ -1,6 +1,9 @@
+import { crc32 } from "node:zlib";
 import { expect } from "vitest";
+import { EntryRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { PREFIX, TOTALS_KEY } from "../../src/store/keys.js";
+import { decodeRecord, encodeRecord } from "../../src/store/record.js";
 import { failure } from "../support/messages.js";
 import { SECOND, story } from "./story.js";
 import type { Story } from "./story.js";
@@ -106,3 +109,29 @@ story("an origin whose own records are damaged goes on, and reuses no number", C
   expect((await net.drain("sales@hq")).texts).toEqual(["first", "second", "third", "fourth"]);
   await expectNamed(net, "s1", /o\/sales@hq\/4/);
 });
+
+story(
+  "a malformed block that expires on its way does not stop the node when its dead letters are read",
+  [CHAIN, { nodes: { hq: { queues: { sales: { on_expiry: "dead-letter" } } } } }],
+  async (net) => {
+    net.network.cut("r1", "hq");
+    for (const bodies of [["a", "b"], ["sound"]]) await net.send("s1", "sales@hq", bodies, { ttl: "1m" });
+    await net.pass(SECOND);
+    // As if s1 had sent nonsense under a true checksum.
+    await net.restart("r1", () => {
+      const { contents } = net.site("r1").disk;
+      const key = net.keys("r1", PREFIX.entry)[0]!;
+      const entry = decodeRecord(key, EntryRecordSchema, contents.get(key)!)!;
+      const block = new Uint8Array(entry.header!.blockBytes).fill(255);
+      entry.header!.checksum = crc32(block);
+      (contents as Map<string, Uint8Array>)
+        .set(net.keys("r1", PREFIX.block)[0]!, block)
+        .set(key, encodeRecord(key, EntryRecordSchema, entry));
+    });
+    await net.until(async () => (await net.queue("dead-letters@r1")).depth === 3);
+    const seen: string[] = [];
+    (await net.client("r1")).consume("dead-letters", (message) => seen.push(message.text()), { prefetch: 1 });
+    await net.until(() => seen.length > 0, 10 * SECOND);
+    expect([seen, (await net.queue("dead-letters@r1")).removed]).toEqual([["sound"], { lost: 2n }]);
+  },
+);

@@ -150,3 +150,19 @@ story("publications that come faster than the disk syncs still get through", TIC
   await Promise.all(sends);
   await net.until(() => inbox.texts.at(-1) === "199");
 });
+
+story("a publication may expire just as it is superseded", NETWORK, async (net) => {
+  const mq = await net.client("s1");
+  await mq.send("q", "held", { orderKey: "tea" });
+  const messages = mq.receive("q");
+  const { value: held } = await messages.next();
+  await publish(net, "milk", ["milk"], "s1");
+  net.site("s1").disk.readLatencyMs = () => 20;
+  await Promise.all([
+    mq.send("topic:prices.tea", "brief", { orderKey: "tea", ttl: 30 }),
+    net.send("s1", "topic:prices.tea", ["old", "new"], { orderKey: "tea" }),
+  ]);
+  await net.pass(SECOND);
+  await held?.ack();
+  expect(await net.waiting("q@s1")).toEqual(["milk", "new"]);
+});

@@ -16,6 +16,12 @@ async function sendKeyed(net: Story, bodies: readonly string[]): Promise<void> {
   await Promise.all(bodies.map((body) => mq.send("q@hq", body, { orderKey: body[0] })));
 }
 
+/** How many ranges are in the record of the one lane at hq. */
+function piecesOfLane(net: Story): number | undefined {
+  const [key = ""] = net.keys("hq", PREFIX.lane);
+  return decodeRecord(key, LaneRecordSchema, net.site("hq").disk.contents.get(key)!)?.positions.length;
+}
+
 const ofKey = (key: string, count: number) => numbered(count).map((number) => key + number);
 
 story(
@@ -82,6 +88,16 @@ story(
   },
 );
 
+story("when a key's message expires while it waits for a retry, the next has its turn", "hq", async (net) => {
+  const seen: string[] = [];
+  const mq = await net.client("hq");
+  mq.consume("q", (message) => seen.push(message.text()) === 1 && message.retry({ delay: "1h" }));
+  await mq.send("q", "brief", { orderKey: "a", ttl: 2500 });
+  await mq.send("q", "lasting", { orderKey: "a" });
+  await net.pass(2600);
+  expect(seen).toEqual(["brief", "lasting"]);
+});
+
 story(
   "a selective consumer tests each message once, and leaves the rest in order for others",
   "s1 - hq",
@@ -101,15 +117,26 @@ story(
     expect(taken).toEqual(Array.from({ length: 350 }, (_, index) => 2 * index));
     expect(test).toHaveBeenCalledTimes(700);
 
-    const [key = ""] = net.keys("hq", PREFIX.lane);
-    const record = decodeRecord(key, LaneRecordSchema, net.site("hq").disk.contents.get(key)!);
-    expect(record?.positions.length).toBeLessThanOrEqual(MAX_PIECES + 1);
+    expect(piecesOfLane(net)).toBeLessThanOrEqual(MAX_PIECES + 1);
     await net.reboot("hq");
     const odd = taken.map((number) => String(number + 1));
     expect(await net.waiting("q@hq")).toEqual(odd);
     expect((await net.drain("q@hq")).texts).toEqual(odd);
   },
 );
+
+story("a selective consumer that keeps up does not make its lane's record grow", "hq", async (net) => {
+  const bodies = numbered(4 * MAX_PIECES + 1);
+  await net.send("hq", "q", bodies.slice(0, 1));
+  await net.reboot("hq");
+  const odd = (await net.client("hq")).consume("q", () => {}, { where: "int(body) % 2 == 1" });
+  await net.sendApart("hq", "q", bodies.slice(1, -1), 1, 50);
+  await odd.stop();
+  expect(piecesOfLane(net)).toBeLessThanOrEqual(MAX_PIECES + 1);
+  await net.reboot("hq");
+  await net.send("hq", "q", bodies.slice(-1));
+  expect((await net.drain("q@hq")).texts).toEqual(bodies.filter((_, index) => index % 2 === 0));
+});
 
 story(
   "a selective consumer gets what another gives back, and what comes back from a retry",
@@ -134,4 +161,17 @@ story(
 story("a filter with a mistake is refused", "s1 - hq", async (net) => {
   const messages = (await net.client("hq")).receive("q", { where: "body ==" });
   await expect(messages.next()).rejects.toMatchObject({ code: "BAD_ARGUMENT" });
+});
+
+story("a key that waits for a retry keeps its order when its name moves", "s1 - hq", async (net) => {
+  const mq = await net.client("s1");
+  const failing = mq.consume("user:alice", (message) => message.retry({ delay: "10m" }));
+  await net.pass(SECOND);
+  for (const body of ofKey("a", 3)) await mq.send("user:alice", body, { orderKey: "a" });
+  await net.pass(SECOND);
+  await failing.stop();
+  const seen: string[] = [];
+  (await net.client("hq")).consume("user:alice", (message) => seen.push(message.text()));
+  await net.until(() => seen.length === 3);
+  expect(seen).toEqual(ofKey("a", 3));
 });
