@@ -52,10 +52,20 @@ export function http2StreamOf(call: ServerDuplexStream<Buffer, Uint8Array>): Ser
  * waiting for a connection that is still being made, and for a silent peer to say goodbye.
  */
 export function createClient(endpoint: Endpoint, signal: AbortSignal, options: ChannelOptions): Client {
+  const address = {
+    host: endpoint.host,
+    port: endpoint.port,
+    // A closed channel dials once more if it was refused. Given a signal that has fired already, `net.connect`
+    // reports an error and connects all the same, and nobody would ever close that socket.
+    get signal(): AbortSignal {
+      signal.throwIfAborted();
+      return signal;
+    },
+  };
   return new Client(`${SCHEME}:///${formatEndpoint(endpoint)}`, credentials.createInsecure(), {
     ...options,
     "grpc-node.flow_control_window": WINDOW_BYTES,
-    [ADDRESS_OPTION]: { host: endpoint.host, port: endpoint.port, signal },
+    [ADDRESS_OPTION]: address,
   });
 }
 

@@ -192,6 +192,24 @@ describe("dialling", () => {
     await echoed(proxy);
   });
 
+  test("leaves no connection behind, though the port opens soon after it was refused", async () => {
+    const server = createServer();
+    const endpoint = await occupy(server);
+    await promisify(server.close).call(server);
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    await dial(endpoint).ended;
+    await once(server.listen(endpoint.port, host), "listening");
+    const first = once(server, "connection");
+
+    await vi.advanceTimersByTimeAsync(10_000);
+    const marker = connect(endpoint.port, host);
+    await once(marker, "connect");
+    const [accepted] = await first;
+    onTestFinished(() => [marker, accepted].forEach((socket) => socket.destroy()));
+    expect(accepted.remotePort).toBe(marker.localPort);
+  });
+
   test("says that a web server, or another gRPC server, is not a hopmq node", async () => {
     const web = await occupy(createHttpServer());
     expect((await dial(web).ended).message).toMatch(/not a hopmq node/);
