@@ -1,5 +1,7 @@
 import { spawn } from "node:child_process";
 import type { ChildProcess } from "node:child_process";
+import { access, constants } from "node:fs/promises";
+import { delimiter, join } from "node:path";
 import type { Writable } from "node:stream";
 import type { Message } from "../client/index.js";
 import { HopmqError } from "../model/errors.js";
@@ -9,6 +11,22 @@ import { readBody } from "./read-input.js";
 
 /** How much of what a failed command wrote to standard error is passed on. */
 const COMPLAINT_LENGTH = 1000;
+
+/** Finding a mistyped name only when a message has come would cost that message an attempt, perhaps its last. */
+export async function demandRunnable(program: string): Promise<void> {
+  const { PATH } = process.env;
+  // These searches follow rules of the system's own.
+  if (process.platform === "win32" || PATH === undefined) return;
+  const places = program.includes("/") ? [program] : PATH.split(delimiter).map((each) => join(each, program));
+  await Promise.any(places.map((place) => access(place, constants.X_OK))).catch((all: AggregateError) => {
+    throw unrunnable(program, all.errors[0]);
+  });
+}
+
+function unrunnable(program: string, error: unknown): HopmqError {
+  const cause = `Cannot run ${quote(program)} (${systemCodeOf(error)})`;
+  return new HopmqError("BAD_ARGUMENT", `${cause}. Check its name, and that it is executable.`);
+}
 
 /**
  * Runs a command, with no shell, on one message: the body is its input, and the other fields are in its environment.
@@ -68,10 +86,7 @@ function feed(
       input.destroy();
       resolve(status === 0 ? undefined : `${program} ${how}.`);
     });
-    child.on("error", (error) => {
-      const cause = `Cannot run ${quote(program)} (${systemCodeOf(error)})`;
-      reject(new HopmqError("BAD_ARGUMENT", `${cause}. Check its name, and that it is executable.`));
-    });
+    child.on("error", (error) => reject(unrunnable(program, error)));
   });
 }
 
@@ -80,6 +95,7 @@ function environmentOf({
   origin,
   address,
   attempt,
+  size,
   type = "",
   headers,
 }: Message): Record<string, string> {
@@ -87,6 +103,7 @@ function environmentOf({
     HOPMQ_ID: id,
     HOPMQ_ORIGIN: origin,
     HOPMQ_ATTEMPT: String(attempt),
+    HOPMQ_SIZE: String(size),
     // An environment cannot hold every character.
     HOPMQ_ADDRESS: printable(address),
     HOPMQ_TYPE: printable(type),

@@ -19,7 +19,7 @@ export interface SendOptions {
   readonly correlationId?: string;
   /** The address that answers should go to. */
   readonly replyTo?: string;
-  /** Messages with the same key go to the same provider of a service. */
+  /** Messages with the same key are consumed in order, and go to the same provider of a service. */
   readonly orderKey?: string;
   /** The node stores one message with this key for each address, and answers later ones as duplicates of it. */
   readonly idempotencyKey?: string;
@@ -69,6 +69,9 @@ export interface Label {
 /** Even empty properties take a tag and a length, where the other messages of a block have some. */
 export const BLANK_LABEL: Label = { properties: create(PropertiesSchema), bytes: 2 };
 
+/** What is left of bytes that were not UTF-8, or cannot become it. Keys that differ only there would count as one. */
+const LOST_CHARACTER = /[\p{Surrogate}\ufffd]/u;
+
 /** Returns `previous` itself, and allocates nothing, if it says the same. */
 export function labelFor(options: Errand, defaultContentType: string, previous: Label): Label {
   if (says(previous, options, defaultContentType)) return previous;
@@ -88,6 +91,8 @@ export function labelFor(options: Errand, defaultContentType: string, previous: 
   if (!isRecord(headers)) throw badArgument('headers must be a plain object, such as { region: "eu" }.');
   // It would protect nothing, and is most likely a variable that was not set.
   if (idempotencyKey === "") throw badArgument("An idempotency key cannot be empty.");
+  if (LOST_CHARACTER.test(idempotencyKey ?? ""))
+    throw badArgument("An idempotency key must be text. Write binary data as hex, and other text as UTF-8.");
   const properties = create(PropertiesSchema, {
     headers: Object.entries(headers).map(([name, value]) => ({
       name,

@@ -74,6 +74,24 @@ test("a command that fails makes a dead letter, which is listed, retried and the
   expect((await run("receive jobs cat")).status).toBe(2);
 });
 
+test("a command that is missing or mistyped costs no message an attempt", async () => {
+  await run("send untouched grüße");
+  for (const command of [[], [""], ["no-such-program"], ["./no-such-program"]])
+    expect(await run(["receive", "untouched", "--", ...command])).toMatchObject({ status: 2, stdout: "" });
+  const { stdout } = await run(["receive", "untouched", "--", "sh", "-c", "echo $HOPMQ_ATTEMPT $HOPMQ_SIZE"]);
+  expect(stdout).toBe("1 7\n");
+});
+
+test("an import says how many of its messages have expired", async () => {
+  const lines =
+    '{"body":"a","ttlMs":0}\n{"body":"b","expiresAt":"2020-01-01T00:00:00Z"}\n{"body":"c","ttlMs":60000}';
+  expect((await run("queue import stale --dry-run", lines)).stdout).toContain("2 messages with no time left");
+  expect(JSON.parse((await run("queue import stale --json", lines)).stdout)).toMatchObject({
+    messages: 3,
+    expired: 2,
+  });
+});
+
 test("an invalid message keeps its reason through an export, and is dropped only with consent", async () => {
   const { id } = await sites.json("-n hq send typed text");
   expect((await run(`dead-letter show ${id}`)).stdout).toMatch(

@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { cleanUp, Sites, until } from "../support/processes.js";
 
@@ -41,7 +43,10 @@ test("a command gets the message as data, and its failure is an error reply", as
 });
 
 test("a command that cannot be run ends the responder", async () => {
-  const responder = await answering("hq", "broken", "--", "no-such-program");
+  expect((await sites.run("-n hq reply broken -- no-such-program")).status).toBe(2);
+  const script = join(sites.directory, "broken");
+  writeFileSync(script, "#!/no/such/interpreter\n", { mode: 0o755 });
+  const responder = await answering("hq", "broken", "--", script);
   expect((await sites.run("-n s1 request broken@hq ?")).status).toBe(1);
   expect(await responder.ended).toMatchObject({ status: 2, stderr: expect.stringContaining("Cannot run") });
 });

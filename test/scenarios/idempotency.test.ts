@@ -72,6 +72,12 @@ story(
   },
 );
 
+story("a key that has lost characters is refused, since it could equal another", "mq1", async (net) => {
+  for (const key of [Buffer.from("café", "latin1").toString(), "😀".slice(0, 1)])
+    await expect(send(net, "q", "body", key)).rejects.toMatchObject({ code: "BAD_ARGUMENT" });
+  await expect(send(net, "q", "body", "café😀")).resolves.toMatchObject({ duplicate: false });
+});
+
 story("an empty key is refused", "mq1", async (net) => {
   await expect(send(net, "q", "body", "")).rejects.toMatchObject({ code: "BAD_ARGUMENT" });
 });

@@ -50,11 +50,14 @@ export async function importQueue(name: string, file: string | undefined, flags:
   const input = await openInput(file);
   const { node } = await askNode(flags, AdminService.method.getNode, {});
   const place = { node, queue: reference.queue };
-  let [total, done, invalid] = [0, 0, 0];
+  let [total, done, invalid, expired] = [0, 0, 0, 0];
 
   const run = async (copy: FileHandle): Promise<{ name: string; skipped: number }> => {
     const key = await keep(input, copy);
-    for await (const _ of readArchive(copy, place, 0)) total++;
+    for await (const { header } of readArchive(copy, place, 0)) {
+      total++;
+      if (header.ttlMs === 0n && !isForLetters(place)) expired++;
+    }
     if (flags.dryRun) return { name: queue, skipped: 0 };
     const call = { queue, key, total: BigInt(total) };
     const begun = await askNode(flags, CleaningService.method.importMessages, {
@@ -89,10 +92,16 @@ export async function importQueue(name: string, file: string | undefined, flags:
   const summary = [
     `${dryRun ? "Would import" : "Imported"} ${plural(messages, "message")} into ${result.name}.`,
     invalid > 0 && `It does not accept ${withCommas(invalid)} of them: see ${INVALID_MESSAGES}.`,
+    expired > 0 &&
+      `The file has ${plural(expired, "message")} with no time left to live, which no consumer gets. To change that, take out ttlMs and expiresAt.`,
     skipped > 0 &&
       `Skipped ${withCommas(skipped)} that this file had brought before; --again imports those too.`,
   ];
-  await printResult(flags, { ...result, messages, invalid, dryRun }, summary.filter(Boolean).join(" "));
+  await printResult(
+    flags,
+    { ...result, messages, invalid, expired, dryRun },
+    summary.filter(Boolean).join(" "),
+  );
 }
 
 /** A pipe can be read only once, and a file could change between the readings. */
@@ -123,13 +132,12 @@ async function keep(input: AsyncIterable<Buffer>, copy: FileHandle): Promise<str
 async function* readArchive(copy: FileHandle, place: Place, skip: number): AsyncGenerator<Archived> {
   const chunks = copy.createReadStream({ start: 0, autoClose: false, highWaterMark: BUNDLE_BYTES });
   const [run, nowMs] = [randomToken(Math.random), Date.now()];
-  const isForLetters = [DEAD_LETTERS, INVALID_MESSAGES].includes(place.queue);
   let [number, count] = [0, 0];
   const read = (line: Buffer): Archived => {
     const message = readLine(line, { ...place, id: messageId(place.node, run, count), nowMs });
     const { body, deadLetter, header } = message;
     if (body.length > MAX_MESSAGE_BYTES) throw tooLarge(body.length, MAX_MESSAGE_BYTES, place.node);
-    if (!isForLetters || (deadLetter && header.legs.length > 0)) return message;
+    if (!isForLetters(place) || (deadLetter && header.legs.length > 0)) return message;
     throw new Error(`A message in ${place.queue} needs a reason and an intendedQueue.`);
   };
   for await (const lines of readLines(withoutLargeBodies(chunks), MAX_IMPORT_LINE_BYTES)) {
@@ -164,6 +172,10 @@ async function* uploading(
         header: { ...message.header, large: create(LargeBodySchema, writeLargeBody(body)) },
       };
   }
+}
+
+function isForLetters({ queue }: Place): boolean {
+  return queue === DEAD_LETTERS || queue === INVALID_MESSAGES;
 }
 
 function isBlank(line: Buffer): boolean {

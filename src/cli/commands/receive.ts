@@ -12,6 +12,7 @@ import { commandSink } from "../command-sink.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
+import { demandRunnable } from "../run-command.js";
 import { directorySink, outputSink } from "../sinks.js";
 import type { BodyReader, Sink } from "../sinks.js";
 import { whenAborted } from "../stop-signal.js";
@@ -43,7 +44,7 @@ export async function receive(
   const queue = formatAddress(parseQueueReference(name));
   const { follow, out, where, wait, count = follow ? undefined : 1 } = options;
   const json = options.json === true;
-  const runs = isCommand(command, options);
+  const runs = await isCommand(command, options);
   const node = await findNode(options);
   let failures = 0;
   let transfer: Transfer | undefined;
@@ -89,7 +90,10 @@ export async function receive(
 }
 
 /** A word too many must not be run by mistake, so a command has to follow `--`. */
-function isCommand([program, ...args]: readonly string[], { out }: ReceiveOptions): boolean {
+async function isCommand([program, ...args]: readonly string[], { out }: ReceiveOptions): Promise<boolean> {
+  // As from a variable that was not set. Printing the messages would acknowledge them with their work undone.
+  if (program === "" || (program === undefined && process.argv.at(-1) === "--"))
+    throw new HopmqError("BAD_ARGUMENT", "No command follows --. Name one, or leave -- out.");
   if (program === undefined) return false;
   if (process.argv.at(-args.length - 2) !== "--")
     throw new HopmqError(
@@ -97,6 +101,7 @@ function isCommand([program, ...args]: readonly string[], { out }: ReceiveOption
       `Too many arguments: ${quote(program)}. To run a command, put -- before it.`,
     );
   if (out !== undefined) throw new HopmqError("BAD_ARGUMENT", "Give either --out or a command.");
+  await demandRunnable(program);
   return true;
 }
 

@@ -6,7 +6,7 @@ import { printable } from "../../model/text.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
-import { runCommand } from "../run-command.js";
+import { demandRunnable, runCommand } from "../run-command.js";
 import { whenAborted } from "../stop-signal.js";
 import { remark } from "../terminal/output.js";
 
@@ -31,6 +31,7 @@ export async function reply(
       "Say what to answer, with one of --echo, --body TEXT and -- COMMAND.",
     );
   }
+  if (command[0] !== undefined) await demandRunnable(command[0]);
   // A command that cannot be started will fail every request, so the first is the last.
   const unrunnable = new AbortController();
   const run = (request: Message): Promise<Buffer> =>
