@@ -51,9 +51,11 @@ export function defineCleaning(queue: Command): void {
   define(queue, "export <queue> [file]", "write a queue's messages as JSON Lines, and leave them in it", [
     "-n mq3 queue export orders orders.jsonl",
     "-n mq3 queue export dead-letters | gzip > letters.jsonl.gz",
-  ]).action(async (name: string, file: string | undefined, _, command: Command) =>
-    (await import("./commands/export.js")).exportQueue(name, file, command.optsWithGlobals()),
-  );
+  ])
+    .option("-y, --yes", "replace the file without asking")
+    .action(async (name: string, file: string | undefined, _, command: Command) =>
+      (await import("./commands/export.js")).exportQueue(name, file, command.optsWithGlobals()),
+    );
   define(queue, "import <queue> [file]", "add the messages of an export to a local queue", [
     "-n mq3 queue import orders orders.jsonl",
   ])

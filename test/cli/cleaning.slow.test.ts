@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { cleanUp, Sites, until } from "../support/processes.js";
@@ -80,6 +80,19 @@ test("a command that is missing or mistyped costs no message an attempt", async 
     expect(await run(["receive", "untouched", "--", ...command])).toMatchObject({ status: 2, stdout: "" });
   const { stdout } = await run(["receive", "untouched", "--", "sh", "-c", "echo $HOPMQ_ATTEMPT $HOPMQ_SIZE"]);
   expect(stdout).toBe("1 7\n");
+});
+
+test("an export replaces an earlier one only with consent, and never what is no ordinary file", async () => {
+  const file = join(sites.directory, "kept.jsonl");
+  await run("send kept precious");
+  await run("queue export kept kept.jsonl");
+  await run("queue purge kept --yes");
+  symlinkSync(file, join(sites.directory, "link"));
+  expect((await run("queue export kept kept.jsonl")).status).toBe(2);
+  expect((await run("queue export kept link --yes")).status).toBe(2);
+  expect(readFileSync(file, "utf8")).toContain("precious");
+  expect((await run("queue export kept kept.jsonl --yes")).status).toBe(0);
+  expect(readFileSync(file, "utf8")).toBe("");
 });
 
 test("an import says how many of its messages have expired", async () => {

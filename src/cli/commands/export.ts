@@ -1,5 +1,6 @@
-import { open, rename, rm } from "node:fs/promises";
+import { lstat, open, rename, rm } from "node:fs/promises";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
+import { HopmqError } from "../../model/errors.js";
 import { BUNDLE_BYTES } from "../../model/limits.js";
 import { plural, quote } from "../../model/text.js";
 import { linesOf } from "../archive/write-line.js";
@@ -8,15 +9,20 @@ import { fileError } from "../file-error.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { peekPages } from "../peek-pages.js";
+import { confirm } from "../terminal/confirm.js";
 import { printResult, write } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
+
+interface ExportFlags extends GlobalOptions {
+  readonly yes?: true;
+}
 
 type Put = (text: string) => Promise<void>;
 
 export async function exportQueue(
   name: string,
   file: string | undefined,
-  options: GlobalOptions,
+  options: ExportFlags,
 ): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
   const nodes = nodesAt(await findNode(options));
@@ -37,12 +43,24 @@ export async function exportQueue(
     }
   };
   if (file === undefined || file === "-") return copy(write);
+  await demandReplaceable(file, options);
   await withProgress(
     () => `Exported ${plural(messages, "message")}`,
     () => createWhole(file, copy),
   );
   const summary = `Exported ${plural(messages, "message")} from ${queue} to ${quote(file)}.`;
   await printResult(options, { name: queue, messages, file }, summary);
+}
+
+/** An earlier export may be the only copy of a queue that has been purged since. */
+async function demandReplaceable(file: string, { yes }: ExportFlags): Promise<void> {
+  const existing = await lstat(file).catch(() => undefined);
+  if (existing?.isFile() === false)
+    throw new HopmqError(
+      "BAD_ARGUMENT",
+      `${quote(file)} is not an ordinary file. Name one, or use standard output.`,
+    );
+  if (existing?.size && !yes) await confirm(`replace ${quote(file)}`);
 }
 
 /** Whoever sees the file may purge the queue, so it appears only once all of it is on disk. */
