@@ -13,6 +13,7 @@ import { keysOf } from "./order-keys.js";
 import { endOfEqualAttempts, READING } from "./shelf.js";
 import type { OpenEntry, Shelf } from "./shelf.js";
 import type { Shelves } from "./shelves.js";
+import { Standstill } from "./standstill.js";
 
 export interface DealerParts {
   readonly context: QueueContext;
@@ -32,6 +33,8 @@ interface Turn {
   left: number;
   /** How many have been passed over because their keys are busy, or they wait in their places for a retry. */
   blocked: number;
+  /** Of the level that it has come to, for as long as only their keys have held messages up. */
+  standstill?: Standstill | undefined;
 }
 
 /** A turn ends early to wait for a read, or for the consumer to be done with a suspect. */
@@ -52,6 +55,7 @@ export class Dealer {
   readonly #parts: DealerParts;
   readonly #alarm: Alarm;
   readonly #keys = new WeakMap<OpenEntry, readonly string[]>();
+  readonly #standstills = new WeakMap<Shelf, Standstill>();
   readonly #wellFormed = new WeakSet<OpenEntry>();
   /** The block last opened: a consumer with a small prefetch comes back to it for each message. */
   #opened: WeakRef<{ readonly block: Uint8Array; readonly messages: Messages }> | undefined;
@@ -136,13 +140,32 @@ export class Dealer {
     const { wake } = this.#parts;
     const { selection } = turn.consumer;
     turn.blocked = 0;
+    turn.standstill = selection ? undefined : this.#standstillOf(level).begin();
     for (let position = -1; turn.left > 0 && turn.blocked < MAX_BLOCKED_MESSAGES;) {
       const open = selection ? selection.after(level, position, wake) : level.after(position, wake);
-      if (!open) break;
+      if (!open) {
+        turn.standstill?.passed(level.lane.tail - 1);
+        break;
+      }
       if (open === READING || this.#serveFrom(open, turn) === "wait") return "wait";
       ({ position } = open.entry);
+      if (turn.left === 0 || !turn.standstill) continue;
+      if (turn.standstill.covers(position)) {
+        position = turn.standstill.last;
+        turn.blocked = level.waitingUpTo(position);
+      }
+      turn.standstill.passed(position);
     }
     return "go on";
+  }
+
+  #standstillOf(level: Shelf): Standstill {
+    const known = this.#standstills.get(level);
+    if (known) return known;
+    const { keys } = this.#parts.shelves;
+    const standstill = new Standstill((key) => !keys.isFree(key) && !keys.hasLane(level.lane.priority, key));
+    this.#standstills.set(level, standstill);
+    return standstill;
   }
 
   /** `ownKey` is given for the first message of a key's lane. */
@@ -153,13 +176,14 @@ export class Dealer {
     const { dueAt } = open.entry.header;
     if (dueAt !== undefined && dueAt > context.clock.now()) {
       this.#alarm.set(dueAt);
+      turn.standstill = undefined;
       turn.blocked++;
       return "go on";
     }
     if (!this.#examine(open, consumer)) return open.waiting.size > 0 ? "wait" : "go on";
     const keys = ownKey === undefined ? this.#keys.get(open) : undefined;
     const { priority } = open.entry.header;
-    for (let from = 0; turn.left > 0;) {
+    for (let from = 0; turn.left > 0 && !turn.standstill?.covers(open.entry.position);) {
       const wanted = nextWanted(open, consumer, from);
       if (!wanted) break;
       const { start } = wanted;
@@ -171,6 +195,7 @@ export class Dealer {
         continue;
       }
       if (key !== "" && !shelves.keys.isFree(key)) {
+        turn.standstill?.note(key);
         turn.blocked++;
         continue;
       }
@@ -267,6 +292,7 @@ export class Dealer {
 
   #return(open: OpenEntry, offsets: Range): void {
     open.shelf.putBack(open, offsets);
+    this.#standstills.delete(open.shelf);
     for (const { selection } of this.consumers) selection?.revisit(open);
   }
 

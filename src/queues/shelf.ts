@@ -55,6 +55,16 @@ export class Shelf {
     return this.after(-1, wake);
   }
 
+  /** How many messages wait in the entries that have been reached, up to this position. */
+  waitingUpTo(position: number): number {
+    let count = 0;
+    for (const { entry, waiting } of this.#line) {
+      if (entry.position > position) break;
+      count += waiting.size;
+    }
+    return count;
+  }
+
   /** Opens an entry ahead of its turn, until `close`. It must have been read in this tick, or be open already. */
   open(entry: Entry): OpenEntry {
     const open = this.#adopt(entry);

@@ -4,6 +4,7 @@ import { LaneRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
 import { Expression } from "../../src/model/expression.js";
 import { MAX_BLOCKED_MESSAGES } from "../../src/model/limits.js";
 import { MAX_PIECES } from "../../src/queues/lane.js";
+import { OrderKeys } from "../../src/queues/order-keys.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { decodeRecord } from "../../src/store/record.js";
 import { numbered } from "../support/messages.js";
@@ -85,6 +86,24 @@ story(
     await sendKeyed(net, ofKey("a", 3));
     await net.until(() => seen.length === 4);
     expect([seen, await net.waiting("dead-letters@hq")]).toEqual([["a0", "a0", "a1", "a2"], ["a0"]]);
+  },
+);
+
+story(
+  "messages behind busy keys are not looked at again for each send and acknowledgement",
+  "hq",
+  async (net) => {
+    const isFree = vi.spyOn(OrderKeys.prototype, "isFree");
+    onTestFinished(() => isFree.mockRestore());
+    const bodies = numbered(400).map((number) => "abc"[Number(number) % 3] + number);
+    const done: string[] = [];
+    const mq = await net.client("hq");
+    mq.consume("q", (message) => net.pass(100).then(() => done.push(message.text())), { concurrency: 8 });
+    for (const body of bodies) await mq.send("q", body, { orderKey: body[0] });
+    await net.until(() => done.length === bodies.length);
+    const byKey = (a: string, b: string) => a.charCodeAt(0) - b.charCodeAt(0);
+    expect(done.toSorted(byKey)).toEqual(bodies.toSorted(byKey));
+    expect(isFree.mock.calls.length).toBeLessThan(30 * bodies.length);
   },
 );
 
