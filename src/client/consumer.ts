@@ -1,4 +1,4 @@
-import { messageOf } from "../model/errors.js";
+import { HopmqError, messageOf } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
 import { printable } from "../model/text.js";
 import { badArgument, checkOptions, checkWhole } from "./arguments.js";
@@ -46,6 +46,9 @@ export class Consumer {
    */
   readonly ready: Promise<void>;
   readonly #stopping = new AbortController();
+  /** Many messages share one acknowledgement, which needs watching only once. */
+  #lastAck: Promise<void> | undefined;
+  #hasWarned = false;
 
   constructor(source: Source, handle: Handler, options: ConsumeOptions) {
     checkOptions(
@@ -88,12 +91,23 @@ export class Consumer {
     for await (const message of messages) {
       try {
         await handle(message);
-        void message.ack();
+        this.#watch(message.ack());
       } catch (error) {
         void message.retry({ why: error });
         await onError(error, message);
       }
     }
+  }
+
+  /** A handler that is too slow would otherwise do its work again and again, and seem to succeed each time. */
+  #watch(ack: Promise<void>): void {
+    if (ack === this.#lastAck) return;
+    this.#lastAck = ack;
+    ack.catch((error: unknown) => {
+      if (this.#hasWarned || !(error instanceof HopmqError) || error.code !== "LEASE_LOST") return;
+      this.#hasWarned = true;
+      process.emitWarning(`A handler finished too late. ${error.message}`, "HopmqWarning");
+    });
   }
 
   async #finish(workers: Promise<void>[], messages: AsyncIterator<Message>): Promise<void> {

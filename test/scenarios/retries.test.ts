@@ -1,4 +1,4 @@
-import { expect } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import type { Message } from "../../src/client/index.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
@@ -156,6 +156,17 @@ story(
     expect((await net.queue("q@hq")).depth).toBe(0);
   },
 );
+
+story("a handler that outlasts its lease is warned of, once", queue({ lease: "5s" }), async (net) => {
+  const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  await net.send("hq", "q", ["slow"]);
+  (await net.client("hq")).consume("q", ({ attempt }) =>
+    attempt < 3 ? new Promise<void>((resolve) => net.clock.after(6 * SECOND, resolve)) : undefined,
+  );
+  await net.until(async () => (await net.queue("q@hq")).depth === 0);
+  expect(warn.mock.calls).toEqual([[expect.stringContaining("Call extend()"), "HopmqWarning"]]);
+});
 
 story("a verdict that crosses the news of its lapse is refused too", queue({ lease: "5s" }), async (net) => {
   net.network.shape("hq", net.site("hq").applications, { delayMs: 400 });
