@@ -195,7 +195,7 @@ describe("dialling", () => {
   test("leaves no connection behind, though the port opens soon after it was refused", async () => {
     const server = createServer();
     const endpoint = await occupy(server);
-    await promisify(server.close).call(server);
+    await once(server.close(), "close");
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
     onTestFinished(() => void vi.useRealTimers());
     await dial(endpoint).ended;
