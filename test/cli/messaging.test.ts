@@ -164,6 +164,7 @@ test("a paused link holds messages until it is resumed", async () => {
       peer: "hq",
       state: "paused",
       backup: false,
+      failedOver: false,
       sinceMs: expect.any(Number),
       reason: expect.any(String),
       bytesSent: expect.any(Number),

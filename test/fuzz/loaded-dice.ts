@@ -108,7 +108,8 @@ export class LoadedDice extends Dice {
     return Array.from({ length: Math.min(length, most) }, (_, index) => items[index % items.length]);
   }
 
-  #one({ message, scalar }: DescField): unknown {
+  #one({ message, scalar, enum: choices }: DescField): unknown {
+    if (choices) return Number(BigInt.asIntN(32, this.number(32)));
     if (message) return this.distort(message, {}, 0.3);
     if (scalar === ScalarType.STRING) return this.text();
     if (scalar === ScalarType.BYTES) return this.bytes(40);

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
+import { BodyService } from "../../src/gen/hopmq/v1/large_pb.js";
+import { writePiece } from "../../src/model/large-body.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { startSites } from "../support/memory-sites.js";
 import { numbered, sendAll, take } from "../support/messages.js";
@@ -11,7 +13,10 @@ const { getNode, purgeQueue, setLinkPaused } = AdminService.method;
 async function crashedNode() {
   const sites = await startSites(
     { mq1: { max_message: "1KiB", queues: { strict: { order: "strict", gap_timeout: "2s" } } }, mq2: {} },
-    { topics: { t: { keep: "latest" } } },
+    {
+      topics: { t: { keep: "latest" } },
+      schedules: { yearly: { at: "mq1", cron: "0 0 1 7 *", to: "unread", body: "tick" } },
+    },
   );
   const far = await sites.connect("mq2");
   // A wipe leaves a gap in two flows. One of them will have timed out, and the other will be holding a message.
@@ -44,7 +49,23 @@ async function crashedNode() {
       await send(near, address, [`${address} ${batch}a`, `${address} ${batch}b`]);
   }
   for (const { id } of await take(near, "p", 1)) owed.delete(id);
+  const upload = sites.dial("mq1", BodyService.method.upload);
+  for (const request of [
+    { open: { token: "t", chunkBytes: 1024 } },
+    { chunk: writePiece(Buffer.alloc(1024)) },
+  ])
+    upload.stream.send(request);
+  await sites.until(() => upload.heard.at(-1)?.stagedBytes);
+  await near.send("reported", "", { idempotencyKey: "once", replyTo: "unread", report: ["consumed"] });
+  const { value: reported } = await near.receive("reported", { limit: 1 }).next();
+  // A report is owed only until its record has been read back.
+  sites.disk("mq1").readLatencyMs = () => 200;
+  void reported!.ack();
+  await sites.until(() =>
+    [...sites.disk("mq1").contents.keys()].some((key) => key.startsWith(PREFIX.report)),
+  );
   sites.crash("mq1");
+  sites.disk("mq1").readLatencyMs = () => 0;
   return { sites, near, far, owed };
 }
 
@@ -64,7 +85,11 @@ async function survive(damage: (records: Map<string, Uint8Array>) => number) {
   // Damage that is met on the way ends a run, and the call with it.
   const unpause = () => sites.ask("mq1", setLinkPaused, { peer: "mq2", paused: false }).catch(() => false);
   await sites.until(unpause);
-  const later = [near.send("p", "later"), near.send("q@mq2", "later"), far.send("q@mq1", "later")];
+  const later = [
+    near.send("p", "later", { idempotencyKey: "later" }),
+    near.send("q@mq2", "later"),
+    far.send("q@mq1", "later"),
+  ];
   const laterIds = (await Promise.all(later)).map(({ id }) => id);
   await sites.until(() => laterIds.every((id) => arrived.some(([known]) => known === id)));
   await sites.pass(3000);
@@ -77,7 +102,17 @@ async function survive(damage: (records: Map<string, Uint8Array>) => number) {
   expect(sites.logged.filter(({ code }) => code === "INTERNAL")).toEqual([]);
 }
 
-const KINDS = [...Object.values(PREFIX), "m/identity", "m/totals", "m/producers", "m/history", "m/lineage"];
+const KINDS = [
+  ...Object.values(PREFIX),
+  "m/identity",
+  "m/totals",
+  "m/producers",
+  "m/history",
+  "m/lineage",
+  "m/homes",
+  "m/keys",
+  "m/reports",
+];
 
 test.each(
   KINDS.flatMap((kind) => [

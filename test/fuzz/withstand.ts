@@ -6,7 +6,8 @@ import { AdminService, QueueKind } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { MemorySites } from "../support/memory-sites.js";
 import { numbered, sendAll, takeTexts } from "../support/messages.js";
 
-const { getNode, listDirectory, listQueues, peekQueue, setLinkPaused } = AdminService.method;
+const { getNode, getQueue, listDirectory, listQueues, peekQueue, purgeQueue, setLinkPaused } =
+  AdminService.method;
 
 /** Sends one call's frames to mq1, for as long as it listens. */
 export async function feed(
@@ -93,11 +94,16 @@ async function expectDrained(
       JSON.stringify(deliveries.map(readDelivery));
       // Some may expire or be superseded meanwhile, so the depth does not say how many will come.
       const emptied = new AbortController();
-      const isEmpty = async () => (await sites.queue(name)).depth === 0;
+      const nothingIsDue = async () => {
+        const { summary, notDue } = await sites.ask(node, getQueue, { queue: name });
+        return summary!.depth === notDue;
+      };
       await Promise.all([
-        sites.until(isEmpty).finally(() => emptied.abort()),
+        sites.until(nothingIsDue).finally(() => emptied.abort()),
         receiveUntil(receiver, name, emptied.signal),
       ]);
+      // A stranger may delay its messages by years.
+      await sites.ask(node, purgeQueue, { queue: name });
     }
     await sites.until(async () => (await sites.ask(node, getNode, {})).heldBytes === 0n);
   }

@@ -71,27 +71,31 @@ story(
   },
 );
 
-story("a clock that steps a day ahead and a year back disturbs nothing", CHAIN, async (net) => {
-  const sales = await net.consume("sales@hq");
-  await net.send("hq", "jobs@s1", ["held"]);
-  await (await net.client("s1")).receive("jobs").next();
-  const rival = await net.consume("jobs@s1");
-  const sending = net.sendApart("s1", "sales@hq", numbered(180), 1, SECOND);
-  for (const skewMs of [DAY, -365 * DAY]) {
-    await net.pass(MINUTE);
-    net.site("s1").skewMs = skewMs;
-  }
-  await sending;
-  expect(sales.texts).toEqual(numbered(180));
-  expect(net.logged(/is (down|stalled)/)).toEqual([]);
-  expect(rival.count).toBe(0);
+story(
+  "a clock that steps a day ahead and a year back disturbs nothing",
+  [CHAIN, { nodes: { s1: { queues: { jobs: { lease: "1h" } } } } }],
+  async (net) => {
+    const sales = await net.consume("sales@hq");
+    await net.send("hq", "jobs@s1", ["held"]);
+    await (await net.client("s1")).receive("jobs").next();
+    const rival = await net.consume("jobs@s1");
+    const sending = net.sendApart("s1", "sales@hq", numbered(180), 1, SECOND);
+    for (const skewMs of [DAY, -365 * DAY]) {
+      await net.pass(MINUTE);
+      net.site("s1").skewMs = skewMs;
+    }
+    await sending;
+    expect(sales.texts).toEqual(numbered(180));
+    expect(net.logged(/is (down|stalled)/)).toEqual([]);
+    expect(rival.count).toBe(0);
 
-  net.network.cut("s1", "r1");
-  await net.pass(10 * SECOND);
-  net.site("s1").skewMs = -730 * DAY;
-  net.network.heal("s1", "r1");
-  await net.untilLink("s1", "r1", "UP", 2 * SECOND);
-});
+    net.network.cut("s1", "r1");
+    await net.pass(10 * SECOND);
+    net.site("s1").skewMs = -730 * DAY;
+    net.network.heal("s1", "r1");
+    await net.untilLink("s1", "r1", "UP", 2 * SECOND);
+  },
+);
 
 story(
   "200 power cuts under load lose nothing that was accepted",

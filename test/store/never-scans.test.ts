@@ -17,7 +17,10 @@ test("a node reads its backlog by key, and scans nothing that grows with it", as
     return store;
   });
   await sites.start("mq1");
-  expect(scan.mock.calls.flat().filter((prefix) => !/^[dhlmqsuv]\//.test(prefix))).toEqual([]);
+  // Of the flows only the shared ones, of which there is one for each node and priority.
+  expect(scan.mock.calls.flat().filter((prefix) => !/^(([dhlmqsuvw]|in|uc)\/|o\/\*)/.test(prefix))).toEqual(
+    [],
+  );
 
   scan.mockClear();
   const mq = await sites.connect("mq1");

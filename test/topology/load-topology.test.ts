@@ -12,6 +12,7 @@ import { MAX_FILE_BYTES, MAX_PROBLEMS } from "../../src/topology/limits.js";
 import { loadTopology, parseTopology } from "../../src/topology/load-topology.js";
 import { fileSchema, linkSchema, nodeSchema, queueSchema } from "../../src/topology/schema.js";
 import { STARTER_TOPOLOGY } from "../../src/topology/starter.js";
+import { DEFAULT_QUEUE } from "../../src/topology/topology.js";
 import { mistakesIn } from "./mistakes.js";
 
 const retail = readFileSync("topology/retail.yaml", "utf8");
@@ -40,7 +41,7 @@ describe("reading", () => {
       listen: address,
       transit: true,
       maxDiskBytes: Infinity,
-      maxMessageBytes: 16 * MiB,
+      maxMessageBytes: GiB,
     });
     expect(nodes.get("leaf")).toMatchObject({ address: undefined, listen: { port: 7400 }, transit: false });
     expect(links).toEqual([
@@ -103,7 +104,12 @@ describe("reading", () => {
     for (const entries of [`${range}\n${exact}`, `${exact}\n${range}`]) {
       const { nodes } = read(withNodes(entries) + defaults);
       expect(nodes.get("s1")).toMatchObject({ maxDiskBytes: 3 * GiB, maxMessageBytes: KiB });
-      expect(nodes.get("s1").queues.get("q")).toEqual({ maxDepth: 3, maxBytes: 2, whenFull: "drop-oldest" });
+      expect(nodes.get("s1").queues.get("q")).toEqual({
+        ...DEFAULT_QUEUE,
+        maxDepth: 3,
+        maxBytes: 2,
+        whenFull: "drop-oldest",
+      });
       expect(nodes.get("s1").queues.has("own")).toBe(true);
       expect(nodes.get("s2").maxDiskBytes).toBe(2 * GiB);
     }
