@@ -86,9 +86,9 @@ export class Space {
     return Math.min(Math.max(LANE_ALLOWANCE_BYTES - laneBytes, this.#room / 4), overdraft, this.#diskRoom);
   }
 
-  /** Why a message of this size could not be held even if nothing else were, if that is so. */
+  /** Why a neighbour's large body could not be held even if nothing else were, if so. It gets no lane's allowance. */
   neverFits(bytes: number): HopmqError | undefined {
-    return neverFits(this.#parts.plan, bytes);
+    return neverFits(this.#parts.plan, bytes, 0);
   }
 
   /** Whether `bytes` may be taken beyond max_disk for now, since that lets `leavingBytes` leave. */
@@ -170,17 +170,18 @@ export class Space {
   }
 }
 
-/** The largest message that a node with this max_disk takes from its senders, even when it is empty. */
-function largestSendBytes(maxDiskBytes: number): number {
-  return Math.max(maxDiskBytes - marginOf(maxDiskBytes), LANE_ALLOWANCE_BYTES);
-}
-
-export function neverFits({ node, settings: { maxDiskBytes } }: Plan, bytes: number): HopmqError | undefined {
-  if (bytes <= largestSendBytes(maxDiskBytes)) return undefined;
+/** Why a node does not take a message of this size even when it is empty, if it does not. */
+export function neverFits(
+  { node, settings: { maxDiskBytes } }: Plan,
+  bytes: number,
+  allowanceBytes = LANE_ALLOWANCE_BYTES,
+): HopmqError | undefined {
+  const largestBytes = Math.max(maxDiskBytes - marginOf(maxDiskBytes), allowanceBytes);
+  if (bytes <= largestBytes) return undefined;
   return new HopmqError(
     "TOO_LARGE",
     `A message of ${formatSize(bytes)} can never fit in ${node}, whose max_disk of ${formatSize(maxDiskBytes)} ` +
-      `leaves ${formatSize(largestSendBytes(maxDiskBytes))} for its senders. Send less at a time, or raise that setting.`,
+      `leaves ${formatSize(largestBytes)} for its senders. Send less at a time, or raise that setting.`,
   );
 }
 

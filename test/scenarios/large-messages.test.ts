@@ -21,10 +21,15 @@ const CHUNKS = Math.ceil(BODY.length / CHUNK_BYTES);
 const SLOW = { rate: "200KB/s" };
 const SLOW_CHAIN = { links: { "mq1 - mq2": SLOW, "mq2 - mq3": SLOW } };
 
-/** A client for which anything over 64 KiB is large. */
-function connect(net: Story, host: string, options: ConnectOptions = { timeout: Infinity }): Promise<Client> {
+/** A client for which far smaller messages than usual are large. */
+function connect(
+  net: Story,
+  host: string,
+  options: ConnectOptions = { timeout: Infinity },
+  aboveBytes = 64 * KiB,
+): Promise<Client> {
   const { applications, endpoint } = net.site(host);
-  const chunking = { aboveBytes: 64 * KiB, chunkBytes: CHUNK_BYTES };
+  const chunking = { aboveBytes, chunkBytes: CHUNK_BYTES };
   const world = { network: net.network.host(applications), clock: net.clock, random: net.random, chunking };
   return openClient(world, [endpoint], options);
 }
@@ -232,6 +237,17 @@ for (const [limit, keeper] of [
     },
   );
 }
+
+story(
+  "one that a tiny max_disk can never hold does not wait for room",
+  [CHAIN, { nodes: { mq2: { max_disk: "42KiB" } } }],
+  async (net) => {
+    const client = await connect(net, "mq1", undefined, KiB);
+    await client.send("q@mq2", bodyOf(1, 45 * KiB));
+    await net.settle();
+    expect(await net.peek("dead-letters@mq1")).toMatchObject([{ reason: "TOO_LARGE" }]);
+  },
+);
 
 story(
   "one that expires or is purged half way is counted once, and its beginning is deleted",
