@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { MAX_MESSAGE_BYTES, MAX_PRIORITY, MAX_WEIGHT } from "../model/limits.js";
+import { MAX_INLINE_BYTES, MAX_PRIORITY, MAX_WEIGHT } from "../model/limits.js";
 import { parseReportEvents } from "../model/report.js";
 import { formatSize, parseDuration, parseSize } from "../model/units.js";
 import { define } from "./define.js";
@@ -74,7 +74,7 @@ export function defineMessaging(program: Command): void {
     "-n mq1 bench --to mq3 --count 500000 --size 256",
   ])
     .option("--count <n>", "how many messages to send", wholeNumber(1), 100_000)
-    .option("--size <size>", `the size of each, up to ${formatSize(MAX_MESSAGE_BYTES)}`, parseSize, 1024)
+    .option("--size <size>", `the size of each, up to ${formatSize(MAX_INLINE_BYTES)}`, parseSize, 1024)
     .option("--to <node>", "the node to receive at: a name or HOST:PORT (default: --node)")
     .action(async (_, command: Command) => {
       const { bench } = await import("./commands/bench.js");

@@ -1,7 +1,7 @@
 import { createReadStream, fstatSync } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { HopmqError } from "../model/errors.js";
-import { BUNDLE_BYTES, MAX_MESSAGE_BYTES } from "../model/limits.js";
+import { BUNDLE_BYTES, MAX_INLINE_BYTES } from "../model/limits.js";
 import { quote } from "../model/text.js";
 import { formatSize } from "../model/units.js";
 import { fileError } from "./file-error.js";
@@ -45,10 +45,10 @@ export async function readBody(input: AsyncIterable<Buffer>): Promise<Buffer> {
   let bytes = 0;
   for await (const chunk of input) {
     bytes += chunk.length;
-    if (bytes > MAX_MESSAGE_BYTES) {
+    if (bytes > MAX_INLINE_BYTES) {
       throw new HopmqError(
         "TOO_LARGE",
-        `The body is larger than the ${formatSize(MAX_MESSAGE_BYTES)} that is held in memory.`,
+        `The body is larger than the ${formatSize(MAX_INLINE_BYTES)} that is held in memory.`,
       );
     }
     chunks.push(chunk);

@@ -1,5 +1,5 @@
 import { HopmqError } from "../model/errors.js";
-import { MAX_MESSAGE_BYTES } from "../model/limits.js";
+import { MAX_INLINE_BYTES } from "../model/limits.js";
 import { withCommas } from "../model/text.js";
 import { formatSize } from "../model/units.js";
 import { systemCodeOf } from "./file-error.js";
@@ -22,7 +22,7 @@ const BYTE_ORDER_MARKS = [
  */
 export async function* readLines(
   input: AsyncIterable<Buffer>,
-  mostBytes = MAX_MESSAGE_BYTES,
+  mostBytes = MAX_INLINE_BYTES,
 ): AsyncGenerator<Buffer[]> {
   let count = 0;
   let unfinished: Buffer[] = [];

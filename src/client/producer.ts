@@ -8,7 +8,7 @@ import type { Cancel, Clock } from "../model/clock.js";
 import { demand, HopmqError, toHopmqError } from "../model/errors.js";
 import {
   BUNDLE_BYTES,
-  MAX_MESSAGE_BYTES,
+  MAX_INLINE_BYTES,
   MAX_PRIORITY,
   MAX_UNANSWERED_BUNDLES,
   MAX_UNANSWERED_BYTES,
@@ -60,7 +60,7 @@ export class Producer {
   /** The node's name, once one has answered. */
   #node = "";
   #id = "";
-  #maxMessageBytes = MAX_MESSAGE_BYTES;
+  #maxMessageBytes = MAX_INLINE_BYTES;
   #windowBytes = MAX_UNANSWERED_BYTES;
   #sequence = 0;
   #lastAnswered = 0n;
@@ -199,7 +199,7 @@ export class Producer {
     this.#outbox.sendThrough(opened.node);
     this.#node = opened.node;
     this.#id = opened.producer;
-    this.#maxMessageBytes = Math.min(opened.maxMessageBytes || MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES);
+    this.#maxMessageBytes = Math.min(opened.maxMessageBytes || MAX_INLINE_BYTES, MAX_INLINE_BYTES);
     this.#windowBytes = MAX_UNANSWERED_BYTES;
     this.#endOutage();
     this.#transmit(this.#unanswered);

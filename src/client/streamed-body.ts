@@ -1,13 +1,13 @@
 import { HopmqError, messageOf } from "../model/errors.js";
 import type { LargeBody } from "../model/large-body.js";
-import { MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES } from "../model/limits.js";
+import { MAX_CHUNK_BYTES, MAX_INLINE_BYTES } from "../model/limits.js";
 import { badArgument } from "./arguments.js";
 import { rawBody } from "./body.js";
 import type { Body } from "./body.js";
 import type { Chunking, Nodes } from "./line.js";
 import { Upload } from "./upload.js";
 
-export const CHUNKING: Chunking = { aboveBytes: MAX_MESSAGE_BYTES, chunkBytes: MAX_CHUNK_BYTES };
+export const CHUNKING: Chunking = { aboveBytes: MAX_INLINE_BYTES, chunkBytes: MAX_CHUNK_BYTES };
 
 /** A body that is read bit by bit. One that says its `size` is refused sooner if that is too much. */
 export type Streamed = Blob | (AsyncIterable<unknown> & { readonly size?: unknown });

@@ -17,7 +17,7 @@ export const BUNDLE_BYTES = 256 * KiB;
 export const MAX_BUNDLE_MESSAGES = 1024;
 
 /** The largest body that goes in a block, and so sits whole in memory. A larger one goes in chunks. */
-export const MAX_MESSAGE_BYTES = 16 * MiB;
+export const MAX_INLINE_BYTES = 16 * MiB;
 
 export const MIN_CHUNK_BYTES = KiB;
 export const MAX_CHUNK_BYTES = 256 * KiB;
@@ -54,10 +54,10 @@ export const MAX_HEADERS = 256;
 export const MAX_PROPERTIES_BYTES = 64 * KiB;
 
 /** The largest message with its properties, and room for their framing. */
-export const MAX_BLOCK_BYTES = MAX_MESSAGE_BYTES + 2 * MAX_PROPERTIES_BYTES;
+export const MAX_BLOCK_BYTES = MAX_INLINE_BYTES + 2 * MAX_PROPERTIES_BYTES;
 
 /** One gRPC message: the largest block, or many small ones, with their headers. */
-export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + MiB;
+export const MAX_FRAME_BYTES = MAX_INLINE_BYTES + MiB;
 
 /** Protobuf fields in one frame or block, nested ones included. It bounds the memory that decoding takes. */
 export const MAX_FIELDS = 200_000;

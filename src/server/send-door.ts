@@ -13,7 +13,7 @@ import { readLargeBody } from "../model/large-body.js";
 import {
   MAX_BLOCK_BYTES,
   MAX_DELAY_MS,
-  MAX_MESSAGE_BYTES,
+  MAX_INLINE_BYTES,
   MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
   MAX_TTL_MS,
@@ -103,7 +103,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     const opened = {
       node: plan.node,
       producer: this.#producer.id,
-      maxMessageBytes: Math.min(plan.settings.maxMessageBytes, MAX_MESSAGE_BYTES),
+      maxMessageBytes: Math.min(plan.settings.maxMessageBytes, MAX_INLINE_BYTES),
     };
     context.committer.afterCommit(() => this.#stream.send({ opened, windowBytes: this.#revisedWindow() }));
     return true;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readLines } from "../../src/cli/read-lines.js";
-import { MAX_MESSAGE_BYTES } from "../../src/model/limits.js";
+import { MAX_INLINE_BYTES } from "../../src/model/limits.js";
 
 async function linesOf(chunks: Iterable<Buffer>) {
   const input = (async function* () {
@@ -45,8 +45,8 @@ test("bytes that are not text pass unchanged", async () => {
 });
 
 test("the longest line passes, and an endless one is refused by its number", async () => {
-  const [longest] = await linesOf([Buffer.alloc(MAX_MESSAGE_BYTES), Buffer.from("\r"), Buffer.from("\n")]);
-  expect(longest?.length).toBe(MAX_MESSAGE_BYTES);
+  const [longest] = await linesOf([Buffer.alloc(MAX_INLINE_BYTES), Buffer.from("\r"), Buffer.from("\n")]);
+  expect(longest?.length).toBe(MAX_INLINE_BYTES);
   function* endless() {
     yield Buffer.from("one\ntwo\n");
     for (;;) yield Buffer.alloc(1 << 20);

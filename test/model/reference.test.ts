@@ -34,7 +34,7 @@ test("errors.md has every code, as it behaves, with a meaning and a remedy", () 
 /** How the row of each limit begins. */
 const ROWS: Record<string, string> = {
   MAX_LARGE_BYTES: "Body, if",
-  MAX_MESSAGE_BYTES: "Body that is held",
+  MAX_INLINE_BYTES: "Body that is held",
   MAX_UPLOADS: "Large bodies that clients are sending",
   MAX_DOWNLOADS: "Large bodies that clients are reading",
   MAX_STAGED_BODIES: "Large bodies that are coming in",

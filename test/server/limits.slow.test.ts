@@ -48,10 +48,10 @@ test("a lane beyond the limit is refused, and those that exist still take messag
   expect(await outcomesOf([mq.send("0@mq2", "")])).toEqual(["sent"]);
 });
 
-test("the largest message, with the most headers, crosses a link", async () => {
-  const sites = await startSites({ mq1: {}, mq2: {} });
+test("the largest message that goes whole, with the most headers, crosses a link", async () => {
+  const sites = await startSites({ mq1: { max_message: "16MiB" }, mq2: { max_message: "16MiB" } });
   const mq = await sites.connect();
-  const body = Buffer.alloc(limits.MAX_MESSAGE_BYTES, "hopmq");
+  const body = Buffer.alloc(limits.MAX_INLINE_BYTES, "hopmq");
   const headers = Object.fromEntries(numbered(limits.MAX_HEADERS).map((n) => [n.padEnd(3), "x".repeat(253)]));
   await expect(mq.send("q@mq2", Buffer.alloc(body.length + 1))).rejects.toEqual(failure("TOO_LARGE"));
   await mq.send("q@mq2", body, { headers });
@@ -67,10 +67,10 @@ test("senders that hang up cannot pile up bytes behind a slow disk, and the libr
   const submission = {
     address: "q",
     sequence: 1n,
-    ...blockOf({ bodies: [Buffer.alloc(limits.MAX_MESSAGE_BYTES)] }),
+    ...blockOf({ bodies: [Buffer.alloc(limits.MAX_INLINE_BYTES)] }),
   };
   const endings = [];
-  for (let bytes = 0; bytes <= limits.MAX_NODE_UNANSWERED_BYTES; bytes += limits.MAX_MESSAGE_BYTES) {
+  for (let bytes = 0; bytes <= limits.MAX_NODE_UNANSWERED_BYTES; bytes += limits.MAX_INLINE_BYTES) {
     const { stream, closed } = rawSender(sites);
     stream.send({ submissions: [submission] });
     await sites.pass(1);
@@ -105,7 +105,7 @@ test("a neighbour cannot make a frame too large for a receiver, or a peek, with 
   const sites = await startSites({ mq0: {}, mq1: {} });
   sites.crash("mq0");
   const { stream } = await rawNeighbour(sites);
-  const path = ["mq0", ...Array(253).fill("𝒜".repeat(128))];
+  const path = ["mq0", ...numbered(253).map((n) => "𝒜".repeat(125) + n)];
   const count = 140;
   for (const n of numbered(count)) stream.send({ cargo: { parcels: [parcelOf(Number(n) + 1, { path })] } });
   await sites.until(() =>

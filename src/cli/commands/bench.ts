@@ -1,6 +1,6 @@
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { HopmqError } from "../../model/errors.js";
-import { MAX_MESSAGE_BYTES } from "../../model/limits.js";
+import { MAX_INLINE_BYTES } from "../../model/limits.js";
 import { randomToken, systemRandom } from "../../model/random.js";
 import { plural, withCommas } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
@@ -25,10 +25,10 @@ const LATENCY_BUDGET_MS = 2000;
 
 export async function bench(options: BenchOptions, stop: AbortSignal): Promise<void> {
   const { size } = options;
-  if (size < NUMBER_BYTES || size > MAX_MESSAGE_BYTES) {
+  if (size < NUMBER_BYTES || size > MAX_INLINE_BYTES) {
     throw new HopmqError(
       "BAD_ARGUMENT",
-      `Give a --size from ${NUMBER_BYTES} B to ${formatSize(MAX_MESSAGE_BYTES)}.`,
+      `Give a --size from ${NUMBER_BYTES} B to ${formatSize(MAX_INLINE_BYTES)}.`,
     );
   }
   const far = { ...options, node: await findNode({ ...options, node: options.to ?? options.node }) };

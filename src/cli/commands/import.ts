@@ -14,7 +14,7 @@ import { tooLarge } from "../../model/block.js";
 import { messageId } from "../../model/bundle.js";
 import { HopmqError, messageOf, toHopmqError } from "../../model/errors.js";
 import { writeLargeBody } from "../../model/large-body.js";
-import { BUNDLE_BYTES, MAX_IMPORT_LINE_BYTES, MAX_MESSAGE_BYTES } from "../../model/limits.js";
+import { BUNDLE_BYTES, MAX_IMPORT_LINE_BYTES, MAX_INLINE_BYTES } from "../../model/limits.js";
 import { DEAD_LETTERS, INVALID_MESSAGES } from "../../model/names.js";
 import { randomToken } from "../../model/random.js";
 import { plural, withCommas } from "../../model/text.js";
@@ -136,7 +136,7 @@ async function* readArchive(copy: FileHandle, place: Place, skip: number): Async
   const read = (line: Buffer): Archived => {
     const message = readLine(line, { ...place, id: messageId(place.node, run, count), nowMs });
     const { body, deadLetter, header } = message;
-    if (body.length > MAX_MESSAGE_BYTES) throw tooLarge(body.length, MAX_MESSAGE_BYTES, place.node);
+    if (body.length > MAX_INLINE_BYTES) throw tooLarge(body.length, MAX_INLINE_BYTES, place.node);
     if (!isForLetters(place) || (deadLetter && header.legs.length > 0)) return message;
     throw new Error(`A message in ${place.queue} needs a reason and an intendedQueue.`);
   };
