@@ -27,11 +27,27 @@ export const failovers: Audit = (simulation) => {
     const drops = states.filter(({ state }) => state === "down");
     // The first of three may be a link that did not come up after a start, which is not logged.
     const flapped = failure.text.includes("flapped") && drops.length >= 2;
-    const wasCalledDown = (drops[0]?.atMs ?? 0) <= atMs - afterMs + SLACK_MS || states[0]?.state !== "up";
+    const earlier = lines.filter((line) => line.atMs <= atMs - afterMs + SLACK_MS);
+    const wasCalledDown =
+      states[0]?.state !== "up" || earlier.includes(drops[0]!) || endedWithRun(earlier, host, peer);
     if (atMs < afterMs || !wasCalledDown || (ups.length > 0 && !flapped))
       simulation.violation("hasty", formatLine(failure));
   }
 };
+
+/** A node does not log the links that go down with its run. Its restart shows it, or else the neighbour's log does. */
+function endedWithRun(lines: readonly Line[], host: string, peer: string): boolean {
+  const lastUp = lines.findLastIndex(
+    (line) => line.host === host && line.peer === peer && line.state === "up",
+  );
+  return lines
+    .slice(lastUp + 1)
+    .some((line) =>
+      line.host === host
+        ? line.text.includes("is listening")
+        : line.host === peer && line.peer === host && line.state === "down",
+    );
+}
 
 /**
  * Gives the neighbours to which a node may have sent a message for a destination, at some time. News takes its time,
