@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse as parseYaml } from "yaml";
 import { decodeText } from "../../src/model/decode-text.js";
-import { GiB, KiB, MiB } from "../../src/model/units.js";
+import { GiB, KiB } from "../../src/model/units.js";
 import { loadCheckedTopology, parseCheckedTopology } from "../../src/routing/check-topology.js";
 import { jsonSchemaText } from "../../src/topology/json-schema.js";
 import { MAX_FILE_BYTES, MAX_PROBLEMS } from "../../src/topology/limits.js";
