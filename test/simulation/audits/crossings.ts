@@ -10,6 +10,7 @@ export const crossings: Audit = (simulation) => {
   const allowed = hopsAllowed(simulation);
   const isOnRoute = ({ from, to, atMs }: Crossing, node: string): boolean =>
     history.rerouted || history.learning || allowed(from, node, atMs).has(to);
+  const hasWrittenRoutes = [...simulation.topology.nodes.values()].some(({ routes }) => routes.size > 0);
   const journeys = [
     ...history.sends.map((send) => ({ send, nodes: [send.node], undisturbed: false })),
     ...history.publications.map((send) => ({
@@ -27,8 +28,14 @@ export const crossings: Audit = (simulation) => {
     const repeated =
       (undisturbed || history.faults === 0) &&
       new Set(crossed).size < crossed.length &&
-      !metChangeOfRoute(simulation, send, all);
+      !metChangeOfRoute(simulation, send, all) &&
+      !(hasWrittenRoutes && metAgain(all));
     if (strayed || repeated)
       simulation.violation("wasted", `${describe(send)} crossed ${crossed.join(", ")}`);
   }
 };
+
+/** Whether copies that had parted came to one node from two sides. Each then goes on by itself. */
+function metAgain(all: readonly Crossing[]): boolean {
+  return all.some((one) => all.some((other) => other.to === one.to && other.from !== one.from));
+}

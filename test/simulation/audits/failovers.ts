@@ -44,7 +44,7 @@ function endedWithRun(lines: readonly Line[], host: string, peer: string): boole
     .slice(lastUp + 1)
     .some((line) =>
       line.host === host
-        ? line.text.includes("is listening")
+        ? /is listening|store is open again/.test(line.text)
         : line.host === peer && line.peer === host && line.state === "down",
     );
 }
