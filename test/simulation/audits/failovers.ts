@@ -28,12 +28,20 @@ export const failovers: Audit = (simulation) => {
     // The first of three may be a link that did not come up after a start, which is not logged.
     const flapped = failure.text.includes("flapped") && drops.length >= 2;
     const earlier = lines.filter((line) => line.atMs <= atMs - afterMs + SLACK_MS);
+    // A flap is timed from its first drop, which came before the link was up for the last time but one.
+    const beforeFlap = flapped ? lines.slice(0, lines.indexOf(states.filter(isUp).at(-2) ?? failure)) : [];
     const wasCalledDown =
-      states[0]?.state !== "up" || earlier.includes(drops[0]!) || endedWithRun(earlier, host, peer);
+      states[0]?.state !== "up" ||
+      earlier.includes(drops[0]!) ||
+      [earlier, beforeFlap].some((part) => endedWithRun(part, host, peer));
     if (atMs < afterMs || !wasCalledDown || (ups.length > 0 && !flapped))
       simulation.violation("hasty", formatLine(failure));
   }
 };
+
+function isUp({ state }: Line): boolean {
+  return state === "up";
+}
 
 /** A node does not log the links that go down with its run. Its restart shows it, or else the neighbour's log does. */
 function endedWithRun(lines: readonly Line[], host: string, peer: string): boolean {
