@@ -3,7 +3,8 @@ import type { Clock } from "../model/clock.js";
 import { formatEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError } from "../model/errors.js";
-import type { Door, Listener, Network, Pipe } from "../transport/network.js";
+import type { Identity } from "../model/identity.js";
+import type { Door, Listener, Network, Party, Pipe } from "../transport/network.js";
 import { MemoryLine } from "./memory-line.js";
 import type { Shape } from "./memory-line.js";
 import { MemoryPipe } from "./memory-pipe.js";
@@ -18,6 +19,14 @@ export interface Sighting {
   readonly frame: Uint8Array;
 }
 
+/** How a host appears to those that it talks to. */
+export interface Standing {
+  /** As if it had a certificate that everybody trusts. */
+  readonly identity?: Identity | undefined;
+  /** Hosts on one machine talk over loopback. Default: the host's name. */
+  readonly machine?: string;
+}
+
 /** One life of a host. */
 interface Host {
   readonly name: string;
@@ -26,6 +35,7 @@ interface Host {
 
 interface Port {
   readonly host: Host;
+  readonly standing: Standing;
   readonly doors: readonly Door[];
 }
 
@@ -55,12 +65,13 @@ export class MemoryNetwork {
   }
 
   /** The network as `name` sees it. An endpoint belongs to whichever host listens on it. */
-  host(name: string): Network {
+  host(name: string, { identity, machine = name }: Standing = {}): Network {
+    const standing = { identity, machine };
     const host = this.#hosts.get(name) ?? { name, alive: true };
     this.#hosts.set(name, host);
     return {
-      dial: (endpoint, method) => this.#dial(host, formatEndpoint(endpoint), method),
-      listen: async (endpoint, doors) => this.#listen(host, endpoint, doors),
+      dial: (endpoint, method) => this.#dial(host, standing, formatEndpoint(endpoint), method),
+      listen: async (endpoint, doors) => this.#listen(host, standing, endpoint, doors),
     };
   }
 
@@ -109,7 +120,7 @@ export class MemoryNetwork {
     }
   }
 
-  #listen(host: Host, wanted: Endpoint, doors: readonly Door[]): Listener {
+  #listen(host: Host, standing: Standing, wanted: Endpoint, doors: readonly Door[]): Listener {
     const endpoint = { host: wanted.host, port: wanted.port || this.#nextPort++ };
     const everywhere = endpoint.host === "0.0.0.0" || endpoint.host === "::";
     const address = formatEndpoint(everywhere ? { ...endpoint, host: host.name } : endpoint);
@@ -119,7 +130,7 @@ export class MemoryNetwork {
         `${address} is in use. Stop what listens there, or choose another port.`,
       );
     }
-    const port = { host, doors };
+    const port = { host, standing, doors };
     if (host.alive) this.#ports.set(address, port);
     return {
       endpoint,
@@ -131,21 +142,30 @@ export class MemoryNetwork {
     };
   }
 
-  #dial(host: Host, address: string, method: DescMethod): Pipe {
+  #dial(host: Host, standing: Standing, address: string, method: DescMethod): Pipe {
     const to = this.#ports.get(address)?.host.name ?? address.slice(0, address.lastIndexOf(":"));
     const pipe = this.#pipe({ host, to }, address, method);
     if (!host.alive) pipe.fail();
     else if (this.#line(host.name, to).state === "cut") pipe.fail(unreachable(pipe));
-    else pipe.send(() => this.#answer(pipe, host.name, to, address, method));
+    else pipe.send(() => this.#answer(pipe, standing, host.name, to, address, method));
     return pipe;
   }
 
-  #answer(dialler: MemoryPipe, from: string, to: string, address: string, method: DescMethod): void {
+  #answer(
+    dialler: MemoryPipe,
+    standing: Standing,
+    from: string,
+    to: string,
+    address: string,
+    method: DescMethod,
+  ): void {
     const port = this.#ports.get(address);
     if (port?.host.name !== to || this.#line(from, to).state === "cut")
       return this.#reset(to, from, () => dialler);
     const pipe = this.#pipe({ host: port.host, to: from, port }, from, method);
     [pipe.peer, dialler.peer] = [dialler, pipe];
+    pipe.party = partyOf(standing, port.standing);
+    dialler.party = partyOf(port.standing, standing);
     const door = port.doors.find((candidate) => candidate.method === method);
     if (door) door.accept(pipe);
     else pipe.end(new HopmqError("PROTOCOL_ERROR", `${address} does not serve ${method.name}.`));
@@ -185,6 +205,10 @@ export class MemoryNetwork {
     this.#lines.set(key, line);
     return line;
   }
+}
+
+function partyOf({ identity, machine }: Standing, beholder: Standing): Party {
+  return { identity, loopback: machine === beholder.machine };
 }
 
 function unreachable({ remote }: Pipe): HopmqError {

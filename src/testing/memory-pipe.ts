@@ -3,6 +3,7 @@ import { HopmqError } from "../model/errors.js";
 import { MAX_FRAME_BYTES } from "../model/limits.js";
 import { formatSize } from "../model/units.js";
 import { readFailure } from "../model/wire.js";
+import { STRANGER } from "../transport/network.js";
 import type { Pipe, PipeListener } from "../transport/network.js";
 import type { MemoryLine } from "./memory-line.js";
 
@@ -22,6 +23,7 @@ export interface Wiring {
 /** One end of a call in memory. */
 export class MemoryPipe implements Pipe {
   readonly remote: string;
+  party = STRANGER;
   /** The other end, once there is one. */
   peer: MemoryPipe | undefined;
 

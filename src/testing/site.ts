@@ -11,7 +11,7 @@ import { runNode } from "../server/run-node.js";
 import type { RunningNode } from "../server/run-node.js";
 import { MemoryDisk } from "../store/memory-disk.js";
 import type { Topology } from "../topology/topology.js";
-import type { MemoryNetwork } from "./memory-network.js";
+import type { MemoryNetwork, Standing } from "./memory-network.js";
 
 /** What the sites of one network share. */
 export interface Setting {
@@ -64,9 +64,11 @@ export class Site {
     return `apps/${this.host}`;
   }
 
-  connect(options?: ConnectOptions): Promise<Client> {
+  /** Unless `standing` says otherwise, the client is on this machine and has no certificate. */
+  connect(options?: ConnectOptions, standing?: Standing): Promise<Client> {
     const { network, clock, random } = this.#setting;
-    return openClient({ network: network.host(this.applications), clock, random }, [this.endpoint], options);
+    const host = network.host(this.applications, { machine: this.host, ...standing });
+    return openClient({ network: host, clock, random }, [this.endpoint], options);
   }
 
   /** Does nothing if the node is running. */
@@ -99,7 +101,7 @@ export class Site {
     const scope = new Scope(clock);
     const started = runNode(placed(this.topology, this.node, this.endpoint), this.node, {
       disk: this.disk,
-      network: network.host(this.host),
+      network: network.host(this.host, { identity: { kind: "node", name: this.node } }),
       clock: { ...scope.clock, wall: () => clock.wall() + this.skewMs },
       random,
       log: this.#log,

@@ -1,4 +1,5 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
+import { isLoopback } from "../model/endpoint.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { formatDuration } from "../model/units.js";
 import { http2StreamOf } from "./grpc-internals.js";
@@ -34,6 +35,9 @@ export function answerCall(call: IncomingCall, door: Door, idleMs: number): Grpc
     if (reason === undefined) call.end();
     else pipe.whenFlushed(() => refuse(reason));
   });
+
+  const host = session?.socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
+  pipe.party = { identity: undefined, loopback: isLoopback({ host, port: 0 }) };
 
   // A dropped connection gives the same events as a clean finish.
   const gone = (): void => pipe.ended(session?.destroyed === false ? closedBy(remote) : lostLine(remote));

@@ -1,6 +1,6 @@
 import type { DescMethod } from "@bufbuild/protobuf";
 import type { ChannelOptions, StatusObject } from "@grpc/grpc-js";
-import { formatEndpoint } from "../model/endpoint.js";
+import { formatEndpoint, isLoopback } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { createClient } from "./grpc-internals.js";
 import { asBuffer, COMMON_OPTIONS, GrpcPipe, pathOf } from "./grpc-pipe.js";
@@ -39,6 +39,7 @@ export function dialGrpc(endpoint: Endpoint, method: DescMethod): Pipe {
     call.end();
     linger = setTimeout(release, LINGER_MS);
   });
+  call.once("metadata", () => (pipe.party = { identity: undefined, loopback: isLoopback(endpoint) }));
   call.on("status", (status: StatusObject) => (outcome = status));
   // Unlike the status, this comes after the last frame.
   call.on("end", () => {

@@ -3,6 +3,7 @@ import type { DescMethod } from "@bufbuild/protobuf";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { MAX_FRAME_BYTES } from "../model/limits.js";
 import { formatSize } from "../model/units.js";
+import { STRANGER } from "./network.js";
 import type { Pipe, PipeListener } from "./network.js";
 
 /** The options that a channel and a server share. */
@@ -27,6 +28,7 @@ interface Call extends EventEmitter {
 /** What the two ends of a call have in common. Whatever a callback throws costs this call and no more. */
 export class GrpcPipe implements Pipe {
   readonly remote: string;
+  party = STRANGER;
   readonly #call: Call;
   readonly #hangUp: (reason?: HopmqError) => void;
   #listener: PipeListener | undefined;

@@ -1,6 +1,7 @@
 import type { DescMethod } from "@bufbuild/protobuf";
 import type { Endpoint } from "../model/endpoint.js";
 import type { HopmqError } from "../model/errors.js";
+import type { Identity } from "../model/identity.js";
 
 /** All that the code knows of the network. It is passed in: gRPC for real, memory in a simulator. */
 export interface Network {
@@ -22,10 +23,22 @@ export interface Listener {
   close(): Promise<void>;
 }
 
+/** Who is at the other end of a call. */
+export interface Party {
+  /** Whom its certificate names. Without TLS it is nobody. */
+  readonly identity: Identity | undefined;
+  /** Whether the connection is over loopback. So is one that a proxy on this machine passes on. */
+  readonly loopback: boolean;
+}
+
+export const STRANGER: Party = { identity: undefined, loopback: false };
+
 /** One call: whole frames, in order, in both directions. No callback runs from within a method. */
 export interface Pipe {
   /** The other end, for people. */
   readonly remote: string;
+  /** A dialler knows this by the first frame that it hears. Until then it is a stranger. */
+  readonly party: Party;
   /** Called once, in the tick that the pipe was made. */
   listen(listener: PipeListener): void;
   /** `written` is called once the frame no longer takes up memory here, unless the pipe ends first. */

@@ -5,7 +5,7 @@ import { HopmqError, messageOf, toHopmqError } from "../model/errors.js";
 import type { Scope } from "../model/scope.js";
 import { KiB, MiB } from "../model/units.js";
 import { encodeFrame } from "./encode-frame.js";
-import type { Pipe } from "./network.js";
+import type { Party, Pipe } from "./network.js";
 
 export interface StreamListener<In extends DescMessage> {
   /** A throw closes this stream with that error. */
@@ -55,6 +55,10 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
 
   get remote(): string {
     return this.#pipe.remote;
+  }
+
+  get party(): Party {
+    return this.#pipe.party;
   }
 
   get open(): boolean {
