@@ -2,7 +2,7 @@ import { IdentitySchema, TotalsRecordSchema } from "../gen/hopmq/store/v1/record
 import type { Identity } from "../gen/hopmq/store/v1/records_pb.js";
 import { HopmqError } from "../model/errors.js";
 import { printable } from "../model/text.js";
-import { IDENTITY_KEY, PREFIX, TOTALS_KEY } from "./keys.js";
+import { IDENTITY_KEY, PREFIX, TOTALS_KEY, UNFINISHED_KEY } from "./keys.js";
 import { decodeRecord, encodeRecord, isRecord } from "./record.js";
 import type { Store } from "./store.js";
 
@@ -16,7 +16,13 @@ export interface Owner {
 
 /** Whose store this is: "new" if it is empty, and "damaged" if it is hopmq's but no longer says whose. */
 export async function readIdentity(store: Store, place: string): Promise<Identity | "new" | "damaged"> {
-  const [value, totals] = await store.read([IDENTITY_KEY, TOTALS_KEY]);
+  const [value, totals, unfinished] = await store.read([IDENTITY_KEY, TOTALS_KEY, UNFINISHED_KEY]);
+  if (unfinished) {
+    throw new HopmqError(
+      "STORE_DAMAGED",
+      `${place} holds a copy that was never finished. Run the command that was filling it again.`,
+    );
+  }
   const identity = value && decodeRecord(IDENTITY_KEY, IdentitySchema, value);
   if (identity && identity.format !== FORMAT) {
     throw new HopmqError(

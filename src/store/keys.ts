@@ -51,6 +51,8 @@ export const PREFIX = {
 
 /** Identity */
 export const IDENTITY_KEY = "m/identity";
+/** No bytes. It is there while the store is being filled from a backup or from another store. */
+export const UNFINISHED_KEY = "m/unfinished";
 /** TotalsRecord */
 export const TOTALS_KEY = "m/totals";
 /** DamageRecord */

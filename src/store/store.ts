@@ -18,7 +18,11 @@ export interface Store {
   readonly damage: readonly string[];
   /** An absent key gives undefined. One that is too damaged to read gives no bytes, which fails its checksum. */
   read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]>;
-  /** Everything under a prefix, in order. It wades through deleted keys, so it is for start-up and repair. */
+  /**
+   * Everything under a prefix, in order, as it was at one moment before the first pair is given. Reads and writes go
+   * on meanwhile, however slow the caller is, and the caller's memory holds a few pairs at most. It wades through
+   * deleted keys, so it is for start-up, repair and backups.
+   */
   scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]>;
   /**
    * Writes all of the batch or none, and resolves once it is synced. Only one may be under way. A rejection

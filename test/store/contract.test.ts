@@ -36,6 +36,18 @@ describe.each([
     expect(await scanned(store, "z")).toEqual([]);
   });
 
+  test("scans what there was when it began, while writes go on", async () => {
+    const store = await opened(newDisk());
+    const keys = Array.from({ length: 3000 }, (_, index) => `k/${String(index).padStart(4, "0")}`);
+    await store.write(batchOf(Object.fromEntries(keys.map((key) => [key, "old"]))));
+    const seen: string[] = [];
+    for await (const [key, value] of store.scan("")) {
+      if (seen.length === 0) await store.write(batchOf({ "k/2998": "new", "k/2999": undefined, z: "new" }));
+      seen.push(`${key} ${Buffer.from(value).toString()}`);
+    }
+    expect(seen).toEqual(keys.map((key) => `${key} old`));
+  });
+
   test("shares no memory with its caller", async () => {
     const store = await opened(newDisk());
     const frame = Buffer.from("..value..");
