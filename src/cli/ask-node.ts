@@ -1,6 +1,6 @@
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { systemClock } from "../model/clock.js";
-import { parseEndpoint } from "../model/endpoint.js";
+import { DEFAULT_ENDPOINT, parseEndpoints } from "../model/endpoint.js";
 import { grpcNetwork } from "../transport/grpc-network.js";
 import { call } from "../transport/unary.js";
 import { findNode, PATIENCE_MS } from "./find-node.js";
@@ -13,6 +13,6 @@ export async function askNode<In extends DescMessage, Out extends DescMessage>(
   request: MessageInitShape<In>,
   timeoutMs = PATIENCE_MS,
 ): Promise<MessageShape<Out>> {
-  const endpoint = parseEndpoint(await findNode(options));
+  const [endpoint = DEFAULT_ENDPOINT] = parseEndpoints(await findNode(options));
   return call({ network: grpcNetwork, clock: systemClock, endpoint, timeoutMs }, method, request);
 }

@@ -2,7 +2,7 @@ import { connect } from "../client/index.js";
 import type { Client } from "../client/index.js";
 import type { Nodes } from "../client/line.js";
 import { systemClock } from "../model/clock.js";
-import { parseEndpoint } from "../model/endpoint.js";
+import { parseEndpoints } from "../model/endpoint.js";
 import { systemRandom } from "../model/random.js";
 import { grpcNetwork } from "../transport/grpc-network.js";
 import { PATIENCE_MS } from "./find-node.js";
@@ -16,6 +16,6 @@ export function connectToNode(address: string): Promise<Client> {
 
 /** For moving large bodies without a client. */
 export function nodesAt(address: string): Nodes {
-  const endpoints = [parseEndpoint(address)];
+  const endpoints = parseEndpoints(address);
   return { network: grpcNetwork, clock: systemClock, random: systemRandom, endpoints, preferred: 0 };
 }

@@ -1,4 +1,4 @@
-import { formatEndpoint, parseEndpoint } from "../model/endpoint.js";
+import { formatEndpoints, parseEndpoints } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError } from "../model/errors.js";
 import { didYouMean, printable, quote } from "../model/text.js";
@@ -8,14 +8,22 @@ import { addressUnderUp } from "./up-record.js";
 /** How long a command waits for a node that does not answer. */
 export const PATIENCE_MS = 10_000;
 
-/** The HOST:PORT of the node that `--node` names. The topology is read only if it has to be. */
-export async function findNode({ node, topology: file }: GlobalOptions): Promise<string> {
-  if (node.includes(":")) return formatEndpoint(parseEndpoint(node));
+/** The HOST:PORT of the node that `--node` names. Of several, with commas between them, the first has just answered. */
+export async function findNode(options: GlobalOptions): Promise<string> {
+  const endpoints = await endpointsOf(options);
+  if (endpoints.length === 1) return formatEndpoints(endpoints);
+  const { servingFirst } = await import("./serving-first.js");
+  return formatEndpoints(await servingFirst(endpoints));
+}
+
+/** The topology is read only if it has to be. */
+async function endpointsOf({ node, topology: file }: GlobalOptions): Promise<readonly Endpoint[]> {
+  if (node.includes(":")) return parseEndpoints(node);
   const running = addressUnderUp(node.normalize("NFC"), file);
-  if (running !== undefined) return running;
+  if (running !== undefined) return parseEndpoints(running);
   const { loadEndpoints } = await import("../topology/load-endpoints.js");
-  const { address, listen } = nodeNamed(node, { nodes: await loadEndpoints(file) }, file);
-  return formatEndpoint(address ?? dialledLocally(listen));
+  const { addresses, listen } = nodeNamed(node, { nodes: await loadEndpoints(file) }, file);
+  return addresses.length > 0 ? addresses : listen.map(dialledLocally);
 }
 
 export function nodeNamed<Node>(

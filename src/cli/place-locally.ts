@@ -16,28 +16,30 @@ const ANY_PORT: Endpoint = { host: DEFAULT_ENDPOINT.host, port: 0 };
 export async function placeLocally(topology: Topology): Promise<Topology> {
   const isHere = isOnThisMachine();
   const takenPorts = new Set<number>();
-  const canStay = ({ address, listen }: NodeSettings): boolean =>
-    (address === undefined ? listen.port !== DEFAULT_ENDPOINT.port : isHere(address)) &&
+  const canStayAt = (listen: Endpoint, { addresses }: NodeSettings): boolean =>
+    (addresses.length === 0 ? listen.port !== DEFAULT_ENDPOINT.port : addresses.every(isHere)) &&
     isHere(listen) &&
     !takenPorts.has(listen.port);
 
   const nodes = new Map(topology.nodes);
   const moved = new Set<string>();
   for (const node of nodes.values()) {
-    if (canStay(node)) takenPorts.add(node.listen.port);
+    const listen = node.listen.filter((each) => canStayAt(each, node));
+    for (const { port } of listen) takenPorts.add(port);
+    if (listen.length > 0) nodes.set(node.name, { ...node, listen });
     else moved.add(node.name);
   }
   const dialled = new Set(topology.links.map(({ to }) => to));
   for (const node of topology.nodes.values()) {
     if (!moved.has(node.name)) continue;
     // Its neighbours must know the port before it starts.
-    const listen = dialled.has(node.name) ? await findFreePort(takenPorts) : ANY_PORT;
-    nodes.set(node.name, { ...node, listen, address: dialled.has(node.name) ? listen : undefined });
+    const listen = [dialled.has(node.name) ? await findFreePort(takenPorts) : ANY_PORT];
+    nodes.set(node.name, { ...node, listen, addresses: dialled.has(node.name) ? listen : [] });
   }
   const links = topology.links.map((link) => {
     const direct = nodes.get(link.to)?.listen;
-    const stays = direct === undefined || (isHere(link.address) && !moved.has(link.to));
-    return stays ? link : { ...link, address: dialledLocally(direct) };
+    const stays = direct === undefined || (link.addresses.every(isHere) && !moved.has(link.to));
+    return stays ? link : { ...link, addresses: direct.map(dialledLocally) };
   });
   return { ...topology, nodes, links };
 }

@@ -1,5 +1,5 @@
 import { systemClock } from "../model/clock.js";
-import { DEFAULT_ENDPOINT, parseEndpoint } from "../model/endpoint.js";
+import { DEFAULT_ENDPOINT, parseEndpoints } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { systemRandom } from "../model/random.js";
 import { quote } from "../model/text.js";
@@ -18,16 +18,16 @@ export async function connect(
 ): Promise<Client> {
   const endpoints =
     address === undefined
-      ? [defaultEndpoint()]
-      : [address].flat().map((text) => parseEndpoint(checkText(text, "A node's address")));
+      ? defaultEndpoints()
+      : [address].flat().flatMap((text) => parseEndpoints(checkText(text, "A node's address")));
   return openClient({ network: grpcNetwork, clock: systemClock, random: systemRandom }, endpoints, options);
 }
 
 /** The variable may also hold a node's name. To pass over it would be to send through some other node. */
-function defaultEndpoint(): Endpoint {
+function defaultEndpoints(): Endpoint[] {
   const text = process.env["HOPMQ_NODE"]?.trim() ?? "";
-  if (text === "") return DEFAULT_ENDPOINT;
-  if (text.includes(":")) return parseEndpoint(text);
+  if (text === "") return [DEFAULT_ENDPOINT];
+  if (text.includes(":")) return parseEndpoints(text);
   throw badArgument(
     `HOPMQ_NODE is ${quote(text)}, and only the command line can look up a name. ` +
       "Set it to HOST:PORT, or pass that to connect().",

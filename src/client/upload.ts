@@ -46,9 +46,15 @@ export class Upload {
     this.#clock = nodes.clock;
     this.#timeoutMs = timeoutMs;
     this.#body = emptyBody(0, chunkBytes);
-    // The body has to be where the producer is, and another node of the list would not have its beginning.
-    const endpoints = nodes.endpoints.slice(nodes.preferred, nodes.preferred + 1);
-    this.#line = new Line({ ...nodes, endpoints, preferred: 0 }, BodyService.method.upload, {
+    // The body has to be where the producer is. If that moves to a standby, the beginning is there too.
+    const withProducer = {
+      ...nodes,
+      get endpoints() {
+        return nodes.endpoints.slice(nodes.preferred, nodes.preferred + 1);
+      },
+      preferred: 0,
+    };
+    this.#line = new Line(withProducer, BodyService.method.upload, {
       opening: () => ({ open }),
       opened: (response) => this.#opened(response),
       response: (response) => this.#confirmed(response),

@@ -32,6 +32,15 @@ export function formatEndpoint({ host, port }: Endpoint): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
+/** Reads one endpoint, or several with commas between them. */
+export function parseEndpoints(text: string): Endpoint[] {
+  return text.split(",").map((each) => parseEndpoint(each.trim()));
+}
+
+export function formatEndpoints(endpoints: readonly Endpoint[]): string {
+  return endpoints.map(formatEndpoint).join(",");
+}
+
 export function isLoopback({ host }: Endpoint): boolean {
   return host.toLowerCase() === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
 }

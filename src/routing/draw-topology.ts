@@ -1,4 +1,4 @@
-import { formatEndpoint } from "../model/endpoint.js";
+import { formatEndpoints } from "../model/endpoint.js";
 import { plural, withCommas } from "../model/text.js";
 import type { Topology } from "../topology/topology.js";
 import { buildGraph, type Edge, groupBy, type Vertex } from "./graph.js";
@@ -48,12 +48,12 @@ function foldNodes(topology: Topology): Box[] {
   const boxOf = new Map<string, Box>();
   const boxes = groups.map((members, index) => {
     const [{ name, transit }] = members;
-    const address = members.length === 1 ? topology.nodes.get(name)?.address : undefined;
+    const addresses = members.length === 1 ? topology.nodes.get(name)?.addresses : undefined;
     const box: Box = {
       id: `n${index + 1}`,
       label:
         members.length === 1 ? name : `${name} … ${members.at(-1)?.name} (${withCommas(members.length)})`,
-      detail: [address && formatEndpoint(address), !transit && "leaf"].filter(Boolean).join(", "),
+      detail: [addresses && formatEndpoints(addresses), !transit && "leaf"].filter(Boolean).join(", "),
       leaf: !transit,
       size: members.length,
       links: new Map(),

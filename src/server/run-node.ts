@@ -12,6 +12,7 @@ import { cleaningDoors } from "./cleaning-doors.js";
 import { runDoor } from "./client-stream.js";
 import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
+import { listenOnFirst } from "./listen-on-first.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
@@ -52,7 +53,7 @@ export async function runNode(
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),
   ];
-  const listener = await network.listen(plan.settings.listen, doors).catch(async (error: unknown) => {
+  const listener = await listenOnFirst(network, plan.settings.listen, doors).catch(async (error: unknown) => {
     await opened?.store.close();
     throw error;
   });

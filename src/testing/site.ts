@@ -123,7 +123,7 @@ function endpointOf(host: string): Endpoint {
 function placed(topology: Topology, node: string, listen: Endpoint): Topology {
   const nodes = new Map(topology.nodes);
   const settings = nodes.get(node);
-  if (settings) nodes.set(node, { ...settings, listen });
-  const links = topology.links.map((link) => ({ ...link, address: endpointOf(link.to) }));
+  if (settings) nodes.set(node, { ...settings, listen: [listen] });
+  const links = topology.links.map((link) => ({ ...link, addresses: [endpointOf(link.to)] }));
   return { ...topology, nodes, links };
 }

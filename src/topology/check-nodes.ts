@@ -22,16 +22,18 @@ export function checkNamesDiffer(nodes: Iterable<DeclaredNode>, problems: Proble
 export function checkAddressesDiffer(nodes: Iterable<DeclaredNode>, problems: Problems): void {
   const owners = new Map<string, string>();
   for (const { name, written } of nodes) {
-    if (!written.address) continue;
-    const { value: address, place } = written.address;
-    const owner = owners.get(canonical(address));
-    if (owner)
-      problems.add(
-        place,
-        `${name} and ${owner} both have the address ${formatEndpoint(address)}.`,
-        "Give each its own host or port.",
-      );
-    else owners.set(canonical(address), name);
+    for (const { value: address, place } of written.address ?? []) {
+      const owner = owners.get(canonical(address));
+      if (owner === name)
+        problems.add(place, `${formatEndpoint(address)} is in this list twice.`, "Name it once.");
+      else if (owner)
+        problems.add(
+          place,
+          `${name} and ${owner} both have the address ${formatEndpoint(address)}.`,
+          "Give each its own host or port.",
+        );
+      else owners.set(canonical(address), name);
+    }
   }
 }
 
@@ -41,8 +43,10 @@ function canonical({ host, port }: Endpoint): string {
 
 export function checkLoopbackOnly(nodes: Iterable<DeclaredNode>, problems: Problems): void {
   for (const { name, written } of nodes) {
-    const listen = "listen" in written ? written.listen : written.address;
-    if (!listen || isLoopback(listen.value)) continue;
+    const listen = ("listen" in written ? written.listen : written.address)?.find(
+      ({ value }) => !isLoopback(value),
+    );
+    if (!listen) continue;
     problems.add(
       listen.place,
       `${name} would listen on ${formatEndpoint(listen.value)}, beyond loopback, with no encryption and no authentication.`,

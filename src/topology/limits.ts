@@ -20,6 +20,9 @@ export const MAX_ROUTE_PATTERNS = 1000;
 /** The neighbours in one written route. Each may cost every node a further search when a link fails. */
 export const MAX_ROUTE_HOPS = 8;
 
+/** The addresses of one node, or of one link. Each that is silent holds up a dialler for a handshake's time. */
+export const MAX_ADDRESSES = 8;
+
 /** Nodes times kinds of node, beyond which `topology check` tries no failures. This many take seconds. */
 export const MAX_FAILURE_SEARCH = 1_000_000;
 

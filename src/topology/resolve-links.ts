@@ -1,8 +1,8 @@
-import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
 import { quote, withCommas } from "../model/text.js";
 import { MAX_LINKS } from "./limits.js";
 import type { Located, Place, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
+import { limitAddresses } from "./resolve-nodes.js";
 import type { DeclaredNode } from "./resolve-nodes.js";
 import type { linkSchema } from "./schema.js";
 import type { LinkSettings } from "./topology.js";
@@ -100,9 +100,10 @@ function findEnds(
 }
 
 function checkDialling(written: WrittenLink, dialled: readonly End[], problems: Problems): void {
-  if (written.address && dialled.length > 1) {
+  limitAddresses(written.address, problems);
+  if (written.address?.[0] && dialled.length > 1) {
     problems.add(
-      written.address.place,
+      written.address[0].place,
       "One address cannot lead to several nodes.",
       'Write a link for each node in "to".',
     );
@@ -123,7 +124,7 @@ function resolveLink(written: WrittenLink, from: DeclaredNode, to: DeclaredNode)
     from: from.name,
     to: to.name,
     // A link with no address is refused. It is kept meanwhile, lest its ends be reported as cut off too.
-    address: (written.address ?? to.written.address)?.value ?? DEFAULT_ENDPOINT,
+    addresses: (written.address ?? to.written.address ?? []).map(({ value }) => value),
     cost: written.cost?.value ?? 1,
     backup: written.backup?.value ?? false,
     failoverAfterMs: written.failover_after?.value ?? DEFAULT_FAILOVER_AFTER_MS,

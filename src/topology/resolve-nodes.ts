@@ -3,7 +3,7 @@ import { DEFAULT_MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
 import { isName } from "../model/names.js";
 import { plural, quote, withCommas } from "../model/text.js";
 import type { Compile } from "./compile-expressions.js";
-import { MAX_NODES, MAX_QUEUES_AND_ROUTES, MAX_ROUTE_HOPS } from "./limits.js";
+import { MAX_ADDRESSES, MAX_NODES, MAX_QUEUES_AND_ROUTES, MAX_ROUTE_HOPS } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
 import type { Located, Place, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
@@ -23,7 +23,7 @@ const DEFAULT_IDEMPOTENCY_WINDOW_MS = 24 * 3_600_000;
 /** Over a hundred a second, all day long, in about a gigabyte. */
 const DEFAULT_IDEMPOTENCY_KEYS = 10_000_000;
 
-export type Endpoints = Pick<NodeSettings, "address" | "listen">;
+export type Endpoints = Pick<NodeSettings, "addresses" | "listen">;
 
 /** All that the file says of one node, merged from `defaults`, its range and its own entry. */
 export interface DeclaredNode {
@@ -129,6 +129,9 @@ export function resolveNode(
     );
   }
 
+  limitAddresses(written.address, problems);
+  limitAddresses(written.listen, problems);
+
   return {
     name,
     ...endpointsOf(written),
@@ -144,6 +147,11 @@ export function resolveNode(
   };
 }
 
+export function limitAddresses(written: readonly Located<unknown>[] | undefined, problems: Problems): void {
+  const surplus = written?.[MAX_ADDRESSES];
+  if (surplus) problems.add(surplus.place, `There are more than ${MAX_ADDRESSES} addresses.`, "Remove some.");
+}
+
 function resolveHops(hops: readonly Located<string>[], problems: Problems): string[] {
   const surplus = hops[MAX_ROUTE_HOPS];
   if (surplus)
@@ -156,8 +164,11 @@ function resolveHops(hops: readonly Located<string>[], problems: Problems): stri
   return [...names];
 }
 
-export function endpointsOf({ address, listen = address }: WrittenNode): Endpoints {
-  return { address: address?.value, listen: listen?.value ?? DEFAULT_ENDPOINT };
+export function endpointsOf({ address = [], listen = address }: WrittenNode): Endpoints {
+  return {
+    addresses: address.map(({ value }) => value),
+    listen: listen.length > 0 ? listen.map(({ value }) => value) : [DEFAULT_ENDPOINT],
+  };
 }
 
 function resolveQueue(written: WrittenQueue, compile: Compile, problems: Problems): QueueSettings {

@@ -49,6 +49,7 @@ export const OWN_NAME = "{node}";
 
 const address = value(parseAddress, TEXT_OR_NUMBER);
 const addresses = z.array(address);
+const endpoints = z.array(endpoint);
 /** Compiled later, by those who need more than the nodes' addresses. */
 const expression = value(withPlainSpaces, { type: ["string", "boolean"] });
 
@@ -180,10 +181,12 @@ export const queueSchema = z
 
 export const nodeSchema = z
   .strictObject({
-    address: endpoint.describe(
-      "HOST:PORT where neighbours and clients dial. A node without one only dials out.",
+    address: endpoints.describe(
+      "HOST:PORT where neighbours and clients dial, or several to try in turn. A node without one only dials out.",
     ),
-    listen: endpoint.describe("HOST:PORT to listen on. Default: the address, or else 127.0.0.1:7400."),
+    listen: endpoints.describe(
+      "HOST:PORT to listen on, or several, of which it takes the first that it can. Default: the address, or else 127.0.0.1:7400.",
+    ),
     transit: flag.describe("Whether it carries other nodes' messages. Default: true if it has an address."),
     max_disk: size().describe("The most that the node stores, such as 5GiB. Default: what the disk holds."),
     max_message: size(MAX_LARGE_BYTES).describe(
@@ -213,7 +216,9 @@ export const linkSchema = z.strictObject({
     .describe("The end that dials: a name, a range or a list. Messages flow both ways."),
   to: z.array(nodeNames).describe("The end that is dialled: a name, a range or a list."),
   ...optional({
-    address: endpoint.describe("HOST:PORT to dial in place of the node's own address, such as a proxy."),
+    address: endpoints.describe(
+      "HOST:PORT to dial in place of the node's own address, such as a proxy, or several.",
+    ),
     cost: wholeNumber(MAX_COST).describe("Messages take the path with the lowest total cost. Default: 1."),
     backup: flag.describe(
       "Whether it is used only when no path without a backup link is left. Default: false.",

@@ -56,9 +56,10 @@ export interface Subscription extends Binding {
 
 export interface NodeSettings {
   readonly name: string;
-  /** Where neighbours and clients dial. A node without one only dials out. */
-  readonly address: Endpoint | undefined;
-  readonly listen: Endpoint;
+  /** Where neighbours and clients dial, in turn. A node with none only dials out. */
+  readonly addresses: readonly Endpoint[];
+  /** It listens on the first of these that it can. There is at least one. */
+  readonly listen: readonly Endpoint[];
   /** Whether it carries other nodes' messages. */
   readonly transit: boolean;
   /** Infinity leaves the file system as the only limit. */
@@ -121,8 +122,8 @@ export interface LinkSettings {
   /** The end that dials. */
   readonly from: string;
   readonly to: string;
-  /** What `from` dials: the link's own address, else that of `to`. */
-  readonly address: Endpoint;
+  /** What `from` dials, in turn: the link's own addresses, else those of `to`. */
+  readonly addresses: readonly Endpoint[];
   readonly cost: number;
   /** Whether it is used only when no path without a backup link is left. */
   readonly backup: boolean;
@@ -140,7 +141,7 @@ export interface LinkSettings {
 export interface Neighbour {
   readonly name: string;
   /** Where this end dials, or undefined if it waits to be dialled. */
-  readonly dial: Endpoint | undefined;
+  readonly dial: readonly Endpoint[] | undefined;
   readonly link: LinkSettings;
 }
 
@@ -149,7 +150,7 @@ export function neighboursOf(topology: Topology, node: string): Map<string, Neig
   const neighbours = new Map<string, Neighbour>();
   for (const link of topology.links) {
     if (link.from === node) {
-      neighbours.set(link.to, { name: link.to, dial: link.address, link });
+      neighbours.set(link.to, { name: link.to, dial: link.addresses, link });
     } else if (link.to === node && !neighbours.has(link.from)) {
       neighbours.set(link.from, { name: link.from, dial: undefined, link });
     }

@@ -8,7 +8,7 @@ export function ownFile(whole: Topology, node: string): Topology {
     if (name === node) return [[name, settings] as const];
     const bare = {
       ...settings,
-      transit: settings.address !== undefined,
+      transit: settings.addresses.length > 0,
       queues: new Map(),
       subscriptions: [],
     };

@@ -37,18 +37,18 @@ describe("reading", () => {
     const address = { host: "127.0.0.1", port: 1 };
     expect(insecure).toBe(false);
     expect(nodes.get("a")).toMatchObject({
-      address,
-      listen: address,
+      addresses: [address],
+      listen: [address],
       transit: true,
       maxDiskBytes: Infinity,
       maxMessageBytes: GiB,
     });
-    expect(nodes.get("leaf")).toMatchObject({ address: undefined, listen: { port: 7400 }, transit: false });
+    expect(nodes.get("leaf")).toMatchObject({ addresses: [], listen: [{ port: 7400 }], transit: false });
     expect(links).toEqual([
       {
         from: "leaf",
         to: "a",
-        address,
+        addresses: [address],
         cost: 1,
         backup: false,
         failoverAfterMs: 60_000,
@@ -68,7 +68,7 @@ describe("reading", () => {
       {
         from: "a",
         to: "leaf",
-        address: { host: "::1", port: 9 },
+        addresses: [{ host: "::1", port: 9 }],
         cost: 1000,
         backup: true,
         failoverAfterMs: 5000,

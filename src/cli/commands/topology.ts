@@ -1,4 +1,4 @@
-import { formatEndpoint } from "../../model/endpoint.js";
+import { formatEndpoints } from "../../model/endpoint.js";
 import { plural, printable, withCommas } from "../../model/text.js";
 import { checkTopologyFile } from "../../routing/check-topology.js";
 import { drawTopology } from "../../routing/draw-topology.js";
@@ -73,9 +73,9 @@ function describeLoss({ from, to, bothWays }: NonNullable<Failure["noWay"]>): st
 
 export async function graph(options: GlobalOptions & { readonly format: DrawingFormat }): Promise<void> {
   const topology = await loadTopology(options.topology);
-  const nodes = [...topology.nodes.values()].map(({ name, address, transit }) => ({
+  const nodes = [...topology.nodes.values()].map(({ name, addresses, transit }) => ({
     name,
-    address: address === undefined ? null : formatEndpoint(address),
+    address: formatEndpoints(addresses) || null,
     transit,
   }));
   const links = topology.links.map(({ from, to, cost, backup }) => ({ from, to, cost, backup }));

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { formatEndpoint, parseEndpoint } from "../../model/endpoint.js";
+import { formatEndpoint, formatEndpoints, parseEndpoint } from "../../model/endpoint.js";
 import { loadCheckedTopology } from "../../routing/check-topology.js";
 import { startNodeOf } from "../../server/start-node.js";
 import type { RunningNode } from "../../server/start-node.js";
@@ -43,9 +43,9 @@ export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
       const node = await startNodeOf(topology, name, directory, log.child({ node: name }));
       running.push(node);
       const address = formatEndpoint(dialledLocally(parseEndpoint(node.address)));
-      const wanted = written.nodes.get(name)?.address;
-      const moved = wanted !== undefined && wanted !== topology.nodes.get(name)?.address;
-      placed.push({ name, address, directory, insteadOf: moved ? formatEndpoint(wanted) : undefined });
+      const wanted = written.nodes.get(name)?.addresses ?? [];
+      const moved = wanted.length > 0 && wanted !== topology.nodes.get(name)?.addresses;
+      placed.push({ name, address, directory, insteadOf: moved ? formatEndpoints(wanted) : undefined });
     }
     const order = [...topology.nodes.keys()];
     placed.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
@@ -70,7 +70,7 @@ function startingOrder({ nodes, links }: Topology): string[] {
     return [...links.filter(({ from }) => from === name).flatMap(({ to }) => visit(to)), name];
   };
   return [...nodes.values()]
-    .sort((a, b) => Number(a.listen.port === 0) - Number(b.listen.port === 0))
+    .sort((a, b) => Number(a.listen[0]?.port === 0) - Number(b.listen[0]?.port === 0))
     .flatMap(({ name }) => visit(name));
 }
 
