@@ -1,9 +1,11 @@
 import { fdatasync } from "node:fs";
 import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Message } from "../client/index.js";
 import { printable, quote } from "../model/text.js";
+import { MiB } from "../model/units.js";
 import { fileError } from "./file-error.js";
 import { asJsonLine } from "./json-line.js";
 import { outputIsFile, print, toJson, write } from "./terminal/output.js";
@@ -11,6 +13,7 @@ import { outputIsFile, print, toJson, write } from "./terminal/output.js";
 /** Where received messages go. Once it resolves they are safely there, and may be acknowledged. */
 export type Sink = (messages: readonly Message[]) => Promise<void>;
 
+const SYNC_BYTES = 4 * MiB;
 const NEWLINE = Buffer.from("\n");
 
 /** Enough to keep every thread of the pool that does the syncing busy. */
@@ -78,9 +81,22 @@ export async function directorySink(directory: string, json: boolean, read = pla
 async function sync(path: string, contents?: Uint8Array | AsyncIterable<Buffer>): Promise<void> {
   const handle = await open(path, contents ? "w" : "r");
   try {
-    if (contents) await writeFile(handle, contents);
+    if (contents)
+      await writeFile(handle, contents instanceof Uint8Array ? contents : syncing(handle, contents));
     await handle.sync();
   } finally {
     await handle.close();
+  }
+}
+
+/** Left to the end, the sync of a large body would hold up a node on the same disk for seconds. */
+async function* syncing(handle: FileHandle, chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  let unsyncedBytes = 0;
+  for await (const chunk of chunks) {
+    yield chunk;
+    unsyncedBytes += chunk.length;
+    if (unsyncedBytes < SYNC_BYTES) continue;
+    await handle.datasync();
+    unsyncedBytes = 0;
   }
 }

@@ -1,13 +1,34 @@
-import { setFlagsFromString } from "node:v8";
+import { constants, PerformanceObserver } from "node:perf_hooks";
+import type { NodeGCPerformanceDetail, PerformanceEntry } from "node:perf_hooks";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { MiB } from "../model/units.js";
+
+/**
+ * Buffers count against the heap's limit. V8 frees young ones cheaply once there are 32 MiB of them, but collects the
+ * whole heap if its limit comes first, as it otherwise would every time.
+ */
+const HEADROOM_BYTES = 42 * MiB;
+
+/** For a heap that is large already. More saves little time, and takes a draining node close to 200 MiB. */
+const MIN_GROWTH_PERCENT = 125;
 
 /**
  * Suits V8 to a node, whose heap is small and through which many buffers pass. Unlike the flags that size
  * the heap, these are read at each collection, so they take effect in a process that is already running.
  */
 export function tuneHeap(): void {
-  // Buffers count against the heap's limit, so left alone it is collected in full after every few megabytes.
-  // A higher figure saves little more time, and takes a draining node close to 200 MiB.
-  setFlagsFromString("--heap-growing-percent=125");
+  const allowGrowth = (): void => {
+    const percent = Math.ceil((100 * HEADROOM_BYTES) / getHeapStatistics().used_heap_size);
+    setFlagsFromString(`--heap-growing-percent=${Math.max(MIN_GROWTH_PERCENT, percent)}`);
+  };
+  allowGrowth();
+  new PerformanceObserver((list) => list.getEntries().some(isFullCollection) && allowGrowth()).observe({
+    type: "gc",
+  });
   // A larger young generation is collected less often, and dead buffers pile up meanwhile.
   setFlagsFromString("--semi-space-growth-factor=1");
+}
+
+function isFullCollection({ detail }: PerformanceEntry): boolean {
+  return (detail as NodeGCPerformanceDetail).kind === constants.NODE_PERFORMANCE_GC_MAJOR;
 }

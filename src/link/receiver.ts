@@ -69,17 +69,18 @@ export class Receiver {
   /** Takes the cargo of one frame. */
   receive(parcels: readonly Parcel[]): void {
     this.#frames++;
-    let finished = false;
+    let awaitsCommit = false;
     for (const parcel of parcels) {
       const serial = readNumber(parcel.serial);
       if (parcel.news) this.#directory.receive(parcel.news);
       if (parcel.haul) this.#haul(parcel.haul);
       const cargo = parcel.news || parcel.haul ? undefined : this.#unpack(serial, parcel);
       if (cargo) this.#takeIn(serial, cargo);
-      finished = cargo !== undefined;
+      awaitsCommit = cargo !== undefined || parcel.haul !== undefined;
     }
-    // Otherwise the receipt goes with the acknowledgement.
-    if (!finished) this.#wake();
+    // Otherwise the receipt goes after the commit. So a large body comes no faster than it is stored, and leaves
+    // the commits short for whatever is urgent.
+    if (!awaitsCommit) this.#wake();
   }
 
   /** What the neighbour has not yet been told, if anything. */

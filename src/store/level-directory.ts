@@ -74,7 +74,7 @@ export async function totalSize(path: string, names: readonly string[]): Promise
 }
 
 /** Makes it and its parents durably. Node's `recursive` would also turn "read-only" into "no such file". */
-async function makeDirectory(path: string): Promise<void> {
+export async function makeDirectory(path: string): Promise<void> {
   const parent = dirname(path);
   if (parent !== path && !existsSync(parent)) await makeDirectory(parent);
   try {

@@ -1,6 +1,7 @@
 import { statfs } from "node:fs/promises";
 import { Level } from "level";
 import type { HopmqError } from "../model/errors.js";
+import { listBodies } from "./level-bodies.js";
 import { countOpening } from "./level-crashes.js";
 import { locate, prepare, syncDirectory } from "./level-directory.js";
 import { locked, storeError, vanished } from "./level-errors.js";
@@ -96,7 +97,8 @@ async function recover(path: string, options: LevelOptions, tuning: Tuning): Pro
     const kept = await settleHeldFiles(path, damage.length > 0);
     const note = kept.length > 0 ? ` What was left is kept as ${kept.join(", ")}.` : "";
     const found = [...badPages, ...damage.map((text) => text + note)];
-    return { db, marks, damage: found, space: new Space(path, tuning), survived };
+    const bodies = await listBodies(path);
+    return { db, marks, bodies, damage: found, space: new Space(path, tuning), survived };
   } catch (error) {
     await db?.close();
     await survived();

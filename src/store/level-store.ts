@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { HopmqError } from "../model/errors.js";
 import { MiB } from "../model/units.js";
+import { bodyOfChunk, PREFIX } from "./keys.js";
+import { BodyFiles, followPointer } from "./level-bodies.js";
 import { isDamage, storeError } from "./level-errors.js";
 import { advance, LAST_CHARACTER } from "./level-marks.js";
 import type { Database, Marks } from "./level-marks.js";
@@ -16,6 +18,8 @@ const MAX_SLICE_BYTES = 512 * MiB;
 export interface Opened {
   readonly db: Database;
   readonly marks: Marks;
+  /** Those that have a file. */
+  readonly bodies: readonly string[];
   readonly damage: readonly string[];
   readonly space: Space;
   /** To be called on closing, so that this opening does not count as a crash. */
@@ -27,6 +31,7 @@ export class LevelStore implements Store {
   readonly damage: readonly string[];
   readonly #name: string;
   readonly #db: Database;
+  readonly #bodies: BodyFiles;
   readonly #space: Space;
   readonly #witness: Witness;
   readonly #survived: () => Promise<void>;
@@ -40,12 +45,13 @@ export class LevelStore implements Store {
 
   constructor(
     name: string,
-    { db, marks, damage, space, survived }: Opened,
+    { db, marks, bodies, damage, space, survived }: Opened,
     closed: (failure: HopmqError | undefined) => void,
   ) {
     this.damage = damage;
     this.#name = name;
     this.#db = db;
+    this.#bodies = new BodyFiles(db.location, bodies, (body) => this.#hasKeys(`${PREFIX.block}${body}/`));
     this.#marks = marks;
     this.#space = space;
     this.#survived = survived;
@@ -55,23 +61,20 @@ export class LevelStore implements Store {
     this.#witness.saw(marks.last);
   }
 
-  async read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
-    try {
-      return await this.#db.getMany([...keys]);
-    } catch (error) {
-      if (!isDamage(error)) throw this.#explain(error);
-      // One unreadable key fails them all.
-      return Promise.all(keys.map((key) => this.#readOne(key)));
-    }
+  read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
+    return keys.some(bodyOfChunk) ? this.#readWithChunks(keys) : this.#readMany(keys);
   }
 
   async *scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]> {
+    const release = this.#bodies.hold();
     try {
-      for await (const entry of this.#db.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER })) {
-        if (!entry[0].startsWith("~")) yield entry;
+      for await (const [key, stored] of this.#db.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER })) {
+        if (!key.startsWith("~")) yield [key, await followPointer(this.#db.location, key, stored)];
       }
     } catch (error) {
       throw this.#explain(error);
+    } finally {
+      release();
     }
   }
 
@@ -85,7 +88,8 @@ export class LevelStore implements Store {
 
   async usage(): Promise<Usage> {
     try {
-      return await this.#space.usage();
+      const { fileBytes, freeBytes } = await this.#space.usage();
+      return { fileBytes: fileBytes + this.#bodies.bytes, freeBytes };
     } catch (error) {
       throw this.#explain(error);
     }
@@ -110,6 +114,35 @@ export class LevelStore implements Store {
     }
   }
 
+  async #hasKeys(prefix: string): Promise<boolean> {
+    const keys = await this.#db.keys({ gte: prefix, lt: prefix + LAST_CHARACTER, limit: 1 }).all();
+    return keys.length > 0;
+  }
+
+  async #readWithChunks(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
+    const release = this.#bodies.hold();
+    try {
+      const values = await this.#readMany(keys);
+      for (const [index, key] of keys.entries())
+        values[index] &&= await followPointer(this.#db.location, key, values[index]);
+      return values;
+    } catch (error) {
+      throw this.#explain(error);
+    } finally {
+      release();
+    }
+  }
+
+  async #readMany(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
+    try {
+      return await this.#db.getMany([...keys]);
+    } catch (error) {
+      if (!isDamage(error)) throw this.#explain(error);
+      // One unreadable key fails them all.
+      return Promise.all(keys.map((key) => this.#readOne(key)));
+    }
+  }
+
   async #readOne(key: string): Promise<Uint8Array | undefined> {
     try {
       return await this.#db.get(key);
@@ -121,13 +154,7 @@ export class LevelStore implements Store {
 
   async #commit(batch: Batch): Promise<void> {
     try {
-      const chained = this.#db.batch();
-      for (const [key, value] of batch) {
-        if (value === undefined) chained.del(key);
-        else chained.put(key, value);
-      }
-      this.#marks = advance(this.#marks, chained);
-      await chained.write({ sync: true });
+      await this.#bodies.commit(batch, (rest) => this.#writeSynced(rest));
       this.#witness.saw(this.#marks.last);
       if (this.#damageIsNew) await fileFindings(this.#db.location);
       this.#damageIsNew = false;
@@ -137,6 +164,16 @@ export class LevelStore implements Store {
       if (this.#failure.code === "DISK_FULL") await this.#space.release().catch(() => {});
       throw this.#failure;
     }
+  }
+
+  #writeSynced(batch: Batch): Promise<void> {
+    const chained = this.#db.batch();
+    for (const [key, value] of batch) {
+      if (value === undefined) chained.del(key);
+      else chained.put(key, value);
+    }
+    this.#marks = advance(this.#marks, chained);
+    return chained.write({ sync: true });
   }
 
   /** After a failed write LevelDB takes more, syncs them, reads them back, and loses them when it reopens. */
@@ -151,6 +188,7 @@ export class LevelStore implements Store {
 
   async #close(): Promise<void> {
     await Promise.allSettled([this.#writing, this.#space.stop()]);
+    await this.#bodies.stop();
     await this.#witness.flush();
     await this.#db.close();
     await this.#survived();
