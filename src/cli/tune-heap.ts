@@ -29,6 +29,6 @@ export function tuneHeap(): void {
   setFlagsFromString("--semi-space-growth-factor=1");
 }
 
-function isFullCollection({ detail }: PerformanceEntry): boolean {
-  return (detail as NodeGCPerformanceDetail).kind === constants.NODE_PERFORMANCE_GC_MAJOR;
+function isFullCollection(entry: PerformanceEntry & { detail?: NodeGCPerformanceDetail }): boolean {
+  return entry.detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
 }
