@@ -11,6 +11,7 @@ const LAYERS = [
   ["link"],
   ["queues"],
   ["routing"],
+  ["access"],
   ["store"],
   ["topology"],
   ["transport"],

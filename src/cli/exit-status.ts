@@ -25,6 +25,7 @@ const STATUS: Record<ErrorCode, number> = {
   NOT_FOUND: EXIT.refused,
   TOO_LARGE: EXIT.refused,
   REFUSED: EXIT.refused,
+  ACCESS_DENIED: EXIT.refused,
   QUEUE_FULL: EXIT.refused,
   DISK_FULL: EXIT.refused,
   BUFFER_FULL: EXIT.refused,

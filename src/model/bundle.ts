@@ -90,6 +90,13 @@ export interface Header {
   readonly copies?: number;
   /** Present if the one message has a large body. `bodyBytes` is then its size. */
   readonly large?: LargeBody | undefined;
+  readonly invitation?: Invitation | undefined;
+  readonly pass?: string | undefined;
+}
+
+export interface Invitation {
+  readonly queue: string;
+  readonly pass: string;
 }
 
 export interface Relay {
@@ -161,6 +168,8 @@ export function headerBytes(header: Header): number {
   const names = [...path, ...(keepLatest?.earlierRuns ?? []), ...(relay ? [relay.run, ...relay.path] : [])];
   for (const { predecessor } of header.legs) if (predecessor) names.push(predecessor.run);
   if (header.report) names.push(header.report.replyTo, header.report.correlationId, ...header.report.events);
+  if (header.invitation) names.push(header.invitation.queue, header.invitation.pass);
+  if (header.pass) names.push(header.pass);
   let length = origin.length + run.length + sender.length + address.length + characters;
   for (const name of names) length += name.length;
   // A code unit takes up to three bytes.
@@ -184,6 +193,9 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
   demand(keepLatest === undefined || superseding, "a bundle cannot supersede as it says");
   const { pardonedIn } = wire;
   demand(pardonedIn === "" || isToken(pardonedIn), "a bundle's pardon is malformed");
+  const { invitation, pass } = wire;
+  const invites = !invitation || (isName(invitation.queue) && isToken(invitation.pass));
+  demand(invites && (pass === "" || isToken(pass)), "a bundle's invitation or pass is malformed");
   const large = wire.large && readLargeBody(wire.large);
   demand(
     !large || (count === 1 && large.bytes > 0),
@@ -218,6 +230,8 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     report: wire.report && readReportRequest(wire.report),
     relay: wire.relay && readRelay(wire.relay),
     copies: wire.copies,
+    invitation,
+    pass,
   };
 }
 

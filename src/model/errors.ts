@@ -19,6 +19,7 @@ const RETRYABLE = {
   NOT_FOUND: false,
   TOO_LARGE: false,
   REFUSED: false,
+  ACCESS_DENIED: false,
   QUEUE_FULL: true,
   DISK_FULL: true,
   BUFFER_FULL: true,

@@ -1,3 +1,4 @@
+import type { Caller } from "../access/caller.js";
 import { parseTerms, TOPIC_PREFIX } from "../model/binding.js";
 import type { Binding, Terms } from "../model/binding.js";
 import { HopmqError } from "../model/errors.js";
@@ -48,8 +49,8 @@ export class LiveBindings {
   readonly #parts: LiveParts;
   /** By service or name, what each of its clients has asked for, oldest first. */
   readonly #clients = new Map<string, Set<Binding>>();
-  /** By queue for replies, how to end the stream that has it. */
-  readonly #requesters = new Map<LocalQueue, () => void>();
+  /** By queue for replies, who has it, and how to end that stream. */
+  readonly #requesters = new Map<LocalQueue, { owner: string; displace: () => void }>();
 
   constructor(parts: LiveParts) {
     this.#parts = parts;
@@ -83,13 +84,16 @@ export class LiveBindings {
   }
 
   /** A requester that connects again takes its queue from the earlier stream, by calling what that gave as `displace`. */
-  awaitReplies(name: string, displace: () => void): Tenancy {
+  awaitReplies(name: string, caller: Caller, displace: () => void): Tenancy {
     const queue = this.#provide(name, TEMPORARY_QUEUE);
     const earlier = this.#requesters.get(queue);
-    this.#requesters.set(queue, displace);
-    earlier?.();
+    // Every responder is told the queue's name.
+    if (earlier && earlier.owner !== caller.owner)
+      throw caller.refuse("That queue for replies belongs to another client. Draw a name at random.");
+    this.#requesters.set(queue, { owner: caller.owner, displace });
+    earlier?.displace();
     const end = (): void => {
-      if (this.#requesters.get(queue) !== displace) return;
+      if (this.#requesters.get(queue)?.displace !== displace) return;
       this.#requesters.delete(queue);
       this.#discard(queue);
     };

@@ -5,13 +5,13 @@ import { Expression } from "../model/expression.js";
 import { MAX_BINDING_BYTES, MAX_BINDINGS, MAX_FILTERS } from "../model/limits.js";
 import { SERVICE_PREFIX } from "../model/names.js";
 import { withCommas } from "../model/text.js";
+import { TopicTrie } from "../model/topic-trie.js";
 import { formatSize } from "../model/units.js";
 import { compile } from "../routing/directory.js";
 import type { Directory } from "../routing/directory.js";
 import { mergeOffers, offerOf, PRESENCE } from "../routing/offers.js";
 import type { Offer, Offers } from "../routing/offers.js";
 import type { Plan } from "../routing/plan.js";
-import { TopicTrie } from "../routing/topic-trie.js";
 import type { Subscription } from "../topology/topology.js";
 
 /** A live binding lasts as long as a client. */

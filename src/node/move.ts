@@ -149,6 +149,7 @@ export class Move {
   #capacityOf(entry: Entry, leg: Leg): Capacity | HopmqError | undefined {
     const { plan, queues } = this.#parts;
     if (leg.node === plan.node) {
+      if (entry.header.pass && !this.#options.to) return uninvited();
       if (leg.queue === "" || isReservedQueue(leg.queue)) return nowhere(leg);
       // Looking changes nothing, so a queue that is missing is created only when the messages come.
       const queue = queues.local(leg.queue) ?? queues.refusalToCreate(leg.queue);
@@ -189,6 +190,7 @@ export class Move {
       formerExpiresAt: undefined,
       formerDueAt: undefined,
       copies: 0,
+      pass: this.#options.to ? undefined : header.pass,
     };
   }
 }
@@ -197,6 +199,13 @@ function lapsed(): HopmqError {
   return new HopmqError(
     "EXPIRED",
     "Its time to live has ended, so its sender may have given it up. Add --ignore-ttl to send it all the same.",
+  );
+}
+
+function uninvited(): HopmqError {
+  return new HopmqError(
+    "ACCESS_DENIED",
+    'Its sender had no right to that queue. If it is wanted there, use "hopmq queue move".',
   );
 }
 

@@ -2,7 +2,6 @@ import { crc32 } from "node:zlib";
 import { parseAddress } from "../model/address.js";
 import type { Address } from "../model/address.js";
 import { bodyBytesOf, checkProperties, encodeBlock, sizesOf, sliceMessages } from "../model/block.js";
-import type { Messages } from "../model/block.js";
 import type { Header } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import type { LargeBody } from "../model/large-body.js";
@@ -21,6 +20,7 @@ import type { TopicSettings } from "../topology/topology.js";
 import { admit, refuseOversized } from "./admission.js";
 import { audienceOf } from "./audience.js";
 import type { Audience } from "./audience.js";
+import type { Clearance, Warrant } from "./clearance.js";
 import type { Dispatcher } from "./dispatcher.js";
 import type { IdempotencyKeys, Original } from "./idempotency-keys.js";
 import type { Interest } from "./interest.js";
@@ -32,7 +32,7 @@ import type { Screening } from "./screening.js";
 import type { Space } from "./space.js";
 
 /** Messages from a client, for one address. Their block matches its checksum. */
-export interface Submission {
+export interface Submission extends Warrant {
   readonly sender: string;
   readonly address: string;
   readonly priority: number | undefined;
@@ -46,7 +46,6 @@ export interface Submission {
   readonly request: boolean;
   readonly block: Uint8Array;
   readonly checksum: number;
-  readonly messages: Messages;
   /** What the client has uploaded, if the block stands for a large body. */
   readonly large?: LargeBody | undefined;
 }
@@ -72,6 +71,7 @@ interface Batch extends Range {
   readonly keepLatest: boolean;
   readonly audience: Audience | undefined;
   readonly screening: Screening | undefined;
+  readonly pass: string | undefined;
 }
 
 type Part = Batch | (Range & { readonly way: HopmqError });
@@ -88,6 +88,7 @@ export interface OriginParts {
   readonly dispatcher: Dispatcher;
   readonly space: Space;
   readonly keys: IdempotencyKeys;
+  readonly clearance: Clearance;
 }
 
 /** Where messages begin: resolves their address, refuses what cannot be taken, and numbers the rest. */
@@ -131,8 +132,9 @@ export class Origin {
     this.#nextId += submission.messages.bodies.length;
     const overheadBytes = submission.block.length - bodyBytesOf(submission.messages);
     const verdicts = parts.flatMap((part) => {
-      // A repeat is answered as such even if a new message would now be refused.
-      const duplicateOf = keyed?.originalAt(part.start);
+      // A repeat is answered as such even if a new message would now be refused, but not to one who may not know.
+      const isDenied = part.way instanceof HopmqError && part.way.code === "ACCESS_DENIED";
+      const duplicateOf = isDenied ? undefined : keyed?.originalAt(part.start);
       if (duplicateOf)
         return [{ count: 1, recipients: duplicateOf.recipients, refusal: undefined, duplicateOf }];
       if (!("priority" in part)) return [refused(part.end - part.start, part.way)];
@@ -145,12 +147,12 @@ export class Origin {
 
   /** Works out where each message goes. It changes nothing, so it may take its time. */
   *#divide(submission: Submission, keyed: KeyedBurst | undefined): Work<Part[]> {
-    const { plan, interest, resolver } = this.#parts;
+    const { plan, interest, resolver, clearance } = this.#parts;
     const { messages, request } = submission;
     const isolate = keyed?.isolator() ?? (<Stretch>(whole: Stretch): Stretch[] => [whole]);
-    const address = this.#vet(submission);
-    if (address instanceof HopmqError)
-      return isolate({ start: 0, end: messages.bodies.length, way: address });
+    const vetted = this.#vet(submission);
+    if (vetted instanceof HopmqError) return isolate({ start: 0, end: messages.bodies.length, way: vetted });
+    const { address, pass } = vetted;
 
     const priorityOf = (topic: string | undefined): number =>
       submission.priority ??
@@ -163,6 +165,7 @@ export class Origin {
     const stretches = yield* resolver.resolve(address, { ...envelope, messages, request });
     const parts: Part[] = [];
     for (const { start, end, way } of stretches
+      .flatMap((each) => clearance.byReplyAddress(submission, each))
       .flatMap(isolate)
       .flatMap((each) => refuseOversized(plan, each, sizesOf(messages)))) {
       if (way instanceof HopmqError) {
@@ -186,21 +189,22 @@ export class Origin {
         const own = sliceMessages(messages, range);
         const audience = here && (yield* audienceOf(interest.local, publication, here, own));
         const screening = yield* screen(plan, entrantsOf(plan.node, way, audience), publication, own);
-        parts.push({ ...range, way, priority, keepLatest, audience, screening });
+        parts.push({ ...range, way, priority, keepLatest, audience, screening, pass });
       }
     }
     return parts;
   }
 
   /** The address, or why none of the messages may enter. */
-  #vet({ address, priority = DEFAULT_PRIORITY, messages, report = [] }: Submission): Address | HopmqError {
+  #vet(submission: Submission): { address: Address; pass: string | undefined } | HopmqError {
+    const { address, priority = DEFAULT_PRIORITY, messages, report = [] } = submission;
     try {
       if (priority > MAX_PRIORITY)
         throw new HopmqError("BAD_ARGUMENT", `A priority is from 0 to ${MAX_PRIORITY}.`);
       const parsed = parseAddress(address);
       for (const properties of messages.properties) checkProperties(properties);
       reportRequestOf(report, messages.properties);
-      return parsed;
+      return { address: parsed, pass: this.#parts.clearance.clear(submission, parsed) };
     } catch (error) {
       if (error instanceof HopmqError) return error;
       throw error;
@@ -250,7 +254,7 @@ export class Origin {
   }
 
   #send(submission: Submission, batch: Batch, firstId: number): void {
-    const { context, plan, run, router, numbering, dispatcher } = this.#parts;
+    const { context, plan, run, router, numbering, dispatcher, clearance } = this.#parts;
     const { start, end, priority, way, audience } = batch;
     const count = end - start;
     const { sender, address, block, checksum, messages } = partOf(submission, batch);
@@ -275,6 +279,8 @@ export class Origin {
       dueAt: submission.dueAt,
       report: submission.report && reportRequestOf(submission.report, messages.properties),
       keyed: messages.properties.some(({ orderKey }) => orderKey !== ""),
+      invitation: clearance.invitationFor(messages),
+      pass: batch.pass,
     };
     router.originate({ header, block }, { messages, audience, screening: batch.screening });
     for (const leg of way.legs)

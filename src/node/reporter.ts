@@ -94,6 +94,9 @@ function submissionOf(record: ReportRecord, node: string): Submission {
   };
   const label = { type: `hopmq.report.${event}`, contentType: "application/json" };
   return ownSubmission({
+    // The reply address was judged where the message entered.
+    caller: "cleared",
+    pass: record.pass || undefined,
     sender: "report",
     address: replyAddressOf(record),
     priority: record.priority,

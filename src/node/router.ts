@@ -21,6 +21,7 @@ import { StrictOrder } from "../queues/strict-order.js";
 import type { Plan } from "../routing/plan.js";
 import { audienceOf, namedAudience } from "./audience.js";
 import type { Audience } from "./audience.js";
+import type { Invitations } from "./invitations.js";
 import type { LocalBindings } from "./local-bindings.js";
 import { divideLegs, sharesOf } from "./placement.js";
 import type { Ending, Onward, Share } from "./placement.js";
@@ -53,6 +54,7 @@ export class Router {
   readonly #plan: Plan;
   readonly #queues: Queues;
   readonly #bindings: LocalBindings;
+  readonly #invitations: Invitations;
   readonly #ledger: Ledger;
   readonly #order: StrictOrder;
   readonly #opener: Slicer<Bundle, Opened>;
@@ -63,6 +65,7 @@ export class Router {
     plan: Plan,
     queues: Queues,
     bindings: LocalBindings,
+    invitations: Invitations,
     log: Log,
     saved: SavedState,
   ) {
@@ -70,6 +73,7 @@ export class Router {
     this.#plan = plan;
     this.#queues = queues;
     this.#bindings = bindings;
+    this.#invitations = invitations;
     this.#ledger = new Ledger(context.committer, context.damage);
     this.#opener = new Slicer(context.clock);
     this.#quietLog = sparingly(log, context.clock);
@@ -139,13 +143,17 @@ export class Router {
     }
     this.#order.review(flow);
     if (count === 0 || reason === "reassigned") return true;
-    const queue =
-      !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#queues.expect(flow.queue);
+    const queue = !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#counting(flow.queue);
     (queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally).voided(
       reason,
       count,
     );
     return true;
+  }
+
+  /** A void needs no right, so under `access` it must not create a queue. */
+  #counting(queue: string): Share["queue"] | HopmqError | undefined {
+    return this.#plan.policy.restricts ? this.#queues.local(queue) : this.#queues.expect(queue);
   }
 
   /** Whether the strict queues that a leg leads to can tell if it is in order. If not, ask again from `wake`. */
@@ -193,7 +201,8 @@ export class Router {
       );
       return [];
     }
-    if (reason) return [{ queue: deadLetters, leg, topics: header.topics, offsets, reason }];
+    const refusal = reason ?? this.#invitations.refusalOf(header, leg.queue);
+    if (refusal) return [{ queue: deadLetters, leg, topics: header.topics, offsets, reason: refusal }];
     const unmatched = new Ranges(offsets);
     const named =
       leg.queue === FAN_OUT ? audience : leg.recipients && namedAudience(this.#bindings, leg, header.count);
@@ -243,6 +252,8 @@ export class Router {
           legs: [leg],
           topics,
           keepLatest,
+          // A pass stays on a message until it has been found good.
+          pass: leg.node !== this.#plan.node || reason?.code === "ACCESS_DENIED" ? header.pass : undefined,
           copies: copies > 1 ? Math.min(copies, MAX_RECIPIENTS) : 0,
         },
         offsets,

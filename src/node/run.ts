@@ -1,3 +1,4 @@
+import { Audit } from "../access/audit.js";
 import { Links } from "../link/links.js";
 import { Records } from "../link/records.js";
 import type { Bundle } from "../model/bundle.js";
@@ -29,11 +30,13 @@ import { steadyClock } from "../store/steady-clock.js";
 import type { Disk, Store, Usage } from "../store/store.js";
 import { Totals } from "../store/totals.js";
 import type { Network } from "../transport/network.js";
+import { Clearance } from "./clearance.js";
 import { Dispatcher } from "./dispatcher.js";
 import { IdempotencyKeys } from "./idempotency-keys.js";
 import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
 import { Interest } from "./interest.js";
+import { Invitations } from "./invitations.js";
 import type { MoveParts } from "./move.js";
 import { Numbering } from "./numbering.js";
 import { Origin } from "./origin.js";
@@ -81,6 +84,9 @@ export class Run {
   readonly schedules: Schedules;
   /** What an operator's moves and imports need. */
   readonly moving: MoveParts;
+  readonly audit: Audit;
+  readonly invitations: Invitations;
+  readonly clearance: Clearance;
   readonly #intake: Intake;
   readonly #router: Router;
 
@@ -98,13 +104,16 @@ export class Run {
     const records = new Records(plan, committer, directory, saved.directory);
     const queues = new Queues(context, plan, saved);
     const interest = new Interest({ context, plan, run, random, log, queues, directory, records }, saved);
-    const router = new Router(context, plan, queues, interest.local, log, saved);
+    this.audit = new Audit(log, scope.clock);
+    this.invitations = new Invitations(context, random, saved.secret);
+    this.clearance = new Clearance(plan.policy, this.invitations);
+    const router = new Router(context, plan, queues, interest.local, this.invitations, log, saved);
     const space = new Space(
       { plan, store, blocks, staging, scope, log, changed: (to) => this.#ration(to) },
       usage,
     );
     this.moving = { context, plan, run, queues, router, numbering: new Numbering(context, run, saved) };
-    const origin = originOf({ ...this.moving, interest, space }, saved);
+    const origin = originOf({ ...this.moving, interest, space, clearance: this.clearance }, saved);
     this.id = run;
     this.plan = plan;
     this.scope = scope;

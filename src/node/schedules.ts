@@ -166,6 +166,7 @@ export class Schedules {
   #submissionOf(schedule: Schedule, { atMs }: Due): Submission {
     const { to, body, priority, ttlMs } = schedule;
     return ownSubmission({
+      caller: "node",
       sender: "schedule",
       address: to,
       priority,

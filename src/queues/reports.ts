@@ -44,7 +44,8 @@ export class Reports {
     if (!report?.events.includes(event)) return;
     const { replyTo, correlationId } = report;
     const atMs = BigInt(Math.max(0, Math.floor(this.#clock.wall())));
-    const shared = { event, origin, run, address, priority, replyTo, correlationId, queue, reason, atMs };
+    const pass = header.invitation?.pass;
+    const shared = { event, origin, run, address, priority, replyTo, correlationId, queue, reason, atMs, pass };
     for (const { start, end } of offsets) {
       for (let offset = start; offset < end; offset += MESSAGES_PER_RECORD) {
         const ids = { firstId: BigInt(firstId + offset), count: Math.min(MESSAGES_PER_RECORD, end - offset) };

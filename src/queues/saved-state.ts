@@ -14,6 +14,7 @@ import {
   OwedReportsRecordSchema,
   QueueRecordSchema,
   ScheduleRecordSchema,
+  SecretRecordSchema,
   StagedRecordSchema,
   TotalsRecordSchema,
 } from "../gen/hopmq/store/v1/records_pb.js";
@@ -47,6 +48,7 @@ import {
   OWED_REPORTS_KEY,
   PREFIX,
   PRODUCERS_KEY,
+  SECRET_KEY,
   TOTALS_KEY,
 } from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
@@ -74,6 +76,7 @@ export interface SavedState {
   /** By neighbour. */
   readonly keepsakes: ReadonlyMap<string, Keepsake>;
   readonly lineage: readonly string[];
+  readonly secret: string | undefined;
   readonly owedReports: OwedReportsRecord | undefined;
   readonly schedules: ReadonlyMap<string, ScheduleRecord>;
 }
@@ -99,6 +102,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [history] = (await read(HISTORY_KEY, HistoryRecordSchema)).values();
   const [homes] = (await read(HOMES_KEY, HomesRecordSchema)).values();
   const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
+  const [secret] = (await read(SECRET_KEY, SecretRecordSchema)).values();
   const [keys] = (await read(KEYS_KEY, KeysRecordSchema)).values();
   const [owedReports] = (await read(OWED_REPORTS_KEY, OwedReportsRecordSchema)).values();
   const state = {
@@ -119,6 +123,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     owedReports,
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
     lineage: lineage?.runs ?? [],
+    secret: secret?.secret,
     schedules: await read(PREFIX.schedule, ScheduleRecordSchema),
   };
   const bindingsCounted = history === undefined || history.bindings === state.bindings.length;

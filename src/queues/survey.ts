@@ -71,6 +71,7 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.report, records.ReportRecordSchema, "its reports are not sent"],
   [keys.OWED_REPORTS_KEY, records.OwedReportsRecordSchema, "reports that were about to be sent are not"],
   [keys.LINEAGE_KEY, records.LineageRecordSchema, "a publication that waits may not be superseded"],
+  [keys.SECRET_KEY, records.SecretRecordSchema, "answers to earlier requests may become dead letters"],
   [keys.HOMES_KEY, records.HomesRecordSchema, "publications that wait may not follow a change of route"],
   [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
   [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],

@@ -1,10 +1,10 @@
 import { DRAIN_PREFIX, patternOf } from "../model/binding.js";
 import { Expression } from "../model/expression.js";
 import { SERVICE_PREFIX } from "../model/names.js";
+import { TopicTrie } from "../model/topic-trie.js";
 import type { Topology } from "../topology/topology.js";
 import { offerKey, offerOf, PRESENCE } from "./offers.js";
 import type { Offer } from "./offers.js";
-import { TopicTrie } from "./topic-trie.js";
 
 /** An offer, and the node that makes it. */
 export interface Listing extends Offer {

@@ -1,6 +1,6 @@
 import { patternOf } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
-import { TopicTrie } from "./topic-trie.js";
+import { TopicTrie } from "../model/topic-trie.js";
 
 /**
  * What the network needs to know of a binding. Of a plain subscription that is only the pattern: its node

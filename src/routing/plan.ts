@@ -1,3 +1,4 @@
+import { Policy } from "../access/policy.js";
 import type { Cancel } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import { didYouMean, quote } from "../model/text.js";
@@ -18,6 +19,7 @@ export class Plan {
   readonly node: string;
   readonly settings: NodeSettings;
   readonly neighbours: ReadonlyMap<string, Neighbour>;
+  readonly policy: Policy;
   readonly #listeners = new Set<(before: RoutingTable) => void>();
   /** What the file says of each node, if the routing is automatic. */
   readonly #written: Descriptions | undefined;
@@ -34,6 +36,7 @@ export class Plan {
     this.node = node;
     this.settings = settings;
     this.neighbours = neighboursOf(topology, node);
+    this.policy = new Policy(topology, node);
     this.#written = topology.routing === "auto" ? describeAll(topology) : undefined;
   }
 

@@ -1,6 +1,6 @@
+import { TopicTrie } from "../model/topic-trie.js";
 import { ANY_WORDS, ONE_WORD } from "../model/topic.js";
 import type { TopicSettings, Topology } from "../topology/topology.js";
-import { TopicTrie } from "./topic-trie.js";
 
 /** Returns a function that gives the settings of a topic. Each comes from the most exact pattern that has it. */
 export function topicSettingsIn({ topics }: Pick<Topology, "topics">): (topic: string) => TopicSettings {

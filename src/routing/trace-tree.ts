@@ -1,5 +1,6 @@
 import type { Address } from "../model/address.js";
 import { patternOf } from "../model/binding.js";
+import { TopicTrie } from "../model/topic-trie.js";
 import type { Subscription, Topology } from "../topology/topology.js";
 import { Directory } from "./directory.js";
 import { Expansion } from "./expand.js";
@@ -7,7 +8,6 @@ import type { Judge } from "./expand.js";
 import { explainService } from "./explain-service.js";
 import type { Standing } from "./explain-service.js";
 import { Survey } from "./survey.js";
-import { TopicTrie } from "./topic-trie.js";
 import { traceWay } from "./trace-route.js";
 import type { Hop } from "./trace-route.js";
 

@@ -12,7 +12,7 @@ import { formatTarget } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_PEEK } from "../model/limits.js";
 import { parseName } from "../model/names.js";
-import { didYouMean } from "../model/text.js";
+import { didYouMean, quote } from "../model/text.js";
 import { readNumber, writeRanges } from "../model/wire.js";
 import { createQueue, deleteQueue, depthOf, findQueue, purgeQueue } from "../node/manage-queues.js";
 import type { Removed } from "../node/manage-queues.js";
@@ -24,6 +24,7 @@ import type { Queue } from "../queues/queues.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
 import { writeDelivery } from "./receive-door.js";
+import { administer, ANY_CALLER, LOOK } from "./rule.js";
 
 const LANES_SHOWN = 1000;
 
@@ -37,7 +38,8 @@ const LINK_STATES = {
 export function adminDoors(door: AdminDoor): Door[] {
   const { method } = AdminService;
   return [
-    door(method.getNode, ({ plan, id, context, space, queues }) => ({
+    door(method.ping, ANY_CALLER, () => ({})),
+    door(method.getNode, LOOK, ({ plan, id, context, space, queues }) => ({
       network: plan.topology.network,
       node: plan.node,
       run: id,
@@ -46,17 +48,17 @@ export function adminDoors(door: AdminDoor): Door[] {
       damage: context.damage.latest,
       undelivered: queues.undelivered.counts.voided,
     })),
-    door(method.listQueues, async (run) => {
+    door(method.listQueues, LOOK, async (run) => {
       const queues = [...run.queues].sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
       return { queues: await Promise.all(queues.map((queue) => summarise(run, queue))) };
     }),
-    door(method.getQueue, (run, { queue }) => describe(run, findQueue(run, queue))),
-    door(method.peekQueue, peekQueue),
-    door(method.createQueue, (run, { queue }) => createQueue(run, queue)),
-    door(method.deleteQueue, (run, { queue, dryRun }) => deleteQueue(run, queue, dryRun).then(writeRemoved)),
-    door(method.purgeQueue, (run, { queue, dryRun }) => purgeQueue(run, queue, dryRun).then(writeRemoved)),
-    door(method.listLinks, ({ links }) => ({ links: Array.from(links, summariseLink) })),
-    door(method.setLinkPaused, async (run, { peer, paused }) => {
+    door(method.getQueue, LOOK, (run, { queue }) => describe(run, findQueue(run, queue))),
+    door(method.peekQueue, administer(({ queue, cursor }) => (!cursor && `read the messages of ${quote(queue)}`)), peekQueue),
+    door(method.createQueue, administer(({ queue }) => `create the queue ${quote(queue)}`), (run, { queue }) => createQueue(run, queue)),
+    door(method.deleteQueue, administer(({ queue, dryRun }) => !dryRun && `delete the queue ${quote(queue)}`), (run, { queue, dryRun }) => deleteQueue(run, queue, dryRun).then(writeRemoved)),
+    door(method.purgeQueue, administer(({ queue, dryRun }) => !dryRun && `purge ${quote(queue)}`), (run, { queue, dryRun }) => purgeQueue(run, queue, dryRun).then(writeRemoved)),
+    door(method.listLinks, LOOK, ({ links }) => ({ links: Array.from(links, summariseLink) })),
+    door(method.setLinkPaused, administer(({ peer, paused }) => `${paused ? "pause" : "resume"} the link to ${quote(peer)}`), async (run, { peer, paused }) => {
       const link = findLink(run, parseName(peer, "node"));
       link.setPaused(paused);
       await run.context.committer.committed();

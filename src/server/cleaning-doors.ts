@@ -1,13 +1,16 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Caller } from "../access/caller.js";
+import { needsOfLeg, needsToSend, toSend } from "../access/need.js";
 import { CleaningService } from "../gen/hopmq/v1/cleaning_pb.js";
 import type {
   CleaningSchema,
+  ImportMessagesRequest,
   MoveMessagesRequest,
   RemoveMessagesRequest,
   Selection as WireSelection,
 } from "../gen/hopmq/v1/cleaning_pb.js";
 import type { Delivery } from "../gen/hopmq/v1/messaging_pb.js";
-import { parseQueueAddress, parseQueueReference } from "../model/address.js";
+import { parseAddress, parseQueueAddress, parseQueueReference } from "../model/address.js";
 import { checkProperties, openBlock } from "../model/block.js";
 import { formatTarget, isIntact, MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
 import type { Target } from "../model/bundle.js";
@@ -16,7 +19,7 @@ import { Expression } from "../model/expression.js";
 import { MAX_ATTEMPTS, MAX_BUNDLE_MESSAGES, MAX_PEEK, MAX_REASON_LENGTH } from "../model/limits.js";
 import { DEAD_LETTERS, INVALID_MESSAGES, parseQueueName } from "../model/names.js";
 import { isToken } from "../model/random.js";
-import { plural, withCommas } from "../model/text.js";
+import { plural, quote, withCommas } from "../model/text.js";
 import { readFailure, readNumber, writeFailure } from "../model/wire.js";
 import { Cleaner } from "../node/cleaner.js";
 import type { Selection } from "../node/cleaner.js";
@@ -30,14 +33,35 @@ import { walk } from "../queues/walk.js";
 import { noRoute } from "../routing/plan.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
+import { administer } from "./rule.js";
+
+const REMOVE = administer<RemoveMessagesRequest>(
+  ({ queue, dryRun }) => !dryRun && `remove messages from ${quote(queue)}`,
+);
+
+/** A retry needs no more, since a dead letter goes only where it was let go before, and is judged on its way again. */
+const MOVE = administer<MoveMessagesRequest>(
+  ({ queue, to, dryRun }) =>
+    !dryRun && (to ? `move messages from ${quote(queue)} to ${quote(to)}` : `retry messages of ${quote(queue)}`),
+  ({ to }, _caller, { plan }) => (to ? needsToSend(parseQueueAddress(to), plan.node) : []),
+);
+
+const IMPORT = administer<ImportMessagesRequest>(
+  ({ queue, position, deliveries }) =>
+    deliveries.length > 0 && `import into ${quote(queue)}, from message ${position + 1n} on`,
+  (request, _caller, run) => {
+    const queue = nameHere(run, parseQueueReference(request.queue));
+    return isBin(queue) ? [] : [toSend({ queue, node: run.plan.node })];
+  },
+);
 
 export function cleaningDoors(door: AdminDoor): Door[] {
   const { method } = CleaningService;
   return [
-    door(method.removeMessages, (run, request) =>
+    door(method.removeMessages, REMOVE, (run, request) =>
       clean(run, findQueue(run, request.queue), request, "purged"),
     ),
-    door(method.moveMessages, (run, request) => {
+    door(method.moveMessages, MOVE, (run, request) => {
       const queue = findQueue(run, request.queue);
       const to = destinationOf(run, queue, request.to);
       const move = new Move(run.moving, {
@@ -47,18 +71,20 @@ export function cleaningDoors(door: AdminDoor): Door[] {
       });
       return clean(run, queue, request, to ? `moved to ${formatTarget(to)}` : "retried", move);
     }),
-    door(method.importMessages, async (run, { queue, key, total, position, again, deliveries }) => {
+    door(method.importMessages, IMPORT, async (run, { queue, key, total, position, again, deliveries }, caller) => {
       demand(
         isToken(key) && deliveries.length <= MAX_BUNDLE_MESSAGES,
         "an import has no key, or brings too much",
       );
+      const bundles = deliveries.map((delivery) => readImported(delivery, run));
+      for (const bundle of bundles) clearImported(run, caller, bundle, isBin(parseQueueReference(queue).queue));
       const { name, done, invalid } = await importMessages(run, {
         queue: nameHere(run, parseQueueReference(queue)),
         key,
         total: readNumber(total),
         position: readNumber(position),
         again,
-        bundles: deliveries.map((delivery) => readImported(delivery, run)),
+        bundles,
       });
       return { name, done: BigInt(done), invalid: BigInt(invalid) };
     }),
@@ -100,7 +126,7 @@ function readSelection(selection: WireSelection | undefined): Selection {
 
 function destinationOf({ plan }: Run, from: Queue, written: string): Target | undefined {
   if (written === "") {
-    if (from.kind === "local" && [DEAD_LETTERS, INVALID_MESSAGES].includes(from.target.queue))
+    if (from.kind === "local" && isBin(from.target.queue))
       return undefined;
     throw new HopmqError(
       "BAD_ARGUMENT",
@@ -128,10 +154,25 @@ function readImported({ bundle, attempt, deadLetter }: Delivery, { scope }: Run)
   for (const properties of messages.properties) checkProperties(properties);
   const reason = deadLetter && readFailure(deadLetter);
   return {
-    header: { ...header, keyed: messages.properties.some(({ orderKey }) => orderKey !== "") },
+    header: { ...header, pass: undefined, keyed: messages.properties.some(({ orderKey }) => orderKey !== "") },
     block,
     messages,
     attempt,
     deadLetter: reason && { code: reason.code, message: reason.message.slice(0, 2 * MAX_REASON_LENGTH) },
   };
+}
+
+function isBin(queue: string): boolean {
+  return queue === DEAD_LETTERS || queue === INVALID_MESSAGES;
+}
+
+/** A file can say anything. Answers and reports would go where it says, and so would the retry of a dead letter. */
+function clearImported({ plan }: Run, caller: Caller, { header, messages }: Imported, asDeadLetter: boolean): void {
+  if (!plan.policy.restricts) return;
+  const replyAddresses = new Set([header.report, ...messages.properties].flatMap((each) => each?.replyTo || []));
+  for (const replyTo of replyAddresses) caller.demand(needsToSend(parseAddress(replyTo), header.origin));
+  for (const leg of asDeadLetter ? header.legs.slice(0, 1) : []) {
+    const node = leg.node === header.path.at(-1) ? plan.node : leg.node;
+    caller.demand(needsOfLeg({ ...leg, node }, header.topics));
+  }
 }

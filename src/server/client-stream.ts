@@ -4,6 +4,7 @@ import type {
   MessageInitShape,
   MessageShape,
 } from "@bufbuild/protobuf";
+import type { Caller } from "../access/caller.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { withCommas } from "../model/text.js";
 import type { Node } from "../node/node.js";
@@ -11,10 +12,13 @@ import type { Run } from "../node/run.js";
 import { Heartbeat } from "../transport/heartbeat.js";
 import type { Door, Pipe } from "../transport/network.js";
 import { Stream } from "../transport/stream.js";
+import { letIn } from "./rule.js";
+import type { Rule } from "./rule.js";
 
 /** The node's end of a client's stream. */
 export interface ClientStream<Out extends DescMessage> {
   readonly open: boolean;
+  readonly caller: Caller;
   send(response: MessageInitShape<Out>, written?: () => void): void;
   close(reason?: HopmqError): void;
 }
@@ -29,6 +33,8 @@ export interface Service<In extends DescMessage> {
 
 export interface ClientDoorSettings<In extends DescMessage, Out extends DescMessage> {
   readonly method: DescMethodBiDiStreaming<In, Out>;
+  /** For the first request. */
+  readonly rule: Rule<MessageShape<In>>;
   /** How many streams may be open at once, and what they are called. */
   readonly limit: readonly [count: number, noun: string];
   /** Reads the opening part of the first request, which then goes to the service like the rest. */
@@ -37,10 +43,10 @@ export interface ClientDoorSettings<In extends DescMessage, Out extends DescMess
 
 const MIN_HEARTBEAT_MS = 100;
 
-/** What the streams of clients have in common: a limit, heartbeats, and an end with the node's run. */
+/** What the streams of clients have in common: a rule, a limit, heartbeats, and an end with the node's run. */
 export function clientDoor<In extends DescMessage, Out extends DescMessage>(
   node: Node,
-  { method, limit: [limit, noun], serve }: ClientDoorSettings<In, Out>,
+  { method, rule, limit: [limit, noun], serve }: ClientDoorSettings<In, Out>,
 ): Door {
   const counts = new WeakMap<Run, number>();
   const count = (run: Run, by: number): void => void counts.set(run, (counts.get(run) ?? 0) + by);
@@ -49,17 +55,18 @@ export function clientDoor<In extends DescMessage, Out extends DescMessage>(
     const stream = new Stream(pipe, method.input, method.output, run.scope);
     let service: Service<In> | undefined;
     let heartbeat: Heartbeat | undefined;
-    const client: ClientStream<Out> = {
-      get open() {
-        return stream.open;
-      },
-      send(response, written) {
-        heartbeat?.sent();
-        stream.send(response, written);
-      },
-      close: (reason) => stream.close(reason),
-    };
     const begin = (first: MessageShape<In>): Service<In> => {
+      const client: ClientStream<Out> = {
+        caller: letIn(run, pipe, rule, first),
+        get open() {
+          return stream.open;
+        },
+        send(response, written) {
+          heartbeat?.sent();
+          stream.send(response, written);
+        },
+        close: (reason) => stream.close(reason),
+      };
       if (counts.get(run) === limit) {
         const full = `${run.plan.node} has ${withCommas(limit)} ${noun}, and takes no more`;
         throw new HopmqError("LIMIT_REACHED", `${full}. Close some, or share one among several tasks.`);

@@ -1,11 +1,15 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Caller } from "../access/caller.js";
+import { ADMIN, toBind, toReceive } from "../access/need.js";
+import type { Need } from "../access/need.js";
 import { AdminService, Source } from "../gen/hopmq/v1/admin_pb.js";
-import type { DirectoryEntrySchema } from "../gen/hopmq/v1/admin_pb.js";
+import type { BindRequest, DirectoryEntrySchema, UnbindRequest } from "../gen/hopmq/v1/admin_pb.js";
 import { parseQueueAddress } from "../model/address.js";
-import { patternOf } from "../model/binding.js";
+import { DRAIN_PREFIX, parseBinding, patternOf } from "../model/binding.js";
 import type { Binding } from "../model/binding.js";
 import { formatTarget } from "../model/bundle.js";
 import { demand } from "../model/errors.js";
+import { quote } from "../model/text.js";
 import { KiB } from "../model/units.js";
 import { nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
@@ -14,6 +18,8 @@ import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
 import { directoryRows } from "./directory-rows.js";
 import type { Row } from "./directory-rows.js";
+import { ANY_CALLER, LOOK } from "./rule.js";
+import type { Rule } from "./rule.js";
 
 const SOURCES = { topology: Source.TOPOLOGY, durable: Source.DURABLE, live: Source.LIVE } as const;
 
@@ -21,20 +27,35 @@ const SOURCES = { topology: Source.TOPOLOGY, durable: Source.DURABLE, live: Sour
 const PAGE_ROWS = 20_000;
 const PAGE_CHARACTERS = 2048 * KiB;
 
+const BIND: Rule<BindRequest> = {
+  needs({ binding }, caller, run) {
+    demand(binding !== undefined, "a request lacks its binding");
+    return needsOfChange(binding, !binding.address.startsWith(DRAIN_PREFIX), caller, run);
+  },
+  deed: ({ binding }) => `bind ${quote(binding?.queue ?? "")} to ${quote(binding?.address ?? "")}`,
+};
+
+const UNBIND: Rule<UnbindRequest> = {
+  needs: (binding, caller, run) => needsOfChange(binding, false, caller, run),
+  deed: ({ queue, address }) => `unbind ${quote(queue)} from ${quote(address)}`,
+};
+
 export function directoryDoors(door: AdminDoor): Door[] {
   const { method } = AdminService;
   return [
-    door(method.bind, (run, { binding }) => {
+    door(method.bind, BIND, (run, { binding }) => {
       demand(binding !== undefined, "a request lacks its binding");
       return answer(run, run.interest.bind({ ...binding, queue: queueHere(run, binding.queue) }));
     }),
-    door(method.unbind, (run, { address, queue }) =>
+    door(method.unbind, UNBIND, (run, { address, queue }) =>
       answer(run, run.interest.unbind({ address, queue: queueHere(run, queue) })),
     ),
-    door(method.listSubscriptions, async (run, { cursor }) => {
+    door(method.listSubscriptions, ANY_CALLER, async (run, { cursor }, caller) => {
       const { interest } = run;
       await interest.enquire();
-      const subscriptions = [...interest.local].filter((binding) => patternOf(binding) !== undefined);
+      const maySee = ({ queue }: Binding): boolean =>
+        caller.may(ADMIN) || caller.may(toReceive({ queue, node: run.plan.node }));
+      const subscriptions = [...interest.local].filter((each) => patternOf(each) !== undefined && maySee(each));
       const page = pageOf(subscriptions, cursor, ({ queue, address, group, where, source }) => [
         queue,
         address,
@@ -52,11 +73,11 @@ export function directoryDoors(door: AdminDoor): Door[] {
         cursor: page.cursor,
       };
     }),
-    door(method.listDirectory, (run, { cursor }) => {
+    door(method.listDirectory, LOOK, (run, { cursor }) => {
       const page = pageOf(directoryRows(run), cursor, (row) => [...kindOf(row), row.member]);
       return { entries: gather(page.rows), cursor: page.cursor };
     }),
-    door(method.listRoutes, ({ plan }, { cursor }) => {
+    door(method.listRoutes, LOOK, ({ plan }, { cursor }) => {
       const page = pageOf([...plan.routes], cursor, ([destination, { via }]) => [destination, via]);
       const routes = page.rows.map(([destination, { cost, ...route }]) => ({
         ...route,
@@ -66,6 +87,22 @@ export function directoryDoors(door: AdminDoor): Door[] {
       return { routes, cursor: page.cursor };
     }),
   ];
+}
+
+/**
+ * A binding decides what enters its queue, so only the queue's readers and an administrator may change one. An
+ * administrator needs no further right for a change that `attracts` no messages.
+ */
+function needsOfChange(
+  written: Pick<Binding, "address" | "queue">,
+  attracts: boolean,
+  caller: Caller,
+  run: Run,
+): Need[] {
+  const named = { address: written.address, queue: queueHere(run, written.queue) };
+  const { address, queue } = parseBinding({ ...named, group: "", where: "" });
+  if (caller.may(ADMIN)) return attracts ? [toBind(address)] : [];
+  return [toBind(address), queue === "" ? ADMIN : toReceive({ queue, node: run.plan.node })];
 }
 
 /** Only a drain may name none. */

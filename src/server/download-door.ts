@@ -15,6 +15,7 @@ import { ChunkReader } from "../store/chunks.js";
 import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
+import { ANY_CALLER } from "./rule.js";
 
 /** A client that stops reading is sent no more than this, whatever its credit. */
 const MAX_UNWRITTEN_CHUNKS = 2;
@@ -22,6 +23,8 @@ const MAX_UNWRITTEN_CHUNKS = 2;
 export function downloadDoor(node: Node): Door {
   return clientDoor(node, {
     method: BodyService.method.download,
+    // The request has to give the body's id and digest, which come with its message.
+    rule: ANY_CALLER,
     limit: [MAX_DOWNLOADS, "downloads"],
     serve: (run, stream, first) => new DownloadService(run, stream, first),
   });

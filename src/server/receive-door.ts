@@ -1,4 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Caller } from "../access/caller.js";
+import { toBind, toReceive } from "../access/need.js";
+import type { Need } from "../access/need.js";
 import { MessagingService, Refusal_Kind } from "../gen/hopmq/v1/messaging_pb.js";
 import type {
   DeliverySchema,
@@ -16,6 +19,7 @@ import { Expression } from "../model/expression.js";
 import { BUNDLE_BYTES, MAX_CONSUMERS, MAX_PREFETCH, MAX_REASON_LENGTH, MAX_TTL_MS } from "../model/limits.js";
 import { isBoundAddress, isReplyQueue } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
+import { parsePattern } from "../model/topic.js";
 import { readNumber, readRanges, writeRanges } from "../model/wire.js";
 import type { Tenancy } from "../node/live-bindings.js";
 import { nameHere, queueToConsume } from "../node/manage-queues.js";
@@ -42,6 +46,7 @@ const REFUSALS = {
 export function receiveDoor(node: Node): Door {
   return clientDoor(node, {
     method: MessagingService.method.receive,
+    rule: { needs: ({ open }, _caller, run) => (open ? needsToOpen(run, open) : []) },
     limit: [MAX_CONSUMERS, "consumers"],
     serve: (run, stream, first) => new ReceiveService(run, stream, first),
   });
@@ -72,7 +77,14 @@ function readReport({ acknowledge, refusals, extensions, seen, ready }: ReceiveR
   };
 }
 
-function tenancyOf(run: Run, open: OpenConsumer, displace: () => void): Tenancy {
+function needsToOpen(run: Run, open: OpenConsumer): Need[] {
+  if (open.watch) return [{ right: "subscribe", on: parsePattern(open.watch.pattern) }];
+  const queue = nameHere(run, parseQueueReference(open.queue));
+  if (isReplyQueue(queue)) return [];
+  return [isBoundAddress(queue) ? toBind(queue) : toReceive({ queue, node: run.plan.node })];
+}
+
+function tenancyOf(run: Run, open: OpenConsumer, caller: Caller, displace: () => void): Tenancy {
   const { live } = run.interest;
   if (open.watch) return live.watch(open.watch.pattern, open.watch.where);
   const name = nameHere(run, parseQueueReference(open.queue));
@@ -80,7 +92,7 @@ function tenancyOf(run: Run, open: OpenConsumer, displace: () => void): Tenancy 
   demand(isClaim(open.claim), "a claim is not a whole number");
   if (isBoundAddress(name)) return live.serve(name, terms, open.claim);
   return isReplyQueue(name)
-    ? live.awaitReplies(name, displace)
+    ? live.awaitReplies(name, caller, displace)
     : { queue: queueToConsume(run, name), end() {} };
 }
 
@@ -104,14 +116,17 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     this.#run = run;
     this.#stream = stream;
     const filter = open.where.trim() === "" ? undefined : new Expression(open.where.trim());
-    this.#tenancy = tenancyOf(run, open, () =>
+    this.#tenancy = tenancyOf(run, open, stream.caller, () =>
       stream.close(new HopmqError("UNREACHABLE", "The client has connected again.")),
     );
     const { queue, binding } = this.#tenancy;
     this.#outbox = new Outbox(committer, (news) => this.#tell(news));
     this.#consumer = queue.attach(
       {
-        deliver: (delivery, sent) => this.#outbox.add({ delivery, sent }),
+        deliver: (delivery, sent) => {
+          run.invitations.keep(stream.caller, delivery.bundle.header);
+          this.#outbox.add({ delivery, sent });
+        },
         lapsed: (lapsed) => this.#outbox.add({ lapsed }),
       },
       filter,

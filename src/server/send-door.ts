@@ -29,6 +29,7 @@ import { Outbox } from "../store/outbox.js";
 import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
+import { ANY_CALLER } from "./rule.js";
 
 /** What all the senders of a run have waiting for the disk. A window alone ends with its stream. */
 interface Backlog {
@@ -45,6 +46,8 @@ export function sendDoor(node: Node): Door {
   const backlogs = new WeakMap<Run, Backlog>();
   return clientDoor(node, {
     method: MessagingService.method.send,
+    // The origin judges each submission.
+    rule: ANY_CALLER,
     limit: [MAX_PRODUCERS, "senders"],
     serve: (run, stream, first) => {
       const backlog = backlogs.get(run) ?? { bytes: 0 };
@@ -79,7 +82,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     this.#run = run;
     this.#backlog = backlog;
     this.#stream = stream;
-    this.#sender = parseName(open.name || "client", "client");
+    this.#sender = stream.caller.name ?? parseName(open.name || "client", "client");
     this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
     run.do((wake) => this.#connect(open.producer, answered, wake));
   }
@@ -118,6 +121,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     if (this.#backlog.bytes >= MAX_NODE_UNANSWERED_BYTES) throw overloaded(this.#run);
     demand(crc32(block) === checksum, "a block does not match its checksum");
     const submission = {
+      caller: this.#stream.caller,
       sender: this.#sender,
       address,
       priority,

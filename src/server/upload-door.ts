@@ -14,10 +14,13 @@ import type { Staged } from "../store/staging.js";
 import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
+import { ANY_CALLER } from "./rule.js";
 
 export function uploadDoor(node: Node): Door {
   return clientDoor(node, {
     method: BodyService.method.upload,
+    // A body goes nowhere until a submission or an import names it.
+    rule: ANY_CALLER,
     limit: [MAX_UPLOADS, "uploads"],
     serve: (run, stream, first) => new UploadService(run, stream, first),
   });

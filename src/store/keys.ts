@@ -67,6 +67,8 @@ export const HOMES_KEY = "m/homes";
 export const KEYS_KEY = "m/keys";
 /** OwedReportsRecord */
 export const OWED_REPORTS_KEY = "m/reports";
+/** SecretRecord */
+export const SECRET_KEY = "m/secret";
 /** LineageRecord */
 export const LINEAGE_KEY = "m/lineage";
 

@@ -9,8 +9,9 @@ import { expressionCompiler } from "./compile-expressions.js";
 import { MAX_FILE_BYTES } from "./limits.js";
 import { parseElements } from "./parse-elements.js";
 import { type Problems, START_OF_FILE } from "./problems.js";
-import { readSettings } from "./read-settings.js";
+import { readSettings, type Written } from "./read-settings.js";
 import { TOO_LARGE } from "./read-text.js";
+import { resolveAccess } from "./resolve-access.js";
 import { resolveAddresses } from "./resolve-addresses.js";
 import { resolveLinks } from "./resolve-links.js";
 import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
@@ -21,6 +22,7 @@ import type { Topology } from "./topology.js";
 /** As much of a topology as could be read. It is fit to run only if no problem was found. */
 export interface Draft {
   readonly topology: Topology;
+  readonly file: Written<typeof fileSchema>;
   readonly declared: ReadonlyMap<string, DeclaredNode>;
 }
 
@@ -55,8 +57,11 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
   const known = routing === "auto" ? undefined : declared;
   const addresses = resolveAddresses(file, known, compile, problems);
   const schedules = resolveSchedules(file.schedules ?? [], known, problems);
+  const access =
+    file.access && resolveAccess(file.access, { nodes: known, rules: addresses.rules }, problems);
   return (
     links && {
+      file,
       declared,
       topology: {
         network: file.network?.value ?? "",
@@ -65,6 +70,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
         nodes,
         links,
         schedules,
+        access,
         ...addresses,
       },
     }

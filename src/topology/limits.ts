@@ -34,3 +34,6 @@ export const MAX_PROBLEMS = 100;
 
 /** Cases in all the rules together. One message may be tested against every one. */
 export const MAX_CASES = 2000;
+
+/** The nodes that `access` names, once ranges are expanded, and likewise the clients. */
+export const MAX_ACCESS_NAMES = 100_000;

@@ -12,6 +12,7 @@ import { parseName, parseQueueName } from "../model/names.js";
 import { withPlainSpaces } from "../model/text.js";
 import { parsePattern } from "../model/topic.js";
 import { formatSize } from "../model/units.js";
+import { accessSchema } from "./access-schema.js";
 import { MAX_COST } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
 import { scheduleSchema } from "./schedule-schema.js";
@@ -278,6 +279,9 @@ export const fileSchema = z
           scheduleSchema,
         )
         .describe("Messages that nodes send by the calendar, by name."),
+      access: accessSchema.describe(
+        "Who may do what. When it is present, whatever it does not allow is refused.",
+      ),
       defaults: nodeSchema
         .omit({ address: true })
         .describe("Settings for every node that does not give its own."),

@@ -19,7 +19,24 @@ export interface Topology {
   /** By pattern, in the order of the file. */
   readonly topics: ReadonlyMap<string, TopicSettings>;
   readonly schedules: readonly DeclaredSchedule[];
+  readonly access?: AccessRules | undefined;
 }
+
+export interface AccessRules {
+  readonly nodes: Holders;
+  readonly clients: Holders;
+}
+
+/** The entries for nodes or for clients. Ranges are among the `named`. */
+export interface Holders {
+  readonly named: ReadonlyMap<string, readonly Grants[]>;
+  readonly patterns: readonly (readonly [pattern: string, Grants])[];
+}
+
+export type Right = "send" | "publish" | "subscribe" | "receive" | "bind";
+
+/** One entry. Its patterns still have their placeholders, and a queue always has its node. */
+export type Grants = Readonly<Record<Right, readonly string[]>> & { readonly admin: boolean };
 
 export interface DeclaredSchedule {
   readonly schedule: Schedule;

@@ -3,7 +3,7 @@ import type { Clock } from "../model/clock.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { formatDuration } from "../model/units.js";
-import type { Door, Network } from "./network.js";
+import type { Door, Network, Pipe } from "./network.js";
 import { Stream } from "./stream.js";
 
 export interface CallTarget {
@@ -44,7 +44,7 @@ export function call<In extends DescMessage, Out extends DescMessage>(
 /** The door that answers such calls. */
 export function unaryDoor<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
-  answer: (request: MessageShape<In>) => Promise<MessageInitShape<Out>>,
+  answer: (request: MessageShape<In>, pipe: Pipe) => Promise<MessageInitShape<Out>>,
 ): Door {
   return {
     method,
@@ -53,7 +53,7 @@ export function unaryDoor<In extends DescMessage, Out extends DescMessage>(
       const respond = async (request: MessageShape<In>): Promise<void> => {
         stream.listen({ message() {}, closed() {} });
         try {
-          stream.send(await answer(request));
+          stream.send(await answer(request, pipe));
           stream.close();
         } catch (error) {
           stream.close(toHopmqError(error));

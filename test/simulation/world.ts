@@ -67,7 +67,7 @@ export class World {
     request: MessageInitShape<In>,
   ): Promise<MessageShape<Out>> {
     const { endpoint } = this.site(host);
-    const network = this.network.host("operator/");
+    const network = this.network.host("operator/", { machine: host });
     return call({ network, clock: this.clock, endpoint, timeoutMs: 10_000 }, method, request);
   }
 

@@ -85,7 +85,7 @@ export class MemorySites {
     method: DescMethodUnary<In, Out>,
     request: MessageInitShape<In>,
   ) {
-    const target = { network: this.network.host("operator"), clock: this.clock, timeoutMs: 10_000 };
+    const target = { network: this.network.host("operator", { machine: node }), clock: this.clock, timeoutMs: 10_000 };
     return call({ ...target, endpoint: endpointOf(node) }, method, request);
   }
 
@@ -99,7 +99,7 @@ export class MemorySites {
 
   /** A call with no library behind it, which sends whatever it is told to. */
   dial<Method extends DescMethod>(node: string, method: Method) {
-    const pipe = this.network.host("stranger").dial(endpointOf(node), method);
+    const pipe = this.network.host("stranger", { machine: node }).dial(endpointOf(node), method);
     const stream = new Stream<Method["output"], Method["input"]>(pipe, method.output, method.input);
     const heard: MessageShape<Method["output"]>[] = [];
     const closed = new Promise<HopmqError>((resolve) =>

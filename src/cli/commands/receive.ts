@@ -130,7 +130,7 @@ export async function watch(written: string, options: WatchOptions, stop: AbortS
 
 /** The library waits for a node that has gone, and a script must not take that silence for an empty queue. */
 async function demandPresent(node: string, options: GlobalOptions): Promise<void> {
-  await askNode({ ...options, node }, AdminService.method.getNode, {});
+  await askNode({ ...options, node }, AdminService.method.ping, {});
 }
 
 /** Hands messages to a sink in batches, and acknowledges each batch once the sink has it. */

@@ -16,7 +16,33 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/admin.proto.
  */
 export const file_hopmq_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRob3BtcS92MS9hZG1pbi5wcm90bxIIaG9wbXEudjEiEAoOR2V0Tm9kZVJlcXVlc3QigAIKD0dldE5vZGVSZXNwb25zZRIPCgduZXR3b3JrGAEgASgJEgwKBG5vZGUYAiABKAkSCwoDcnVuGAMgASgJEhIKCmhlbGRfYnl0ZXMYBCABKAQSFgoOY2FwYWNpdHlfYnl0ZXMYBSABKAQSIAoGZGFtYWdlGAYgAygLMhAuaG9wbXEudjEuRGFtYWdlEj8KC3VuZGVsaXZlcmVkGAcgAygLMiouaG9wbXEudjEuR2V0Tm9kZVJlc3BvbnNlLlVuZGVsaXZlcmVkRW50cnkaMgoQVW5kZWxpdmVyZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBIjIKBkRhbWFnZRITCgtmb3VuZF9hdF9tcxgBIAEoBBITCgtkZXNjcmlwdGlvbhgCIAEoCSITChFMaXN0UXVldWVzUmVxdWVzdCI8ChJMaXN0UXVldWVzUmVzcG9uc2USJgoGcXVldWVzGAEgAygLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5IpYBCgxRdWV1ZVN1bW1hcnkSDAoEbmFtZRgBIAEoCRIhCgRraW5kGAIgASgOMhMuaG9wbXEudjEuUXVldWVLaW5kEg0KBWRlcHRoGAMgASgEEg0KBWJ5dGVzGAQgASgEEhYKCW9sZGVzdF9tcxgFIAEoBEgAiAEBEhEKCWNvbnN1bWVycxgGIAEoDUIMCgpfb2xkZXN0X21zIiAKD0dldFF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSKxBAoQR2V0UXVldWVSZXNwb25zZRInCgdzdW1tYXJ5GAEgASgLMhYuaG9wbXEudjEuUXVldWVTdW1tYXJ5EhEKCWluX2ZsaWdodBgCIAEoBBIPCgdub3RfZHVlGBQgASgEEhYKCW1heF9kZXB0aBgDIAEoBEgAiAEBEhYKCW1heF9ieXRlcxgEIAEoBEgBiAEBEhEKCXdoZW5fZnVsbBgFIAEoCRIkCgVsYW5lcxgGIAMoCzIVLmhvcG1xLnYxLkxhbmVTdW1tYXJ5EjgKB3JlbW92ZWQYByADKAsyJy5ob3BtcS52MS5HZXRRdWV1ZVJlc3BvbnNlLlJlbW92ZWRFbnRyeRI2CgZ2b2lkZWQYCCADKAsyJi5ob3BtcS52MS5HZXRRdWV1ZVJlc3BvbnNlLlZvaWRlZEVudHJ5EhsKDmdhcF90aW1lb3V0X21zGAkgASgESAKIAQESDAoEaGVsZBgKIAEoBBIkCgVob2xkcxgLIAMoCzIVLmhvcG1xLnYxLkhvbGRTdW1tYXJ5EhYKDmdhcHNfdGltZWRfb3V0GAwgASgEGi4KDFJlbW92ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi0KC1ZvaWRlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAFCDAoKX21heF9kZXB0aEIMCgpfbWF4X2J5dGVzQhEKD19nYXBfdGltZW91dF9tcyKAAQoLSG9sZFN1bW1hcnkSDgoGb3JpZ2luGAEgASgJEhAKCHByaW9yaXR5GAIgASgNEg0KBWRlcHRoGAMgASgEEiAKB21pc3NpbmcYBCABKAsyDy5ob3BtcS52MS5SYW5nZRILCgNydW4YBSABKAkSEQoJd2FpdGVkX21zGAYgASgEIl0KC0xhbmVTdW1tYXJ5Eg4KBnRhcmdldBgBIAEoCRIQCghwcmlvcml0eRgCIAEoDRINCgVkZXB0aBgDIAEoBBINCgVieXRlcxgEIAEoBBIOCgZwYXVzZWQYBSABKAkiVgoQUGVla1F1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCRINCgVjb3VudBgCIAEoDRIkCgZjdXJzb3IYAyABKAsyFC5ob3BtcS52MS5QZWVrQ3Vyc29yImEKEVBlZWtRdWV1ZVJlc3BvbnNlEiYKCmRlbGl2ZXJpZXMYASADKAsyEi5ob3BtcS52MS5EZWxpdmVyeRIkCgZjdXJzb3IYAiABKAsyFC5ob3BtcS52MS5QZWVrQ3Vyc29yIk4KClBlZWtDdXJzb3ISEAoIcHJpb3JpdHkYASABKA0SDAoEbGFuZRgCIAEoCRIQCghwb3NpdGlvbhgDIAEoBBIOCgZvZmZzZXQYBCABKA0iIwoSQ3JlYXRlUXVldWVSZXF1ZXN0Eg0KBXF1ZXVlGAEgASgJIjQKE0NyZWF0ZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIPCgdjcmVhdGVkGAIgASgIIjQKEkRlbGV0ZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCRIPCgdkcnlfcnVuGAIgASgIIjUKE0RlbGV0ZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIQCghtZXNzYWdlcxgCIAEoBCIzChFQdXJnZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCRIPCgdkcnlfcnVuGAIgASgIIjQKElB1cmdlUXVldWVSZXNwb25zZRIMCgRuYW1lGAEgASgJEhAKCG1lc3NhZ2VzGAIgASgEIhIKEExpc3RMaW5rc1JlcXVlc3QiOQoRTGlzdExpbmtzUmVzcG9uc2USJAoFbGlua3MYASADKAsyFS5ob3BtcS52MS5MaW5rU3VtbWFyeSKyAQoLTGlua1N1bW1hcnkSDAoEcGVlchgBIAEoCRIiCgVzdGF0ZRgCIAEoDjITLmhvcG1xLnYxLkxpbmtTdGF0ZRIQCghzaW5jZV9tcxgDIAEoBBIOCgZyZWFzb24YBCABKAkSEgoKYnl0ZXNfc2VudBgFIAEoBBIWCg5ieXRlc19yZWNlaXZlZBgGIAEoBBIOCgZiYWNrdXAYByABKAgSEwoLZmFpbGVkX292ZXIYCCABKAgiNAoUU2V0TGlua1BhdXNlZFJlcXVlc3QSDAoEcGVlchgBIAEoCRIOCgZwYXVzZWQYAiABKAgiPAoVU2V0TGlua1BhdXNlZFJlc3BvbnNlEiMKBGxpbmsYASABKAsyFS5ob3BtcS52MS5MaW5rU3VtbWFyeSKLAQoHQmluZGluZxIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEhMKBndlaWdodBgFIAEoDUgAiAEBEhUKCHByaW9yaXR5GAYgASgNSAGIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHkiMQoLQmluZFJlcXVlc3QSIgoHYmluZGluZxgBIAEoCzIRLmhvcG1xLnYxLkJpbmRpbmciQwoMQmluZFJlc3BvbnNlEiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nEg8KB2NoYW5nZWQYAiABKAgiLwoNVW5iaW5kUmVxdWVzdBIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJIkUKDlVuYmluZFJlc3BvbnNlEiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nEg8KB2NoYW5nZWQYAiABKAgiKgoYTGlzdFN1YnNjcmlwdGlvbnNSZXF1ZXN0Eg4KBmN1cnNvchgBIAEoCSJ2ChlMaXN0U3Vic2NyaXB0aW9uc1Jlc3BvbnNlEjQKDXN1YnNjcmlwdGlvbnMYASADKAsyHS5ob3BtcS52MS5TdWJzY3JpcHRpb25TdW1tYXJ5EhMKC3dhaXRpbmdfZm9yGAIgAygJEg4KBmN1cnNvchgDIAEoCSJsChNTdWJzY3JpcHRpb25TdW1tYXJ5EiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nEiAKBnNvdXJjZRgCIAEoDjIQLmhvcG1xLnYxLlNvdXJjZRIPCgdsZWFybmVkGAMgASgIIiYKFExpc3REaXJlY3RvcnlSZXF1ZXN0Eg4KBmN1cnNvchgBIAEoCSJSChVMaXN0RGlyZWN0b3J5UmVzcG9uc2USKQoHZW50cmllcxgBIAMoCzIYLmhvcG1xLnYxLkRpcmVjdG9yeUVudHJ5Eg4KBmN1cnNvchgCIAEoCSIjChFMaXN0Um91dGVzUmVxdWVzdBIOCgZjdXJzb3IYASABKAkiTAoSTGlzdFJvdXRlc1Jlc3BvbnNlEiYKBnJvdXRlcxgBIAMoCzIWLmhvcG1xLnYxLlJvdXRlU3VtbWFyeRIOCgZjdXJzb3IYAiABKAkibQoMUm91dGVTdW1tYXJ5EhMKC2Rlc3RpbmF0aW9uGAEgASgJEgsKA3ZpYRgCIAEoCRIRCgRjb3N0GAMgASgESACIAQESDgoGcmVhc29uGAQgASgJEg8KB2N1dF9vZmYYBSABKAhCBwoFX2Nvc3QixQEKDkRpcmVjdG9yeUVudHJ5Eg8KB2FkZHJlc3MYASABKAkSDQoFZ3JvdXAYAiABKAkSDQoFd2hlcmUYAyABKAkSIAoGc291cmNlGAQgASgOMhAuaG9wbXEudjEuU291cmNlEg8KB21lbWJlcnMYBSADKAkSEwoGd2VpZ2h0GAYgASgNSACIAQESFQoIcHJpb3JpdHkYByABKA1IAYgBARINCgVzdGF0ZRgIIAEoCUIJCgdfd2VpZ2h0QgsKCV9wcmlvcml0eSpWCglRdWV1ZUtpbmQSGgoWUVVFVUVfS0lORF9VTlNQRUNJRklFRBAAEhQKEFFVRVVFX0tJTkRfTE9DQUwQARIXChNRVUVVRV9LSU5EX1RSQU5TTUlUEAIqfgoJTGlua1N0YXRlEhoKFkxJTktfU1RBVEVfVU5TUEVDSUZJRUQQABIRCg1MSU5LX1NUQVRFX1VQEAESEwoPTElOS19TVEFURV9ET1dOEAISFgoSTElOS19TVEFURV9TVEFMTEVEEAMSFQoRTElOS19TVEFURV9QQVVTRUQQBCpaCgZTb3VyY2USFgoSU09VUkNFX1VOU1BFQ0lGSUVEEAASEwoPU09VUkNFX1RPUE9MT0dZEAESEgoOU09VUkNFX0RVUkFCTEUQAhIPCgtTT1VSQ0VfTElWRRADMoYICgxBZG1pblNlcnZpY2USPgoHR2V0Tm9kZRIYLmhvcG1xLnYxLkdldE5vZGVSZXF1ZXN0GhkuaG9wbXEudjEuR2V0Tm9kZVJlc3BvbnNlEkcKCkxpc3RRdWV1ZXMSGy5ob3BtcS52MS5MaXN0UXVldWVzUmVxdWVzdBocLmhvcG1xLnYxLkxpc3RRdWV1ZXNSZXNwb25zZRJBCghHZXRRdWV1ZRIZLmhvcG1xLnYxLkdldFF1ZXVlUmVxdWVzdBoaLmhvcG1xLnYxLkdldFF1ZXVlUmVzcG9uc2USRAoJUGVla1F1ZXVlEhouaG9wbXEudjEuUGVla1F1ZXVlUmVxdWVzdBobLmhvcG1xLnYxLlBlZWtRdWV1ZVJlc3BvbnNlEkoKC0NyZWF0ZVF1ZXVlEhwuaG9wbXEudjEuQ3JlYXRlUXVldWVSZXF1ZXN0Gh0uaG9wbXEudjEuQ3JlYXRlUXVldWVSZXNwb25zZRJKCgtEZWxldGVRdWV1ZRIcLmhvcG1xLnYxLkRlbGV0ZVF1ZXVlUmVxdWVzdBodLmhvcG1xLnYxLkRlbGV0ZVF1ZXVlUmVzcG9uc2USRwoKUHVyZ2VRdWV1ZRIbLmhvcG1xLnYxLlB1cmdlUXVldWVSZXF1ZXN0GhwuaG9wbXEudjEuUHVyZ2VRdWV1ZVJlc3BvbnNlEkQKCUxpc3RMaW5rcxIaLmhvcG1xLnYxLkxpc3RMaW5rc1JlcXVlc3QaGy5ob3BtcS52MS5MaXN0TGlua3NSZXNwb25zZRJQCg1TZXRMaW5rUGF1c2VkEh4uaG9wbXEudjEuU2V0TGlua1BhdXNlZFJlcXVlc3QaHy5ob3BtcS52MS5TZXRMaW5rUGF1c2VkUmVzcG9uc2USNQoEQmluZBIVLmhvcG1xLnYxLkJpbmRSZXF1ZXN0GhYuaG9wbXEudjEuQmluZFJlc3BvbnNlEjsKBlVuYmluZBIXLmhvcG1xLnYxLlVuYmluZFJlcXVlc3QaGC5ob3BtcS52MS5VbmJpbmRSZXNwb25zZRJcChFMaXN0U3Vic2NyaXB0aW9ucxIiLmhvcG1xLnYxLkxpc3RTdWJzY3JpcHRpb25zUmVxdWVzdBojLmhvcG1xLnYxLkxpc3RTdWJzY3JpcHRpb25zUmVzcG9uc2USUAoNTGlzdERpcmVjdG9yeRIeLmhvcG1xLnYxLkxpc3REaXJlY3RvcnlSZXF1ZXN0Gh8uaG9wbXEudjEuTGlzdERpcmVjdG9yeVJlc3BvbnNlEkcKCkxpc3RSb3V0ZXMSGy5ob3BtcS52MS5MaXN0Um91dGVzUmVxdWVzdBocLmhvcG1xLnYxLkxpc3RSb3V0ZXNSZXNwb25zZWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
+  fileDesc("ChRob3BtcS92MS9hZG1pbi5wcm90bxIIaG9wbXEudjEiDQoLUGluZ1JlcXVlc3QiDgoMUGluZ1Jlc3BvbnNlIhAKDkdldE5vZGVSZXF1ZXN0IoACCg9HZXROb2RlUmVzcG9uc2USDwoHbmV0d29yaxgBIAEoCRIMCgRub2RlGAIgASgJEgsKA3J1bhgDIAEoCRISCgpoZWxkX2J5dGVzGAQgASgEEhYKDmNhcGFjaXR5X2J5dGVzGAUgASgEEiAKBmRhbWFnZRgGIAMoCzIQLmhvcG1xLnYxLkRhbWFnZRI/Cgt1bmRlbGl2ZXJlZBgHIAMoCzIqLmhvcG1xLnYxLkdldE5vZGVSZXNwb25zZS5VbmRlbGl2ZXJlZEVudHJ5GjIKEFVuZGVsaXZlcmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIyCgZEYW1hZ2USEwoLZm91bmRfYXRfbXMYASABKAQSEwoLZGVzY3JpcHRpb24YAiABKAkiEwoRTGlzdFF1ZXVlc1JlcXVlc3QiPAoSTGlzdFF1ZXVlc1Jlc3BvbnNlEiYKBnF1ZXVlcxgBIAMoCzIWLmhvcG1xLnYxLlF1ZXVlU3VtbWFyeSKWAQoMUXVldWVTdW1tYXJ5EgwKBG5hbWUYASABKAkSIQoEa2luZBgCIAEoDjITLmhvcG1xLnYxLlF1ZXVlS2luZBINCgVkZXB0aBgDIAEoBBINCgVieXRlcxgEIAEoBBIWCglvbGRlc3RfbXMYBSABKARIAIgBARIRCgljb25zdW1lcnMYBiABKA1CDAoKX29sZGVzdF9tcyIgCg9HZXRRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkisQQKEEdldFF1ZXVlUmVzcG9uc2USJwoHc3VtbWFyeRgBIAEoCzIWLmhvcG1xLnYxLlF1ZXVlU3VtbWFyeRIRCglpbl9mbGlnaHQYAiABKAQSDwoHbm90X2R1ZRgUIAEoBBIWCgltYXhfZGVwdGgYAyABKARIAIgBARIWCgltYXhfYnl0ZXMYBCABKARIAYgBARIRCgl3aGVuX2Z1bGwYBSABKAkSJAoFbGFuZXMYBiADKAsyFS5ob3BtcS52MS5MYW5lU3VtbWFyeRI4CgdyZW1vdmVkGAcgAygLMicuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5SZW1vdmVkRW50cnkSNgoGdm9pZGVkGAggAygLMiYuaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZS5Wb2lkZWRFbnRyeRIbCg5nYXBfdGltZW91dF9tcxgJIAEoBEgCiAEBEgwKBGhlbGQYCiABKAQSJAoFaG9sZHMYCyADKAsyFS5ob3BtcS52MS5Ib2xkU3VtbWFyeRIWCg5nYXBzX3RpbWVkX291dBgMIAEoBBouCgxSZW1vdmVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtWb2lkZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBQgwKCl9tYXhfZGVwdGhCDAoKX21heF9ieXRlc0IRCg9fZ2FwX3RpbWVvdXRfbXMigAEKC0hvbGRTdW1tYXJ5Eg4KBm9yaWdpbhgBIAEoCRIQCghwcmlvcml0eRgCIAEoDRINCgVkZXB0aBgDIAEoBBIgCgdtaXNzaW5nGAQgASgLMg8uaG9wbXEudjEuUmFuZ2USCwoDcnVuGAUgASgJEhEKCXdhaXRlZF9tcxgGIAEoBCJdCgtMYW5lU3VtbWFyeRIOCgZ0YXJnZXQYASABKAkSEAoIcHJpb3JpdHkYAiABKA0SDQoFZGVwdGgYAyABKAQSDQoFYnl0ZXMYBCABKAQSDgoGcGF1c2VkGAUgASgJIlYKEFBlZWtRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDQoFY291bnQYAiABKA0SJAoGY3Vyc29yGAMgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJhChFQZWVrUXVldWVSZXNwb25zZRImCgpkZWxpdmVyaWVzGAEgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSJAoGY3Vyc29yGAIgASgLMhQuaG9wbXEudjEuUGVla0N1cnNvciJOCgpQZWVrQ3Vyc29yEhAKCHByaW9yaXR5GAEgASgNEgwKBGxhbmUYAiABKAkSEAoIcG9zaXRpb24YAyABKAQSDgoGb2Zmc2V0GAQgASgNIiMKEkNyZWF0ZVF1ZXVlUmVxdWVzdBINCgVxdWV1ZRgBIAEoCSI0ChNDcmVhdGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHY3JlYXRlZBgCIAEoCCI0ChJEZWxldGVRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI1ChNEZWxldGVRdWV1ZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSEAoIbWVzc2FnZXMYAiABKAQiMwoRUHVyZ2VRdWV1ZVJlcXVlc3QSDQoFcXVldWUYASABKAkSDwoHZHJ5X3J1bhgCIAEoCCI0ChJQdXJnZVF1ZXVlUmVzcG9uc2USDAoEbmFtZRgBIAEoCRIQCghtZXNzYWdlcxgCIAEoBCISChBMaXN0TGlua3NSZXF1ZXN0IjkKEUxpc3RMaW5rc1Jlc3BvbnNlEiQKBWxpbmtzGAEgAygLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkisgEKC0xpbmtTdW1tYXJ5EgwKBHBlZXIYASABKAkSIgoFc3RhdGUYAiABKA4yEy5ob3BtcS52MS5MaW5rU3RhdGUSEAoIc2luY2VfbXMYAyABKAQSDgoGcmVhc29uGAQgASgJEhIKCmJ5dGVzX3NlbnQYBSABKAQSFgoOYnl0ZXNfcmVjZWl2ZWQYBiABKAQSDgoGYmFja3VwGAcgASgIEhMKC2ZhaWxlZF9vdmVyGAggASgIIjQKFFNldExpbmtQYXVzZWRSZXF1ZXN0EgwKBHBlZXIYASABKAkSDgoGcGF1c2VkGAIgASgIIjwKFVNldExpbmtQYXVzZWRSZXNwb25zZRIjCgRsaW5rGAEgASgLMhUuaG9wbXEudjEuTGlua1N1bW1hcnkiiwEKB0JpbmRpbmcSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVncm91cBgDIAEoCRINCgV3aGVyZRgEIAEoCRITCgZ3ZWlnaHQYBSABKA1IAIgBARIVCghwcmlvcml0eRgGIAEoDUgBiAEBQgkKB193ZWlnaHRCCwoJX3ByaW9yaXR5IjEKC0JpbmRSZXF1ZXN0EiIKB2JpbmRpbmcYASABKAsyES5ob3BtcS52MS5CaW5kaW5nIkMKDEJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIi8KDVVuYmluZFJlcXVlc3QSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCSJFCg5VbmJpbmRSZXNwb25zZRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIPCgdjaGFuZ2VkGAIgASgIIioKGExpc3RTdWJzY3JpcHRpb25zUmVxdWVzdBIOCgZjdXJzb3IYASABKAkidgoZTGlzdFN1YnNjcmlwdGlvbnNSZXNwb25zZRI0Cg1zdWJzY3JpcHRpb25zGAEgAygLMh0uaG9wbXEudjEuU3Vic2NyaXB0aW9uU3VtbWFyeRITCgt3YWl0aW5nX2ZvchgCIAMoCRIOCgZjdXJzb3IYAyABKAkibAoTU3Vic2NyaXB0aW9uU3VtbWFyeRIiCgdiaW5kaW5nGAEgASgLMhEuaG9wbXEudjEuQmluZGluZxIgCgZzb3VyY2UYAiABKA4yEC5ob3BtcS52MS5Tb3VyY2USDwoHbGVhcm5lZBgDIAEoCCImChRMaXN0RGlyZWN0b3J5UmVxdWVzdBIOCgZjdXJzb3IYASABKAkiUgoVTGlzdERpcmVjdG9yeVJlc3BvbnNlEikKB2VudHJpZXMYASADKAsyGC5ob3BtcS52MS5EaXJlY3RvcnlFbnRyeRIOCgZjdXJzb3IYAiABKAkiIwoRTGlzdFJvdXRlc1JlcXVlc3QSDgoGY3Vyc29yGAEgASgJIkwKEkxpc3RSb3V0ZXNSZXNwb25zZRImCgZyb3V0ZXMYASADKAsyFi5ob3BtcS52MS5Sb3V0ZVN1bW1hcnkSDgoGY3Vyc29yGAIgASgJIm0KDFJvdXRlU3VtbWFyeRITCgtkZXN0aW5hdGlvbhgBIAEoCRILCgN2aWEYAiABKAkSEQoEY29zdBgDIAEoBEgAiAEBEg4KBnJlYXNvbhgEIAEoCRIPCgdjdXRfb2ZmGAUgASgIQgcKBV9jb3N0IsUBCg5EaXJlY3RvcnlFbnRyeRIPCgdhZGRyZXNzGAEgASgJEg0KBWdyb3VwGAIgASgJEg0KBXdoZXJlGAMgASgJEiAKBnNvdXJjZRgEIAEoDjIQLmhvcG1xLnYxLlNvdXJjZRIPCgdtZW1iZXJzGAUgAygJEhMKBndlaWdodBgGIAEoDUgAiAEBEhUKCHByaW9yaXR5GAcgASgNSAGIAQESDQoFc3RhdGUYCCABKAlCCQoHX3dlaWdodEILCglfcHJpb3JpdHkqVgoJUXVldWVLaW5kEhoKFlFVRVVFX0tJTkRfVU5TUEVDSUZJRUQQABIUChBRVUVVRV9LSU5EX0xPQ0FMEAESFwoTUVVFVUVfS0lORF9UUkFOU01JVBACKn4KCUxpbmtTdGF0ZRIaChZMSU5LX1NUQVRFX1VOU1BFQ0lGSUVEEAASEQoNTElOS19TVEFURV9VUBABEhMKD0xJTktfU1RBVEVfRE9XThACEhYKEkxJTktfU1RBVEVfU1RBTExFRBADEhUKEUxJTktfU1RBVEVfUEFVU0VEEAQqWgoGU291cmNlEhYKElNPVVJDRV9VTlNQRUNJRklFRBAAEhMKD1NPVVJDRV9UT1BPTE9HWRABEhIKDlNPVVJDRV9EVVJBQkxFEAISDwoLU09VUkNFX0xJVkUQAzK9CAoMQWRtaW5TZXJ2aWNlEjUKBFBpbmcSFS5ob3BtcS52MS5QaW5nUmVxdWVzdBoWLmhvcG1xLnYxLlBpbmdSZXNwb25zZRI+CgdHZXROb2RlEhguaG9wbXEudjEuR2V0Tm9kZVJlcXVlc3QaGS5ob3BtcS52MS5HZXROb2RlUmVzcG9uc2USRwoKTGlzdFF1ZXVlcxIbLmhvcG1xLnYxLkxpc3RRdWV1ZXNSZXF1ZXN0GhwuaG9wbXEudjEuTGlzdFF1ZXVlc1Jlc3BvbnNlEkEKCEdldFF1ZXVlEhkuaG9wbXEudjEuR2V0UXVldWVSZXF1ZXN0GhouaG9wbXEudjEuR2V0UXVldWVSZXNwb25zZRJECglQZWVrUXVldWUSGi5ob3BtcS52MS5QZWVrUXVldWVSZXF1ZXN0GhsuaG9wbXEudjEuUGVla1F1ZXVlUmVzcG9uc2USSgoLQ3JlYXRlUXVldWUSHC5ob3BtcS52MS5DcmVhdGVRdWV1ZVJlcXVlc3QaHS5ob3BtcS52MS5DcmVhdGVRdWV1ZVJlc3BvbnNlEkoKC0RlbGV0ZVF1ZXVlEhwuaG9wbXEudjEuRGVsZXRlUXVldWVSZXF1ZXN0Gh0uaG9wbXEudjEuRGVsZXRlUXVldWVSZXNwb25zZRJHCgpQdXJnZVF1ZXVlEhsuaG9wbXEudjEuUHVyZ2VRdWV1ZVJlcXVlc3QaHC5ob3BtcS52MS5QdXJnZVF1ZXVlUmVzcG9uc2USRAoJTGlzdExpbmtzEhouaG9wbXEudjEuTGlzdExpbmtzUmVxdWVzdBobLmhvcG1xLnYxLkxpc3RMaW5rc1Jlc3BvbnNlElAKDVNldExpbmtQYXVzZWQSHi5ob3BtcS52MS5TZXRMaW5rUGF1c2VkUmVxdWVzdBofLmhvcG1xLnYxLlNldExpbmtQYXVzZWRSZXNwb25zZRI1CgRCaW5kEhUuaG9wbXEudjEuQmluZFJlcXVlc3QaFi5ob3BtcS52MS5CaW5kUmVzcG9uc2USOwoGVW5iaW5kEhcuaG9wbXEudjEuVW5iaW5kUmVxdWVzdBoYLmhvcG1xLnYxLlVuYmluZFJlc3BvbnNlElwKEUxpc3RTdWJzY3JpcHRpb25zEiIuaG9wbXEudjEuTGlzdFN1YnNjcmlwdGlvbnNSZXF1ZXN0GiMuaG9wbXEudjEuTGlzdFN1YnNjcmlwdGlvbnNSZXNwb25zZRJQCg1MaXN0RGlyZWN0b3J5Eh4uaG9wbXEudjEuTGlzdERpcmVjdG9yeVJlcXVlc3QaHy5ob3BtcS52MS5MaXN0RGlyZWN0b3J5UmVzcG9uc2USRwoKTGlzdFJvdXRlcxIbLmhvcG1xLnYxLkxpc3RSb3V0ZXNSZXF1ZXN0GhwuaG9wbXEudjEuTGlzdFJvdXRlc1Jlc3BvbnNlYgZwcm90bzM", [file_hopmq_v1_bundle, file_hopmq_v1_messaging]);
+
+/**
+ * @generated from message hopmq.v1.PingRequest
+ */
+export type PingRequest = Message<"hopmq.v1.PingRequest"> & {
+};
+
+/**
+ * Describes the message hopmq.v1.PingRequest.
+ * Use `create(PingRequestSchema)` to create a new message.
+ */
+export const PingRequestSchema: GenMessage<PingRequest> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 0);
+
+/**
+ * @generated from message hopmq.v1.PingResponse
+ */
+export type PingResponse = Message<"hopmq.v1.PingResponse"> & {
+};
+
+/**
+ * Describes the message hopmq.v1.PingResponse.
+ * Use `create(PingResponseSchema)` to create a new message.
+ */
+export const PingResponseSchema: GenMessage<PingResponse> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_admin, 1);
 
 /**
  * @generated from message hopmq.v1.GetNodeRequest
@@ -29,7 +55,7 @@ export type GetNodeRequest = Message<"hopmq.v1.GetNodeRequest"> & {
  * Use `create(GetNodeRequestSchema)` to create a new message.
  */
 export const GetNodeRequestSchema: GenMessage<GetNodeRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 0);
+  messageDesc(file_hopmq_v1_admin, 2);
 
 /**
  * @generated from message hopmq.v1.GetNodeResponse
@@ -83,7 +109,7 @@ export type GetNodeResponse = Message<"hopmq.v1.GetNodeResponse"> & {
  * Use `create(GetNodeResponseSchema)` to create a new message.
  */
 export const GetNodeResponseSchema: GenMessage<GetNodeResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 1);
+  messageDesc(file_hopmq_v1_admin, 3);
 
 /**
  * @generated from message hopmq.v1.Damage
@@ -105,7 +131,7 @@ export type Damage = Message<"hopmq.v1.Damage"> & {
  * Use `create(DamageSchema)` to create a new message.
  */
 export const DamageSchema: GenMessage<Damage> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 2);
+  messageDesc(file_hopmq_v1_admin, 4);
 
 /**
  * @generated from message hopmq.v1.ListQueuesRequest
@@ -118,7 +144,7 @@ export type ListQueuesRequest = Message<"hopmq.v1.ListQueuesRequest"> & {
  * Use `create(ListQueuesRequestSchema)` to create a new message.
  */
 export const ListQueuesRequestSchema: GenMessage<ListQueuesRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 3);
+  messageDesc(file_hopmq_v1_admin, 5);
 
 /**
  * @generated from message hopmq.v1.ListQueuesResponse
@@ -135,7 +161,7 @@ export type ListQueuesResponse = Message<"hopmq.v1.ListQueuesResponse"> & {
  * Use `create(ListQueuesResponseSchema)` to create a new message.
  */
 export const ListQueuesResponseSchema: GenMessage<ListQueuesResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 4);
+  messageDesc(file_hopmq_v1_admin, 6);
 
 /**
  * @generated from message hopmq.v1.QueueSummary
@@ -187,7 +213,7 @@ export type QueueSummary = Message<"hopmq.v1.QueueSummary"> & {
  * Use `create(QueueSummarySchema)` to create a new message.
  */
 export const QueueSummarySchema: GenMessage<QueueSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 5);
+  messageDesc(file_hopmq_v1_admin, 7);
 
 /**
  * @generated from message hopmq.v1.GetQueueRequest
@@ -204,7 +230,7 @@ export type GetQueueRequest = Message<"hopmq.v1.GetQueueRequest"> & {
  * Use `create(GetQueueRequestSchema)` to create a new message.
  */
 export const GetQueueRequestSchema: GenMessage<GetQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 6);
+  messageDesc(file_hopmq_v1_admin, 8);
 
 /**
  * @generated from message hopmq.v1.GetQueueResponse
@@ -301,7 +327,7 @@ export type GetQueueResponse = Message<"hopmq.v1.GetQueueResponse"> & {
  * Use `create(GetQueueResponseSchema)` to create a new message.
  */
 export const GetQueueResponseSchema: GenMessage<GetQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 7);
+  messageDesc(file_hopmq_v1_admin, 9);
 
 /**
  * The messages of one flow that a strict queue holds back.
@@ -349,7 +375,7 @@ export type HoldSummary = Message<"hopmq.v1.HoldSummary"> & {
  * Use `create(HoldSummarySchema)` to create a new message.
  */
 export const HoldSummarySchema: GenMessage<HoldSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 8);
+  messageDesc(file_hopmq_v1_admin, 10);
 
 /**
  * @generated from message hopmq.v1.LaneSummary
@@ -390,7 +416,7 @@ export type LaneSummary = Message<"hopmq.v1.LaneSummary"> & {
  * Use `create(LaneSummarySchema)` to create a new message.
  */
 export const LaneSummarySchema: GenMessage<LaneSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 9);
+  messageDesc(file_hopmq_v1_admin, 11);
 
 /**
  * @generated from message hopmq.v1.PeekQueueRequest
@@ -421,7 +447,7 @@ export type PeekQueueRequest = Message<"hopmq.v1.PeekQueueRequest"> & {
  * Use `create(PeekQueueRequestSchema)` to create a new message.
  */
 export const PeekQueueRequestSchema: GenMessage<PeekQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 10);
+  messageDesc(file_hopmq_v1_admin, 12);
 
 /**
  * @generated from message hopmq.v1.PeekQueueResponse
@@ -447,7 +473,7 @@ export type PeekQueueResponse = Message<"hopmq.v1.PeekQueueResponse"> & {
  * Use `create(PeekQueueResponseSchema)` to create a new message.
  */
 export const PeekQueueResponseSchema: GenMessage<PeekQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 11);
+  messageDesc(file_hopmq_v1_admin, 13);
 
 /**
  * Means nothing to a client.
@@ -481,7 +507,7 @@ export type PeekCursor = Message<"hopmq.v1.PeekCursor"> & {
  * Use `create(PeekCursorSchema)` to create a new message.
  */
 export const PeekCursorSchema: GenMessage<PeekCursor> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 12);
+  messageDesc(file_hopmq_v1_admin, 14);
 
 /**
  * @generated from message hopmq.v1.CreateQueueRequest
@@ -498,7 +524,7 @@ export type CreateQueueRequest = Message<"hopmq.v1.CreateQueueRequest"> & {
  * Use `create(CreateQueueRequestSchema)` to create a new message.
  */
 export const CreateQueueRequestSchema: GenMessage<CreateQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 13);
+  messageDesc(file_hopmq_v1_admin, 15);
 
 /**
  * @generated from message hopmq.v1.CreateQueueResponse
@@ -522,7 +548,7 @@ export type CreateQueueResponse = Message<"hopmq.v1.CreateQueueResponse"> & {
  * Use `create(CreateQueueResponseSchema)` to create a new message.
  */
 export const CreateQueueResponseSchema: GenMessage<CreateQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 14);
+  messageDesc(file_hopmq_v1_admin, 16);
 
 /**
  * @generated from message hopmq.v1.DeleteQueueRequest
@@ -546,7 +572,7 @@ export type DeleteQueueRequest = Message<"hopmq.v1.DeleteQueueRequest"> & {
  * Use `create(DeleteQueueRequestSchema)` to create a new message.
  */
 export const DeleteQueueRequestSchema: GenMessage<DeleteQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 15);
+  messageDesc(file_hopmq_v1_admin, 17);
 
 /**
  * @generated from message hopmq.v1.DeleteQueueResponse
@@ -568,7 +594,7 @@ export type DeleteQueueResponse = Message<"hopmq.v1.DeleteQueueResponse"> & {
  * Use `create(DeleteQueueResponseSchema)` to create a new message.
  */
 export const DeleteQueueResponseSchema: GenMessage<DeleteQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 16);
+  messageDesc(file_hopmq_v1_admin, 18);
 
 /**
  * @generated from message hopmq.v1.PurgeQueueRequest
@@ -592,7 +618,7 @@ export type PurgeQueueRequest = Message<"hopmq.v1.PurgeQueueRequest"> & {
  * Use `create(PurgeQueueRequestSchema)` to create a new message.
  */
 export const PurgeQueueRequestSchema: GenMessage<PurgeQueueRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 17);
+  messageDesc(file_hopmq_v1_admin, 19);
 
 /**
  * @generated from message hopmq.v1.PurgeQueueResponse
@@ -614,7 +640,7 @@ export type PurgeQueueResponse = Message<"hopmq.v1.PurgeQueueResponse"> & {
  * Use `create(PurgeQueueResponseSchema)` to create a new message.
  */
 export const PurgeQueueResponseSchema: GenMessage<PurgeQueueResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 18);
+  messageDesc(file_hopmq_v1_admin, 20);
 
 /**
  * @generated from message hopmq.v1.ListLinksRequest
@@ -627,7 +653,7 @@ export type ListLinksRequest = Message<"hopmq.v1.ListLinksRequest"> & {
  * Use `create(ListLinksRequestSchema)` to create a new message.
  */
 export const ListLinksRequestSchema: GenMessage<ListLinksRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 19);
+  messageDesc(file_hopmq_v1_admin, 21);
 
 /**
  * @generated from message hopmq.v1.ListLinksResponse
@@ -644,7 +670,7 @@ export type ListLinksResponse = Message<"hopmq.v1.ListLinksResponse"> & {
  * Use `create(ListLinksResponseSchema)` to create a new message.
  */
 export const ListLinksResponseSchema: GenMessage<ListLinksResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 20);
+  messageDesc(file_hopmq_v1_admin, 22);
 
 /**
  * @generated from message hopmq.v1.LinkSummary
@@ -704,7 +730,7 @@ export type LinkSummary = Message<"hopmq.v1.LinkSummary"> & {
  * Use `create(LinkSummarySchema)` to create a new message.
  */
 export const LinkSummarySchema: GenMessage<LinkSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 21);
+  messageDesc(file_hopmq_v1_admin, 23);
 
 /**
  * @generated from message hopmq.v1.SetLinkPausedRequest
@@ -726,7 +752,7 @@ export type SetLinkPausedRequest = Message<"hopmq.v1.SetLinkPausedRequest"> & {
  * Use `create(SetLinkPausedRequestSchema)` to create a new message.
  */
 export const SetLinkPausedRequestSchema: GenMessage<SetLinkPausedRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 22);
+  messageDesc(file_hopmq_v1_admin, 24);
 
 /**
  * @generated from message hopmq.v1.SetLinkPausedResponse
@@ -743,7 +769,7 @@ export type SetLinkPausedResponse = Message<"hopmq.v1.SetLinkPausedResponse"> & 
  * Use `create(SetLinkPausedResponseSchema)` to create a new message.
  */
 export const SetLinkPausedResponseSchema: GenMessage<SetLinkPausedResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 23);
+  messageDesc(file_hopmq_v1_admin, 25);
 
 /**
  * @generated from message hopmq.v1.Binding
@@ -794,7 +820,7 @@ export type Binding = Message<"hopmq.v1.Binding"> & {
  * Use `create(BindingSchema)` to create a new message.
  */
 export const BindingSchema: GenMessage<Binding> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 24);
+  messageDesc(file_hopmq_v1_admin, 26);
 
 /**
  * @generated from message hopmq.v1.BindRequest
@@ -811,7 +837,7 @@ export type BindRequest = Message<"hopmq.v1.BindRequest"> & {
  * Use `create(BindRequestSchema)` to create a new message.
  */
 export const BindRequestSchema: GenMessage<BindRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 25);
+  messageDesc(file_hopmq_v1_admin, 27);
 
 /**
  * @generated from message hopmq.v1.BindResponse
@@ -835,7 +861,7 @@ export type BindResponse = Message<"hopmq.v1.BindResponse"> & {
  * Use `create(BindResponseSchema)` to create a new message.
  */
 export const BindResponseSchema: GenMessage<BindResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 26);
+  messageDesc(file_hopmq_v1_admin, 28);
 
 /**
  * @generated from message hopmq.v1.UnbindRequest
@@ -857,7 +883,7 @@ export type UnbindRequest = Message<"hopmq.v1.UnbindRequest"> & {
  * Use `create(UnbindRequestSchema)` to create a new message.
  */
 export const UnbindRequestSchema: GenMessage<UnbindRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 27);
+  messageDesc(file_hopmq_v1_admin, 29);
 
 /**
  * @generated from message hopmq.v1.UnbindResponse
@@ -881,7 +907,7 @@ export type UnbindResponse = Message<"hopmq.v1.UnbindResponse"> & {
  * Use `create(UnbindResponseSchema)` to create a new message.
  */
 export const UnbindResponseSchema: GenMessage<UnbindResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 28);
+  messageDesc(file_hopmq_v1_admin, 30);
 
 /**
  * @generated from message hopmq.v1.ListSubscriptionsRequest
@@ -900,7 +926,7 @@ export type ListSubscriptionsRequest = Message<"hopmq.v1.ListSubscriptionsReques
  * Use `create(ListSubscriptionsRequestSchema)` to create a new message.
  */
 export const ListSubscriptionsRequestSchema: GenMessage<ListSubscriptionsRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 29);
+  messageDesc(file_hopmq_v1_admin, 31);
 
 /**
  * @generated from message hopmq.v1.ListSubscriptionsResponse
@@ -931,7 +957,7 @@ export type ListSubscriptionsResponse = Message<"hopmq.v1.ListSubscriptionsRespo
  * Use `create(ListSubscriptionsResponseSchema)` to create a new message.
  */
 export const ListSubscriptionsResponseSchema: GenMessage<ListSubscriptionsResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 30);
+  messageDesc(file_hopmq_v1_admin, 32);
 
 /**
  * @generated from message hopmq.v1.SubscriptionSummary
@@ -960,7 +986,7 @@ export type SubscriptionSummary = Message<"hopmq.v1.SubscriptionSummary"> & {
  * Use `create(SubscriptionSummarySchema)` to create a new message.
  */
 export const SubscriptionSummarySchema: GenMessage<SubscriptionSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 31);
+  messageDesc(file_hopmq_v1_admin, 33);
 
 /**
  * @generated from message hopmq.v1.ListDirectoryRequest
@@ -979,7 +1005,7 @@ export type ListDirectoryRequest = Message<"hopmq.v1.ListDirectoryRequest"> & {
  * Use `create(ListDirectoryRequestSchema)` to create a new message.
  */
 export const ListDirectoryRequestSchema: GenMessage<ListDirectoryRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 32);
+  messageDesc(file_hopmq_v1_admin, 34);
 
 /**
  * @generated from message hopmq.v1.ListDirectoryResponse
@@ -1003,7 +1029,7 @@ export type ListDirectoryResponse = Message<"hopmq.v1.ListDirectoryResponse"> & 
  * Use `create(ListDirectoryResponseSchema)` to create a new message.
  */
 export const ListDirectoryResponseSchema: GenMessage<ListDirectoryResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 33);
+  messageDesc(file_hopmq_v1_admin, 35);
 
 /**
  * @generated from message hopmq.v1.ListRoutesRequest
@@ -1022,7 +1048,7 @@ export type ListRoutesRequest = Message<"hopmq.v1.ListRoutesRequest"> & {
  * Use `create(ListRoutesRequestSchema)` to create a new message.
  */
 export const ListRoutesRequestSchema: GenMessage<ListRoutesRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 34);
+  messageDesc(file_hopmq_v1_admin, 36);
 
 /**
  * @generated from message hopmq.v1.ListRoutesResponse
@@ -1046,7 +1072,7 @@ export type ListRoutesResponse = Message<"hopmq.v1.ListRoutesResponse"> & {
  * Use `create(ListRoutesResponseSchema)` to create a new message.
  */
 export const ListRoutesResponseSchema: GenMessage<ListRoutesResponse> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 35);
+  messageDesc(file_hopmq_v1_admin, 37);
 
 /**
  * @generated from message hopmq.v1.RouteSummary
@@ -1089,7 +1115,7 @@ export type RouteSummary = Message<"hopmq.v1.RouteSummary"> & {
  * Use `create(RouteSummarySchema)` to create a new message.
  */
 export const RouteSummarySchema: GenMessage<RouteSummary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 36);
+  messageDesc(file_hopmq_v1_admin, 38);
 
 /**
  * @generated from message hopmq.v1.DirectoryEntry
@@ -1147,7 +1173,7 @@ export type DirectoryEntry = Message<"hopmq.v1.DirectoryEntry"> & {
  * Use `create(DirectoryEntrySchema)` to create a new message.
  */
 export const DirectoryEntrySchema: GenMessage<DirectoryEntry> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_admin, 37);
+  messageDesc(file_hopmq_v1_admin, 39);
 
 /**
  * @generated from enum hopmq.v1.QueueKind
@@ -1260,6 +1286,16 @@ export const SourceSchema: GenEnum<Source> = /*@__PURE__*/
  */
 export const AdminService: GenService<{
   /**
+   * Answers any caller that the node knows, and says nothing.
+   *
+   * @generated from rpc hopmq.v1.AdminService.Ping
+   */
+  ping: {
+    methodKind: "unary";
+    input: typeof PingRequestSchema;
+    output: typeof PingResponseSchema;
+  },
+  /**
    * Who the node is, how full it is, and what damage it has found.
    *
    * @generated from rpc hopmq.v1.AdminService.GetNode
@@ -1371,7 +1407,7 @@ export const AdminService: GenService<{
     output: typeof UnbindResponseSchema;
   },
   /**
-   * One page of this node's subscriptions.
+   * One page of this node's subscriptions: for all but an administrator, of the queues that it may receive from.
    *
    * @generated from rpc hopmq.v1.AdminService.ListSubscriptions
    */

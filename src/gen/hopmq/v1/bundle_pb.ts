@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/bundle.proto.
  */
 export const file_hopmq_v1_bundle: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwi/AQKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDRIVCghkZWxheV9tcxgeIAEoBEgBiAEBEg0KBWtleWVkGB8gASgIEhMKC3BhcmRvbmVkX2luGBMgASgJEicKBnJlcG9ydBggIAEoCzIXLmhvcG1xLnYxLlJlcG9ydFJlcXVlc3QSIgoFbGFyZ2UYKCABKAsyEy5ob3BtcS52MS5MYXJnZUJvZHkSGgoNZm9ybWVyX3R0bF9tcxgbIAEoBEgCiAEBEhwKD2Zvcm1lcl9kZWxheV9tcxgcIAEoBEgDiAEBQgkKB190dGxfbXNCCwoJX2RlbGF5X21zQhAKDl9mb3JtZXJfdHRsX21zQhIKEF9mb3JtZXJfZGVsYXlfbXMiSwoJTGFyZ2VCb2R5EgoKAmlkGAEgASgEEg0KBWJ5dGVzGAIgASgEEhMKC2NodW5rX2J5dGVzGAMgASgNEg4KBmRpZ2VzdBgEIAEoDCJJCg1SZXBvcnRSZXF1ZXN0Eg4KBmV2ZW50cxgBIAMoCRIQCghyZXBseV90bxgCIAEoCRIWCg5jb3JyZWxhdGlvbl9pZBgDIAEoCSI0CgVSZWxheRILCgNydW4YASABKAkSDAoEcGF0aBgCIAMoCRIQCghhdHRlbXB0cxgDIAEoDSIiCgpLZWVwTGF0ZXN0EhQKDGVhcmxpZXJfcnVucxgBIAMoCSKbAQoDTGVnEgwKBG5vZGUYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZmlyc3QYAyABKAQSEwoLc3Vic2NyaWJlcnMYBCABKAgSJwoKcmVjaXBpZW50cxgFIAMoCzITLmhvcG1xLnYxLlJlY2lwaWVudBIqCgtwcmVkZWNlc3NvchgGIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKC1ByZWRlY2Vzc29yEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIjcKCVJlY2lwaWVudBINCgVxdWV1ZRgBIAEoCRINCgV0b3BpYxgCIAEoCRIMCgRuYW1lGAMgASgJIlYKBUJsb2NrEg4KBmJvZGllcxgBIAMoDBIoCgpwcm9wZXJ0aWVzGAIgAygLMhQuaG9wbXEudjEuUHJvcGVydGllcxITCgtsYXJnZV9ieXRlcxgDIAEoBCLbAQoKUHJvcGVydGllcxIhCgdoZWFkZXJzGAEgAygLMhAuaG9wbXEudjEuSGVhZGVyEgwKBHR5cGUYAiABKAkSFAoMY29udGVudF90eXBlGAMgASgJEhYKDmNvcnJlbGF0aW9uX2lkGAQgASgJEhAKCHJlcGx5X3RvGAUgASgJEhEKCW9yZGVyX2tleRgGIAEoCRINCgVlcnJvchgHIAEoCRIOCgZjb3BpZXMYCCABKA0SEQoJcmVzcG9uZGVyGAkgASgJEhcKD2lkZW1wb3RlbmN5X2tleRgMIAEoCSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQivgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDRIqCgtwcmVkZWNlc3NvchgJIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKB0ZhaWx1cmUSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJYgZwcm90bzM");
+  fileDesc("ChVob3BtcS92MS9idW5kbGUucHJvdG8SCGhvcG1xLnYxIj8KBkJ1bmRsZRImCgZoZWFkZXIYASABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFYmxvY2sYAiABKAwitAUKDEJ1bmRsZUhlYWRlchIOCgZvcmlnaW4YASABKAkSCwoDcnVuGAIgASgJEhAKCGZpcnN0X2lkGAMgASgEEg0KBWNvdW50GAQgASgNEhUKDWNyZWF0ZWRfYXRfbXMYBSABKAQSDgoGc2VuZGVyGAYgASgJEg8KB2FkZHJlc3MYByABKAkSEAoIcHJpb3JpdHkYCCABKA0SDAoEcGF0aBgJIAMoCRIbCgRsZWdzGAogAygLMg0uaG9wbXEudjEuTGVnEhAKCGNoZWNrc3VtGAsgASgHEhMKC2Jsb2NrX2J5dGVzGAwgASgNEhIKCmJvZHlfYnl0ZXMYDSABKA0SDgoGdG9waWNzGA4gAygJEikKC2tlZXBfbGF0ZXN0GA8gASgLMhQuaG9wbXEudjEuS2VlcExhdGVzdBITCgZ0dGxfbXMYECABKARIAIgBARIeCgVyZWxheRgRIAEoCzIPLmhvcG1xLnYxLlJlbGF5Eg4KBmNvcGllcxgSIAEoDRIVCghkZWxheV9tcxgeIAEoBEgBiAEBEg0KBWtleWVkGB8gASgIEhMKC3BhcmRvbmVkX2luGBMgASgJEicKBnJlcG9ydBggIAEoCzIXLmhvcG1xLnYxLlJlcG9ydFJlcXVlc3QSIgoFbGFyZ2UYKCABKAsyEy5ob3BtcS52MS5MYXJnZUJvZHkSGgoNZm9ybWVyX3R0bF9tcxgbIAEoBEgCiAEBEhwKD2Zvcm1lcl9kZWxheV9tcxgcIAEoBEgDiAEBEigKCmludml0YXRpb24YPCABKAsyFC5ob3BtcS52MS5JbnZpdGF0aW9uEgwKBHBhc3MYPSABKAlCCQoHX3R0bF9tc0ILCglfZGVsYXlfbXNCEAoOX2Zvcm1lcl90dGxfbXNCEgoQX2Zvcm1lcl9kZWxheV9tcyIpCgpJbnZpdGF0aW9uEg0KBXF1ZXVlGAEgASgJEgwKBHBhc3MYAiABKAkiSwoJTGFyZ2VCb2R5EgoKAmlkGAEgASgEEg0KBWJ5dGVzGAIgASgEEhMKC2NodW5rX2J5dGVzGAMgASgNEg4KBmRpZ2VzdBgEIAEoDCJJCg1SZXBvcnRSZXF1ZXN0Eg4KBmV2ZW50cxgBIAMoCRIQCghyZXBseV90bxgCIAEoCRIWCg5jb3JyZWxhdGlvbl9pZBgDIAEoCSI0CgVSZWxheRILCgNydW4YASABKAkSDAoEcGF0aBgCIAMoCRIQCghhdHRlbXB0cxgDIAEoDSIiCgpLZWVwTGF0ZXN0EhQKDGVhcmxpZXJfcnVucxgBIAMoCSKbAQoDTGVnEgwKBG5vZGUYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZmlyc3QYAyABKAQSEwoLc3Vic2NyaWJlcnMYBCABKAgSJwoKcmVjaXBpZW50cxgFIAMoCzITLmhvcG1xLnYxLlJlY2lwaWVudBIqCgtwcmVkZWNlc3NvchgGIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKC1ByZWRlY2Vzc29yEgsKA3J1bhgBIAEoCRIMCgRsYXN0GAIgASgEIjcKCVJlY2lwaWVudBINCgVxdWV1ZRgBIAEoCRINCgV0b3BpYxgCIAEoCRIMCgRuYW1lGAMgASgJIlYKBUJsb2NrEg4KBmJvZGllcxgBIAMoDBIoCgpwcm9wZXJ0aWVzGAIgAygLMhQuaG9wbXEudjEuUHJvcGVydGllcxITCgtsYXJnZV9ieXRlcxgDIAEoBCLbAQoKUHJvcGVydGllcxIhCgdoZWFkZXJzGAEgAygLMhAuaG9wbXEudjEuSGVhZGVyEgwKBHR5cGUYAiABKAkSFAoMY29udGVudF90eXBlGAMgASgJEhYKDmNvcnJlbGF0aW9uX2lkGAQgASgJEhAKCHJlcGx5X3RvGAUgASgJEhEKCW9yZGVyX2tleRgGIAEoCRINCgVlcnJvchgHIAEoCRIOCgZjb3BpZXMYCCABKA0SEQoJcmVzcG9uZGVyGAkgASgJEhcKD2lkZW1wb3RlbmN5X2tleRgMIAEoCSIlCgZIZWFkZXISDAoEbmFtZRgBIAEoCRINCgV2YWx1ZRgCIAEoCSIjCgVSYW5nZRINCgVzdGFydBgBIAEoBBILCgNlbmQYAiABKAQivgEKBFZvaWQSDgoGb3JpZ2luGAEgASgJEgsKA3J1bhgCIAEoCRIMCgRub2RlGAMgASgJEg0KBXF1ZXVlGAQgASgJEhAKCHByaW9yaXR5GAUgASgNEg4KBnJlYXNvbhgGIAEoCRIgCgdudW1iZXJzGAcgAygLMg8uaG9wbXEudjEuUmFuZ2USDAoEaG9wcxgIIAEoDRIqCgtwcmVkZWNlc3NvchgJIAEoCzIVLmhvcG1xLnYxLlByZWRlY2Vzc29yIigKB0ZhaWx1cmUSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJYgZwcm90bzM");
 
 /**
  * A run of messages that entered together, with the same options and the same legs.
@@ -220,6 +220,20 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
    * @generated from field: optional uint64 former_delay_ms = 28;
    */
   formerDelayMs?: bigint | undefined;
+
+  /**
+   * Present under `access` if the reply address is a durable queue of the origin.
+   *
+   * @generated from field: hopmq.v1.Invitation invitation = 60;
+   */
+  invitation?: Invitation | undefined;
+
+  /**
+   * Set in an answer whose sender has no right to its queue: the pass of the request's invitation.
+   *
+   * @generated from field: string pass = 61;
+   */
+  pass: string;
 };
 
 /**
@@ -228,6 +242,32 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
  */
 export const BundleHeaderSchema: GenMessage<BundleHeader> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_bundle, 1);
+
+/**
+ * Lets those who get a request answer it, and report on it.
+ *
+ * @generated from message hopmq.v1.Invitation
+ */
+export type Invitation = Message<"hopmq.v1.Invitation"> & {
+  /**
+   * @generated from field: string queue = 1;
+   */
+  queue: string;
+
+  /**
+   * 32 digits and small letters, which only the origin can make or check.
+   *
+   * @generated from field: string pass = 2;
+   */
+  pass: string;
+};
+
+/**
+ * Describes the message hopmq.v1.Invitation.
+ * Use `create(InvitationSchema)` to create a new message.
+ */
+export const InvitationSchema: GenMessage<Invitation> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_bundle, 2);
 
 /**
  * A body that is kept in chunks. See large.proto.
@@ -267,7 +307,7 @@ export type LargeBody = Message<"hopmq.v1.LargeBody"> & {
  * Use `create(LargeBodySchema)` to create a new message.
  */
 export const LargeBodySchema: GenMessage<LargeBody> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 2);
+  messageDesc(file_hopmq_v1_bundle, 3);
 
 /**
  * All that a node needs to make a delivery report, so that it does not have to open the block.
@@ -300,7 +340,7 @@ export type ReportRequest = Message<"hopmq.v1.ReportRequest"> & {
  * Use `create(ReportRequestSchema)` to create a new message.
  */
 export const ReportRequestSchema: GenMessage<ReportRequest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 3);
+  messageDesc(file_hopmq_v1_bundle, 4);
 
 /**
  * The first node of the path has passed the messages on. It, and not their origin, names their flow.
@@ -335,7 +375,7 @@ export type Relay = Message<"hopmq.v1.Relay"> & {
  * Use `create(RelaySchema)` to create a new message.
  */
 export const RelaySchema: GenMessage<Relay> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 4);
+  messageDesc(file_hopmq_v1_bundle, 5);
 
 /**
  * @generated from message hopmq.v1.KeepLatest
@@ -354,7 +394,7 @@ export type KeepLatest = Message<"hopmq.v1.KeepLatest"> & {
  * Use `create(KeepLatestSchema)` to create a new message.
  */
 export const KeepLatestSchema: GenMessage<KeepLatest> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 5);
+  messageDesc(file_hopmq_v1_bundle, 6);
 
 /**
  * One destination of a bundle.
@@ -409,7 +449,7 @@ export type Leg = Message<"hopmq.v1.Leg"> & {
  * Use `create(LegSchema)` to create a new message.
  */
 export const LegSchema: GenMessage<Leg> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 6);
+  messageDesc(file_hopmq_v1_bundle, 7);
 
 /**
  * The flow that went the same way before the origin last restarted. A strict queue takes all of that one first.
@@ -435,7 +475,7 @@ export type Predecessor = Message<"hopmq.v1.Predecessor"> & {
  * Use `create(PredecessorSchema)` to create a new message.
  */
 export const PredecessorSchema: GenMessage<Predecessor> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 7);
+  messageDesc(file_hopmq_v1_bundle, 8);
 
 /**
  * @generated from message hopmq.v1.Recipient
@@ -466,7 +506,7 @@ export type Recipient = Message<"hopmq.v1.Recipient"> & {
  * Use `create(RecipientSchema)` to create a new message.
  */
 export const RecipientSchema: GenMessage<Recipient> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 8);
+  messageDesc(file_hopmq_v1_bundle, 9);
 
 /**
  * The messages of a bundle.
@@ -499,7 +539,7 @@ export type Block = Message<"hopmq.v1.Block"> & {
  * Use `create(BlockSchema)` to create a new message.
  */
 export const BlockSchema: GenMessage<Block> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 9);
+  messageDesc(file_hopmq_v1_bundle, 10);
 
 /**
  * What a sender says about one message. An empty field is not set.
@@ -581,7 +621,7 @@ export type Properties = Message<"hopmq.v1.Properties"> & {
  * Use `create(PropertiesSchema)` to create a new message.
  */
 export const PropertiesSchema: GenMessage<Properties> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 10);
+  messageDesc(file_hopmq_v1_bundle, 11);
 
 /**
  * @generated from message hopmq.v1.Header
@@ -603,7 +643,7 @@ export type Header = Message<"hopmq.v1.Header"> & {
  * Use `create(HeaderSchema)` to create a new message.
  */
 export const HeaderSchema: GenMessage<Header> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 11);
+  messageDesc(file_hopmq_v1_bundle, 12);
 
 /**
  * The whole numbers from start up to, but not including, end. In a list, ranges rise and do not overlap.
@@ -627,7 +667,7 @@ export type Range = Message<"hopmq.v1.Range"> & {
  * Use `create(RangeSchema)` to create a new message.
  */
 export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 12);
+  messageDesc(file_hopmq_v1_bundle, 13);
 
 /**
  * Stands in for messages that were removed on their way, so that the destination's ledger has no gap.
@@ -696,7 +736,7 @@ export type Void = Message<"hopmq.v1.Void"> & {
  * Use `create(VoidSchema)` to create a new message.
  */
 export const VoidSchema: GenMessage<Void> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 13);
+  messageDesc(file_hopmq_v1_bundle, 14);
 
 /**
  * Why something was refused. A call that fails as a whole has its code in the trailer "hopmq-code".
@@ -724,5 +764,5 @@ export type Failure = Message<"hopmq.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_bundle, 14);
+  messageDesc(file_hopmq_v1_bundle, 15);
 

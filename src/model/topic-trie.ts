@@ -1,4 +1,4 @@
-import { ANY_WORDS, ONE_WORD } from "../model/topic.js";
+import { ANY_WORDS, ONE_WORD } from "./topic.js";
 
 interface Branch<Value> {
   children: Map<string, Branch<Value>> | undefined;
