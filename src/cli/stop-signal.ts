@@ -11,6 +11,20 @@ export function stopSignal(): AbortSignal {
   return controller.signal;
 }
 
+/** Has SIGINT or SIGTERM do `cleanUp` before it ends the process, until the function that this returns is called. */
+export function evenIfStopped(cleanUp: () => void): () => void {
+  const forget = (): void => {
+    for (const name of SIGNALS) process.off(name, stop);
+  };
+  const stop = (signal: NodeJS.Signals): void => {
+    forget();
+    cleanUp();
+    process.kill(process.pid, signal);
+  };
+  for (const name of SIGNALS) process.on(name, stop);
+  return forget;
+}
+
 export function whenAborted(signal: AbortSignal): Promise<void> {
   if (signal.aborted) return Promise.resolve();
   return new Promise((resolve) => signal.addEventListener("abort", () => resolve(), { once: true }));

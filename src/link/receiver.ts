@@ -1,12 +1,8 @@
 import type { Haul, Parcel } from "../gen/hopmq/v1/link_pb.js";
-import { isWithinReach, MAX_PATH_LENGTH, readHeader } from "../model/bundle.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
 import { demand } from "../model/errors.js";
-import { readVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
-import { MAX_VOID_RANGES } from "../model/limits.js";
-import { FAN_OUT } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import { readNumber, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
@@ -15,6 +11,7 @@ import { costOf, costOfPiece, VOID_COST } from "./frames.js";
 import type { OutgoingFrame } from "./frames.js";
 import type { LinkHost } from "./host.js";
 import type { IncomingBodies } from "./incoming-bodies.js";
+import { readCargoHeader, readCargoVoid } from "./read-cargo.js";
 
 /** Keeps a frame of pauses well within the limits of a frame. */
 const PAUSES_PER_FRAME = 4096;
@@ -121,22 +118,11 @@ export class Receiver {
 
   #unpack(serial: number, parcel: Parcel): Bundle | Void | undefined {
     if (parcel.void) {
-      demand(parcel.void.numbers.length <= MAX_VOID_RANGES, "a void has too many ranges");
       this.#spend(VOID_COST);
-      return readVoid(parcel.void);
+      return readCargoVoid(parcel.void);
     }
     if (!parcel.header) return this.#arrivals.extend(serial, parcel.slice);
-    const header = readHeader(parcel.header, this.#host.scope.clock.now());
-    demand(header.legs.length > 0 && isWithinReach(header), "a bundle has no legs, or too many");
-    const shared = header.legs.filter(({ queue }) => queue === FAN_OUT);
-    demand(
-      new Set(shared.map(({ node }) => node)).size === shared.length,
-      "a bundle has two shared legs for one node",
-    );
-    const [start] = [...(header.relay?.path ?? []), ...header.path];
-    demand(header.path.length > 0 && start === header.origin, "a bundle's path does not begin at its origin");
-    // This node's name is added to it, and the stored header has to be read back.
-    demand(header.path.length < MAX_PATH_LENGTH, "a bundle's path is too long");
+    const header = readCargoHeader(parcel.header, this.#host.scope.clock.now());
     this.#spend(costOf(header));
     return this.#arrivals.begin(serial, header, parcel.slice);
   }

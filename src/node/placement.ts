@@ -48,7 +48,7 @@ export function divideLegs(
   const onward = new Map<TransmitQueue | Leg, Onward>();
   const endings: Ending[] = [];
   for (const leg of header.legs) {
-    const way = leg.node === plan.node ? undefined : (refusal ?? wayOnward(plan, queues, header, leg));
+    const way = refusal ?? (leg.node === plan.node ? undefined : wayOnward(plan, queues, header, leg));
     if (way === undefined || way instanceof HopmqError) {
       endings.push({ leg, reason: way });
       continue;

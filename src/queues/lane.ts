@@ -185,6 +185,11 @@ export class Lane {
     this.#windowResized();
   }
 
+  /** All that it holds now may have left, though not by `take`. */
+  touch(): void {
+    this.#untouched = this.#tail;
+  }
+
   /** Offers again every entry that was taken and not removed. */
   rewind(): void {
     this.closeWindow();

@@ -19,6 +19,10 @@ export class Pauses implements Iterable<[lane: string, reason: string]> {
     return this.#reasons.has(lane);
   }
 
+  reasonOf(lane: string): string | undefined {
+    return this.#reasons.get(lane);
+  }
+
   /** With no reason, lifts the pause. */
   set(lane: string, reason: string | undefined): void {
     if (this.#reasons.get(lane) === reason || this.#leaders.has(lane)) return;

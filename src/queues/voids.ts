@@ -37,6 +37,13 @@ export class Voids {
     this.#changed = changed;
   }
 
+  /** Those that are on disk, on the line or not. */
+  get all(): Void[] {
+    return [...this.#pending.values()].flatMap(({ latest, saved }) =>
+      inParts({ ...latest, numbers: [...saved] }),
+    );
+  }
+
   add(added: Void): void {
     const pending = this.#note(added);
     this.#save(pending);
@@ -122,6 +129,14 @@ export class Voids {
       writeVoid({ ...pending.latest, numbers: [...pending.numbers] }),
     );
   }
+}
+
+/** The same numbers, in voids that are each small enough to be sent. */
+export function inParts(whole: Void): Void[] {
+  return Array.from({ length: Math.ceil(whole.numbers.length / MAX_VOID_RANGES) }, (_, part) => ({
+    ...whole,
+    numbers: whole.numbers.slice(part * MAX_VOID_RANGES, (part + 1) * MAX_VOID_RANGES),
+  }));
 }
 
 export function voidKey({ flow, reason }: Void): string {

@@ -1,5 +1,5 @@
 /**
- * Reads an uncompressed LevelDB table, as far as it takes to check it. A table is pages of records, a filter,
+ * Reads an uncompressed LevelDB table, as far as it takes to check it or to salvage it. A table is pages of records, a filter,
  * a page that says where the filter is, an index of the pages, and a footer. LevelDB calls pages blocks.
  */
 import { crc32c } from "./crc32c.js";
@@ -15,6 +15,22 @@ export interface BadPage extends Page {
   readonly patchAt: number | undefined;
 }
 
+/** One put, or with no value one delete. Of a key's versions, the one with the highest number counts. */
+export interface Version {
+  readonly key: Buffer;
+  readonly sequence: bigint;
+  readonly value: Buffer | undefined;
+}
+
+/**
+ * What can be read of a file, and in how many places it is damaged. From those places come puts, which have checksums
+ * of their own, but no deletes: one with a garbled key would hide a message.
+ */
+export interface Remains {
+  readonly versions: Version[];
+  readonly flaws: number;
+}
+
 /** The last word of a page with no records, and the byte that says that it is not compressed. */
 export const EMPTY_PAGE = new Uint8Array(5);
 
@@ -28,13 +44,8 @@ const TAG_BYTES = 8;
 
 /** The pages that fail their checksums. Undefined if the footer or the index is too damaged to tell. */
 export function findBadPages(table: Buffer): BadPage[] | undefined {
-  const footerAt = table.length - FOOTER_BYTES;
-  if (footerAt < 0 || !table.subarray(-MAGIC.length).equals(MAGIC)) return undefined;
-  const footer = new Cursor(table.subarray(footerAt));
-  const [meta, index] = [footer.page(), footer.page()];
-  const inPlace = meta.end + TRAILER_BYTES === index.start && index.end + TRAILER_BYTES === footerAt;
-  const pages = inPlace && isIntact(table, index) ? recordsOf(table, index) : undefined;
-  if (!pages) return undefined;
+  const { meta, pages } = indexOf(table) ?? {};
+  if (!meta || !pages) return undefined;
 
   const bad: BadPage[] = [];
   let after: Buffer | undefined;
@@ -55,9 +66,75 @@ export function findBadPages(table: Buffer): BadPage[] | undefined {
   return bad;
 }
 
+/** The values are views of `table`. */
+export function readTable(table: Buffer): Remains {
+  const indexed = indexOf(table)?.pages.map(([, handle]) => new Cursor(handle).page());
+  const versions: Version[] = [];
+  let flaws = indexed ? 0 : 1;
+  for (const page of indexed ?? pagesFromTheStart(table)) {
+    const isTrusted = isIntact(table, page);
+    if (!isTrusted) flaws++;
+    for (const [tagged, value] of recordsFrom(new Cursor(table.subarray(page.start, page.end)))) {
+      const tag = tagged.readBigUInt64LE(tagged.length - TAG_BYTES);
+      const isPut = (tag & 0xffn) !== 0n;
+      if (isPut || isTrusted)
+        versions.push({
+          key: tagged.subarray(0, -TAG_BYTES),
+          sequence: tag >> 8n,
+          value: isPut ? value : undefined,
+        });
+    }
+  }
+  return { versions, flaws };
+}
+
+/** A checksum as LevelDB stores it. */
+export function maskedChecksum(bytes: Uint8Array): number {
+  const crc = crc32c(bytes);
+  return (((crc >>> 15) | (crc << 17)) + CHECKSUM_MASK) >>> 0;
+}
+
+/** Each page's last key and place. */
+function indexOf(table: Buffer): { meta: Page; pages: [last: Buffer, handle: Buffer][] } | undefined {
+  const footerAt = table.length - FOOTER_BYTES;
+  if (footerAt < 0 || !table.subarray(-MAGIC.length).equals(MAGIC)) return undefined;
+  const footer = new Cursor(table.subarray(footerAt));
+  const [meta, index] = [footer.page(), footer.page()];
+  const inPlace = meta.end + TRAILER_BYTES === index.start && index.end + TRAILER_BYTES === footerAt;
+  const pages = inPlace && isIntact(table, index) ? recordsOf(table, index) : undefined;
+  return pages && { meta, pages };
+}
+
+/** For a table that has lost its index. It gets as far as the first page whose end cannot be told. */
+function* pagesFromTheStart(table: Buffer): Generator<Page> {
+  for (let start = 0; ;) {
+    const cursor = new Cursor(table.subarray(start));
+    let end = start;
+    for (const _ of recordsFrom(cursor)) end = table.length - cursor.left;
+    if (end === start) return;
+    // Each offset is larger than the number of those before it, so the first word that is not is their count.
+    let words = 1;
+    while (end + 4 * words + 4 + TRAILER_BYTES <= table.length && table.readUInt32LE(end + 4 * words) > words)
+      words++;
+    end += 4 * words + 4;
+    yield { start, end: Math.min(end, table.length) };
+    start = end + TRAILER_BYTES;
+  }
+}
+
+/** Reads records until something is not one, as the offsets at the end of a page are not. */
+function* recordsFrom(cursor: Cursor): Generator<[key: Buffer, value: Buffer]> {
+  for (let key = Buffer.alloc(0); cursor.left > 0;) {
+    const [shared, added, valueBytes] = [cursor.number(), cursor.number(), cursor.number()];
+    if (shared > key.length || shared + added < TAG_BYTES || added + valueBytes > cursor.left) return;
+    key = Buffer.concat([key.subarray(0, shared), cursor.take(added)]);
+    yield [key, cursor.take(valueBytes)];
+  }
+}
+
 function isIntact(table: Buffer, { start, end }: Page): boolean {
-  const crc = crc32c(table.subarray(start, end + 1));
-  return (((crc >>> 15) | (crc << 17)) + CHECKSUM_MASK) >>> 0 === table.readUInt32LE(end + 1);
+  const fits = end + TRAILER_BYTES <= table.length;
+  return fits && maskedChecksum(table.subarray(start, end + 1)) === table.readUInt32LE(end + 1);
 }
 
 /** Whether LevelDB can read the page. If so, our own checksums tell which of its records are still good. */
@@ -107,7 +184,7 @@ function recordsOf(table: Buffer, { start, end }: Page): [key: Buffer, value: Bu
   return previous < 0 ? undefined : records;
 }
 
-class Cursor {
+export class Cursor {
   readonly #bytes: Buffer;
   #next = 0;
 

@@ -11,14 +11,20 @@ const LONGEST_PLAUSIBLE_ABSENCE_MS = 366 * 24 * 3_600_000;
  * A store that has no time begins with the wall clock's. One whose record of it was damaged is then about right.
  */
 export function steadyClock(clock: Clock, { steadyMs, wallMs }: TotalsRecord): Clock {
-  const absenceMs = clock.wall() - Number(wallMs);
-  const plausible = absenceMs > 0 && (steadyMs === 0n || absenceMs <= LONGEST_PLAUSIBLE_ABSENCE_MS);
+  const absenceMs =
+    steadyMs === 0n ? Math.max(0, clock.wall() - Number(wallMs)) : plausibleMsSince(clock, Number(wallMs));
   // All rounding is down, so that nothing that waits for a time comes before it.
-  const offsetMs = Math.floor(Number(steadyMs) + (plausible ? absenceMs : 0) - clock.now());
+  const offsetMs = Math.floor(Number(steadyMs) + absenceMs - clock.now());
   return {
     now: () => clock.now() + offsetMs,
     wall: () => clock.wall(),
     after: (ms, task) => clock.after(ms, task),
     soon: (task) => clock.soon(task),
   };
+}
+
+/** How long ago that was by the wall clock, or 0 if the answer cannot be believed. */
+export function plausibleMsSince(clock: Clock, wallMs: number): number {
+  const absenceMs = clock.wall() - wallMs;
+  return absenceMs > 0 && absenceMs <= LONGEST_PLAUSIBLE_ABSENCE_MS ? absenceMs : 0;
 }

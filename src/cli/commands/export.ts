@@ -1,17 +1,14 @@
-import { lstat, open, rename, rm } from "node:fs/promises";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
-import { HopmqError } from "../../model/errors.js";
 import { BUNDLE_BYTES } from "../../model/limits.js";
 import { plural, quote } from "../../model/text.js";
 import { linesOf } from "../archive/write-line.js";
 import { nodesAt } from "../connect-to-node.js";
-import { fileError } from "../file-error.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { peekPages } from "../peek-pages.js";
-import { confirm } from "../terminal/confirm.js";
 import { printResult, write } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
+import { createWhole, demandReplaceable } from "../whole-file.js";
 
 interface ExportFlags extends GlobalOptions {
   readonly yes?: true;
@@ -50,31 +47,4 @@ export async function exportQueue(
   );
   const summary = `Exported ${plural(messages, "message")} from ${queue} to ${quote(file)}.`;
   await printResult(options, { name: queue, messages, file }, summary);
-}
-
-/** An earlier export may be the only copy of a queue that has been purged since. */
-async function demandReplaceable(file: string, { yes }: ExportFlags): Promise<void> {
-  const existing = await lstat(file).catch(() => undefined);
-  if (existing?.isFile() === false)
-    throw new HopmqError(
-      "BAD_ARGUMENT",
-      `${quote(file)} is not an ordinary file. Name one, or use standard output.`,
-    );
-  if (existing?.size && !yes) await confirm(`replace ${quote(file)}`);
-}
-
-/** Whoever sees the file may purge the queue, so it appears only once all of it is on disk. */
-async function createWhole(file: string, fill: (put: Put) => Promise<void>): Promise<void> {
-  const partial = `${file}.${process.pid}.partial`;
-  try {
-    const handle = await open(partial, "wx");
-    await fill((text) => handle.appendFile(text))
-      .then(() => handle.sync())
-      .finally(() => handle.close());
-    await rename(partial, file);
-  } catch (error) {
-    throw fileError(`write ${quote(file)}`, error);
-  } finally {
-    await rm(partial, { force: true });
-  }
 }
