@@ -3,8 +3,10 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Outcome, SubmissionSchema } from "../gen/hopmq/v1/messaging_pb.js";
 import { encodeBlock } from "../model/block.js";
 import { messageId } from "../model/bundle.js";
+import type { Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
+import { postmarkOf } from "../model/lag.js";
 import { writeLargeBody } from "../model/large-body.js";
 import type { LargeBody } from "../model/large-body.js";
 import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../model/limits.js";
@@ -148,7 +150,8 @@ export class Draft {
     this.#checksum = crc32(this.#block);
   }
 
-  submission(now: number): MessageInitShape<typeof SubmissionSchema> {
+  submission(clock: Clock): MessageInitShape<typeof SubmissionSchema> {
+    const now = clock.now();
     const { priority, expiresAt, dueAt, report, request, large } = this.#handling;
     return {
       sequence: BigInt(this.sequence),
@@ -157,6 +160,7 @@ export class Draft {
       ttlMs: expiresAt === undefined ? undefined : BigInt(Math.max(0, Math.floor(expiresAt - now))),
       delayMs:
         dueAt === undefined ? undefined : BigInt(Math.max(0, Math.ceil(dueAt + DELAY_TOLERANCE_MS - now))),
+      postmark: dueAt === undefined ? undefined : postmarkOf(clock),
       report: report?.events,
       request,
       large: large && writeLargeBody(large),

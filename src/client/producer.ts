@@ -249,7 +249,7 @@ export class Producer {
       if (frameBytes + (drafts[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
       this.#line.send({
         answered: this.#lastAnswered,
-        submissions: frame.map((member) => member.submission(this.#clock.now())),
+        submissions: frame.map((member) => member.submission(this.#clock)),
       });
       frame = [];
       frameBytes = 0;

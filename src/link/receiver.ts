@@ -3,6 +3,7 @@ import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { Void } from "../model/flow.js";
+import { Lag } from "../model/lag.js";
 import { Ranges } from "../model/ranges.js";
 import { readNumber, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
@@ -22,6 +23,7 @@ export class Receiver {
   readonly #arrivals: Arrivals;
   readonly #directory: DirectoryExchange;
   readonly #bodies: IncomingBodies;
+  readonly #lag: Lag;
   readonly #wake: () => void;
   readonly #stopWatching: Cancel;
   /** Changes that the neighbour has not been told. A lifted pause has no reason. */
@@ -47,6 +49,7 @@ export class Receiver {
     this.#arrivals = arrivals;
     this.#directory = directory;
     this.#bodies = bodies;
+    this.#lag = new Lag(host.scope.clock);
     this.#wake = wake;
     this.#pauses = new Map(host.pauses);
     this.#stopWatching = host.pauses.onChange((lane, reason) => this.setPause(lane, reason));
@@ -122,7 +125,7 @@ export class Receiver {
       return readCargoVoid(parcel.void);
     }
     if (!parcel.header) return this.#arrivals.extend(serial, parcel.slice);
-    const header = readCargoHeader(parcel.header, this.#host.scope.clock.now());
+    const header = readCargoHeader(parcel.header, this.#lag.sentAt(parcel.postmark));
     this.#spend(costOf(header));
     return this.#arrivals.begin(serial, header, parcel.slice);
   }

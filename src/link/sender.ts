@@ -4,6 +4,7 @@ import type { Header } from "../model/bundle.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import { writeVoid } from "../model/flow.js";
+import { postmarkOf } from "../model/lag.js";
 import { MAX_NAME_LENGTH, MAX_PAUSES } from "../model/limits.js";
 import { printable } from "../model/text.js";
 import { readNumber, readRanges } from "../model/wire.js";
@@ -213,6 +214,7 @@ export class Sender {
     return {
       serial: BigInt(shipment.serial),
       header: header && writeHeader(header, this.#clock.now()),
+      postmark: header?.dueAt === undefined ? undefined : postmarkOf(this.#clock),
       slice: rest.subarray(0, sliceBytes),
     };
   }

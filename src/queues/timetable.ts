@@ -18,11 +18,11 @@ interface Slot {
 }
 
 /** The narrowest slot, and so how late a message may be. Each width is this many times the one before. */
-const NARROWEST_MS = 32;
+const NARROWEST_MS = 8;
 const WIDENING = 32;
 
 /** A slot that falls due waits for the commit that is being filled. */
-const STEPS_PER_COMMIT = 200;
+const STEPS_PER_COMMIT = 64;
 
 export const TIMETABLE = "due";
 

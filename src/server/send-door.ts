@@ -9,6 +9,7 @@ import type {
 } from "../gen/hopmq/v1/messaging_pb.js";
 import { decodeBlock, largeBytesOf } from "../model/block.js";
 import { demand, HopmqError } from "../model/errors.js";
+import { Lag } from "../model/lag.js";
 import { readLargeBody } from "../model/large-body.js";
 import {
   MAX_BLOCK_BYTES,
@@ -64,6 +65,7 @@ class SendService implements Service<typeof SendRequestSchema> {
   readonly #backlog: Backlog;
   readonly #stream: ClientStream<typeof SendResponseSchema>;
   readonly #sender: string;
+  readonly #lag: Lag;
   readonly #answers: Outbox<{ outcome: Outcome; bytes: number }>;
   /** Set by the stream's first job, and so before any other runs. */
   #producer: Producer | undefined;
@@ -82,6 +84,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     this.#run = run;
     this.#backlog = backlog;
     this.#stream = stream;
+    this.#lag = new Lag(run.scope.clock);
     this.#sender = stream.caller.name ?? parseName(open.name || "client", "client");
     this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
     run.do((wake) => this.#connect(open.producer, answered, wake));
@@ -120,13 +123,14 @@ class SendService implements Service<typeof SendRequestSchema> {
     demand(sequence > 0n && block.length <= MAX_BLOCK_BYTES, "a submission has no sequence, or is too large");
     if (this.#backlog.bytes >= MAX_NODE_UNANSWERED_BYTES) throw overloaded(this.#run);
     demand(crc32(block) === checksum, "a block does not match its checksum");
+    const sentAt = this.#lag.sentAt(wire.postmark);
     const submission = {
       caller: this.#stream.caller,
       sender: this.#sender,
       address,
       priority,
-      expiresAt: this.#after(ttlMs, MAX_TTL_MS),
-      dueAt: this.#after(delayMs, MAX_DELAY_MS),
+      expiresAt: after(sentAt, ttlMs, MAX_TTL_MS),
+      dueAt: after(sentAt, delayMs, MAX_DELAY_MS),
       report,
       request,
       block,
@@ -156,10 +160,6 @@ class SendService implements Service<typeof SendRequestSchema> {
     });
   }
 
-  #after(ms: bigint | undefined, mostMs: number): number | undefined {
-    return ms === undefined ? undefined : this.#run.scope.clock.now() + Math.min(Number(ms), mostMs);
-  }
-
   #answer(answers: readonly { outcome: Outcome; bytes: number }[]): void {
     this.#unanswered -= answers.length;
     for (const { bytes } of answers) this.#unansweredBytes -= bytes;
@@ -186,4 +186,8 @@ class SendService implements Service<typeof SendRequestSchema> {
 function overloaded({ plan }: Run): HopmqError {
   const waiting = `Sends of ${formatSize(MAX_NODE_UNANSWERED_BYTES)} are waiting for the disk of ${plan.node}`;
   return new HopmqError("LIMIT_REACHED", `${waiting}. Connect again, and send what was not answered.`);
+}
+
+function after(start: number, ms: bigint | undefined, mostMs: number): number | undefined {
+  return ms === undefined ? undefined : start + Math.min(Number(ms), mostMs);
 }
