@@ -7,6 +7,7 @@ const LAYERS = [
   ["cli", "testing"],
   ["client"],
   ["server"],
+  ["recovery"],
   ["node"],
   ["link"],
   ["queues"],

@@ -191,7 +191,8 @@ export class Router {
   ): Share[] {
     const { deadLetters, undelivered } = this.#queues;
     // A strict queue at the far end would otherwise wait for them.
-    if (reason) this.#queues.towards(leg.node)?.voids.add(voidOf(header, leg, DEAD_LETTERED));
+    if (reason && leg.node !== this.#plan.node)
+      this.#queues.towards(leg.node)?.voids.add(voidOf(header, leg, DEAD_LETTERED));
     if (!messages) {
       // Refusing it would only bring it back, and block the link for good.
       deadLetters.tally.removed("lost", offsets.size);
@@ -258,6 +259,7 @@ export class Router {
         },
         offsets,
         deadLetter,
+        numbered: flow?.queue === leg.queue,
       };
       if (header.report && !reason && isDestination(queue))
         this.#context.reports.note("arrived", header, offsets, queue.name);

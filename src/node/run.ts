@@ -75,6 +75,9 @@ export class Run {
   readonly plan: Plan;
   readonly scope: Scope;
   readonly log: Log;
+  readonly random: Random;
+  /** For backups to scan. All else goes through the committer. */
+  readonly store: Pick<Store, "scan">;
   readonly context: QueueContext;
   readonly queues: Queues;
   readonly interest: Interest;
@@ -118,6 +121,8 @@ export class Run {
     this.plan = plan;
     this.scope = scope;
     this.log = log;
+    this.random = random;
+    this.store = store;
     this.context = context;
     this.queues = queues;
     this.interest = interest;
@@ -127,7 +132,7 @@ export class Run {
     this.#router = router;
     const intake = {
       creditBytes: () => space.allowance.creditBytes,
-      takeIn: (cargo: Bundle | Void, committed: () => void) => this.#takeIn(cargo, committed),
+      takeIn: (cargo: Bundle | Void, committed: () => void) => this.takeIn(cargo, committed),
       turnBack: (bundle: Bundle, reason: HopmqError, committed: () => void) =>
         this.#doAndCommit((wake) => router.route(bundle, wake, reason), committed),
       afterIntake: (task: () => void) => this.#afterIntake(task),
@@ -165,6 +170,18 @@ export class Run {
     });
   }
 
+  /** Takes what another node has sent. With a `refusal`, a bundle goes to the dead letters. */
+  takeIn(cargo: Bundle | Void, committed: () => void, refusal?: HopmqError): void {
+    const arrived = "block" in cargo ? this.#arrive(cargo) : cargo;
+    this.#doAndCommit(
+      (wake) =>
+        "block" in arrived
+          ? this.#router.route(arrived, wake, refusal)
+          : this.#router.routeVoid(arrived, wake),
+      committed,
+    );
+  }
+
   /** Finishes what has come in, answers it, and ends the scope. */
   stop(): void {
     const reason = new HopmqError("CLOSED", `${this.plan.node} is stopping.`);
@@ -178,15 +195,6 @@ export class Run {
       }),
     );
     this.#intake.close();
-  }
-
-  #takeIn(cargo: Bundle | Void, committed: () => void): void {
-    const arrived = "block" in cargo ? this.#arrive(cargo) : cargo;
-    this.#doAndCommit(
-      (wake) =>
-        "block" in arrived ? this.#router.route(arrived, wake) : this.#router.routeVoid(arrived, wake),
-      committed,
-    );
   }
 
   #doAndCommit(job: Job, committed: () => void): void {

@@ -24,6 +24,8 @@ export interface Arrival extends BlockHolder {
   readonly attempts?: Uint8Array;
   /** How many of those ended with a verdict. At any later ones, a consumer went away or fell silent. */
   readonly excused?: number;
+  /** In a local queue: whether its leg has the numbers by which the ledger took it in. */
+  readonly numbered?: boolean;
 }
 
 /** One bundle's place in one lane. */
@@ -69,6 +71,7 @@ export function writeEntry(entry: Entry): MessageInitShape<typeof EntryRecordSch
     offsets: writeRanges(entry.offsets),
     attempts: entry.attempts,
     excused: entry.excused,
+    numbered: entry.numbered,
     deadLetter: entry.deadLetter,
   };
 }
@@ -87,6 +90,7 @@ export function readEntry(key: string, value: Uint8Array | undefined): Entry | u
       position: parseEntryKey(key).position,
       attempts: new Uint8Array(record.attempts),
       excused: record.excused,
+      numbered: record.numbered,
     }
   );
 }
