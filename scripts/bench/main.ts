@@ -18,6 +18,7 @@ import { latency } from "./sections/latency.js";
 import { longLine } from "./sections/long-line.js";
 import { manySites } from "./sections/many-sites.js";
 import { million } from "./sections/million.js";
+import { postgres } from "./sections/postgres.js";
 import { requests } from "./sections/requests.js";
 import { slowDisk } from "./sections/slow-disk.js";
 import { slowLine } from "./sections/slow-line.js";
@@ -35,6 +36,7 @@ const SECTIONS: Record<string, Section> = {
   backlog,
   crash,
   failover,
+  postgres,
   "slow-disk": slowDisk,
   million,
   delayed,

@@ -59,6 +59,11 @@ export class Server {
     });
   }
 
+  /** A second process with the same command, not yet started. */
+  twin(): Server {
+    return new Server(this.name, this.#command, this.#readyText);
+  }
+
   signal(signal: NodeJS.Signals): void {
     this.#child?.kill(signal);
   }

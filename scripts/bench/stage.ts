@@ -11,6 +11,7 @@ export class Stage {
   readonly profiles: string | undefined;
   readonly #root = mkdtempSync(join(tmpdir(), "hopmq-bench-"));
   readonly #closers: (() => Promise<unknown>)[] = [];
+  readonly #destroyers: (() => Promise<unknown>)[] = [];
 
   constructor(quick: boolean, profiles: string | undefined) {
     this.quick = quick;
@@ -30,6 +31,10 @@ export class Stage {
     this.#closers.push(close);
   }
 
+  onDestroy(destroy: () => Promise<unknown>): void {
+    this.#destroyers.push(destroy);
+  }
+
   /** Closes the clients and stops the servers. The stage can be used again. */
   async clear(): Promise<void> {
     for (const close of this.#closers.splice(0).reverse()) await close();
@@ -39,6 +44,7 @@ export class Stage {
   /** Leaves nothing behind, whatever state the section is in. */
   async destroy(): Promise<void> {
     await stopServers("SIGKILL");
+    for (const destroy of this.#destroyers.splice(0)) await destroy();
     rmSync(this.#root, { recursive: true, force: true });
   }
 }

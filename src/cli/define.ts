@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { HopmqError } from "../model/errors.js";
+import { withoutPassword } from "../model/text.js";
 
 /** Adds a command. `usage` is its name and arguments, and each example is what follows `hopmq`. */
 export function define(parent: Command, usage: string, summary: string, examples: string[]): Command {
@@ -14,7 +15,9 @@ export function describe(command: Command, examples: string[]): Command {
     .addHelpText("after", `\nExamples:\n${examples.map((example) => `  hopmq ${example}`).join("\n")}`)
     .exitOverride((error) => {
       if (error.exitCode === 0 || error.code === "commander.help") throw error;
-      const [complaint = "", hint] = error.message.replace(/^error: /, "").split("\n(Did you mean");
+      const [complaint = "", hint] = withoutPassword(error.message)
+        .replace(/^error: /, "")
+        .split("\n(Did you mean");
       const sentence = complaint.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
       const guess = hint === undefined ? "" : ` Did you mean${hint.slice(0, -1)}`;
       throw new HopmqError("BAD_ARGUMENT", `${sentence}${guess} See ${fullName(command)} --help.`);

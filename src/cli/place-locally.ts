@@ -11,7 +11,8 @@ const ANY_PORT: Endpoint = { host: DEFAULT_ENDPOINT.host, port: 0 };
 
 /**
  * The same network, changed so that all of it runs on this machine and none of it dials another. A
- * node stays where the topology puts it if it can, and otherwise moves to a free port on loopback.
+ * node stays where the topology puts it if it can, and otherwise moves to a free port on loopback. One whose
+ * database is elsewhere uses its directory.
  */
 export async function placeLocally(topology: Topology): Promise<Topology> {
   const isHere = isOnThisMachine();
@@ -23,6 +24,9 @@ export async function placeLocally(topology: Topology): Promise<Topology> {
 
   const nodes = new Map(topology.nodes);
   const moved = new Set<string>();
+  for (const [name, node] of nodes) {
+    if (node.store?.isOnThisMachine === false) nodes.set(name, { ...node, store: undefined });
+  }
   for (const node of nodes.values()) {
     const listen = node.listen.filter((each) => canStayAt(each, node));
     for (const { port } of listen) takenPorts.add(port);
@@ -30,7 +34,7 @@ export async function placeLocally(topology: Topology): Promise<Topology> {
     else moved.add(node.name);
   }
   const dialled = new Set(topology.links.map(({ to }) => to));
-  for (const node of topology.nodes.values()) {
+  for (const node of nodes.values()) {
     if (!moved.has(node.name)) continue;
     // Its neighbours must know the port before it starts.
     const listen = [dialled.has(node.name) ? await findFreePort(takenPorts) : ANY_PORT];

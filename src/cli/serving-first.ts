@@ -16,7 +16,7 @@ export async function servingFirst(endpoints: readonly Endpoint[]): Promise<Endp
   const absences: string[] = [];
   for (const endpoint of endpoints) {
     const target = { network: grpcNetwork, clock: systemClock, endpoint, timeoutMs: TURN_MS };
-    const failure = await call(target, AdminService.method.getNode, {}).then(() => undefined, toHopmqError);
+    const failure = await call(target, AdminService.method.ping, {}).then(() => undefined, toHopmqError);
     if (failure?.code === "UNREACHABLE" || failure?.code === "STORE_FAILED") absences.push(failure.message);
     else return [endpoint, ...endpoints.filter((other) => other !== endpoint)];
   }

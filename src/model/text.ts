@@ -8,9 +8,17 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** Outside text as it appears in an error message: quoted, printable and short. */
+/** Outside text as it appears in an error message: quoted, printable, short and with no password. */
 export function quote(text: string): string {
-  return `"${printable(text.slice(0, QUOTED_LENGTH))}${text.length > QUOTED_LENGTH ? "…" : ""}"`;
+  const safe = withoutPassword(text);
+  return `"${printable(safe.slice(0, QUOTED_LENGTH))}${safe.length > QUOTED_LENGTH ? "…" : ""}"`;
+}
+
+/** A database's URL may be written where something else belongs, and an error would then repeat it. */
+export function withoutPassword(text: string): string {
+  const user = /:\/\/[^:/@\s]*:/.exec(text);
+  const [start, end] = [user ? user.index + user[0].length : Infinity, text.lastIndexOf("@")];
+  return start < end ? `${text.slice(0, start)}***${text.slice(end)}` : text;
 }
 
 /** `plural(1, "message")` is "1 message", `plural(1200, "message")` is "1,200 messages". */

@@ -8,7 +8,7 @@ import { openStore } from "./open-store.js";
 import { Run } from "./run.js";
 import type { OpenedStore, Surroundings } from "./run.js";
 
-/** A run that ends sooner than this counts as a failed attempt, so a failing disk is not hammered. */
+/** A run, or a spell of standing by, that ends sooner than this counts as a failed attempt, so a failing disk is not hammered. */
 const STEADY_MS = 10_000;
 
 /** A node's life: one run after another, each from a fresh opening of the store, until it is stopped. */
@@ -19,7 +19,7 @@ export class Node {
   #life = Promise.resolve();
   /** The run, or why there is none. */
   #current: Run | HopmqError;
-  #stopping = false;
+  readonly #stopped = new AbortController();
   #stopWaiting: (() => void) | undefined;
 
   constructor(plan: Plan, surroundings: Surroundings) {
@@ -43,10 +43,14 @@ export class Node {
   /** Resolves once the store is closed. */
   stop(): Promise<void> {
     if (!this.#stopping && this.#current instanceof Run) this.#current.stop();
-    this.#stopping = true;
+    this.#stopped.abort();
     this.#current = new HopmqError("UNREACHABLE", `${this.#plan.node} is stopping.`);
     this.#stopWaiting?.();
     return this.#life;
+  }
+
+  get #stopping(): boolean {
+    return this.#stopped.signal.aborted;
   }
 
   async #live(opened: OpenedStore | undefined): Promise<void> {
@@ -57,17 +61,37 @@ export class Node {
       try {
         if (!opened) await this.#wait(failures++);
         if (!opened && this.#stopping) return;
-        opened ??= await openStore(this.#plan, this.#surroundings, suspected);
+        opened ??= await this.#openWhenVacant(suspected);
         suspected = [];
-        if (!this.#stopping) await this.#runUntilEnded(opened);
+        if (opened && !this.#stopping) await this.#runUntilEnded(opened);
       } catch (thrown) {
         const error = toHopmqError(thrown);
         if (opened && error.code === "STORE_DAMAGED") suspected = [error.message];
-        if (opened && clock.now() - startedAt >= STEADY_MS) failures = 0;
+        if (clock.now() - startedAt >= STEADY_MS) failures = 0;
         this.#report(error);
       }
       await opened?.store.close().catch((error: unknown) => this.#report(toHopmqError(error)));
       opened = undefined;
+    }
+  }
+
+  /** Stands by for as long as another process has the store. Gives nothing if the node is stopped meanwhile. */
+  async #openWhenVacant(suspected: readonly string[]): Promise<OpenedStore | undefined> {
+    const { disk, log } = this.#surroundings;
+    const { node } = this.#plan;
+    for (let stoodBy = false; ; stoodBy = true) {
+      try {
+        const opened = await openStore(this.#plan, this.#surroundings, suspected);
+        if (stoodBy) log.info({ role: "active" }, `${node} has taken over, and is active.`);
+        return opened;
+      } catch (error) {
+        if (!disk.vacated || toHopmqError(error).code !== "STORE_LOCKED") throw error;
+      }
+      if (this.#stopping) return undefined;
+      log.info({ role: "standby" }, `${node} is standing by: another process has its store.`);
+      this.#current = new HopmqError("UNREACHABLE", `This is the standby of ${node}. Try its other address.`);
+      await disk.vacated(this.#stopped.signal);
+      if (this.#stopping) return undefined;
     }
   }
 

@@ -36,7 +36,9 @@ export async function runNode(
   const plan = planOf(topology, name);
   const opened = await openStore(plan, surroundings, []).catch((error: unknown) => {
     // A full disk is no reason to give up: there may be room in an hour, and nobody there to start it again.
-    if (toHopmqError(error).code !== "DISK_FULL") throw error;
+    // Nor is a database that is away, or that the node's other process has.
+    const passing = disk.vacated ? ["DISK_FULL", "STORE_FAILED", "STORE_LOCKED"] : ["DISK_FULL"];
+    if (!passing.includes(toHopmqError(error).code)) throw error;
     return undefined;
   });
   const node = new Node(plan, surroundings);

@@ -6,7 +6,7 @@ import { parseName } from "../model/names.js";
 import { systemRandom } from "../model/random.js";
 import { quote } from "../model/text.js";
 import { loadCheckedTopology } from "../routing/check-topology.js";
-import { levelDisk } from "../store/level-disk.js";
+import { diskToServe } from "../store/disk-at.js";
 import type { Topology } from "../topology/topology.js";
 import { grpcNetwork } from "../transport/grpc-network.js";
 import { runNode } from "./run-node.js";
@@ -19,7 +19,7 @@ export interface NodeOptions {
   readonly topology: string;
   /** The node's name in it. */
   readonly node: string;
-  /** The node's own data directory. It is created if need be. */
+  /** The node's own data directory. It is created if need be, unless the topology gives the node a `store`. */
   readonly data: string;
   /** A pino logger, or anything with its four methods. Default: nothing is logged. */
   readonly log?: Log;
@@ -42,13 +42,13 @@ export async function startNode(options: NodeOptions): Promise<RunningNode> {
   return startNodeOf(await loadCheckedTopology(topology), parseName(node, "node"), data, log);
 }
 
-export function startNodeOf(
+export async function startNodeOf(
   topology: Topology,
   name: string,
   directory: string,
   log: Log,
 ): Promise<RunningNode> {
-  const disk = levelDisk(directory);
+  const disk = await diskToServe(name, topology.nodes.get(name)?.store, directory);
   return runNode(topology, name, {
     disk,
     network: grpcNetwork,

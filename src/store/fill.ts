@@ -14,7 +14,7 @@ export interface Filled {
 }
 
 /**
- * Copies records into an empty store, or over a copy that was never finished. No node opens the store unless
+ * Copies records into an empty store, or over one that was never finished or has been moved. No node opens the store unless
  * `records` has come to its end, so a source that finds itself damaged need only throw, however late.
  */
 export async function fillStore(
@@ -24,21 +24,21 @@ export async function fillStore(
   onProgress?: (soFar: Filled) => void,
 ): Promise<Filled> {
   const [unfinished] = await store.read([UNFINISHED_KEY]);
+  if (!unfinished) await demandEmpty(store, place);
+  await store.write(new Map([[UNFINISHED_KEY, new Uint8Array()]]));
   if (unfinished) await writeAll(store, deletions(store));
-  else await begin(store, place);
   const filled = await writeAll(store, records, onProgress);
   await store.write(new Map([[UNFINISHED_KEY, undefined]]));
   return filled;
 }
 
-async function begin(store: Store, place: string): Promise<void> {
+async function demandEmpty(store: Store, place: string): Promise<void> {
   for await (const _ of store.scan("")) {
     throw new HopmqError(
       "STORE_FOREIGN",
       `${printable(place)} already holds data, and nothing was changed. Move it aside, or choose an empty place.`,
     );
   }
-  await store.write(new Map([[UNFINISHED_KEY, new Uint8Array()]]));
 }
 
 async function* deletions(store: Store): AsyncIterable<[key: string, value: undefined]> {

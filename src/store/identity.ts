@@ -17,6 +17,13 @@ export interface Owner {
 /** Whose store this is: "new" if it is empty, and "damaged" if it is hopmq's but no longer says whose. */
 export async function readIdentity(store: Store, place: string): Promise<Identity | "new" | "damaged"> {
   const [value, totals, unfinished] = await store.read([IDENTITY_KEY, TOTALS_KEY, UNFINISHED_KEY]);
+  if (unfinished?.length) {
+    const destination = printable(Buffer.from(unfinished).toString());
+    throw new HopmqError(
+      "STORE_FOREIGN",
+      `The store in ${place} has been moved to ${destination}. Use it there, by "store" in the topology or by --data.`,
+    );
+  }
   if (unfinished) {
     throw new HopmqError(
       "STORE_DAMAGED",
@@ -52,7 +59,7 @@ export async function claimStore(store: Store, place: string, owner: Owner): Pro
     throw new HopmqError(
       "STORE_FOREIGN",
       `${place} holds the data of ${describe(identity)}, not of ${describe(owner)}. ` +
-        "Give each node a data directory of its own.",
+        "Give each node a data directory of its own, and each network a database.",
     );
   }
   const batch = new Map([

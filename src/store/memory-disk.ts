@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import type { Clock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import { GiB, MiB } from "../model/units.js";
+import { closedStore } from "./store.js";
 import type { Batch, Disk, Store } from "./store.js";
 
 export type Contents = ReadonlyMap<string, Uint8Array>;
@@ -199,7 +200,7 @@ function sizeOf(key: string, value: Uint8Array | undefined): number {
 }
 
 function refuse({ state }: Opening): Promise<never> {
-  return state === "off" ? never() : Promise.reject(new HopmqError("CLOSED", "The store is closed."));
+  return state === "off" ? never() : Promise.reject(closedStore());
 }
 
 function never(): Promise<never> {

@@ -1,12 +1,19 @@
-/** Where a node's data lives. It is passed in: a directory for real, memory in a simulator. */
+import { HopmqError } from "../model/errors.js";
+
+/** Where a node's data lives. It is passed in: a directory or a database for real, memory in a simulator. */
 export interface Disk {
-  /** For people: the path of the directory. */
+  /** For people: the path of the directory, or the database without its password. */
   readonly name: string;
   /**
    * Creates the store if there is nothing there. Rejects with STORE_LOCKED, STORE_FOREIGN or STORE_DAMAGED
    * when a person must act, and with DISK_FULL or STORE_FAILED when trying again may do.
    */
   open(): Promise<Store>;
+  /**
+   * Only a disk that a standby can share has this. It resolves once the process that has the store open has
+   * closed it, died or been put out for its silence, or soon after `signal` aborts.
+   */
+  vacated?(signal: AbortSignal): Promise<void>;
 }
 
 /** A value to put under each key, or undefined to delete it. */
@@ -41,4 +48,8 @@ export interface Usage {
   readonly fileBytes: number;
   /** How much more may be stored without touching the space that deletes and compaction need. Never negative. */
   readonly freeBytes: number;
+}
+
+export function closedStore(): HopmqError {
+  return new HopmqError("CLOSED", "The store is closed.");
 }

@@ -57,6 +57,18 @@ export function checkLoopbackOnly(nodes: Iterable<DeclaredNode>, problems: Probl
   }
 }
 
+/** Every message of a node crosses the line to its database. */
+export function checkStoresEncrypted(nodes: Iterable<DeclaredNode>, problems: Problems): void {
+  for (const { name, written } of nodes) {
+    if (written.store?.value.sslMode !== "disable" || written.store.value.isOnThisMachine) continue;
+    problems.add(
+      written.store.place,
+      `${name} would reach its database beyond loopback with no encryption.`,
+      'Add ?sslmode=verify-full to the URL, or "insecure: true" at the top of the file if the network is private.',
+    );
+  }
+}
+
 /** With `routing: auto`, the others know of a node only what its record can tell them. */
 export function checkAnnounceable(
   declared: Iterable<DeclaredNode>,

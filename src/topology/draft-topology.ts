@@ -4,6 +4,7 @@ import {
   checkLoopbackOnly,
   checkNamesDiffer,
   checkPatternCount,
+  checkStoresEncrypted,
 } from "./check-nodes.js";
 import { expressionCompiler } from "./compile-expressions.js";
 import { MAX_FILE_BYTES } from "./limits.js";
@@ -48,6 +49,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
   checkNamesDiffer(declared.values(), problems);
   checkAddressesDiffer(declared.values(), problems);
   if (!insecure) checkLoopbackOnly(declared.values(), problems);
+  if (!insecure) checkStoresEncrypted(declared.values(), problems);
 
   const compile = expressionCompiler(problems);
   const nodes = new Map(Array.from(declared, ([name, node]) => [name, resolveNode(node, compile, problems)]));

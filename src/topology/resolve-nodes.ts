@@ -136,6 +136,7 @@ export function resolveNode(
     name,
     ...endpointsOf(written),
     transit: written.transit?.value ?? "address" in written,
+    store: written.store?.value,
     maxDiskBytes: written.max_disk?.value ?? Infinity,
     maxMessageBytes: written.max_message?.value ?? DEFAULT_MAX_MESSAGE_BYTES,
     autoCreate: written.auto_create?.value ?? true,

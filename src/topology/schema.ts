@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { parseAddress } from "../model/address.js";
+import { DatabaseUrl } from "../model/database-url.js";
 import {
   DEFAULT_MAX_MESSAGE_BYTES,
   MAX_ATTEMPTS,
@@ -189,6 +190,9 @@ export const nodeSchema = z
       "HOST:PORT to listen on, or several, of which it takes the first that it can. Default: the address, or else 127.0.0.1:7400.",
     ),
     transit: flag.describe("Whether it carries other nodes' messages. Default: true if it has an address."),
+    store: value((text) => new DatabaseUrl(text)).describe(
+      "postgres://USER@HOST:PORT/DATABASE keeps its messages there, and allows a standby. Default: its data directory.",
+    ),
     max_disk: size().describe("The most that the node stores, such as 5GiB. Default: what the disk holds."),
     max_message: size(MAX_LARGE_BYTES).describe(
       `The largest message that the node takes. Default: ${formatSize(DEFAULT_MAX_MESSAGE_BYTES)}. At most: ${formatSize(MAX_LARGE_BYTES)}.`,

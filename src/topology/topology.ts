@@ -1,6 +1,7 @@
 import type { Schedule } from "../gen/hopmq/v1/schedule_pb.js";
 import type { Address } from "../model/address.js";
 import type { Binding } from "../model/binding.js";
+import type { DatabaseUrl } from "../model/database-url.js";
 import type { Endpoint } from "../model/endpoint.js";
 import type { Expression } from "../model/expression.js";
 
@@ -79,6 +80,8 @@ export interface NodeSettings {
   readonly listen: readonly Endpoint[];
   /** Whether it carries other nodes' messages. */
   readonly transit: boolean;
+  /** Without one, its messages are in its data directory. */
+  readonly store?: DatabaseUrl | undefined;
   /** Infinity leaves the file system as the only limit. */
   readonly maxDiskBytes: number;
   readonly maxMessageBytes: number;

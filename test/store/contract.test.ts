@@ -1,94 +1,12 @@
-import { describe, expect, test } from "vitest";
+import { describe } from "vitest";
 import { systemClock } from "../../src/model/clock.js";
 import { levelDisk } from "../../src/store/level-disk.js";
 import { MemoryDisk } from "../../src/store/memory-disk.js";
-import { batchOf, opened, scanned, scratchDirectory, texts } from "../support/stores.js";
+import { scratchDirectory } from "../support/stores.js";
+import { testContract } from "./contract.js";
 
+// PostgreSQL takes the same tests in postgres.slow.test.ts.
 describe.each([
   ["LevelDB", () => levelDisk(scratchDirectory())],
   ["memory", () => new MemoryDisk(systemClock)],
-])("a store in %s", (_, newDisk) => {
-  test("keeps puts and deletes when it is reopened", async () => {
-    const disk = newDisk();
-    const first = await opened(disk);
-    await first.write(batchOf({ a: "1", b: "2", empty: "" }));
-    await first.write(batchOf({ a: undefined, b: "3", never: undefined }));
-    await first.write(batchOf({}));
-    await first.close();
-
-    const second = await opened(disk);
-    expect(await texts(second, ["b", "a", "empty", "never", "b"])).toEqual([
-      "3",
-      undefined,
-      "",
-      undefined,
-      "3",
-    ]);
-    expect(await second.read([])).toEqual([]);
-    expect(second.damage).toEqual([]);
-  });
-
-  test("scans a prefix in the order of UTF-8, and hides its own keys", async () => {
-    const store = await opened(newDisk());
-    await store.write(batchOf({ "q/😀": "4", "q/ｱ": "3", "q/b": "2", "q/": "1", q0: "after", p: "before" }));
-    expect(await scanned(store, "q/")).toEqual(["q/", "q/b", "q/ｱ", "q/😀"]);
-    expect(await scanned(store, "")).toHaveLength(6);
-    expect(await scanned(store, "z")).toEqual([]);
-  });
-
-  test("scans what there was when it began, while writes go on", async () => {
-    const store = await opened(newDisk());
-    const keys = Array.from({ length: 3000 }, (_, index) => `k/${String(index).padStart(4, "0")}`);
-    await store.write(batchOf(Object.fromEntries(keys.map((key) => [key, "old"]))));
-    const seen: string[] = [];
-    for await (const [key, value] of store.scan("")) {
-      if (seen.length === 0) await store.write(batchOf({ "k/2998": "new", "k/2999": undefined, z: "new" }));
-      seen.push(`${key} ${Buffer.from(value).toString()}`);
-    }
-    expect(seen).toEqual(keys.map((key) => `${key} old`));
-  });
-
-  test("shares no memory with its caller", async () => {
-    const store = await opened(newDisk());
-    const frame = Buffer.from("..value..");
-    const writing = store.write(new Map([["a", frame.subarray(2, 7)]]));
-    frame.fill(0);
-    await writing;
-    (await store.read(["a"]))[0].fill(0);
-    expect(await texts(store, ["a"])).toEqual(["value"]);
-  });
-
-  test("takes one write at a time", async () => {
-    const store = await opened(newDisk());
-    const first = store.write(batchOf({ a: "first" }));
-    await expect(store.write(batchOf({ a: "second" }))).rejects.toThrow("already under way");
-    await first;
-    expect(await texts(store, ["a"])).toEqual(["first"]);
-  });
-
-  test("cannot be opened twice", async () => {
-    const disk = newDisk();
-    await opened(disk);
-    await expect(disk.open()).rejects.toMatchObject({ code: "STORE_LOCKED" });
-  });
-
-  test("finishes the write under way when it closes, and then refuses calls", async () => {
-    const disk = newDisk();
-    const store = await opened(disk);
-    await Promise.all([store.write(batchOf({ a: "1" })), store.close(), store.close()]);
-    await expect(store.write(batchOf({ b: "2" }))).rejects.toMatchObject({ code: "CLOSED" });
-    await expect(store.read(["a"])).rejects.toMatchObject({ code: "CLOSED" });
-    await expect(scanned(store, "")).rejects.toMatchObject({ code: "CLOSED" });
-    expect(await texts(await opened(disk), ["a", "b"])).toEqual(["1", undefined]);
-  });
-
-  test("hands back the space of deleted values", async () => {
-    const store = await opened(newDisk());
-    await store.write(batchOf({ big: "x".repeat(1_000_000), small: "stays" }));
-    expect((await store.usage()).fileBytes).toBeGreaterThan(1_000_000);
-    await store.write(batchOf({ big: undefined }));
-    await store.compact();
-    expect((await store.usage()).fileBytes).toBeLessThan(100_000);
-    expect(await texts(store, ["small"])).toEqual(["stays"]);
-  });
-});
+])("a store in %s", (_, newDisk) => testContract(newDisk));

@@ -1,7 +1,7 @@
 import { HopmqError } from "../model/errors.js";
 import { surveyStore } from "../queues/survey.js";
 import { readIdentity } from "../store/identity.js";
-import { levelDisk } from "../store/level-disk.js";
+import type { Disk } from "../store/store.js";
 
 export interface StoreReport {
   /** Empty if the store no longer says whose it is. */
@@ -15,15 +15,12 @@ export interface StoreReport {
 }
 
 /** Checks every record and block of a stopped node's store, and repairs nothing. */
-export async function verifyDirectory(
-  directory: string,
-  onProgress?: (records: number) => void,
-): Promise<StoreReport> {
-  const store = await levelDisk(directory, { mustExist: true, thorough: true }).open();
+export async function verifyStore(disk: Disk, onProgress?: (records: number) => void): Promise<StoreReport> {
+  const store = await disk.open();
   try {
-    const identity = await readIdentity(store, directory);
+    const identity = await readIdentity(store, disk.name);
     if (identity === "new" && store.damage.length === 0) {
-      throw new HopmqError("NOT_FOUND", `No node has used ${directory}. Check --data.`);
+      throw new HopmqError("NOT_FOUND", `No node has used ${disk.name}. Check --data.`);
     }
     const { network = "", node = "" } = typeof identity === "object" ? identity : {};
     const nameless = node === "" ? ["The record of whose store this is was damaged."] : [];
