@@ -18,6 +18,7 @@ const STATUS: Record<ErrorCode, number> = {
   NO_RESPONDER: EXIT.refused,
   REQUEST_FAILED: EXIT.fault,
   LEASE_LOST: EXIT.fault,
+  ALREADY_DECIDED: EXIT.refused,
   RETRIES_EXHAUSTED: EXIT.refused,
   REJECTED: EXIT.refused,
   INVALID: EXIT.refused,

@@ -12,6 +12,7 @@ const RETRYABLE = {
   NO_RESPONDER: true,
   REQUEST_FAILED: false,
   LEASE_LOST: false,
+  ALREADY_DECIDED: false,
   RETRIES_EXHAUSTED: false,
   REJECTED: false,
   INVALID: false,
