@@ -12,6 +12,7 @@ import { cleaningDoors } from "./cleaning-doors.js";
 import { runDoor } from "./client-stream.js";
 import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
+import { fileDoors } from "./file-doors.js";
 import { listenOnFirst } from "./listen-on-first.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
@@ -54,6 +55,7 @@ export async function runNode(
     ...cleaningDoors(adminDoor),
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),
+    ...fileDoors(node),
   ];
   const listener = await listenOnFirst(network, plan.settings.listen, doors).catch(async (error: unknown) => {
     await opened?.store.close();

@@ -4,7 +4,7 @@ import { HopmqError } from "../model/errors.js";
 import { printable } from "../model/text.js";
 import { IDENTITY_KEY, PREFIX, TOTALS_KEY, UNFINISHED_KEY } from "./keys.js";
 import { decodeRecord, encodeRecord, isRecord } from "./record.js";
-import type { Store } from "./store.js";
+import type { ReadableStore, Store } from "./store.js";
 
 /** The version of the key layout and of the records. */
 const FORMAT = 1;
@@ -15,7 +15,10 @@ export interface Owner {
 }
 
 /** Whose store this is: "new" if it is empty, and "damaged" if it is hopmq's but no longer says whose. */
-export async function readIdentity(store: Store, place: string): Promise<Identity | "new" | "damaged"> {
+export async function readIdentity(
+  store: ReadableStore,
+  place: string,
+): Promise<Identity | "new" | "damaged"> {
   const [value, totals, unfinished] = await store.read([IDENTITY_KEY, TOTALS_KEY, UNFINISHED_KEY]);
   if (unfinished?.length) {
     const destination = printable(Buffer.from(unfinished).toString());
@@ -71,7 +74,7 @@ export async function claimStore(store: Store, place: string, owner: Owner): Pro
 }
 
 /** No other program writes a record that passes our checksum. */
-async function hasOwnRecord(store: Store): Promise<boolean> {
+async function hasOwnRecord(store: ReadableStore): Promise<boolean> {
   for (const prefix of [PREFIX.lane, PREFIX.ledger, PREFIX.producer, PREFIX.queue]) {
     for await (const [key, value] of store.scan(prefix)) if (isRecord(key, value)) return true;
   }

@@ -43,6 +43,9 @@ export interface Store {
   close(): Promise<void>;
 }
 
+/** As much of a store as can be had of one that is damaged. */
+export type ReadableStore = Pick<Store, "damage" | "read" | "scan" | "close">;
+
 export interface Usage {
   /** What the store's files take up, deleted values included, its reserve not. */
   readonly fileBytes: number;

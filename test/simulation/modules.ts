@@ -12,6 +12,7 @@ import { strict } from "./audits/strict.js";
 import { subscribed } from "./audits/subscribed.js";
 import { worked } from "./audits/worked.js";
 import { punctual, scheduled } from "./audits/timed.js";
+import { courier } from "./faults/courier.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
@@ -71,6 +72,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   reroute: [reroute, 0.7],
   failedWrite: [failedWrite, 0.3],
   fullDisk: [fullDisk, 0.25],
+  courier: [courier, 0.25],
   wipe: [wipe, 0.12],
   restore: [restore, 0.15],
   forgetfulSubscriber: [forgetfulSubscriber, 0.25],

@@ -1,7 +1,8 @@
 import { crc32 } from "node:zlib";
 import { fromBinary } from "@bufbuild/protobuf";
-import type { Void } from "../../src/gen/hopmq/v1/bundle_pb.js";
+import type { BundleHeader, Void } from "../../src/gen/hopmq/v1/bundle_pb.js";
 import { FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
+import type { Item } from "../../src/gen/hopmq/v1/recovery_pb.js";
 import { unpackCargo } from "../../src/link/frames.js";
 import { messageId, readHeader } from "../../src/model/bundle.js";
 import { DEAD_LETTERED } from "../../src/model/flow.js";
@@ -53,18 +54,27 @@ export class Wiretap {
     return this.#spentVoids.size > 0;
   }
 
+  /** A file crosses a link too. */
+  noteCarried(from: string, to: string, atMs: number, items: readonly Item[]): void {
+    this.#read();
+    for (const item of items) this.#note({ from, to, atMs }, item.bundle?.header, item.void);
+  }
+
   #read(): void {
     for (const { from, to, atMs, frame } of this.#unread.splice(0)) {
-      for (const { header, void: voided } of unpackCargo(fromBinary(FrameSchema, frame)) ?? []) {
-        if (voided && voided.node !== to && voided.hops + 1 >= MAX_HOPS) this.#noteSpent(voided);
-        if (!header) continue;
-        const { origin, run, firstId, count, legs } = readHeader(header);
-        const nodes = legs.map(({ node }) => node);
-        for (let offset = 0; offset < count; offset++) {
-          const crossed = messageId(origin, run, firstId + offset);
-          this.#crossings.set(crossed, [...(this.#crossings.get(crossed) ?? []), { from, to, atMs, nodes }]);
-        }
-      }
+      for (const parcel of unpackCargo(fromBinary(FrameSchema, frame)) ?? [])
+        this.#note({ from, to, atMs }, parcel.header, parcel.void);
+    }
+  }
+
+  #note(way: Omit<Crossing, "nodes">, header: BundleHeader | undefined, voided: Void | undefined): void {
+    if (voided && voided.node !== way.to && voided.hops + 1 >= MAX_HOPS) this.#noteSpent(voided);
+    if (!header) return;
+    const { origin, run, firstId, count, legs } = readHeader(header);
+    const nodes = legs.map(({ node }) => node);
+    for (let offset = 0; offset < count; offset++) {
+      const crossed = messageId(origin, run, firstId + offset);
+      this.#crossings.set(crossed, [...(this.#crossings.get(crossed) ?? []), { ...way, nodes }]);
     }
   }
 

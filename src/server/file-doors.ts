@@ -1,0 +1,133 @@
+import { RecoveryService } from "../gen/hopmq/v1/recovery_pb.js";
+import type {
+  MakeFileRequest,
+  MakeFileRequestSchema,
+  MakeFileResponseSchema,
+  OpenTakeFile,
+  Section,
+  TakeFileRequest,
+  TakeFileRequestSchema,
+  TakeFileResponseSchema,
+} from "../gen/hopmq/v1/recovery_pb.js";
+import { demand, HopmqError, toHopmqError } from "../model/errors.js";
+import { MAX_FILE_STREAMS, SECTION_BYTES, SECTIONS_IN_FLIGHT } from "../recovery/limits.js";
+import { Mailbox } from "../model/mailbox.js";
+import { parseName } from "../model/names.js";
+import { didYouMean, quote } from "../model/text.js";
+import { writeFailure } from "../model/wire.js";
+import type { Node } from "../node/node.js";
+import type { Run } from "../node/run.js";
+import { backupOf } from "../recovery/backup.js";
+import { exportOf } from "../recovery/export-queue.js";
+import { pack } from "../recovery/sections.js";
+import { takeFile } from "../recovery/take-file.js";
+import type { Door } from "../transport/network.js";
+import { Credit } from "../transport/credit.js";
+import { clientDoor } from "./client-stream.js";
+import type { ClientStream, Service } from "./client-stream.js";
+import { administer } from "./rule.js";
+
+export function fileDoors(node: Node): Door[] {
+  const { makeFile, takeFile: take } = RecoveryService.method;
+  return [
+    clientDoor(node, {
+      method: makeFile,
+      rule: administer(({ open }: MakeFileRequest) =>
+        open?.peer ? `export the queue for ${quote(open.peer)}` : "back up",
+      ),
+      limit: [MAX_FILE_STREAMS, "backups and exports under way"],
+      serve: serveMaking,
+    }),
+    clientDoor(node, {
+      method: take,
+      rule: administer(({ open }: TakeFileRequest) =>
+        open?.salvaged ? "take in a salvage" : "import a neighbour's file",
+      ),
+      limit: [MAX_FILE_STREAMS, "imports under way"],
+      serve: serveTaking,
+    }),
+  ];
+}
+
+function serveMaking(
+  run: Run,
+  stream: ClientStream<typeof MakeFileResponseSchema>,
+  { open }: MakeFileRequest,
+): Service<typeof MakeFileRequestSchema> {
+  demand(open !== undefined, "the first request does not open a file");
+  const sections = sectionsOf(run, open.peer);
+  const credit = new Credit(SECTIONS_IN_FLIGHT);
+  const sendAll = async (): Promise<void> => {
+    for await (const section of sections) {
+      await credit.spend();
+      stream.send({ section });
+    }
+    stream.send({ done: true });
+  };
+  stream.send({});
+  sendAll().catch((error: unknown) => stream.close(toHopmqError(error)));
+  return {
+    heartbeatMs: open.heartbeatMs,
+    request: (request) => credit.grant(request.credit),
+    closed: () => credit.end(gone()),
+  };
+}
+
+function sectionsOf(run: Run, named: string): AsyncIterable<Section> {
+  const { plan, store, scope, queues } = run;
+  if (named === "")
+    return pack(backupOf(store, { network: plan.topology.network, node: plan.node }, scope.clock));
+  const peer = parseName(named, "node");
+  const queue = plan.neighbours.has(peer) ? queues.transmit(peer) : undefined;
+  if (queue) return pack(exportOf(run, queue));
+  const remedy = didYouMean(peer, plan.neighbours.keys()) || ' "hopmq link list" shows those that it has.';
+  throw new HopmqError("NOT_FOUND", `${plan.node} has no link to ${peer}.${remedy}`);
+}
+
+function serveTaking(
+  run: Run,
+  stream: ClientStream<typeof TakeFileResponseSchema>,
+  { open }: TakeFileRequest,
+): Service<typeof TakeFileRequestSchema> {
+  demand(open !== undefined, "the first request does not open a file");
+  const mailbox = new Mailbox<Section>();
+  let credit = SECTIONS_IN_FLIGHT;
+  /** A section takes up memory until what it brought is on disk. */
+  async function* sections(): AsyncGenerator<Section> {
+    for await (const section of mailbox) {
+      yield section;
+      run.context.committer.afterCommit(() => {
+        credit++;
+        stream.send({ credit: 1 });
+      });
+    }
+  }
+  stream.send({ credit });
+  answer(run, stream, sections(), open).catch((error: unknown) => stream.close(toHopmqError(error)));
+  return {
+    heartbeatMs: open.heartbeatMs,
+    request({ section, done }) {
+      if (section)
+        demand(credit-- > 0 && section.content.length <= SECTION_BYTES, "it sent beyond its credit");
+      if (section) mailbox.put(section);
+      if (done) mailbox.close();
+    },
+    closed: () => mailbox.close(gone()),
+  };
+}
+
+async function answer(
+  run: Run,
+  stream: ClientStream<typeof TakeFileResponseSchema>,
+  sections: AsyncIterable<Section>,
+  open: OpenTakeFile,
+): Promise<void> {
+  const { head, taken, known, left, reason, receipt } = await takeFile(run, sections, open);
+  if (open.receipt && receipt) for await (const section of pack(receipt)) stream.send({ receipt: section });
+  const counts = { taken: BigInt(taken), known: BigInt(known), left: BigInt(left) };
+  stream.send({ result: { ...counts, head, reason: reason && writeFailure(reason) } });
+}
+
+function gone(): HopmqError {
+  return new HopmqError("CLOSED", "The client has gone.");
+}
