@@ -2,7 +2,7 @@ import { formatAddress } from "../model/address.js";
 import type { Address } from "../model/address.js";
 import { DRAIN_PREFIX, patternOf } from "../model/binding.js";
 import { formatTarget } from "../model/bundle.js";
-import type { Destination, Target } from "../model/bundle.js";
+import type { Destination, Recipient, Target } from "../model/bundle.js";
 import { isBoundAddress, isReplyQueue, SERVICE_PREFIX } from "../model/names.js";
 import type { Right } from "../topology/topology.js";
 
@@ -36,20 +36,29 @@ export function needsToSend(address: Address, node: string): Need[] {
     case "topic":
       return [{ right: "publish", on: address.name }];
     case "queue":
-      return isReplyQueue(address.queue) ? [] : [toSend({ queue: address.queue, node: address.node ?? node })];
+      return isReplyQueue(address.queue)
+        ? []
+        : [toSend({ queue: address.queue, node: address.node ?? node })];
     default:
       return [{ right: "send", on: formatAddress(address) }];
   }
 }
 
 /** What it would take to send straight to all that a leg names. */
-export function needsOfLeg({ node, queue, subscribers, recipients }: Destination, topics: readonly string[]): Need[] {
-  const queues = (recipients ?? [{ queue }]).map((each): Need[] => {
-    if (isBoundAddress(each.queue)) return [{ right: "send", on: each.queue }];
-    return isReplyQueue(each.queue) ? [] : [toSend({ queue: each.queue, node })];
-  });
-  const names = (recipients ?? []).flatMap(({ name }): Need[] => (name ? [{ right: "send", on: name }] : []));
-  return [...queues.flat(), ...names, ...(subscribers ? topics : []).map((on): Need => ({ right: "publish", on }))];
+export function needsOfLeg(
+  { node, queue, subscribers, recipients }: Destination,
+  topics: readonly string[],
+): Need[] {
+  const named: readonly Omit<Recipient, "topic">[] = recipients ?? [{ queue }];
+  const queues = named.map((each) => each.queue);
+  const bound = [queue, ...queues, ...named.map(({ name = "" }) => name)].filter(isBoundAddress);
+  return [
+    ...queues.flatMap((each) =>
+      isBoundAddress(each) || isReplyQueue(each) ? [] : toSend({ queue: each, node }),
+    ),
+    ...bound.map((on): Need => ({ right: "send", on })),
+    ...(subscribers ? topics : []).map((on): Need => ({ right: "publish", on })),
+  ];
 }
 
 export function toSend(queue: Target): Need {

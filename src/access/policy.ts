@@ -17,12 +17,15 @@ export class Policy {
   readonly node: string;
   /** Whether the topology has `access`, so that what it does not allow is refused. */
   readonly restricts: boolean;
+  /** With neither `tls` nor `access`, anybody may take any name, and so everybody is trusted. */
+  readonly distrustsLeaves: boolean;
   readonly #topology: Topology;
   readonly #ofNodes = new Map<string, Rights>();
 
   constructor(topology: Topology, node: string) {
     this.node = node;
     this.restricts = topology.access !== undefined;
+    this.distrustsLeaves = this.restricts;
     this.#topology = topology;
   }
 
@@ -36,11 +39,22 @@ export class Policy {
     return this.#denied(`the node ${node}`, need, remedyFor(need, "nodes", node));
   }
 
-  /** The same for this node, whose own queues are its own affair. */
-  refusalHere(need: Need): HopmqError | undefined {
+  /** The same, but only for what goes beyond `node`: its own queues are its own affair. */
+  refusalBeyond(node: string, need: Need): HopmqError | undefined {
     const { right, on } = need;
-    const staysHere = right === "send" ? on.endsWith(`@${this.node}`) : !OUTWARD.includes(right);
-    return staysHere ? undefined : this.refusalOfNode(this.node, need);
+    const stays = right === "send" ? on.endsWith(`@${node}`) : !OUTWARD.includes(right);
+    return stays ? undefined : this.refusalOfNode(node, need);
+  }
+
+  /** Whether a node may speak only for itself. It goes by this node's file, and never by what that one says. */
+  confines(node: string): boolean {
+    return this.distrustsLeaves && this.#topology.nodes.get(node)?.transit === false;
+  }
+
+  /** `what` is as in "messages of hq". */
+  notItsOwn(leaf: string, what: string): HopmqError {
+    const remedy = `If it is to be trusted with that, give it "transit: true" in the topology of ${this.node}.`;
+    return new HopmqError("ACCESS_DENIED", `${leaf} is a leaf, and may not pass on ${what}. ${remedy}`);
   }
 
   /** For whoever calls this node as a client. */
@@ -59,17 +73,19 @@ export class Policy {
 
   #judgeOfClient(client: string, party: Party): Judge {
     const { access } = this.#topology;
-    if (!access) return ({ right }) => (right === "admin" && !party.loopback ? this.#notFromAfar(party) : undefined);
+    if (!access)
+      return ({ right }) => (right === "admin" && !party.loopback ? this.#notFromAfar(party) : undefined);
     const rights = new Rights(grantsOf(access.clients, client), { node: this.node, client });
     return (need) =>
       rights.allows(need)
-        ? this.refusalHere(need)
+        ? this.refusalBeyond(this.node, need)
         : this.#denied(describeParty(party), need, remedyFor(need, "clients", client));
   }
 
   /** What another node sent or bound through this one would pass for this one's. */
   #refusalOfVisitor(visitor: string, need: Need): HopmqError | undefined {
-    const isGranted = this.restricts && !OUTWARD.includes(need.right) && this.#rightsOfNode(visitor).allows(need);
+    const isGranted =
+      this.restricts && !OUTWARD.includes(need.right) && this.#rightsOfNode(visitor).allows(need);
     if (isGranted) return undefined;
     const remedy = `Connect to ${visitor}, or use a client's certificate from "hopmq cert issue".`;
     return this.#denied(`the node ${visitor}, as a client of ${this.node},`, need, remedy);
@@ -87,7 +103,8 @@ export class Policy {
 
   #rightsOfNode(node: string): Rights {
     const { access } = this.#topology;
-    const rights = this.#ofNodes.get(node) ?? new Rights(access ? grantsOf(access.nodes, node) : [], { node });
+    const rights =
+      this.#ofNodes.get(node) ?? new Rights(access ? grantsOf(access.nodes, node) : [], { node });
     this.#ofNodes.set(node, rights);
     return rights;
   }
@@ -96,7 +113,8 @@ export class Policy {
   #isScheduled(node: string, { right, on }: Need): boolean {
     if (right !== "send" || !/^(list|rule):/.test(on)) return false;
     return this.#topology.schedules.some(
-      ({ schedule, isAt }) => needsToSend(parseAddress(schedule.to), node).some((each) => each.on === on) && isAt(node),
+      ({ schedule, isAt }) =>
+        needsToSend(parseAddress(schedule.to), node).some((each) => each.on === on) && isAt(node),
     );
   }
 }

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { Clock } from "../model/clock.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { REPLY_PREFIX } from "../model/names.js";
@@ -57,8 +58,9 @@ export class Requester {
   readonly #afterResponders: () => Promise<unknown>;
   /** By correlation id. */
   readonly #waiting = new Map<string, { hear(reply: Message): void; readonly done: Deferred<boolean> }>();
-  /** Names its queue and begins its correlation ids. */
+  /** Names its queue. */
   readonly #token: string;
+  #secret: string | undefined;
   #feed: Feed | undefined;
   #asked = 0;
   #closed = false;
@@ -119,7 +121,7 @@ export class Requester {
     if (this.#closed || this.#producer.closing) throw clientClosed();
     const timeoutMs = timeoutOf(options);
     const expiresAt = this.#clock.now() + timeoutMs;
-    const correlationId = `${this.#token}.${++this.#asked}`;
+    const correlationId = this.#nextCorrelationId();
     const done = new Deferred<boolean>();
     let recipients = Infinity;
     const review = (): void => {
@@ -156,6 +158,13 @@ export class Requester {
       cancel();
       this.#waiting.delete(correlationId);
     }
+  }
+
+  /** Every responder learns the queue's name, and must not be able to answer what another was asked. */
+  #nextCorrelationId(): string {
+    const { random } = this.#nodes;
+    this.#secret ??= randomToken(random) + randomToken(random);
+    return createHash("sha256").update(`${this.#secret}.${++this.#asked}`).digest("hex").slice(0, 24);
   }
 
   /** The queue keeps its name through reconnections, so a reply that comes after one is still heard. */

@@ -1,4 +1,4 @@
-import { formatAddress, parseAddress, parseQueueReference } from "../model/address.js";
+import { asMeantAt, formatAddress, parseAddress, parseQueueReference } from "../model/address.js";
 import { messageOf, toHopmqError } from "../model/errors.js";
 import { isReplyQueue } from "../model/names.js";
 import type { Handler } from "./consumer.js";
@@ -20,9 +20,8 @@ export function responding(producer: Producer, source: string, respond: Responde
     if (request.replyTo === undefined) return respond(request);
 
     const address = parseAddress(request.replyTo);
-    const isQueue = address.kind === "queue";
-    const to = formatAddress(isQueue ? { ...address, node: address.node ?? request.origin } : address);
-    const isAwaited = isQueue && isReplyQueue(address.queue);
+    const to = formatAddress(asMeantAt(request.origin, address));
+    const isAwaited = address.kind === "queue" && isReplyQueue(address.queue);
     const errand = {
       correlationId: request.correlationId ?? request.id,
       priority: request.priority,

@@ -2,12 +2,13 @@ import type { DirectoryNews, Summary } from "../gen/hopmq/v1/directory_pb.js";
 import type { Cancel } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { Change } from "../routing/binding-set.js";
-import { compareStamps, readStamp, writeStamp } from "../routing/record.js";
+import { compareStamps, readStamp, revives, writeStamp } from "../routing/record.js";
 import type { NodeRecord, Stamp } from "../routing/record.js";
 import type { Confirmation } from "./canvass.js";
 import type { Peer } from "./handshake.js";
-import type { DirectoryHost } from "./host.js";
+import type { DirectoryHost, LinkHost } from "./host.js";
 import { readKeepsake, writeKeepsake } from "./keepsakes.js";
+import type { LeafGuard } from "./leaf-guard.js";
 import { NewsLine } from "./news-line.js";
 import type { OutgoingNews, Slice } from "./news-line.js";
 import { ChangeReader, ChangeWriter } from "./record-changes.js";
@@ -18,6 +19,10 @@ export class DirectoryExchange {
   readonly #host: DirectoryHost;
   readonly #neighbour: string;
   readonly #snapshot: Snapshot;
+  /** Present if the neighbour may speak only for itself. */
+  readonly #guard: LeafGuard | undefined;
+  /** Whether that is so of this node. */
+  readonly #isConfined: boolean;
   readonly #wake: () => void;
   readonly #line = new NewsLine();
   readonly #writer: ChangeWriter;
@@ -38,21 +43,31 @@ export class DirectoryExchange {
   readonly #confirmations = new Map<string, Confirmation>();
 
   /** `snapshot` is what our Hello described. `wake` is called whenever there is something to say. */
-  constructor(host: DirectoryHost, peer: Peer, snapshot: Snapshot, wake: () => void) {
+  constructor(
+    { directory: host, plan }: LinkHost,
+    peer: Peer,
+    snapshot: Snapshot,
+    guard: LeafGuard | undefined,
+    wake: () => void,
+  ) {
     const { records, canvass, bindings } = host;
     this.#host = host;
     this.#neighbour = peer.neighbour.name;
     this.#snapshot = snapshot;
+    this.#guard = guard;
+    this.#isConfined = plan.policy.confines(plan.node);
     this.#wake = wake;
     this.#writer = new ChangeWriter((node) => this.#common(node));
     this.#reader = new ChangeReader(
       (node) => this.#common(node),
       (node) => records.concerns(node),
+      (node) => !guard || node === this.#neighbour,
     );
     if (Buffer.compare(peer.directoryDigest, snapshot.digest) === 0) this.#theirs = snapshot.records;
     else this.#due.summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
     this.#kept = peer.kept;
-    this.#recovery = peer.kept === undefined || bindings.hasSeen(peer.kept) ? "done" : "asked";
+    // A leaf could make up the bindings that it gave back.
+    this.#recovery = guard || peer.kept === undefined || bindings.hasSeen(peer.kept) ? "done" : "asked";
     if (this.#recovery === "asked") this.#due.wantKeepsake = true;
     for (const { node } of records) this.#changed.add(node);
     this.#stops = [
@@ -111,12 +126,20 @@ export class DirectoryExchange {
     }
     if (news.keepsake) keepsakes.keep(this.#neighbour, readKeepsake(news.keepsake));
     if (news.summary) this.#hearSummary(news.summary);
+    const guard = this.#guard;
     const heard = this.#reader.read(news);
-    for (const record of heard) this.#theirsSince.set(record.node, stampOf(record));
-    records.take(heard);
+    const taken = guard ? heard.filter((record) => guard.takes(record)) : heard;
+    for (const record of heard) {
+      // The names that a leaf makes up must take no room.
+      if (guard && record.node !== this.#neighbour && !records.get(record.node)) continue;
+      this.#theirsSince.set(record.node, stampOf(record));
+      if (guard) this.#changed.add(record.node);
+    }
+    records.take(taken);
     for (const stamp of news.asks.map(readStamp).filter(({ node }) => records.concerns(node))) {
       // Nobody has cause to ask about our own record, and that must not displace our own question.
       if (stamp.node === this.#host.node) continue;
+      if (guard && !guard.speaksFor(stamp.node, "a question about the record")) continue;
       const answer = (view: number): void =>
         this.#say(() => this.#confirmations.set(stamp.node, { stamp, view }));
       canvass.ask(stamp, answer, this.#neighbour);
@@ -137,7 +160,11 @@ export class DirectoryExchange {
     // What a wiped node has so far must replace nothing.
     if (this.restored) {
       const { latest } = this.#host.bindings;
-      if (latest && (latest.run !== this.#kept?.run || latest.counter !== this.#kept.counter)) {
+      if (
+        latest &&
+        !this.#guard &&
+        (latest.run !== this.#kept?.run || latest.counter !== this.#kept.counter)
+      ) {
         news.keepsake = writeKeepsake({ latest, contents: this.#host.bindings.encode() });
         this.#kept = latest;
       }
@@ -160,11 +187,17 @@ export class DirectoryExchange {
     for (const node of this.#changed) {
       this.#changed.delete(node);
       const record = this.#host.records.get(node);
-      if (!record || compareStamps(record, this.#theirsSince.get(node) ?? this.#theirs?.get(node)) <= 0)
-        continue;
+      if (!record || !this.#isNews(record)) continue;
       this.#theirsSince.set(node, stampOf(record));
       yield record;
     }
+  }
+
+  /** A leaf cannot make a record lapse for others. It tells of the lapse, and is given the record again. */
+  #isNews(record: NodeRecord): boolean {
+    if (this.#isConfined && record.node !== this.#host.node && !record.lapsed) return false;
+    const theirs = this.#theirsSince.get(record.node) ?? this.#theirs?.get(record.node);
+    return compareStamps(record, theirs) > 0 || (this.#guard !== undefined && revives(record, theirs));
   }
 
   #common(node: string): NodeRecord | undefined {

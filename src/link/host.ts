@@ -6,13 +6,14 @@ import type { Log } from "../model/log.js";
 import type { Random } from "../model/random.js";
 import type { Scope } from "../model/scope.js";
 import type { Pauses } from "../queues/pauses.js";
+import type { Consignment, TransmitQueue } from "../queues/transmit-queue.js";
 import type { Change } from "../routing/binding-set.js";
-import type { Plan } from "../routing/plan.js";
 import type { Committer } from "../store/committer.js";
 import type { Staging } from "../store/staging.js";
 import type { Network } from "../transport/network.js";
 import type { Canvass } from "./canvass.js";
 import type { Keepsake, Keepsakes } from "./keepsakes.js";
+import type { GuardHost } from "./leaf-guard.js";
 import type { Records } from "./records.js";
 import type { Verdicts } from "./verdicts.js";
 
@@ -48,9 +49,16 @@ export interface Room {
   review(): void;
 }
 
+/** A bundle that was sent, and of which the legs to these `nodes` were not taken. */
+export interface Bounce {
+  readonly queue: TransmitQueue;
+  readonly consignment: Consignment;
+  readonly nodes: ReadonlySet<string>;
+  readonly reason: HopmqError;
+}
+
 /** What a link needs of the node that it belongs to. */
-export interface LinkHost {
-  readonly plan: Plan;
+export interface LinkHost extends GuardHost {
   readonly run: string;
   readonly scope: Scope;
   readonly network: Network;
@@ -67,6 +75,8 @@ export interface LinkHost {
   takeIn(cargo: Bundle | Void, committed: () => void): void;
   /** Dead-letters a bundle of this node's that the neighbour will not take. The caller then removes its entry. */
   turnBack(bundle: Bundle, reason: HopmqError, committed: () => void): void;
+  /** Dead-letters what the neighbour has rejected, and removes its entry. */
+  bounce(bounce: Bounce): void;
   /** Runs `task` once all that was handed to the intake so far is on disk. */
   afterIntake(task: () => void): void;
 }

@@ -1,21 +1,26 @@
-import type { Haul, Parcel } from "../gen/hopmq/v1/link_pb.js";
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Haul, Parcel, RejectionSchema } from "../gen/hopmq/v1/link_pb.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Cancel } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { Void } from "../model/flow.js";
 import { Lag } from "../model/lag.js";
 import { Ranges } from "../model/ranges.js";
-import { readNumber, writeRanges } from "../model/wire.js";
+import { readNumber, writeFailure, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
 import type { DirectoryExchange } from "./directory-exchange.js";
 import { costOf, costOfPiece, VOID_COST } from "./frames.js";
 import type { OutgoingFrame } from "./frames.js";
 import type { LinkHost } from "./host.js";
 import type { IncomingBodies } from "./incoming-bodies.js";
+import type { LeafGuard } from "./leaf-guard.js";
 import { readCargoHeader, readCargoVoid } from "./read-cargo.js";
 
 /** Keeps a frame of pauses well within the limits of a frame. */
 const PAUSES_PER_FRAME = 4096;
+const REJECTIONS_PER_FRAME = 256;
+
+type Rejection = MessageInitShape<typeof RejectionSchema>;
 
 /** The receiving half of a session: hands parcels to the intake, and tells the neighbour what it may send. */
 export class Receiver {
@@ -23,11 +28,13 @@ export class Receiver {
   readonly #arrivals: Arrivals;
   readonly #directory: DirectoryExchange;
   readonly #bodies: IncomingBodies;
+  readonly #guard: LeafGuard | undefined;
   readonly #lag: Lag;
   readonly #wake: () => void;
   readonly #stopWatching: Cancel;
   /** Changes that the neighbour has not been told. A lifted pause has no reason. */
   readonly #pauses: Map<string, string | undefined>;
+  readonly #rejections: Rejection[] = [];
   #acknowledgements = new Ranges();
   #state: "settling" | "settled" | "resumed" = "settling";
   #frames = 0;
@@ -43,12 +50,14 @@ export class Receiver {
     arrivals: Arrivals,
     directory: DirectoryExchange,
     bodies: IncomingBodies,
+    guard: LeafGuard | undefined,
     wake: () => void,
   ) {
     this.#host = host;
     this.#arrivals = arrivals;
     this.#directory = directory;
     this.#bodies = bodies;
+    this.#guard = guard;
     this.#lag = new Lag(host.scope.clock);
     this.#wake = wake;
     this.#pauses = new Map(host.pauses);
@@ -93,6 +102,7 @@ export class Receiver {
       news.committed = writeRanges(this.#acknowledgements);
       this.#acknowledgements = new Ranges();
     }
+    if (this.#rejections.length > 0) news.rejections = this.#takeRejections();
     if (this.#frames > this.#framesTold) news.received = BigInt((this.#framesTold = this.#frames));
     const grants = this.#bodies.takeGrants();
     if (grants.length > 0) news.grants = grants;
@@ -142,14 +152,45 @@ export class Receiver {
     const large = "block" in cargo && cargo.header.large;
     const staged = large && this.#bodies.collect(large);
     const ours = staged ? { ...cargo, header: { ...cargo.header, large: staged.body } } : cargo;
-    // An acknowledgement lets the neighbour delete its copy, so ours must be on disk first.
-    this.#host.takeIn(ours, () => {
+    const { taken, rejection } = this.#judge(ours);
+    const answer = (): void => {
       if (staged) this.#host.staging.release(staged);
       this.#uncommittedCost -= cost;
-      this.#arrivals.committed(serial);
-      this.#acknowledgements.add(serial);
+      if (rejection) this.#rejections.push({ ...rejection, serial: BigInt(serial) });
+      else {
+        this.#arrivals.committed(serial);
+        this.#acknowledgements.add(serial);
+      }
       this.#wake();
-    });
+    };
+    // Either answer lets the neighbour delete its copy, so ours must be on disk first.
+    if (taken) this.#host.takeIn(taken, answer);
+    else this.#host.afterIntake(answer);
+  }
+
+  /** What is refused of a bundle stays with the leaf. A void has no messages to lose, and is only acknowledged. */
+  #judge(cargo: Bundle | Void): { taken?: Bundle | Void; rejection?: Rejection } {
+    const guard = this.#guard;
+    if (!guard) return { taken: cargo };
+    if (!("block" in cargo)) return guard.speaksFor(cargo.flow.origin, "a void") ? { taken: cargo } : {};
+    const rebuff = guard.rebuff(cargo);
+    if (!rebuff) return { taken: cargo };
+    const reason = writeFailure(rebuff.reason);
+    const nodes = new Set(rebuff.legs.map(({ node }) => node));
+    const legs = cargo.header.legs.filter(({ node }) => !nodes.has(node));
+    if (legs.length === 0) return { rejection: { reason } };
+    return {
+      taken: { ...cargo, header: { ...cargo.header, legs } },
+      rejection: { reason, nodes: [...nodes] },
+    };
+  }
+
+  /** One that names nodes may be as large as a header, so it is the last of its frame. */
+  #takeRejections(): Rejection[] {
+    const first = this.#rejections.slice(0, REJECTIONS_PER_FRAME);
+    const taken = this.#rejections.splice(0, first.findIndex(({ nodes }) => nodes) + 1 || first.length);
+    if (this.#rejections.length > 0) this.#wake();
+    return taken;
   }
 
   #takePauses(): OutgoingFrame["pauses"] {

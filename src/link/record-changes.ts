@@ -86,12 +86,15 @@ export class ChangeWriter {
 export class ChangeReader {
   readonly #common: Common;
   readonly #concerns: (node: string) => boolean;
+  readonly #speaksFor: (node: string) => boolean;
   readonly #heard = new Map<string, NodeRecord>();
   #offers: [key: string, offer: Offer][] = [];
 
-  constructor(common: Common, concerns: (node: string) => boolean) {
+  /** Of the record of a node that the writer does not speak for, only the stamp is read. */
+  constructor(common: Common, concerns: (node: string) => boolean, speaksFor: (node: string) => boolean) {
     this.#common = common;
     this.#concerns = concerns;
+    this.#speaksFor = speaksFor;
   }
 
   read({ forgetOffers, offers, changes }: DirectoryNews): NodeRecord[] {
@@ -116,6 +119,7 @@ export class ChangeReader {
     return stamps
       .filter(({ stamp }) => this.#concerns(stamp.node))
       .map(({ change: { incremental, added, removed }, stamp }) => {
+        if (!this.#speaksFor(stamp.node)) return { ...stamp, offers: new Map() };
         const base = incremental ? (this.#heard.get(stamp.node) ?? this.#common(stamp.node)) : undefined;
         demand(base !== undefined || !incremental, "a change builds on nothing");
         const record = { ...stamp, offers: new Map(base?.offers) };

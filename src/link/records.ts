@@ -7,7 +7,7 @@ import { Facts } from "../routing/facts.js";
 import { Lister } from "../routing/lister.js";
 import { offerKey } from "../routing/offers.js";
 import type { Plan } from "../routing/plan.js";
-import { compareStamps, lapsedRecord, readOffer, readStamp, writeStamp } from "../routing/record.js";
+import { compareStamps, lapsedRecord, readOffer, readStamp, revives, writeStamp } from "../routing/record.js";
 import type { NodeRecord } from "../routing/record.js";
 import type { Committer } from "../store/committer.js";
 import { PREFIX } from "../store/keys.js";
@@ -72,7 +72,7 @@ export class Records implements Iterable<NodeRecord> {
   take(records: readonly NodeRecord[]): void {
     const newer: NodeRecord[] = [];
     for (const record of records) {
-      if (!this.concerns(record.node) || compareStamps(record, this.#records.get(record.node)) <= 0) continue;
+      if (!this.concerns(record.node) || !this.#wins(record)) continue;
       newer.push(record);
       this.#replace(record);
       this.#committer.put(PREFIX.directory + record.node, DirectoryRecordSchema, () => ({
@@ -97,6 +97,16 @@ export class Records implements Iterable<NodeRecord> {
 
   [Symbol.iterator](): Iterator<NodeRecord> {
     return this.#records.values();
+  }
+
+  /** Nobody takes a leaf's word for a lapse, so no newer record would come to end it. */
+  #wins(record: NodeRecord): boolean {
+    const { node, policy } = this.#plan;
+    const known = this.#records.get(record.node);
+    return (
+      compareStamps(record, known) > 0 ||
+      (record.node !== node && policy.confines(node) && revives(record, known))
+    );
   }
 
   #replace(record: NodeRecord): void {

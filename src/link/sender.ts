@@ -1,4 +1,4 @@
-import type { Frame, Pauses as PauseChanges, Resume } from "../gen/hopmq/v1/link_pb.js";
+import type { Frame, Pauses as PauseChanges, Rejection, Resume } from "../gen/hopmq/v1/link_pb.js";
 import { headerBytes, writeHeader } from "../model/bundle.js";
 import type { Header } from "../model/bundle.js";
 import type { Cancel, Clock } from "../model/clock.js";
@@ -7,7 +7,7 @@ import { writeVoid } from "../model/flow.js";
 import { postmarkOf } from "../model/lag.js";
 import { MAX_NAME_LENGTH, MAX_PAUSES } from "../model/limits.js";
 import { printable } from "../model/text.js";
-import { readNumber, readRanges } from "../model/wire.js";
+import { readFailure, readNumber, readRanges } from "../model/wire.js";
 import { Lane } from "../queues/lane.js";
 import type { Consignment, TransmitQueue } from "../queues/transmit-queue.js";
 import type { LinkSettings } from "../topology/topology.js";
@@ -97,7 +97,7 @@ export class Sender {
   }
 
   /** Applies the parts of a frame that are meant for the sender. */
-  hear({ resume, committed, received, pauses, credit, grants }: Frame): void {
+  hear({ resume, committed, received, pauses, credit, grants, rejections }: Frame): void {
     if (resume) this.#resume(resume);
     if (committed.length > 0) {
       this.#shipments.acknowledge(readRanges(committed));
@@ -108,6 +108,7 @@ export class Sender {
     if (pauses) this.#applyPauses(pauses);
     if (credit !== undefined) this.#credit = readNumber(credit);
     for (const grant of grants) this.#bodies.hear(grant);
+    for (const rejection of rejections) this.#bounce(rejection);
   }
 
   /** The most that a slice may hold, or 0 if the line takes no more cargo now. */
@@ -150,6 +151,20 @@ export class Sender {
     if (run !== this.#host.run) return this.#shipments.resume([], new Map());
     const offsets = new Map(partial.map(({ serial, offset }) => [readNumber(serial), offset]));
     this.#shipments.resume(readRanges(committed), offsets);
+  }
+
+  #bounce({ serial, reason, nodes }: Rejection): void {
+    demand(reason !== undefined, "a rejection gives no reason");
+    const consignment = this.#shipments.rejected(readNumber(serial));
+    if (!consignment) return;
+    this.#progressAt = this.#clock.now();
+    const refused = nodes.length > 0 ? nodes : consignment.entry.header.legs.map(({ node }) => node);
+    this.#host.bounce({
+      queue: this.#queue,
+      consignment,
+      nodes: new Set(refused),
+      reason: readFailure(reason),
+    });
   }
 
   #applyPauses({ paused, resumed }: PauseChanges): void {

@@ -12,6 +12,7 @@ import type { FrameStream, OutgoingFrame, OutgoingParcel } from "./frames.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
 import { IncomingBodies } from "./incoming-bodies.js";
+import { leafGuardOf } from "./leaf-guard.js";
 import { Receiver } from "./receiver.js";
 import type { Snapshot } from "./records.js";
 import { Sender } from "./sender.js";
@@ -62,10 +63,11 @@ export class Session {
     this.#host = host;
     this.#stream = stream;
     this.#owner = owner;
-    this.#directory = new DirectoryExchange(host.directory, peer, owner.snapshot, this.wake);
+    const guard = leafGuardOf(host, name);
+    this.#directory = new DirectoryExchange(host, peer, owner.snapshot, guard, this.wake);
     this.#sender = new Sender(host, link, owner.queue, owner.shipments, this.wake);
     const bodies = new IncomingBodies(host, name, () => this.#sender.blockedBytes, this.wake);
-    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, bodies, this.wake);
+    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, bodies, guard, this.wake);
     this.#heartbeat = new Heartbeat(clock, peer.heartbeatMs, {
       beat: () => void this.#send({}),
       silent: () => {
@@ -125,7 +127,7 @@ export class Session {
     demand(frame.hello === undefined, "it said Hello twice");
     if (frame.goodbye) return this.#stream.close(readFailure(frame.goodbye));
     this.#sender.hear(frame);
-    if (frame.committed.length > 0) this.#owner.carried();
+    if (frame.committed.length + frame.rejections.length > 0) this.#owner.carried();
     const first = !this.#answered;
     this.#answered = true;
     if (first || frame.pauses) this.#owner.changed();

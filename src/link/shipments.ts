@@ -57,6 +57,14 @@ export class Shipments {
     }
   }
 
+  /** The neighbour will not take this bundle. It is for the caller to remove it from its lane. */
+  rejected(serial: number): Consignment | undefined {
+    const { cargo, finishedAt } = this.#shipments.get(serial) ?? {};
+    if (!cargo || !("entry" in cargo) || finishedAt === undefined) return undefined;
+    this.#shipments.delete(serial);
+    return cargo;
+  }
+
   /** Settles the doubts of earlier sessions. `offsets` says, by serial, how much of a block has arrived. */
   resume(committed: readonly Range[], offsets: ReadonlyMap<number, number>): void {
     this.acknowledge(committed);

@@ -55,6 +55,13 @@ export function parseQueueReference(text: string): QueueAddress {
   return { kind: "queue", queue: name, node: node && parseName(node, "node") };
 }
 
+/** The address as it is meant at `node`, for use on another: a queue that names no node gets that one. */
+export function asMeantAt(node: string, address: Address): Address {
+  if (address.kind === "several")
+    return { kind: "several", addresses: address.addresses.map((each) => asMeantAt(node, each)) };
+  return address.kind === "queue" ? { ...address, node: address.node ?? node } : address;
+}
+
 export function formatAddress(address: Address): string {
   switch (address.kind) {
     case "queue":

@@ -179,13 +179,18 @@ export class Announcer implements OwnBindings {
   }
 
   #announce({ offers, edition, live, waiters }: Announcement): void {
-    const { plan, records, canvass, durable } = this.#parts;
+    const { plan, clock, records, canvass, durable } = this.#parts;
     const { node } = plan;
     this.#announced = edition;
     const known = records.get(node);
-    if (known ? !sameOffers(known.offers, offers) : offers.size > 0) {
+    // Leaves may hold a record of ours from before a wipe or a restore, and their word for it is not taken. So it is
+    // outbid unseen, by the clock.
+    const isUnheeded = plan.policy.distrustsLeaves;
+    const isFirst = isUnheeded && plan.settings.transit && this.#issued === undefined;
+    if (isFirst || (known ? !sameOffers(known.offers, offers) : offers.size > 0)) {
+      const least = isUnheeded ? Math.floor(clock.wall()) : 0;
       // Whatever a neighbour has made up, the record must be one that can be read back.
-      const version = Math.min((known?.version ?? 0) + 1, MAX_NUMBER);
+      const version = Math.min(Math.max((known?.version ?? 0) + 1, least), MAX_NUMBER);
       this.#issued = { node, version, mark: this.#mark, lapsed: false, offers };
       records.take([this.#issued]);
     }

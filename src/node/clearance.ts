@@ -35,7 +35,9 @@ export class Clearance {
     const policy = this.#policy;
     const needs = needsToSend(address, policy.node);
     if (typeof caller === "string") {
-      const refusal = needs.map((need) => policy.refusalHere(need)).find((each) => each !== undefined);
+      const refusal = needs
+        .map((need) => policy.refusalBeyond(policy.node, need))
+        .find((each) => each !== undefined);
       if (refusal && caller === "node") throw refusal;
       return refusal && pass;
     }
@@ -71,19 +73,22 @@ export class Clearance {
     const address = parseAddress(replyTo);
     const queue = this.#queueHere(address);
     if (queue !== undefined && caller.may(toReceive({ queue, node }))) return undefined;
-    const rule = "A reply address is one that the sender may send to, or a queue here that it may receive from. ";
+    const rule =
+      "A reply address is one that the sender may send to, or a queue here that it may receive from. ";
     return caller.refusal(needsToSend(address, node), rule);
   }
 
   /** For messages that are one of the parts that `byReplyAddress` made. */
   invitationFor({ properties: [first] }: Messages): Header["invitation"] {
-    const queue = this.#policy.restricts && first?.replyTo ? this.#queueHere(parseAddress(first.replyTo)) : undefined;
+    const queue =
+      this.#policy.restricts && first?.replyTo ? this.#queueHere(parseAddress(first.replyTo)) : undefined;
     return queue === undefined ? undefined : this.#invitations.issue(queue);
   }
 
   #queueHere(address: Address): string | undefined {
     const { node } = this.#policy;
-    const isHere = address.kind === "queue" && (address.node ?? node) === node && !isReplyQueue(address.queue);
+    const isHere =
+      address.kind === "queue" && (address.node ?? node) === node && !isReplyQueue(address.queue);
     return isHere ? address.queue : undefined;
   }
 }

@@ -4,6 +4,7 @@ import { coalesce } from "../model/clock.js";
 import { SERVICE_PREFIX } from "../model/names.js";
 import { Alarm } from "../queues/alarm.js";
 import type { QueueContext } from "../queues/context.js";
+import type { Reason } from "../queues/entry.js";
 import type { Foremost, LocalQueue, Steward } from "../queues/local-queue.js";
 import { pace } from "../queues/pace.js";
 import type { Progress } from "../queues/pace.js";
@@ -39,6 +40,9 @@ const REVIEW_MS = 500;
 
 /** How long messages wait for a provider that can be reached before they set out for one that cannot. */
 const PATIENCE_MS = 3_600_000;
+
+/** How long what a leaf may not pass on waits for a client to come back. */
+const RETURN_MS = 60_000;
 
 /**
  * Tends this node's own queue for each service and name, such as `user:alice@mq1`. Live clients receive from it.
@@ -146,19 +150,25 @@ export class Dispatcher implements Steward {
   }
 
   #passOn(queue: LocalQueue, wake: () => void): Progress {
-    const { context, chooser, vantage, numbering } = this.#parts;
+    const { context, plan, chooser, vantage, numbering } = this.#parts;
     const address = queue.target.queue;
     const since = this.#waitingSince.get(queue) ?? context.clock.now();
     this.#waitingSince.set(queue, since);
     this.#reviewLater();
-    const candidates = chooser.candidates(address, context.clock.now() - since >= PATIENCE_MS);
-    if (candidates.length === 0) return "done";
+    const waitedMs = context.clock.now() - since;
+    const known = chooser.candidates(address, waitedMs >= PATIENCE_MS);
+    if (known.length === 0) return "done";
     const foremost = queue.foremost(wake);
     if (!foremost) return queue.waiting > 0 ? "waiting" : "more";
-    const { priority } = foremost.bundle.header;
+    const { priority, origin } = foremost.bundle.header;
+    const mustStay = origin !== plan.node && plan.policy.confines(plan.node);
+    const candidates = mustStay ? known.filter(({ node }) => node === plan.node) : known;
     // A client here may have processed these before it went, so no other provider may have them.
     if (foremost.attempts > 0 && address.startsWith(SERVICE_PREFIX)) foremost.setAside();
-    else if (candidates.every((candidate) => vantage.isFull(candidate, priority))) return "done";
+    else if (candidates.length === 0) {
+      if (waitedMs < RETURN_MS) return "done";
+      foremost.deadLetter(stranded(plan, address));
+    } else if (candidates.every((candidate) => vantage.isFull(candidate, priority))) return "done";
     else {
       const legs = candidates.map((place) => boundLeg(address, place));
       const screening =
@@ -200,4 +210,9 @@ export class Dispatcher implements Steward {
       start = end;
     }
   }
+}
+
+function stranded({ node }: Plan, address: string): Reason {
+  const why = `${address} is no longer at ${node}, which is a leaf and may not pass on the messages of other nodes.`;
+  return { code: "ACCESS_DENIED", message: `${why} Retry it when ${address} is back, or export it.` };
 }

@@ -155,6 +155,9 @@ export class Move {
       const queue = queues.local(leg.queue) ?? queues.refusalToCreate(leg.queue);
       return queue === undefined || queue instanceof HopmqError ? queue : capacityOfQueue(queue);
     }
+    const { origin } = entry.header;
+    if (origin !== plan.node && plan.policy.confines(plan.node))
+      return plan.policy.notItsOwn(plan.node, `messages of ${origin}`);
     const { path, priority } = this.#revived(entry, { start: 0, end: 0 });
     const header = {
       ...entry.header,

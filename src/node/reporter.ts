@@ -1,8 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import type { ReportRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import { PropertiesSchema } from "../gen/hopmq/v1/bundle_pb.js";
-import { formatAddress, parseAddress } from "../model/address.js";
-import type { Address } from "../model/address.js";
+import { asMeantAt, formatAddress, parseAddress } from "../model/address.js";
 import { messageId } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { sparingly } from "../model/log.js";
@@ -113,13 +112,8 @@ function submissionOf(record: ReportRecord, node: string): Submission {
 
 /** A bare queue name means the origin's. What is no address is left for the intake to refuse. */
 function replyAddressOf({ replyTo, origin }: ReportRecord): string {
-  const inFull = (address: Address): Address =>
-    address.kind === "queue" ? { ...address, node: address.node ?? origin } : address;
   try {
-    const address = parseAddress(replyTo);
-    return (address.kind === "several" ? address.addresses : [address])
-      .map((each) => formatAddress(inFull(each)))
-      .join();
+    return formatAddress(asMeantAt(origin, parseAddress(replyTo)));
   } catch (error) {
     if (error instanceof HopmqError) return replyTo;
     throw error;

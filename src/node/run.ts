@@ -1,4 +1,5 @@
 import { Audit } from "../access/audit.js";
+import type { Bounce } from "../link/host.js";
 import { Links } from "../link/links.js";
 import { Records } from "../link/records.js";
 import type { Bundle } from "../model/bundle.js";
@@ -30,8 +31,10 @@ import { steadyClock } from "../store/steady-clock.js";
 import type { Disk, Store, Usage } from "../store/store.js";
 import { Totals } from "../store/totals.js";
 import type { Network } from "../transport/network.js";
+import { bounce } from "./bounce.js";
 import { Clearance } from "./clearance.js";
 import { Dispatcher } from "./dispatcher.js";
+import { logForbiddenOffers } from "./forbidden-offers.js";
 import { IdempotencyKeys } from "./idempotency-keys.js";
 import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
@@ -135,6 +138,7 @@ export class Run {
       takeIn: (cargo: Bundle | Void, committed: () => void) => this.takeIn(cargo, committed),
       turnBack: (bundle: Bundle, reason: HopmqError, committed: () => void) =>
         this.#doAndCommit((wake) => router.route(bundle, wake, reason), committed),
+      bounce: (refused: Bounce) => this.do((wake) => bounce(context, router, refused, wake)),
       afterIntake: (task: () => void) => this.#afterIntake(task),
     };
     const host = {
@@ -149,6 +153,8 @@ export class Run {
       staging,
       room: space,
       directory: interest.host,
+      listings: directory,
+      audit: this.audit,
       ...intake,
     };
     this.links = new Links(host, queues, saved.pausedLinks);
@@ -156,6 +162,7 @@ export class Run {
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
     new Reporter({ ...sending, undelivered: queues.undelivered }).start();
     logRouteChanges(plan, log);
+    logForbiddenOffers(plan, records, this.audit);
     if (queues.siding) logWhatIsUnknown(plan, queues.siding, scope.clock, log);
     space.review();
     for (const lane of queues.stranded) void reroute(context, router, lane);

@@ -5,7 +5,7 @@ import { coalesce } from "../model/clock.js";
 import type { Expression } from "../model/expression.js";
 import { laneName } from "../model/flow.js";
 import { MAX_PRIORITY } from "../model/limits.js";
-import { FAN_OUT, isReservedQueue } from "../model/names.js";
+import { DEAD_LETTERS, FAN_OUT, isReservedQueue } from "../model/names.js";
 import type { Range } from "../model/ranges.js";
 import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
 import type { QueueSettings } from "../topology/topology.js";
@@ -14,7 +14,7 @@ import type { DeliverySink } from "./consumer.js";
 import type { QueueContext } from "./context.js";
 import { Dealer } from "./dealer.js";
 import { bytesOf } from "./entry.js";
-import type { Arrival, Entry } from "./entry.js";
+import type { Arrival, Entry, Reason } from "./entry.js";
 import { Fates } from "./fates.js";
 import type { FatesParts } from "./fates.js";
 import type { Hold } from "./hold.js";
@@ -34,6 +34,7 @@ export interface Foremost {
   /** How often they have been delivered. */
   readonly attempts: number;
   readonly remove: () => void;
+  readonly deadLetter: (reason: Reason) => void;
   /** Keeps them for this queue's own consumers, and passes over them until those may be served. */
   readonly setAside: () => void;
 }
@@ -237,6 +238,11 @@ export class LocalQueue {
       remove: () => {
         open.shelf.take(open, offsets);
         open.shelf.remove(open, offsets);
+        this.advance();
+      },
+      deadLetter: (reason) => {
+        open.shelf.take(open, offsets);
+        this.fates.reject(open, offsets, DEAD_LETTERS, reason);
         this.advance();
       },
       setAside: () => {

@@ -1,7 +1,8 @@
 import type { Directory } from "./directory.js";
 import { isFact } from "./facts.js";
+import { judgeOffer } from "./judge-offer.js";
 import { offerOf } from "./offers.js";
-import type { Offers } from "./offers.js";
+import type { Offer, Offers } from "./offers.js";
 import type { Plan } from "./plan.js";
 import type { NodeRecord } from "./record.js";
 
@@ -28,10 +29,10 @@ export class Lister {
     const now = plan.network.nodes.has(node) ? offers : NOTHING;
     if (now !== before) {
       this.#listed.set(node, now);
+      const counts = (offer: Offer): boolean => !isFact(offer) && !judgeOffer(plan, node, offer);
       for (const [key, offer] of before)
-        if (!now.has(key) && !isFact(offer)) this.#directory.remove(node, offer);
-      for (const [key, offer] of now)
-        if (!before.has(key) && !isFact(offer)) this.#directory.add(node, offer);
+        if (!now.has(key) && counts(offer)) this.#directory.remove(node, offer);
+      for (const [key, offer] of now) if (!before.has(key) && counts(offer)) this.#directory.add(node, offer);
     }
     if (!plan.heard.has(node) || this.#spoken.has(node)) return;
     this.#spoken.add(node);

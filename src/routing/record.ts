@@ -24,6 +24,11 @@ export function compareStamps(a: Stamp, b: Stamp | undefined): number {
   return b ? a.version - b.version || a.mark - b.mark || Number(a.lapsed) - Number(b.lapsed) : 1;
 }
 
+/** Whether `b` is only `a`, lapsed. */
+export function revives(a: Stamp, b: Stamp | undefined): boolean {
+  return b !== undefined && b.lapsed && compareStamps(a, { ...b, lapsed: false }) === 0;
+}
+
 /** The record without its transient offers. Undefined if it has none. */
 export function lapsedRecord(record: NodeRecord): NodeRecord | undefined {
   const offers = new Map([...record.offers].filter(([, offer]) => !offer.transient));

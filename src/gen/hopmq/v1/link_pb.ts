@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/link.proto.
  */
 export const file_hopmq_v1_link: GenFile = /*@__PURE__*/
-  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSLvAgoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50QgkKB19jcmVkaXQiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsItQBCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlEhwKBGhhdWwYBiABKAsyDi5ob3BtcS52MS5IYXVsEiQKCHBvc3RtYXJrGA8gASgLMhIuaG9wbXEudjEuUG9zdG1hcmsiZwoESGF1bBIKCgJpZBgBIAEoBBIgCgNhc2sYAiABKAsyEy5ob3BtcS52MS5MYXJnZUJvZHkSHgoFcGllY2UYAyABKAsyDy5ob3BtcS52MS5QaWVjZRIRCgl3aXRoZHJhd24YBCABKAgiWAoFR3JhbnQSDAoEaGF1bBgBIAEoBBIOCgZvZmZzZXQYAiABKAQSDQoFd2hvbGUYAyABKAgSIgoHcmVmdXNhbBgEIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUiKAoJTmV3c1NsaWNlEg0KBWJ5dGVzGAEgASgMEgwKBGxhc3QYAiABKAgyPgoLTGlua1NlcnZpY2USLwoHU2Vzc2lvbhIPLmhvcG1xLnYxLkZyYW1lGg8uaG9wbXEudjEuRnJhbWUoATABYgZwcm90bzM", [file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_large, file_hopmq_v1_postmark]);
+  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSKYAwoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50EicKCnJlamVjdGlvbnMYFCADKAsyEy5ob3BtcS52MS5SZWplY3Rpb25CCQoHX2NyZWRpdCJNCglSZWplY3Rpb24SDgoGc2VyaWFsGAEgASgEEiEKBnJlYXNvbhgCIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSDQoFbm9kZXMYAyADKAkiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsItQBCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlEhwKBGhhdWwYBiABKAsyDi5ob3BtcS52MS5IYXVsEiQKCHBvc3RtYXJrGA8gASgLMhIuaG9wbXEudjEuUG9zdG1hcmsiZwoESGF1bBIKCgJpZBgBIAEoBBIgCgNhc2sYAiABKAsyEy5ob3BtcS52MS5MYXJnZUJvZHkSHgoFcGllY2UYAyABKAsyDy5ob3BtcS52MS5QaWVjZRIRCgl3aXRoZHJhd24YBCABKAgiWAoFR3JhbnQSDAoEaGF1bBgBIAEoBBIOCgZvZmZzZXQYAiABKAQSDQoFd2hvbGUYAyABKAgSIgoHcmVmdXNhbBgEIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUiKAoJTmV3c1NsaWNlEg0KBWJ5dGVzGAEgASgMEgwKBGxhc3QYAiABKAgyPgoLTGlua1NlcnZpY2USLwoHU2Vzc2lvbhIPLmhvcG1xLnYxLkZyYW1lGg8uaG9wbXEudjEuRnJhbWUoATABYgZwcm90bzM", [file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_large, file_hopmq_v1_postmark]);
 
 /**
  * Any of the parts may be present, and they are applied in this order. An empty frame is a heartbeat.
@@ -109,6 +109,11 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
    * @generated from field: repeated hopmq.v1.Grant grants = 13;
    */
   grants: Grant[];
+
+  /**
+   * @generated from field: repeated hopmq.v1.Rejection rejections = 20;
+   */
+  rejections: Rejection[];
 };
 
 /**
@@ -117,6 +122,37 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
  */
 export const FrameSchema: GenMessage<Frame> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_link, 0);
+
+/**
+ * Stands in place of `committed` for a bundle that its sender may not send. The sender makes dead letters of it.
+ *
+ * @generated from message hopmq.v1.Rejection
+ */
+export type Rejection = Message<"hopmq.v1.Rejection"> & {
+  /**
+   * @generated from field: uint64 serial = 1;
+   */
+  serial: bigint;
+
+  /**
+   * @generated from field: hopmq.v1.Failure reason = 2;
+   */
+  reason?: Failure | undefined;
+
+  /**
+   * If there are any, only the legs to these nodes are refused, and the others are on disk here.
+   *
+   * @generated from field: repeated string nodes = 3;
+   */
+  nodes: string[];
+};
+
+/**
+ * Describes the message hopmq.v1.Rejection.
+ * Use `create(RejectionSchema)` to create a new message.
+ */
+export const RejectionSchema: GenMessage<Rejection> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_link, 1);
 
 /**
  * @generated from message hopmq.v1.Hello
@@ -206,7 +242,7 @@ export type Hello = Message<"hopmq.v1.Hello"> & {
  * Use `create(HelloSchema)` to create a new message.
  */
 export const HelloSchema: GenMessage<Hello> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 1);
+  messageDesc(file_hopmq_v1_link, 2);
 
 /**
  * How far earlier sessions got, from memory. Leaving something out only causes it to be sent again.
@@ -237,7 +273,7 @@ export type Resume = Message<"hopmq.v1.Resume"> & {
  * Use `create(ResumeSchema)` to create a new message.
  */
 export const ResumeSchema: GenMessage<Resume> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 2);
+  messageDesc(file_hopmq_v1_link, 3);
 
 /**
  * @generated from message hopmq.v1.PartialParcel
@@ -261,7 +297,7 @@ export type PartialParcel = Message<"hopmq.v1.PartialParcel"> & {
  * Use `create(PartialParcelSchema)` to create a new message.
  */
 export const PartialParcelSchema: GenMessage<PartialParcel> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 3);
+  messageDesc(file_hopmq_v1_link, 4);
 
 /**
  * Changes to what the other end should hold back. Pauses end with the session.
@@ -287,7 +323,7 @@ export type Pauses = Message<"hopmq.v1.Pauses"> & {
  * Use `create(PausesSchema)` to create a new message.
  */
 export const PausesSchema: GenMessage<Pauses> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 4);
+  messageDesc(file_hopmq_v1_link, 5);
 
 /**
  * @generated from message hopmq.v1.Pause
@@ -314,7 +350,7 @@ export type Pause = Message<"hopmq.v1.Pause"> & {
  * Use `create(PauseSchema)` to create a new message.
  */
 export const PauseSchema: GenMessage<Pause> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 5);
+  messageDesc(file_hopmq_v1_link, 6);
 
 /**
  * @generated from message hopmq.v1.Cargo
@@ -331,7 +367,7 @@ export type Cargo = Message<"hopmq.v1.Cargo"> & {
  * Use `create(CargoSchema)` to create a new message.
  */
 export const CargoSchema: GenMessage<Cargo> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 6);
+  messageDesc(file_hopmq_v1_link, 7);
 
 /**
  * A void, a whole bundle, a slice of one, a slice of news of the directory, or a step in carrying a large body.
@@ -393,7 +429,7 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
  * Use `create(ParcelSchema)` to create a new message.
  */
 export const ParcelSchema: GenMessage<Parcel> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 7);
+  messageDesc(file_hopmq_v1_link, 8);
 
 /**
  * A large body goes ahead of its message, which follows as a bundle once the other end has said that it is whole.
@@ -436,7 +472,7 @@ export type Haul = Message<"hopmq.v1.Haul"> & {
  * Use `create(HaulSchema)` to create a new message.
  */
 export const HaulSchema: GenMessage<Haul> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 8);
+  messageDesc(file_hopmq_v1_link, 9);
 
 /**
  * @generated from message hopmq.v1.Grant
@@ -474,7 +510,7 @@ export type Grant = Message<"hopmq.v1.Grant"> & {
  * Use `create(GrantSchema)` to create a new message.
  */
 export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 9);
+  messageDesc(file_hopmq_v1_link, 10);
 
 /**
  * The next bytes of an encoded DirectoryNews.
@@ -498,7 +534,7 @@ export type NewsSlice = Message<"hopmq.v1.NewsSlice"> & {
  * Use `create(NewsSliceSchema)` to create a new message.
  */
 export const NewsSliceSchema: GenMessage<NewsSlice> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_link, 10);
+  messageDesc(file_hopmq_v1_link, 11);
 
 /**
  * Carries bundles between two neighbours.
