@@ -40,7 +40,7 @@ export interface Handling {
 /** Messages whose lives end this close together may share a draft, and then end with its first. */
 const EXPIRY_TOLERANCE_MS = 10;
 
-/** Messages that are due this close to its first may share a draft. It is due that much later, so none is early. */
+/** Messages that are due this close to its first may share a draft. It is due with the last of them. */
 const DELAY_TOLERANCE_MS = 5;
 
 /** The tag of `Block.bodies`: field 1, with a length. */
@@ -67,6 +67,7 @@ export class Draft {
   #uniform = true;
   #sealed = false;
   #checksum = 0;
+  #lastDueAt = -Infinity;
   readonly #resolvers: ((sent: Sent) => void)[] = [];
   readonly #rejecters: ((error: HopmqError) => void)[] = [];
   readonly #enlist = (resolve: (sent: Sent) => void, reject: (error: HopmqError) => void): void => {
@@ -108,7 +109,8 @@ export class Draft {
     return this.#length + BODY_FRAMING_BYTES + bodyBytes + labelBytes <= BUNDLE_BYTES;
   }
 
-  add(body: Body, bodyBytes: number, label: Label): Promise<Sent> {
+  add(body: Body, bodyBytes: number, label: Label, dueAt = -Infinity): Promise<Sent> {
+    this.#lastDueAt = Math.max(this.#lastDueAt, dueAt);
     this.#reserve(BODY_FRAMING_BYTES + bodyBytes);
     const block = this.#block;
     let at = this.#length;
@@ -159,7 +161,9 @@ export class Draft {
       priority,
       ttlMs: expiresAt === undefined ? undefined : BigInt(Math.max(0, Math.floor(expiresAt - now))),
       delayMs:
-        dueAt === undefined ? undefined : BigInt(Math.max(0, Math.ceil(dueAt + DELAY_TOLERANCE_MS - now))),
+        dueAt === undefined
+          ? undefined
+          : BigInt(Math.max(0, Math.ceil(Math.max(dueAt, this.#lastDueAt) - now))),
       postmark: dueAt === undefined ? undefined : postmarkOf(clock),
       report: report?.events,
       request,

@@ -73,7 +73,7 @@ export class Outbox {
       this.waiting.push(draft);
     }
     const before = draft.weight;
-    const sent = draft.add(body, bodyBytes, label);
+    const sent = draft.add(body, bodyBytes, label, handling.dueAt);
     this.#bytes += draft.weight - before;
     return sent;
   }

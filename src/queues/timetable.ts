@@ -21,7 +21,11 @@ interface Slot {
 const NARROWEST_MS = 8;
 const WIDENING = 32;
 
-/** A slot that falls due waits for the commit that is being filled. */
+/** Sorting goes on all the time, a commit at a time. So what falls due has a job of its own, which need not wait for that. */
+const JOBS = ["release", "sort"] as const;
+type Job = (typeof JOBS)[number];
+
+/** A delivery waits for the commit that is being filled. */
 const STEPS_PER_COMMIT = 64;
 
 export const TIMETABLE = "due";
@@ -40,7 +44,7 @@ export class Timetable {
   readonly #release: (arrival: Arrival) => void;
   readonly #slots = new Map<string, Slot>();
   readonly #alarm: Alarm;
-  #working = false;
+  readonly #running = new Set<Job>();
 
   constructor(context: QueueContext, target: Target, release: (arrival: Arrival) => void) {
     this.#context = context;
@@ -85,24 +89,27 @@ export class Timetable {
   }
 
   #work(): void {
-    if (this.#working) return;
-    this.#working = true;
-    void pace(this.#context.committer, (wake) => this.#step(wake), STEPS_PER_COMMIT);
+    for (const job of JOBS) {
+      if (this.#running.has(job)) continue;
+      this.#running.add(job);
+      void pace(this.#context.committer, (wake) => this.#step(job, wake), STEPS_PER_COMMIT);
+    }
   }
 
-  #step(wake: () => void): Progress {
+  /** Either job keeps to the earliest slot, so that after a stop messages still come in the order of their times. */
+  #step(job: Job, wake: () => void): Progress {
     const now = this.#context.clock.now();
     let [first, nextAt]: [Slot | undefined, number] = [undefined, Infinity];
     for (const slot of this.#slots.values()) {
       if (ripeAt(slot) > now) nextAt = Math.min(nextAt, ripeAt(slot));
       else if (slot.start < (first?.start ?? Infinity)) first = slot;
     }
-    const open = first?.shelf.oldest(wake);
+    this.#alarm.set(nextAt);
+    const open = job === "sort" || first?.width === NARROWEST_MS ? first?.shelf.oldest(wake) : undefined;
     if (open === READING) return "waiting";
     const offsets = open?.waiting.rangeFrom(0);
     if (!open || !offsets) {
-      this.#working = false;
-      this.#alarm.set(nextAt);
+      this.#running.delete(job);
       return "done";
     }
     open.shelf.take(open, offsets);

@@ -1,11 +1,10 @@
 import { open, readdir, rm } from "node:fs/promises";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { MiB } from "../model/units.js";
 import { bodyOfChunk } from "./keys.js";
 import { makeDirectory, sizeOf, syncDirectory } from "./level-directory.js";
 import { codeOf } from "./level-errors.js";
+import { freeGently } from "./level-freeing.js";
 import type { Batch } from "./store.js";
 
 const DIRECTORY = "bodies";
@@ -17,9 +16,6 @@ const LENGTH_BYTES = 3;
 
 /** Files that are kept open for the next chunk, since every other write waits while one is opened. */
 const MAX_OPEN_FILES = 16;
-
-/** A disk that is told of freed blocks (`discard`) takes seconds over a gigabyte, and syncs nothing meanwhile. */
-const SHRINK_BYTES = 2 * MiB;
 
 /**
  * Keeps the chunks of each large body in a file of its own, while LevelDB has a pointer under each chunk's key. It would
@@ -158,18 +154,7 @@ export class BodyFiles {
     await this.#close(body);
     const name = fileOf(this.#path, body);
     const file = await open(name, "r+");
-    try {
-      await rm(name);
-      // With a second name, it is part of somebody's copy of the directory.
-      const { size, nlink } = await file.stat();
-      for (let left = size - SHRINK_BYTES; left > 0 && nlink === 0 && !this.#stopped; left -= SHRINK_BYTES) {
-        const began = performance.now();
-        await file.truncate(left);
-        await sleep(performance.now() - began);
-      }
-    } finally {
-      await file.close();
-    }
+    await rm(name).finally(() => freeGently(file, () => !this.#stopped));
   }
 }
 

@@ -4,6 +4,7 @@ import { MiB } from "../model/units.js";
 import { bodyOfChunk, PREFIX } from "./keys.js";
 import { BodyFiles, followPointer } from "./level-bodies.js";
 import { isDamage, storeError } from "./level-errors.js";
+import { HeldTables } from "./level-freeing.js";
 import { advance, LAST_CHARACTER } from "./level-marks.js";
 import type { Database, Marks } from "./level-marks.js";
 import { fileFindings } from "./level-scrub.js";
@@ -32,6 +33,7 @@ export class LevelStore implements Store {
   readonly #name: string;
   readonly #db: Database;
   readonly #bodies: BodyFiles;
+  readonly #tables: HeldTables;
   readonly #space: Space;
   readonly #witness: Witness;
   readonly #survived: () => Promise<void>;
@@ -52,6 +54,7 @@ export class LevelStore implements Store {
     this.#name = name;
     this.#db = db;
     this.#bodies = new BodyFiles(db.location, bodies, (body) => this.#hasKeys(`${PREFIX.block}${body}/`));
+    this.#tables = new HeldTables(db.location, () => db.getProperty("leveldb.sstables"));
     this.#marks = marks;
     this.#space = space;
     this.#survived = survived;
@@ -89,6 +92,7 @@ export class LevelStore implements Store {
   async usage(): Promise<Usage> {
     try {
       const { fileBytes, freeBytes } = await this.#space.usage();
+      if (!this.#closing) this.#tables.review(freeBytes);
       return { fileBytes: fileBytes + this.#bodies.bytes, freeBytes };
     } catch (error) {
       throw this.#explain(error);
@@ -188,7 +192,7 @@ export class LevelStore implements Store {
 
   async #close(): Promise<void> {
     await Promise.allSettled([this.#writing, this.#space.stop()]);
-    await this.#bodies.stop();
+    await Promise.all([this.#bodies.stop(), this.#tables.letGo()]);
     await this.#witness.flush();
     await this.#db.close();
     await this.#survived();

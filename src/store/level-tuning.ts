@@ -7,8 +7,11 @@ import { KiB, MiB } from "../model/units.js";
 const WRITE_BUFFER_BYTES = 8 * MiB;
 const MIN_WRITE_BUFFER_BYTES = 64 * KiB;
 
-/** Each table costs a sync to write and a mapping to read. At LevelDB's 2 MiB, one would hold 8 blocks. */
-const TABLE_BYTES = 32 * MiB;
+/**
+ * Each table costs a sync to write and a mapping to read, and at LevelDB's 2 MiB one would hold 8 blocks. But commits
+ * wait for that sync, so larger ones make messages late.
+ */
+const TABLE_BYTES = 16 * MiB;
 const MIN_TABLE_BYTES = MiB;
 
 /** Uncompressed tables are read straight from their mapping, so the cache has next to nothing to do. */
