@@ -186,7 +186,7 @@ export class MessageView {
 
   /** Whether a consumer may have seen it before. */
   get redelivered(): boolean {
-    return this.#parcel.attempt > 1;
+    return this.#parcel.attempt > 1 || this.#parcel.header.repeat === true;
   }
 
   get headers(): Record<string, string> {

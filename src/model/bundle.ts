@@ -88,6 +88,7 @@ export interface Header {
   readonly relay?: Relay | undefined;
   readonly pardonedIn?: string;
   readonly copies?: number;
+  readonly repeat?: boolean;
   /** Present if the one message has a large body. `bodyBytes` is then its size. */
   readonly large?: LargeBody | undefined;
   readonly invitation?: Invitation | undefined;
@@ -230,6 +231,7 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     report: wire.report && readReportRequest(wire.report),
     relay: wire.relay && readRelay(wire.relay),
     copies: wire.copies,
+    repeat: wire.repeat,
     invitation,
     pass,
   };

@@ -6,6 +6,7 @@ import { demand } from "./errors.js";
 import { MAX_PRIORITY } from "./limits.js";
 import { isLaneQueue, isName } from "./names.js";
 import { isToken } from "./random.js";
+import { Ranges } from "./ranges.js";
 import type { Range } from "./ranges.js";
 import { readRanges, writeRanges } from "./wire.js";
 
@@ -25,6 +26,8 @@ export const DEAD_LETTERED = "deadlettered";
 
 /** How the run begins of a flow that a salvage has made up, for messages whose own numbers are not known. */
 export const SALVAGED_RUN = "salvaged";
+
+const RANGES_SHOWN = 8;
 
 /** Stands in for messages that were removed on their way, so that the destination's ledger has no gap. */
 export interface Void {
@@ -64,6 +67,20 @@ export function parseLaneName(name: string): { target: Target; priority: number 
 
 export function flowName(flow: Flow): string {
   return `${laneName(flow, flow.priority)}/${flow.origin}/${flow.run}`;
+}
+
+export function parseFlowName(name: string): Flow {
+  const { target, priority } = parseLaneName(name);
+  const [, , origin = "", run = ""] = name.split("/");
+  return { ...target, priority, origin, run };
+}
+
+/** For a log, as in "numbers 4-9 of run 4f9k2m7x0qzc of s1 for sales@hq/4". */
+export function describeNumbers(flow: Flow, numbers: Ranges): string {
+  const shown = new Ranges([...numbers].slice(0, RANGES_SHOWN));
+  const more = shown.size < numbers.size ? ` and ${numbers.size - shown.size} more` : "";
+  const which = `${numbers.size === 1 ? "number" : "numbers"} ${shown.toString()}${more}`;
+  return `${which} of run ${flow.run} of ${flow.origin} for ${laneName(flow, flow.priority)}`;
 }
 
 export function readVoid(wire: WireVoid): Void {

@@ -25,6 +25,11 @@ export class Ranges implements Iterable<Range> {
     return this.#ranges.length;
   }
 
+  /** One more than the highest member, or 0. */
+  get end(): number {
+    return this.#ranges.at(-1)?.end ?? 0;
+  }
+
   has(number: number): boolean {
     return this.firstFrom(number) === number;
   }
@@ -81,6 +86,11 @@ export class Ranges implements Iterable<Range> {
     return taken;
   }
 
+  /** Drops the lowest ranges, until no more than `pieces` are left. */
+  keepHighest(pieces: number): void {
+    this.delete(0, this.#ranges.at(-pieces - 1)?.end ?? 0);
+  }
+
   [Symbol.iterator](): Iterator<Range> {
     return this.#ranges[Symbol.iterator]();
   }
@@ -109,4 +119,14 @@ export class Ranges implements Iterable<Range> {
     this.#ranges.splice(index, 0, range);
     this.#size += range.end - range.start;
   }
+}
+
+export function common(some: Iterable<Range>, others: Ranges): Ranges {
+  return new Ranges([...some].flatMap(({ start, end }) => others.within(start, end)));
+}
+
+export function without(some: Iterable<Range>, ...others: Iterable<Range>[]): Ranges {
+  const rest = new Ranges(some);
+  for (const other of others) for (const { start, end } of other) rest.delete(start, end);
+  return rest;
 }

@@ -62,3 +62,9 @@ export function withPlainSpaces(code: string): string {
     space ? " " : match,
   );
 }
+
+/** The first few of what may be many names, as in "a, b, c and 297 others". */
+export function someOf(names: readonly string[]): string {
+  const shown = names.slice(0, 3).join(", ");
+  return names.length > 3 ? `${shown} and ${plural(names.length - 3, "other")}` : shown;
+}

@@ -4,7 +4,7 @@ import type { Header } from "../model/bundle.js";
 import { Content } from "../model/content.js";
 import { HopmqError } from "../model/errors.js";
 import type { Expression } from "../model/expression.js";
-import { Ranges } from "../model/ranges.js";
+import { common, Ranges } from "../model/ranges.js";
 import type { Range } from "../model/ranges.js";
 import { MiB } from "../model/units.js";
 import { Slicer } from "../model/work.js";
@@ -173,10 +173,6 @@ export class Cleaner implements Walker {
 
 function idAt({ origin, run, firstId }: Header, offset: number): string {
   return messageId(origin, run, firstId + offset);
-}
-
-function common(some: Ranges, others: Ranges): Ranges {
-  return new Ranges([...some].flatMap(({ start, end }) => others.within(start, end)));
 }
 
 function damaged(): HopmqError {

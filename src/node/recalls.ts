@@ -82,7 +82,7 @@ export class Recalls {
   #recall(lane: Lane, entry: Entry): void {
     const { target } = lane;
     const outbound = this.#queues.towards(target.node)?.outbound(target, lane.priority);
-    const isOurs = flowOf(entry.header, target).run === this.#run;
+    const isOurs = flowOf(entry.header, target).run === this.#run && !entry.header.repeat;
     if (!isOurs || entry.position < lane.untouched || outbound?.lane !== lane) return;
     const waiting = this.#queues.provide(target.queue);
     if (waiting instanceof HopmqError) return;

@@ -41,7 +41,7 @@ export class Tally {
     this.#add(this.#removed, reason, count);
   }
 
-  /** Messages were removed on their way to this queue. */
+  /** Messages were removed on their way to this queue. With a negative `count`, they have come after all. */
   voided(reason: string, count: number): void {
     const known = this.#voided.has(reason) || this.#voided.size < MAX_REASONS;
     this.#add(this.#voided, known ? reason : "other", count);
@@ -77,7 +77,9 @@ export class Tally {
   }
 
   #add(counts: Map<string, bigint>, reason: string, count: number): void {
-    counts.set(reason, BigInt.asUintN(64, (counts.get(reason) ?? 0n) + BigInt(count)));
+    const sum = (counts.get(reason) ?? 0n) + BigInt(count);
+    if (sum > 0n) counts.set(reason, BigInt.asUintN(64, sum));
+    else counts.delete(reason);
     this.save();
   }
 }

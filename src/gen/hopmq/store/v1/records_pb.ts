@@ -22,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi6gEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0SEAoIbnVtYmVyZWQYFCABKAgigAEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvciJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEIuQBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCRIMCgRwYXNzGA0gASgJIh4KDFNlY3JldFJlY29yZBIOCgZzZWNyZXQYASABKAliBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi6gEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0SEAoIbnVtYmVyZWQYFCABKAgi1wEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvchIOCgZzdGF0ZWQYBCABKAQSHQoEbG9zdBgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiYKBnZvaWRlZBgGIAMoCzIWLmhvcG1xLnN0b3JlLnYxLlZvaWRlZCJJCgZWb2lkZWQSDgoGcmVhc29uGAEgASgJEiAKB251bWJlcnMYAiADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVjb3VudBgDIAEoBCLHAQoNT3duRmxvd1JlY29yZBIMCgRsYXN0GAEgASgEEioKC3ByZWRlY2Vzc29yGAIgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3ISFAoMb3BlbmVkX2F0X21zGAMgASgEEg8KB2tlZXBfbXMYBCABKAQSLwoFbWFya3MYBSADKAsyIC5ob3BtcS5zdG9yZS52MS5Db25maXJtYXRpb25NYXJrEiQKBGdvbmUYBiADKAsyFi5ob3BtcS5zdG9yZS52MS5Wb2lkZWQiQAoQQ29uZmlybWF0aW9uTWFyaxILCgNlbmQYASABKAQSEAoIc2luY2VfbXMYAiABKAQSDQoFYXRfbXMYAyABKAQiPAoPUGFzdEZsb3dzUmVjb3JkEikKBWZsb3dzGAEgAygLMhouaG9wbXEuc3RvcmUudjEuRmxvd1JlY29yZCJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEIuQBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCRIMCgRwYXNzGA0gASgJIh4KDFNlY3JldFJlY29yZBIOCgZzZWNyZXQYASABKAliBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -407,7 +407,7 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
   numbers: Range[];
 
   /**
-   * Those, and the numbers of dead letters on the way. Empty until there has been a notice of one.
+   * Those, and the numbers of what is lost or dead-lettered on the way. Empty until there has been a notice of one.
    *
    * @generated from field: repeated hopmq.v1.Range accounted = 2;
    */
@@ -417,6 +417,25 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
    * @generated from field: hopmq.v1.Predecessor predecessor = 3;
    */
   predecessor?: Predecessor | undefined;
+
+  /**
+   * The last number that the origin has stated.
+   *
+   * @generated from field: uint64 stated = 4;
+   */
+  stated: bigint;
+
+  /**
+   * @generated from field: repeated hopmq.v1.Range lost = 5;
+   */
+  lost: Range[];
+
+  /**
+   * Those of the `numbers` that came in a void.
+   *
+   * @generated from field: repeated hopmq.store.v1.Voided voided = 6;
+   */
+  voided: Voided[];
 };
 
 /**
@@ -425,6 +444,137 @@ export type LedgerRecord = Message<"hopmq.store.v1.LedgerRecord"> & {
  */
 export const LedgerRecordSchema: GenMessage<LedgerRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 10);
+
+/**
+ * @generated from message hopmq.store.v1.Voided
+ */
+export type Voided = Message<"hopmq.store.v1.Voided"> & {
+  /**
+   * @generated from field: string reason = 1;
+   */
+  reason: string;
+
+  /**
+   * The highest of them.
+   *
+   * @generated from field: repeated hopmq.v1.Range numbers = 2;
+   */
+  numbers: Range[];
+
+  /**
+   * In a ledger, how many there are in all.
+   *
+   * @generated from field: uint64 count = 3;
+   */
+  count: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.Voided.
+ * Use `create(VoidedSchema)` to create a new message.
+ */
+export const VoidedSchema: GenMessage<Voided> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 11);
+
+/**
+ * A flow of this node's that is not yet accounted for, or of which copies are kept.
+ *
+ * @generated from message hopmq.store.v1.OwnFlowRecord
+ */
+export type OwnFlowRecord = Message<"hopmq.store.v1.OwnFlowRecord"> & {
+  /**
+   * It may be behind the FlowRecord of its lane, while that is of the same run.
+   *
+   * @generated from field: uint64 last = 1;
+   */
+  last: bigint;
+
+  /**
+   * @generated from field: hopmq.v1.Predecessor predecessor = 2;
+   */
+  predecessor?: Predecessor | undefined;
+
+  /**
+   * By the steady time.
+   *
+   * @generated from field: uint64 opened_at_ms = 3;
+   */
+  openedAtMs: bigint;
+
+  /**
+   * How long its copies stay after they are confirmed.
+   *
+   * @generated from field: uint64 keep_ms = 4;
+   */
+  keepMs: bigint;
+
+  /**
+   * @generated from field: repeated hopmq.store.v1.ConfirmationMark marks = 5;
+   */
+  marks: ConfirmationMark[];
+
+  /**
+   * What this node has voided itself.
+   *
+   * @generated from field: repeated hopmq.store.v1.Voided gone = 6;
+   */
+  gone: Voided[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.OwnFlowRecord.
+ * Use `create(OwnFlowRecordSchema)` to create a new message.
+ */
+export const OwnFlowRecordSchema: GenMessage<OwnFlowRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 12);
+
+/**
+ * The numbers below `end` were confirmed between these two steady times.
+ *
+ * @generated from message hopmq.store.v1.ConfirmationMark
+ */
+export type ConfirmationMark = Message<"hopmq.store.v1.ConfirmationMark"> & {
+  /**
+   * @generated from field: uint64 end = 1;
+   */
+  end: bigint;
+
+  /**
+   * @generated from field: uint64 since_ms = 2;
+   */
+  sinceMs: bigint;
+
+  /**
+   * @generated from field: uint64 at_ms = 3;
+   */
+  atMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.ConfirmationMark.
+ * Use `create(ConfirmationMarkSchema)` to create a new message.
+ */
+export const ConfirmationMarkSchema: GenMessage<ConfirmationMark> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 13);
+
+/**
+ * The last flows of one lane that have been accounted for, oldest first.
+ *
+ * @generated from message hopmq.store.v1.PastFlowsRecord
+ */
+export type PastFlowsRecord = Message<"hopmq.store.v1.PastFlowsRecord"> & {
+  /**
+   * @generated from field: repeated hopmq.store.v1.FlowRecord flows = 1;
+   */
+  flows: FlowRecord[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.PastFlowsRecord.
+ * Use `create(PastFlowsRecordSchema)` to create a new message.
+ */
+export const PastFlowsRecordSchema: GenMessage<PastFlowsRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 14);
 
 /**
  * For one flow and by strict queue, the number below which that queue waits for nothing.
@@ -443,7 +593,7 @@ export type PassedRecord = Message<"hopmq.store.v1.PassedRecord"> & {
  * Use `create(PassedRecordSchema)` to create a new message.
  */
 export const PassedRecordSchema: GenMessage<PassedRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 11);
+  messageDesc(file_hopmq_store_v1_records, 15);
 
 /**
  * Goes with the lanes in which a strict queue holds back messages of one flow. They can do without it.
@@ -469,7 +619,7 @@ export type HoldRecord = Message<"hopmq.store.v1.HoldRecord"> & {
  * Use `create(HoldRecordSchema)` to create a new message.
  */
 export const HoldRecordSchema: GenMessage<HoldRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 12);
+  messageDesc(file_hopmq_store_v1_records, 16);
 
 /**
  * For how long the gaps below a number have been waited for.
@@ -493,7 +643,7 @@ export type Wait = Message<"hopmq.store.v1.Wait"> & {
  * Use `create(WaitSchema)` to create a new message.
  */
 export const WaitSchema: GenMessage<Wait> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 13);
+  messageDesc(file_hopmq_store_v1_records, 17);
 
 /**
  * How far this node has numbered one of its own flows.
@@ -517,7 +667,7 @@ export type FlowRecord = Message<"hopmq.store.v1.FlowRecord"> & {
  * Use `create(FlowRecordSchema)` to create a new message.
  */
 export const FlowRecordSchema: GenMessage<FlowRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 14);
+  messageDesc(file_hopmq_store_v1_records, 18);
 
 /**
  * What a client needs to retry without duplicates.
@@ -548,7 +698,7 @@ export type ProducerRecord = Message<"hopmq.store.v1.ProducerRecord"> & {
  * Use `create(ProducerRecordSchema)` to create a new message.
  */
 export const ProducerRecordSchema: GenMessage<ProducerRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 15);
+  messageDesc(file_hopmq_store_v1_records, 19);
 
 /**
  * The message that used an idempotency key.
@@ -584,7 +734,7 @@ export type KeyRecord = Message<"hopmq.store.v1.KeyRecord"> & {
  * Use `create(KeyRecordSchema)` to create a new message.
  */
 export const KeyRecordSchema: GenMessage<KeyRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 16);
+  messageDesc(file_hopmq_store_v1_records, 20);
 
 /**
  * Idempotency keys that were used in one commit, and the steady time of the last.
@@ -608,7 +758,7 @@ export type KeyPage = Message<"hopmq.store.v1.KeyPage"> & {
  * Use `create(KeyPageSchema)` to create a new message.
  */
 export const KeyPageSchema: GenMessage<KeyPage> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 17);
+  messageDesc(file_hopmq_store_v1_records, 21);
 
 /**
  * The numbers of the pages that there are, and how many keys they list.
@@ -637,7 +787,7 @@ export type KeysRecord = Message<"hopmq.store.v1.KeysRecord"> & {
  * Use `create(KeysRecordSchema)` to create a new message.
  */
 export const KeysRecordSchema: GenMessage<KeysRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 18);
+  messageDesc(file_hopmq_store_v1_records, 22);
 
 /**
  * Present while an operator has the link paused.
@@ -652,7 +802,7 @@ export type LinkPauseRecord = Message<"hopmq.store.v1.LinkPauseRecord"> & {
  * Use `create(LinkPauseRecordSchema)` to create a new message.
  */
 export const LinkPauseRecordSchema: GenMessage<LinkPauseRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 19);
+  messageDesc(file_hopmq_store_v1_records, 23);
 
 /**
  * @generated from message hopmq.store.v1.DamageRecord
@@ -669,7 +819,7 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  * Use `create(DamageRecordSchema)` to create a new message.
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 20);
+  messageDesc(file_hopmq_store_v1_records, 24);
 
 /**
  * One node's record in the directory.
@@ -693,7 +843,7 @@ export type DirectoryRecord = Message<"hopmq.store.v1.DirectoryRecord"> & {
  * Use `create(DirectoryRecordSchema)` to create a new message.
  */
 export const DirectoryRecordSchema: GenMessage<DirectoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 21);
+  messageDesc(file_hopmq_store_v1_records, 25);
 
 /**
  * What goes with this node's run-time bindings.
@@ -728,7 +878,7 @@ export type HistoryRecord = Message<"hopmq.store.v1.HistoryRecord"> & {
  * Use `create(HistoryRecordSchema)` to create a new message.
  */
 export const HistoryRecordSchema: GenMessage<HistoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 22);
+  messageDesc(file_hopmq_store_v1_records, 26);
 
 /**
  * The positions in one lane of the publications, from one origin on one topic, that a later one may supersede.
@@ -747,7 +897,7 @@ export type LatestRecord = Message<"hopmq.store.v1.LatestRecord"> & {
  * Use `create(LatestRecordSchema)` to create a new message.
  */
 export const LatestRecordSchema: GenMessage<LatestRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 23);
+  messageDesc(file_hopmq_store_v1_records, 27);
 
 /**
  * The last runs that published on a topic with `keep: latest`, oldest first.
@@ -766,7 +916,7 @@ export type LineageRecord = Message<"hopmq.store.v1.LineageRecord"> & {
  * Use `create(LineageRecordSchema)` to create a new message.
  */
 export const LineageRecordSchema: GenMessage<LineageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 24);
+  messageDesc(file_hopmq_store_v1_records, 28);
 
 /**
  * For each destination, the neighbour whose shared lanes hold its legs.
@@ -785,7 +935,7 @@ export type HomesRecord = Message<"hopmq.store.v1.HomesRecord"> & {
  * Use `create(HomesRecordSchema)` to create a new message.
  */
 export const HomesRecordSchema: GenMessage<HomesRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 25);
+  messageDesc(file_hopmq_store_v1_records, 29);
 
 /**
  * @generated from message hopmq.store.v1.Home
@@ -814,7 +964,7 @@ export type Home = Message<"hopmq.store.v1.Home"> & {
  * Use `create(HomeSchema)` to create a new message.
  */
 export const HomeSchema: GenMessage<Home> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 26);
+  messageDesc(file_hopmq_store_v1_records, 30);
 
 /**
  * A schedule, and how far it has got.
@@ -854,7 +1004,7 @@ export type ScheduleRecord = Message<"hopmq.store.v1.ScheduleRecord"> & {
  * Use `create(ScheduleRecordSchema)` to create a new message.
  */
 export const ScheduleRecordSchema: GenMessage<ScheduleRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 27);
+  messageDesc(file_hopmq_store_v1_records, 31);
 
 /**
  * The positions of the ReportRecords: from `head` up to, but not including, `tail`.
@@ -878,7 +1028,7 @@ export type OwedReportsRecord = Message<"hopmq.store.v1.OwedReportsRecord"> & {
  * Use `create(OwedReportsRecordSchema)` to create a new message.
  */
 export const OwedReportsRecordSchema: GenMessage<OwedReportsRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 28);
+  messageDesc(file_hopmq_store_v1_records, 32);
 
 /**
  * Something has happened to consecutive messages of one bundle, and their reports are yet to be sent.
@@ -963,7 +1113,7 @@ export type ReportRecord = Message<"hopmq.store.v1.ReportRecord"> & {
  * Use `create(ReportRecordSchema)` to create a new message.
  */
 export const ReportRecordSchema: GenMessage<ReportRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 29);
+  messageDesc(file_hopmq_store_v1_records, 33);
 
 /**
  * What the passes of this node's invitations are made from.
@@ -982,5 +1132,5 @@ export type SecretRecord = Message<"hopmq.store.v1.SecretRecord"> & {
  * Use `create(SecretRecordSchema)` to create a new message.
  */
 export const SecretRecordSchema: GenMessage<SecretRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 30);
+  messageDesc(file_hopmq_store_v1_records, 34);
 
