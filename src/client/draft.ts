@@ -1,11 +1,11 @@
 import { crc32 } from "node:zlib";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Outcome, SubmissionSchema } from "../gen/hopmq/v1/messaging_pb.js";
+import type { PartSchema } from "../gen/hopmq/v1/transaction_pb.js";
 import { encodeBlock } from "../model/block.js";
 import { messageId } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
-import { demand } from "../model/errors.js";
-import type { HopmqError } from "../model/errors.js";
+import { demand, HopmqError } from "../model/errors.js";
 import { postmarkOf } from "../model/lag.js";
 import { writeLargeBody } from "../model/large-body.js";
 import type { LargeBody } from "../model/large-body.js";
@@ -15,6 +15,7 @@ import { readFailure, readNumber } from "../model/wire.js";
 import type { Body } from "./body.js";
 import { BLANK_LABEL } from "./label.js";
 import type { Label } from "./label.js";
+import type { Consignment } from "./outbox.js";
 
 /** What `send` resolves with, once the message is on the node's disk. */
 export interface Sent {
@@ -57,7 +58,7 @@ const DRAFT_OVERHEAD_BYTES = 512;
  * A bundle in the making, and the sends that wait for its outcome. Each body is written straight into
  * the block, so it is copied once and the caller may reuse its buffer at once.
  */
-export class Draft {
+export class Draft implements Consignment {
   readonly address: string;
   readonly #handling: Handling;
   #block: Buffer;
@@ -74,11 +75,8 @@ export class Draft {
     this.#resolvers.push(resolve);
     this.#rejecters.push(reject);
   };
-  /** What it counts for in the send buffer. */
   weight = 0;
-  /** Given when it is first transmitted. */
   sequence = 0;
-  /** When it was first seen waiting for an absent node. */
   waitingSince: number | undefined;
 
   constructor(address: string, handling: Handling, expectedBytes: number) {
@@ -90,6 +88,10 @@ export class Draft {
   /** The length of the block, so far. */
   get bytes(): number {
     return this.#length;
+  }
+
+  get count(): number {
+    return this.#labels.length;
   }
 
   /** Whether a message may join those that are here. */
@@ -109,7 +111,13 @@ export class Draft {
     return this.#length + BODY_FRAMING_BYTES + bodyBytes + labelBytes <= BUNDLE_BYTES;
   }
 
-  add(body: Body, bodyBytes: number, label: Label, dueAt = -Infinity): Promise<Sent> {
+  add(body: Body, bodyBytes: number, label: Label, dueAt?: number): Promise<Sent> {
+    this.append(body, bodyBytes, label, dueAt);
+    return new Promise(this.#enlist);
+  }
+
+  /** Adds a message of a transaction, which is answered as a whole. */
+  append(body: Body, bodyBytes: number, label: Label, dueAt = -Infinity): void {
     this.#lastDueAt = Math.max(this.#lastDueAt, dueAt);
     this.#reserve(BODY_FRAMING_BYTES + bodyBytes);
     const block = this.#block;
@@ -128,7 +136,6 @@ export class Draft {
     this.weight += SEND_OVERHEAD_BYTES + bodyBytes + (previous === label ? 0 : label.bytes);
     this.#labels.push(label);
     this.#labelBytes += label.bytes;
-    return new Promise(this.#enlist);
   }
 
   /** Completes the block. No message may join after this. */
@@ -153,10 +160,18 @@ export class Draft {
   }
 
   submission(clock: Clock): MessageInitShape<typeof SubmissionSchema> {
-    const now = clock.now();
-    const { priority, expiresAt, dueAt, report, request, large } = this.#handling;
-    return {
+    const { request, large } = this.#handling;
+    return Object.assign(this.part(clock), {
       sequence: BigInt(this.sequence),
+      request,
+      large: large && writeLargeBody(large),
+    });
+  }
+
+  part(clock: Clock): Omit<MessageInitShape<typeof PartSchema>, `$${string}`> {
+    const now = clock.now();
+    const { priority, expiresAt, dueAt, report } = this.#handling;
+    return {
       address: this.address,
       priority,
       ttlMs: expiresAt === undefined ? undefined : BigInt(Math.max(0, Math.floor(expiresAt - now))),
@@ -166,32 +181,15 @@ export class Draft {
           : BigInt(Math.max(0, Math.ceil(Math.max(dueAt, this.#lastDueAt) - now))),
       postmark: dueAt === undefined ? undefined : postmarkOf(clock),
       report: report?.events,
-      request,
-      large: large && writeLargeBody(large),
       block: this.#block,
       checksum: this.#checksum,
     };
   }
 
-  /** Settles every send, or none if the outcome makes no sense. */
-  answer(node: string, { verdicts, run, firstId }: Outcome): void {
-    const judged = verdicts.reduce((sum, { count }) => sum + count, 0);
-    demand(judged === this.#resolvers.length, "an outcome has the wrong count");
-    const first = readNumber(firstId);
-    let offset = 0;
-    for (const { count, recipients, refusal, duplicateOf } of verdicts) {
-      const shift = duplicateOf ? readNumber(duplicateOf.firstId) - offset : first;
-      const error = refusal && readFailure(refusal);
-      for (const end = offset + count; offset < end; offset++) {
-        if (error) this.#rejecters[offset]?.(error);
-        else
-          this.#resolvers[offset]?.({
-            id: messageId(node, duplicateOf?.run ?? run, shift + offset),
-            duplicate: duplicateOf !== undefined,
-            recipients,
-          });
-      }
-    }
+  answer(node: string, outcome: Outcome): void {
+    readVerdicts(node, outcome, this.#resolvers.length, (offset, result) =>
+      result instanceof HopmqError ? this.#rejecters[offset]?.(result) : this.#resolvers[offset]?.(result),
+    );
     this.#forget();
   }
 
@@ -213,6 +211,31 @@ export class Draft {
     const grown = Buffer.allocUnsafe(Math.max(needed, Math.min(4 * this.#block.length, BUNDLE_BYTES)));
     this.#block.copy(grown, 0, 0, this.#length);
     this.#block = grown;
+  }
+}
+
+/** Tells what became of each of `count` messages, or of none if the outcome makes no sense. */
+export function readVerdicts(
+  node: string,
+  { verdicts, run, firstId }: Outcome,
+  count: number,
+  tell: (offset: number, result: Sent | HopmqError) => void,
+): void {
+  demand(
+    verdicts.reduce((sum, verdict) => sum + verdict.count, 0) === count,
+    "an outcome has the wrong count",
+  );
+  const first = readNumber(firstId);
+  let offset = 0;
+  for (const { count: alike, recipients, refusal, duplicateOf } of verdicts) {
+    const shift = duplicateOf ? readNumber(duplicateOf.firstId) - offset : first;
+    const duplicate = duplicateOf !== undefined;
+    const error = refusal && readFailure(refusal);
+    for (const end = offset + alike; offset < end; offset++)
+      tell(
+        offset,
+        error ?? { id: messageId(node, duplicateOf?.run ?? run, shift + offset), duplicate, recipients },
+      );
   }
 }
 

@@ -70,7 +70,7 @@ export class Feed {
         demand(opened !== undefined, "the first response does not confirm the consumer");
         this.node = opened.node;
         this.#claim = opened.claim;
-        this.#holdings = new Holdings(this.#line.nodes, Number(opened.leaseMs), this.#flushSoon);
+        this.#holdings = new Holdings(this.#line.nodes, opened, this.#flushSoon);
         this.#flush();
         this.#opened.resolve();
         this.#reopened?.resolve();

@@ -1,4 +1,4 @@
-import type { ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
+import type { ConsumerOpened, ReceiveResponse } from "../gen/hopmq/v1/messaging_pb.js";
 import type { Clock } from "../model/clock.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
@@ -19,6 +19,7 @@ export const WINDOW_BYTES = 32 * MiB;
 
 /** The messages of one receiving stream, from credit to settlement. Their tags mean nothing on another. */
 export class Holdings implements Settler {
+  readonly consumer: string;
   readonly clock: Clock;
   readonly leaseMs: number;
   readonly #nodes: Nodes;
@@ -43,9 +44,10 @@ export class Holdings implements Settler {
   /** What a verdict gets once the stream is gone. */
   #late: Deferred | undefined;
 
-  constructor(nodes: Nodes, leaseMs: number, onChange: () => void) {
+  constructor(nodes: Nodes, { consumer, leaseMs }: ConsumerOpened, onChange: () => void) {
+    this.consumer = consumer;
     this.clock = nodes.clock;
-    this.leaseMs = leaseMs;
+    this.leaseMs = Number(leaseMs);
     this.#nodes = nodes;
     this.#onChange = onChange;
   }
@@ -98,6 +100,11 @@ export class Holdings implements Settler {
     verdicts.settle(tag, refusal);
     this.#settled++;
     return verdicts.done.promise;
+  }
+
+  transacted(): void {
+    this.#settled++;
+    this.#onChange();
   }
 
   extend(tag: number, forMs: number | undefined): Promise<void> {

@@ -3,7 +3,7 @@ import { every } from "../model/clock.js";
 import type { Cancel, Clock } from "../model/clock.js";
 import { messageOf } from "../model/errors.js";
 import { MAX_REASON_LENGTH } from "../model/limits.js";
-import { checkDelay, checkLifetime, checkOptions } from "./arguments.js";
+import { badArgument, checkDelay, checkLifetime, checkOptions } from "./arguments.js";
 import { Download } from "./download.js";
 import { MessageView } from "./read-delivery.js";
 import type { Parcel } from "./read-delivery.js";
@@ -14,12 +14,22 @@ export interface Refusal {
   readonly delayMs?: number | undefined;
 }
 
+/** How a transaction names a message. */
+export interface Holding {
+  readonly consumer: string;
+  readonly tag: number;
+}
+
 export interface Settler {
+  /** What the node calls the stream that brought the messages. */
+  readonly consumer: string;
   readonly clock: Clock;
   readonly leaseMs: number;
   /** Without a refusal, it acknowledges. */
   settle(tag: number, refusal?: Refusal): Promise<void>;
   extend(tag: number, forMs: number | undefined): Promise<void>;
+  /** A transaction has acknowledged one of its messages. */
+  transacted(): void;
 }
 
 export interface RetryOptions {
@@ -37,6 +47,8 @@ export class Message extends MessageView {
   readonly #settler: Settler;
   readonly #tag: number;
   #settled: Promise<void> | undefined;
+  /** The outcome of the transaction that is to acknowledge it. */
+  #pledge: Promise<void> | undefined;
   #acksWhenRead = false;
 
   constructor(parcel: Parcel, offset: number, settler: Settler, tag: number) {
@@ -64,6 +76,25 @@ export class Message extends MessageView {
     message.#acksWhenRead = true;
   }
 
+  /** Leaves the verdict to the transaction that has this `outcome`, until `endPledge`. Undefined if it has been already. */
+  static pledge(message: Message, outcome: Promise<void>): Holding | undefined {
+    if (message.#pledge === outcome) return undefined;
+    if (message.#pledge ?? message.#settled)
+      throw badArgument(
+        `${message.id} has a verdict already, or is in another transaction. Give it only one.`,
+      );
+    message.#pledge = outcome;
+    return { consumer: message.#settler.consumer, tag: message.#tag };
+  }
+
+  static endPledge(message: Message, isAcknowledged: boolean): void {
+    if (isAcknowledged) {
+      message.#settled = message.#pledge;
+      message.#settler.transacted();
+    }
+    message.#pledge = undefined;
+  }
+
   /** While a large body is being read, the lease is extended. */
   override stream(): Readable {
     const stream = super.stream();
@@ -80,7 +111,7 @@ export class Message extends MessageView {
 
   /** Removes the message from its queue. */
   ack(): Promise<void> {
-    return (this.#settled ??= this.#settler.settle(this.#tag));
+    return this.#pledge ?? (this.#settled ??= this.#settler.settle(this.#tag));
   }
 
   /** Has it delivered again after a while. If that was its last attempt, it becomes a dead letter. */
@@ -107,6 +138,7 @@ export class Message extends MessageView {
   }
 
   #refuse(kind: Refusal["kind"], why: unknown = "", delayMs?: number): Promise<void> {
+    if (this.#pledge) return this.#pledge;
     return (this.#settled ??= this.#settler.settle(this.#tag, {
       kind,
       why: messageOf(why).slice(0, MAX_REASON_LENGTH),

@@ -1,4 +1,7 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Outcome, SubmissionSchema } from "../gen/hopmq/v1/messaging_pb.js";
 import { formatAddress, parseAddress } from "../model/address.js";
+import type { Clock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import { BUNDLE_BYTES, MAX_PRIORITY } from "../model/limits.js";
 import { formatSize, MiB } from "../model/units.js";
@@ -21,7 +24,24 @@ const SLACK_BYTES = 64;
 /** The place in `latest` of the sends that leave their priority to the node. */
 const UNSTATED = MAX_PRIORITY + 1;
 
-interface Destination {
+/** What travels under one sequence: messages for one address, transactions, or decisions. */
+export interface Consignment {
+  /** What it counts for in the node's window, and in the send buffer. */
+  readonly bytes: number;
+  readonly weight: number;
+  /** Given when it is first transmitted. */
+  sequence: number;
+  /** When it was first seen waiting for an absent node. */
+  waitingSince: number | undefined;
+  /** Nothing may join after this. */
+  seal(): void;
+  submission(clock: Clock): MessageInitShape<typeof SubmissionSchema>;
+  /** Settles every call, or none if the outcome makes no sense. */
+  answer(node: string, outcome: Outcome): void;
+  fail(error: HopmqError): void;
+}
+
+export interface Destination {
   readonly address: string;
   /** By priority. `orders` and `orders@NODE` share these while they are one queue, or its order would be lost. */
   readonly latest: (Draft | undefined)[];
@@ -29,8 +49,8 @@ interface Destination {
 
 /** The send buffer: gathers messages into drafts, in order, and bounds the memory that they hold. */
 export class Outbox {
-  /** Drafts that have never been transmitted, oldest first. */
-  readonly waiting: Draft[] = [];
+  /** What has never been transmitted, oldest first. */
+  readonly waiting: Consignment[] = [];
   readonly #destinations = new Map<string, Destination>();
   readonly #maxBytes: number;
   readonly #readyBytes: number;
@@ -57,9 +77,8 @@ export class Outbox {
   }
 
   add(address: string, handling: Handling, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
-    const destination = this.#destinations.get(address) ?? this.#remember(address);
-    if (this.#bytes >= this.#maxBytes) this.#overflow ??= bufferFull(this.#maxBytes);
-    if (this.#overflow !== undefined) throw this.#overflow;
+    const destination = this.destinationOf(address);
+    this.#demandRoom();
     const { latest } = destination;
     const { priority } = handling;
     const slot = priority ?? UNSTATED;
@@ -78,9 +97,23 @@ export class Outbox {
     return sent;
   }
 
-  /** Gives back the room of a draft whose sends are settled. */
-  release(draft: Draft): void {
-    this.#bytes -= draft.weight;
+  /** Lets `add` put something in a consignment that is new, or is waiting here. */
+  consign<Result>(consignment: Consignment, add: () => Result): Result {
+    this.#demandRoom();
+    const before = consignment.weight;
+    const result = add();
+    if (before === 0) this.waiting.push(consignment);
+    this.#bytes += consignment.weight - before;
+    return result;
+  }
+
+  destinationOf(address: string): Destination {
+    return this.#destinations.get(address) ?? this.#remember(address);
+  }
+
+  /** Gives back the room of a consignment whose calls are settled. */
+  release({ weight }: Consignment): void {
+    this.#bytes -= weight;
     if (this.#bytes >= this.#readyBytes) return;
     this.#room?.resolve();
     this.#room = this.#overflow = undefined;
@@ -88,6 +121,11 @@ export class Outbox {
 
   ready(): Promise<void> {
     return this.#bytes < this.#readyBytes ? Promise.resolve() : (this.#room ??= new Deferred()).promise;
+  }
+
+  #demandRoom(): void {
+    if (this.#bytes >= this.#maxBytes) this.#overflow ??= bufferFull(this.#maxBytes);
+    if (this.#overflow !== undefined) throw this.#overflow;
   }
 
   #remember(written: string): Destination {

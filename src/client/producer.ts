@@ -16,16 +16,17 @@ import {
 import { isName } from "../model/names.js";
 import { parseTopic } from "../model/topic.js";
 import { formatDuration } from "../model/units.js";
-import { checkOptions, checkText, checkWhole } from "./arguments.js";
+import { badArgument, checkOptions, checkText, checkWhole } from "./arguments.js";
 import { jsonBody, rawBody } from "./body.js";
 import type { Body } from "./body.js";
 import { Deferred } from "./deferred.js";
-import type { Draft, Handling, Sent } from "./draft.js";
+import type { Handling, Sent } from "./draft.js";
 import { BLANK_LABEL, checkReport, labelFor, SEND_OPTIONS } from "./label.js";
 import type { Errand, Label, SendOptions } from "./label.js";
 import { HEARTBEAT_MS, Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
+import type { Consignment, Destination } from "./outbox.js";
 import { CHUNKING, gather, isStreamed } from "./streamed-body.js";
 import type { Streamed } from "./streamed-body.js";
 import { timesOf } from "./timing.js";
@@ -36,10 +37,23 @@ export interface ProducerSettings {
   readonly maxBufferBytes: number;
 }
 
+interface Composed<Content> {
+  readonly handling: Handling;
+  readonly body: Content;
+  readonly bodyBytes: number;
+  readonly label: Label;
+}
+
+/** A message that has been checked, and waits for the rest of its transaction. */
+export interface Staged extends Composed<Body> {
+  readonly destination: Destination;
+}
+
 const NO_OPTIONS: SendOptions = {};
 
 /** The sending half of a client. It sends each draft until its outcome is known, and never stores it twice. */
 export class Producer {
+  readonly name: string;
   /** How long a call waits for a node that is away. */
   readonly timeoutMs: number;
   readonly #nodes: Nodes;
@@ -65,7 +79,7 @@ export class Producer {
   #sequence = 0;
   #lastAnswered = 0n;
   /** Drafts that have been transmitted, by sequence. */
-  readonly #unanswered: Draft[] = [];
+  readonly #unanswered: Consignment[] = [];
   #unansweredBytes = 0;
   #answeredAt = -Infinity;
   /** While the node is away: why, and the timer that gives up on sends. */
@@ -76,6 +90,7 @@ export class Producer {
     this.#nodes = nodes;
     this.#clock = nodes.clock;
     this.#inlineBytes = (nodes.chunking ?? CHUNKING).aboveBytes;
+    this.name = name;
     this.timeoutMs = timeoutMs;
     this.#outbox = new Outbox(maxBufferBytes);
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
@@ -104,8 +119,7 @@ export class Producer {
   send(address: string, value: unknown, options = NO_OPTIONS): Promise<Sent> {
     try {
       if (options !== NO_OPTIONS) checkOptions(options, SEND_OPTIONS, "send");
-      const isTimed = (options.ttl ?? options.delay ?? options.deliverAt) !== undefined;
-      return this.run(address, value, isTimed ? { ...options, ...timesOf(options, this.#clock) } : options);
+      return this.run(address, value, this.#errandOf(options));
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
@@ -114,25 +128,10 @@ export class Producer {
   run(address: string, value: unknown, options: Errand): Promise<Sent> {
     try {
       if (this.#closing) throw clientClosed();
-      const priority =
-        options.priority === undefined
-          ? undefined
-          : checkWhole(options.priority, "priority", 0, MAX_PRIORITY);
-      const raw = rawBody(value) ?? (isStreamed(value) ? value : undefined);
-      const body = raw ?? jsonBody(value);
-      this.#label = labelFor(options, raw === undefined ? "application/json" : "", this.#label);
-      const { expiresAt, dueAt } = options;
-      const report = options.report === undefined ? undefined : checkReport(options.report, this.#label);
-      const handling = { priority, expiresAt, dueAt, report, request: options.request === true };
-      const bodyBytes =
-        typeof body === "string"
-          ? Buffer.byteLength(body)
-          : body instanceof Uint8Array
-            ? body.length
-            : Infinity;
+      const { handling, body, bodyBytes, label } = this.#compose(value, options);
       return bodyBytes > this.#inlineBytes
-        ? this.#stream(address, handling, body, this.#label)
-        : this.#add(address, handling, body as Body, bodyBytes, this.#label);
+        ? this.#stream(address, handling, body, label)
+        : this.#add(address, handling, body as Body, bodyBytes, label);
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
@@ -140,13 +139,38 @@ export class Producer {
 
   publish(topic: string, value: unknown, options?: SendOptions): Promise<Sent> {
     try {
-      // A comma would otherwise begin another address.
-      if (topic !== this.#topic.name)
-        this.#topic = { name: topic, address: TOPIC_PREFIX + parseTopic(checkText(topic, "A topic")) };
+      return this.send(this.addressOfTopic(topic), value, options);
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
-    return this.send(this.#topic.address, value, options);
+  }
+
+  addressOfTopic(topic: string): string {
+    // A comma would otherwise begin another address.
+    if (topic !== this.#topic.name)
+      this.#topic = { name: topic, address: TOPIC_PREFIX + parseTopic(checkText(topic, "A topic")) };
+    return this.#topic.address;
+  }
+
+  /** Checks a message of a transaction, and sends nothing. */
+  stage(address: string, value: unknown, options: SendOptions): Staged {
+    const { handling, body, bodyBytes, label } = this.#compose(value, this.#errandOf(options));
+    if (bodyBytes === Infinity)
+      throw badArgument("A stream or a Blob cannot be part of a transaction. Read it into a buffer first.");
+    return {
+      destination: this.#outbox.destinationOf(address),
+      handling,
+      body: body as Body,
+      bodyBytes,
+      label,
+    };
+  }
+
+  /** Lets `add` put something in a consignment that is new, or has not been sealed, and sends that. */
+  consign<Result>(consignment: Consignment, add: () => Result): Result {
+    if (this.#closing) throw clientClosed();
+    this.#flushSoon();
+    return this.#outbox.consign(consignment, add);
   }
 
   /** Whether `close` has been called. */
@@ -163,6 +187,30 @@ export class Producer {
     this.#closing ??= new Deferred();
     this.#flushSoon();
     return this.#closing.promise;
+  }
+
+  #errandOf(options: SendOptions): Errand {
+    const isTimed = (options.ttl ?? options.delay ?? options.deliverAt) !== undefined;
+    return isTimed ? { ...options, ...timesOf(options, this.#clock) } : options;
+  }
+
+  /** A body that has yet to be read has the size Infinity. */
+  #compose(value: unknown, options: Errand): Composed<Body | Streamed> {
+    const priority =
+      options.priority === undefined ? undefined : checkWhole(options.priority, "priority", 0, MAX_PRIORITY);
+    const raw = rawBody(value) ?? (isStreamed(value) ? value : undefined);
+    const body = raw ?? jsonBody(value);
+    const label = (this.#label = labelFor(options, raw === undefined ? "application/json" : "", this.#label));
+    const { expiresAt, dueAt } = options;
+    const report = options.report === undefined ? undefined : checkReport(options.report, label);
+    const handling = { priority, expiresAt, dueAt, report, request: options.request === true };
+    const bodyBytes =
+      typeof body === "string"
+        ? Buffer.byteLength(body)
+        : body instanceof Uint8Array
+          ? body.length
+          : Infinity;
+    return { handling, body, bodyBytes, label };
   }
 
   #add(address: string, handling: Handling, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
@@ -240,8 +288,8 @@ export class Producer {
   }
 
   /** Small drafts share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
-  #transmit(drafts: readonly Draft[]): void {
-    let frame: Draft[] = [];
+  #transmit(drafts: readonly Consignment[]): void {
+    let frame: Consignment[] = [];
     let frameBytes = 0;
     for (const [index, draft] of drafts.entries()) {
       frame.push(draft);
@@ -284,7 +332,7 @@ export class Producer {
   /** Only an outcome restarts the wait, so a node that opens streams and answers nothing cannot prolong it. */
   #expire(): void {
     const now = this.#clock.now();
-    const countOverdue = (drafts: readonly Draft[]): number => {
+    const countOverdue = (drafts: readonly Consignment[]): number => {
       let overdue = 0;
       for (const draft of drafts) {
         // Later sends go into later drafts, and have their full time.
@@ -301,7 +349,7 @@ export class Producer {
   }
 
   /** Fails and removes the first `count` drafts. */
-  #fail(drafts: Draft[], count: number, error: HopmqError): void {
+  #fail(drafts: Consignment[], count: number, error: HopmqError): void {
     for (const draft of drafts.splice(0, count)) {
       draft.fail(error);
       this.#release(draft);
@@ -309,7 +357,7 @@ export class Producer {
     if (this.#closing) this.#flushSoon();
   }
 
-  #release(draft: Draft): void {
+  #release(draft: Consignment): void {
     if (draft.sequence > 0) this.#unansweredBytes -= draft.bytes;
     this.#outbox.release(draft);
   }

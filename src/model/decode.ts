@@ -24,10 +24,20 @@ function countFields(schema: DescMessage, bytes: Uint8Array, allowed: number): n
   for (const reader = new BinaryReader(bytes); reader.pos < reader.len && left >= 0;) {
     left--;
     const [number, type] = reader.tag();
-    const nested = schema.fields.find((field) => field.number === number)?.message;
+    const field = schema.fields.find((each) => each.number === number);
+    const nested = field?.message;
     if (nested && type === WireType.LengthDelimited) left = countFields(nested, reader.bytes(), left);
     else if (nested) throw new RangeError(`its field ${number} has the wrong type`);
+    else if (field?.fieldKind === "list" && field.packed && type === WireType.LengthDelimited)
+      left -= countVarints(reader.bytes());
     else reader.skip(type, number);
   }
   return left;
+}
+
+/** A packed list is one field, but each of its bytes can stand for a number. */
+function countVarints(packed: Uint8Array): number {
+  let count = 0;
+  for (const byte of packed) if (byte < 0x80) count++;
+  return count;
 }

@@ -191,3 +191,25 @@ export const MAX_BLOCKED_MESSAGES = 4096;
 
 /** One line of an import. JSON can take six bytes for one of a body. */
 export const MAX_IMPORT_LINE_BYTES = 128 * MiB;
+
+/** Messages that one transaction sends, and as many that it acknowledges. With its bytes, they fit one frame. */
+export const MAX_TRANSACTION_MESSAGES = 10_000;
+export const MAX_TRANSACTION_BYTES = MAX_INLINE_BYTES;
+
+/** Transactions, or decisions, that travel under one sequence. */
+export const MAX_GROUP_TRANSACTIONS = 1024;
+
+/** Pages of undecided transactions, which are in memory. One has up to 256 consecutive groups of one producer. */
+export const MAX_UNDECIDED_PAGES = 65_536;
+
+/** How long a node waits for a decision before it asks. */
+export const DEFAULT_CHECK_AFTER_MS = 6000;
+export const MAX_CHECK_AFTER_MS = 7 * 24 * 3_600_000;
+
+/** Checks that may bring no decision before a transaction is parked. */
+export const MAX_CHECKS = 15;
+
+/** Streams that answer checks, the checks that each has at once, and for how long. */
+export const MAX_CHECKERS = 4096;
+export const MAX_OPEN_CHECKS = 64;
+export const MAX_CHECK_WAIT_MS = 60_000;

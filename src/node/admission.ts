@@ -56,6 +56,8 @@ export interface Applicants {
   readonly audience: Audience | undefined;
 }
 
+type Bound = Pick<Applicants, "legs" | "priority" | "audience">;
+
 /** How many of the messages, from the first, are taken now, and why not the rest. */
 export function admit(gate: Gate, applicants: Applicants): { count: number; refusal?: HopmqError } {
   const { legs, priority, bodies } = applicants;
@@ -70,19 +72,21 @@ export function admit(gate: Gate, applicants: Applicants): { count: number; refu
 }
 
 function countWithRoom(gate: Gate, applicants: Applicants): number {
-  const { space, queues } = gate;
   const { bodies, overheadBytes } = applicants;
   const within = (bytes: number): number =>
     countFitting({ depth: Infinity, bytes: bytes - overheadBytes, isEmpty: false }, bodies);
-  const count = within(space.roomForSends);
-  if (count === bodies.length) return count;
-  // A consumer that sends before it acknowledges could otherwise never drain the queue that has filled the node.
-  const consuming = [...queues].some(({ kind, inFlight }) => kind === "local" && inFlight > 0);
-  return consuming ? Math.max(count, within(space.allowanceFor(fullestLane(gate, applicants)))) : count;
+  const count = within(gate.space.roomForSends);
+  return count === bodies.length ? count : Math.max(count, within(roomOnLoan(gate, applicants)));
+}
+
+/** A consumer that sends before it acknowledges could otherwise never drain the queue that has filled the node. */
+export function roomOnLoan(gate: Gate, bound: Bound): number {
+  const consuming = [...gate.queues].some(({ kind, inFlight }) => kind === "local" && inFlight > 0);
+  return consuming ? gate.space.allowanceFor(fullestLane(gate, bound)) : -Infinity;
 }
 
 /** What the largest of the lanes that the messages would join takes up. */
-function fullestLane({ queues }: Gate, { legs, priority, audience }: Applicants): number {
+function fullestLane({ queues }: Gate, { legs, priority, audience }: Bound): number {
   const here = (name: string): Lane | undefined =>
     queues.local(name)?.lanes.find((lane) => lane.priority === priority);
   const lanes = Array.from(audience?.keys() ?? [], here);
@@ -96,7 +100,7 @@ function fullestLane({ queues }: Gate, { legs, priority, audience }: Applicants)
 }
 
 /** Undefined if the queue does not refuse its senders when it is full. */
-function capacityOf(
+export function capacityOf(
   { plan, queues, totals }: Gate,
   target: Destination,
   priority: number,

@@ -30,9 +30,14 @@ export class KeyedBurst {
     });
   }
 
+  /** Those of the messages that have a key. */
+  get digests(): string[] {
+    return this.#digests.filter(Boolean);
+  }
+
   /** Whether the other methods may be called. If not, ask again from `wake`. */
   ready(wake: () => void): boolean {
-    return this.#keys.ready(this.#digests.filter(Boolean), wake);
+    return this.#keys.ready(this.digests, wake);
   }
 
   /**

@@ -42,6 +42,8 @@ export interface Submission extends Warrant {
   readonly report?: readonly string[];
   /** Whether they are reports, which are taken however full the node or their queue is. */
   readonly owed?: boolean;
+  /** Whether they are those of a prepared transaction, and so were accepted before. */
+  readonly promised?: boolean;
   /** Whether somebody waits for an answer. */
   readonly request: boolean;
   readonly block: Uint8Array;
@@ -65,16 +67,18 @@ export interface Acceptance {
 }
 
 /** Consecutive messages that are to be one bundle. */
-interface Batch extends Range {
+export interface Batch extends Range {
   readonly way: Resolution;
   readonly priority: number;
   readonly keepLatest: boolean;
   readonly audience: Audience | undefined;
   readonly screening: Screening | undefined;
   readonly pass: string | undefined;
+  /** With this they have no legs, and become dead letters here. */
+  readonly failure?: HopmqError;
 }
 
-type Part = Batch | (Range & { readonly way: HopmqError });
+export type Part = Batch | (Range & { readonly way: HopmqError });
 
 export interface OriginParts {
   readonly context: QueueContext;
@@ -119,7 +123,7 @@ export class Origin {
     if (keyed && !keyed.ready(wake)) return undefined;
     const parts =
       this.#divided.get(submission) ??
-      this.#divider.advance(submission, () => this.#divide(submission, keyed), wake);
+      this.#divider.advance(submission, () => this.divide(submission, keyed, this.#parts.resolver), wake);
     if (!parts) return undefined;
     if (
       !parts.every((part) => !("priority" in part) || numbering.ready(part.way.legs, part.priority, wake))
@@ -128,8 +132,7 @@ export class Origin {
       return undefined;
     }
 
-    const firstId = this.#nextId;
-    this.#nextId += submission.messages.bodies.length;
+    const firstId = this.giveIds(submission.messages.bodies.length);
     const overheadBytes = submission.block.length - bodyBytesOf(submission.messages);
     const verdicts = parts.flatMap((part) => {
       // A repeat is answered as such even if a new message would now be refused, but not to one who may not know.
@@ -145,10 +148,16 @@ export class Origin {
     return { firstId, verdicts: joinAlike(verdicts) };
   }
 
+  /** Returns the counter of the first. */
+  giveIds(count: number): number {
+    this.#nextId += count;
+    return this.#nextId - count;
+  }
+
   /** Works out where each message goes. It changes nothing, so it may take its time. */
-  *#divide(submission: Submission, keyed: KeyedBurst | undefined): Work<Part[]> {
-    const { plan, interest, resolver, clearance } = this.#parts;
-    const { messages, request } = submission;
+  *divide(submission: Submission, keyed: KeyedBurst | undefined, resolver: Resolver): Work<Part[]> {
+    const { plan, interest, clearance } = this.#parts;
+    const { messages, request, promised } = submission;
     const isolate = keyed?.isolator() ?? (<Stretch>(whole: Stretch): Stretch[] => [whole]);
     const vetted = this.#vet(submission);
     if (vetted instanceof HopmqError) return isolate({ start: 0, end: messages.bodies.length, way: vetted });
@@ -162,7 +171,7 @@ export class Origin {
       origin: plan.node,
       priority: priorityOf(address.kind === "topic" ? address.name : undefined),
     };
-    const stretches = yield* resolver.resolve(address, { ...envelope, messages, request });
+    const stretches = yield* resolver.resolve(address, { ...envelope, messages, request, promised });
     const parts: Part[] = [];
     for (const { start, end, way } of stretches
       .flatMap((each) => clearance.byReplyAddress(submission, each))
@@ -245,7 +254,7 @@ export class Origin {
     const { count, refusal } = submission.owed
       ? { count: end - start, refusal: undefined }
       : admit(gate, { legs: way.legs, priority, bodies, overheadBytes, audience });
-    if (count > 0) this.#send(submission, { ...batch, end: start + count }, firstId + start);
+    if (count > 0) this.send(submission, { ...batch, end: start + count }, firstId + start);
     const verdicts = [
       { count, recipients: way.legs.length, refusal: undefined },
       refused(end - start - count, refusal),
@@ -253,7 +262,8 @@ export class Origin {
     return verdicts.filter((verdict) => verdict.count > 0);
   }
 
-  #send(submission: Submission, batch: Batch, firstId: number): void {
+  /** Numbers and stores a batch that has been admitted, and whose flows are ready. */
+  send(submission: Submission, batch: Batch, firstId: number): void {
     const { context, plan, run, router, numbering, dispatcher, clearance } = this.#parts;
     const { start, end, priority, way, audience } = batch;
     const count = end - start;
@@ -282,13 +292,14 @@ export class Origin {
       invitation: clearance.invitationFor(messages),
       pass: batch.pass,
     };
+    if (batch.failure) return router.reject({ header, block }, batch.failure);
     router.originate({ header, block }, { messages, audience, screening: batch.screening });
     for (const leg of way.legs)
       if (leg.recipients && isBoundAddress(leg.queue)) dispatcher.assigned(leg, priority);
   }
 }
 
-function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
+export function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
   const joined: Verdict[] = [];
   for (const verdict of verdicts) {
     const last = joined.at(-1);

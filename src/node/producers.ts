@@ -1,7 +1,8 @@
 import { create } from "@bufbuild/protobuf";
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import { CounterSchema, ProducerRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import { OutcomeSchema } from "../gen/hopmq/v1/messaging_pb.js";
-import type { Outcome } from "../gen/hopmq/v1/messaging_pb.js";
+import type { Outcome, VerdictSchema } from "../gen/hopmq/v1/messaging_pb.js";
 import { HopmqError } from "../model/errors.js";
 import {
   BUNDLE_BYTES,
@@ -17,7 +18,8 @@ import type { QueueContext } from "../queues/context.js";
 import type { Committer } from "../store/committer.js";
 import { PREFIX, PRODUCERS_KEY } from "../store/keys.js";
 import { RecordCache } from "../store/record-cache.js";
-import type { Acceptance, Origin, Submission } from "./origin.js";
+import { joinAlike } from "./origin.js";
+import type { Acceptance, Verdict } from "./origin.js";
 
 /** What a client needs of its node to retry without duplicates. */
 export interface Producer {
@@ -25,6 +27,20 @@ export interface Producer {
   readonly id: string;
   readonly slot: string;
   readonly memory: Memory;
+}
+
+/** What a client asks under one sequence. */
+export interface Task {
+  /** How many of each its answer has a verdict on. */
+  readonly messages: number;
+  readonly transactions: number;
+  /** If undefined, ask again from `wake`. */
+  perform(wake: () => void): Answer | undefined;
+}
+
+interface Answer extends Acceptance {
+  /** For each transaction or decision, why it was refused, if it was. */
+  readonly refusals?: readonly (HopmqError | undefined)[];
 }
 
 interface Memory {
@@ -43,7 +59,6 @@ const SHARED_WINDOW_BYTES = 32 * MiB;
  */
 export class Producers {
   readonly #committer: Committer;
-  readonly #origin: Origin;
   readonly #run: string;
   readonly #random: Random;
   readonly #slots: RecordCache<typeof ProducerRecordSchema, Memory>;
@@ -51,15 +66,8 @@ export class Producers {
   readonly #connected = new Map<string, { producer: Producer; displace: () => void }>();
   #issued: number;
 
-  constructor(
-    { committer, damage }: QueueContext,
-    origin: Origin,
-    run: string,
-    random: Random,
-    issued: number,
-  ) {
+  constructor({ committer, damage }: QueueContext, run: string, random: Random, issued: number) {
     this.#committer = committer;
-    this.#origin = origin;
     this.#run = run;
     this.#random = random;
     this.#issued = issued;
@@ -103,20 +111,15 @@ export class Producers {
     outcomes.splice(0, kept < 0 ? outcomes.length : kept);
   }
 
-  /** Takes a submission in, unless it has been before. If undefined, ask again from `wake`. */
-  submit(
-    { slot, memory }: Producer,
-    sequence: bigint,
-    submission: Submission,
-    wake: () => void,
-  ): Outcome | undefined {
+  /** Does what a client asks, unless it has been done before. If undefined, ask again from `wake`. */
+  submit({ slot, memory }: Producer, sequence: bigint, task: Task, wake: () => void): Outcome | undefined {
     if (sequence <= memory.lastSequence) {
       return (
         memory.outcomes.find((outcome) => outcome.sequence === sequence) ??
-        this.#outcome(sequence, forgotten(submission))
+        this.#outcome(sequence, forgotten(task))
       );
     }
-    const acceptance = this.#origin.accept(submission, wake);
+    const acceptance = task.perform(wake);
     if (!acceptance) return undefined;
     const outcome = this.#outcome(sequence, acceptance);
     memory.lastSequence = sequence;
@@ -135,25 +138,41 @@ export class Producers {
     return { id: `${slot}.${memory.token}`, slot, memory };
   }
 
-  #outcome(sequence: bigint, { firstId, verdicts }: Acceptance): Outcome {
+  #outcome(sequence: bigint, { firstId, verdicts, refusals = [] }: Answer): Outcome {
     return create(OutcomeSchema, {
       sequence,
       run: this.#run,
       firstId: BigInt(firstId),
-      verdicts: verdicts.map(({ count, recipients, refusal, duplicateOf }) => ({
-        count,
-        recipients,
-        refusal: refusal && writeFailure(refusal),
-        duplicateOf: duplicateOf && { run: duplicateOf.run, firstId: BigInt(duplicateOf.id) },
-      })),
+      verdicts: verdicts.map(writeVerdict),
+      transactions: joinAlike(refusals.map((refusal) => ({ count: 1, recipients: 0, refusal }))).map(
+        writeVerdict,
+      ),
     });
   }
 }
 
-function forgotten({ messages }: Submission): Acceptance {
+function writeVerdict({
+  count,
+  recipients,
+  refusal,
+  duplicateOf,
+}: Verdict): MessageInitShape<typeof VerdictSchema> {
+  return {
+    count,
+    recipients,
+    refusal: refusal && writeFailure(refusal),
+    duplicateOf: duplicateOf && { run: duplicateOf.run, firstId: BigInt(duplicateOf.id) },
+  };
+}
+
+function forgotten({ messages, transactions }: Task): Answer {
   const refusal = new HopmqError(
     "OUTCOME_UNKNOWN",
     "This sequence has been used, and its outcome is forgotten. Use a new one.",
   );
-  return { firstId: 0, verdicts: [{ count: messages.bodies.length, recipients: 0, refusal }] };
+  return {
+    firstId: 0,
+    verdicts: messages > 0 ? [{ count: messages, recipients: 0, refusal }] : [],
+    refusals: Array.from({ length: transactions }, () => refusal),
+  };
 }

@@ -116,6 +116,13 @@ export class Router {
     );
   }
 
+  /** Takes a new bundle that has nowhere to go, and can no longer be refused. */
+  reject(bundle: Bundle, reason: HopmqError): void {
+    const queue = this.#queues.deadLetters;
+    const leg = { ...queue.target, first: 1 };
+    this.#store(bundle, [], [{ queue, leg, topics: [], offsets: allOffsets(bundle.header), reason }]);
+  }
+
   /** Whether `release` may be called for a flow. If not, ask again from `wake`. */
   mayRelease(flow: Flow, wake: () => void): boolean {
     return this.#ledger.ready([flow], wake);

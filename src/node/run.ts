@@ -52,6 +52,8 @@ import { Router } from "./router.js";
 import { Schedules } from "./schedules.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
+import { Transactions } from "./transactions/transactions.js";
+import type { TransactionParts } from "./transactions/transactions.js";
 import { vantageOf } from "./vantage.js";
 
 /** All that a node knows of the world. A simulator supplies its own. */
@@ -84,7 +86,9 @@ export class Run {
   readonly context: QueueContext;
   readonly queues: Queues;
   readonly interest: Interest;
+  readonly origin: Origin;
   readonly producers: Producers;
+  readonly transactions: Transactions;
   readonly links: Links;
   readonly space: Space;
   readonly schedules: Schedules;
@@ -119,8 +123,10 @@ export class Run {
       usage,
     );
     this.moving = { context, plan, run, queues, router, numbering: new Numbering(context, run, saved) };
-    const origin = originOf({ ...this.moving, interest, space, clearance: this.clearance }, saved);
+    const originParts = originPartsOf({ ...this.moving, interest, space, clearance: this.clearance }, saved);
+    const origin = new Origin(originParts);
     this.id = run;
+    this.origin = origin;
     this.plan = plan;
     this.scope = scope;
     this.log = log;
@@ -130,7 +136,7 @@ export class Run {
     this.queues = queues;
     this.interest = interest;
     this.space = space;
-    this.producers = new Producers(context, origin, run, random, saved.producers);
+    this.producers = new Producers(context, run, random, saved.producers);
     this.#intake = new Intake(scope);
     this.#router = router;
     const intake = {
@@ -159,6 +165,7 @@ export class Run {
     };
     this.links = new Links(host, queues, saved.pausedLinks);
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
+    this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
     new Reporter({ ...sending, undelivered: queues.undelivered }).start();
     logRouteChanges(plan, log);
@@ -257,7 +264,10 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
   };
 }
 
-function originOf(parts: Omit<OriginParts, "resolver" | "dispatcher" | "keys">, saved: SavedState): Origin {
+function originPartsOf(
+  parts: Omit<OriginParts, "resolver" | "dispatcher" | "keys">,
+  saved: SavedState,
+): OriginParts & Pick<TransactionParts, "rehearser"> {
   const { context, plan, queues, interest } = parts;
   const { directory } = interest;
   const outlook = {
@@ -271,10 +281,11 @@ function originOf(parts: Omit<OriginParts, "resolver" | "dispatcher" | "keys">, 
   const vantage = vantageOf(plan, queues, context.pauses);
   const chooser = new Chooser(outlook, vantage);
   const dispatcher = new Dispatcher({ ...parts, directory, chooser, vantage });
-  return new Origin({
+  return {
     ...parts,
     resolver: new Resolver(outlook, chooser, dispatcher.backlog),
+    rehearser: new Resolver(outlook, new Chooser(outlook, vantage), dispatcher.backlog),
     dispatcher,
     keys: new IdempotencyKeys(context, plan.settings, saved.keys),
-  });
+  };
 }

@@ -126,6 +126,17 @@ export class Consumer {
     for (const { tag, forMs } of extensions) this.#leases.extend(tag, forMs);
   }
 
+  holds(tag: number): boolean {
+    return this.#held.has(tag);
+  }
+
+  /** For a transaction, which comes by another stream than the consumer's own. */
+  acknowledge(tags: Iterable<Range>): void {
+    this.#leases.progressed();
+    for (const range of tags) this.#settle(range, "acknowledged");
+    this.#changed();
+  }
+
   /** Lets the queue deliver `credit` more messages, and act on what has been settled. */
   grant(credit: number, freedBytes: number): void {
     const allowed = this.#held.size + this.#credit + credit <= MAX_PREFETCH;

@@ -28,7 +28,7 @@ export async function repairStore(
   clock: Clock,
   log: Log,
 ): Promise<void> {
-  const { lanes, holders, bodies, staged, heldBytes, nextBlock, unreadable, damage } =
+  const { lanes, holders, bodies, staged, prepared, heldBytes, nextBlock, unreadable, damage } =
     await surveyStore(store);
   const found = [...known, ...damage];
   for (const description of found) log.error({ code: "STORE_DAMAGED" }, description);
@@ -39,7 +39,7 @@ export async function repairStore(
   // What was coming in may have been damaged too, and its source still has it.
   for (const body of staged)
     for (const key of bodies.has(body.id) ? [] : chunkKeys(body)) batch.set(key, undefined);
-  for (const prefix of [PREFIX.lane, PREFIX.holders, PREFIX.staged]) {
+  for (const prefix of [PREFIX.lane, PREFIX.holders, PREFIX.staged, PREFIX.undecided]) {
     for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
   }
   for (const [name, { positions, depth, bytes }] of lanes) {
@@ -59,6 +59,7 @@ export async function repairStore(
     const record = { count: BigInt(count), body: body && writeLargeBody(body) };
     batch.set(holdersKey(block), encodeRecord(holdersKey(block), HoldersRecordSchema, record));
   }
+  for (const [key, value] of prepared.records()) batch.set(key, value);
   const [stored, counted] = await store.read([DAMAGE_KEY, TOTALS_KEY]);
   const { steadyMs, wallMs } = (counted && decodeRecord(TOTALS_KEY, TotalsRecordSchema, counted)) ?? {};
   const totals = {

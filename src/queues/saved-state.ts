@@ -12,11 +12,13 @@ import {
   LineageRecordSchema,
   LinkPauseRecordSchema,
   OwedReportsRecordSchema,
+  PreparedSerialsSchema,
   QueueRecordSchema,
   ScheduleRecordSchema,
   SecretRecordSchema,
   StagedRecordSchema,
   TotalsRecordSchema,
+  UndecidedRecordSchema,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import type {
   DirectoryRecord,
@@ -27,10 +29,12 @@ import type {
   KeysRecord,
   LaneRecord,
   OwedReportsRecord,
+  PreparedSerials,
   QueueRecord,
   ScheduleRecord,
   StagedRecord,
   TotalsRecord,
+  UndecidedRecord,
 } from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_pb.js";
@@ -47,6 +51,7 @@ import {
   LINEAGE_KEY,
   OWED_REPORTS_KEY,
   PREFIX,
+  PREPARED_KEY,
   PRODUCERS_KEY,
   SECRET_KEY,
   TOTALS_KEY,
@@ -78,6 +83,8 @@ export interface SavedState {
   readonly lineage: readonly string[];
   readonly secret: string | undefined;
   readonly owedReports: OwedReportsRecord | undefined;
+  readonly prepared: PreparedSerials | undefined;
+  readonly undecided: readonly UndecidedRecord[];
   readonly schedules: ReadonlyMap<string, ScheduleRecord>;
 }
 
@@ -103,6 +110,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [homes] = (await read(HOMES_KEY, HomesRecordSchema)).values();
   const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
   const [secret] = (await read(SECRET_KEY, SecretRecordSchema)).values();
+  const [prepared] = (await read(PREPARED_KEY, PreparedSerialsSchema)).values();
   const [keys] = (await read(KEYS_KEY, KeysRecordSchema)).values();
   const [owedReports] = (await read(OWED_REPORTS_KEY, OwedReportsRecordSchema)).values();
   const state = {
@@ -124,6 +132,8 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
     lineage: lineage?.runs ?? [],
     secret: secret?.secret,
+    prepared,
+    undecided: [...(await read(PREFIX.undecided, UndecidedRecordSchema)).values()],
     schedules: await read(PREFIX.schedule, ScheduleRecordSchema),
   };
   const bindingsCounted = history === undefined || history.bindings === state.bindings.length;

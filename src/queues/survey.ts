@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import * as records from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
@@ -15,6 +16,7 @@ import { stagedBodyOf } from "../store/staging.js";
 import type { Store } from "../store/store.js";
 import { bytesOf, describeMessages, readEntry } from "./entry.js";
 import type { Entry } from "./entry.js";
+import { PreparedSurvey } from "./survey-prepared.js";
 
 export interface LaneCount {
   readonly positions: Ranges;
@@ -31,6 +33,7 @@ export interface Survey {
   readonly bodies: Map<number, LargeBody>;
   /** The bodies that are coming in. They are counted nowhere else. */
   readonly staged: LargeBody[];
+  readonly prepared: PreparedSurvey;
   heldBytes: number;
   nextBlock: number;
   /** The keys of the records that fail their checksum. */
@@ -72,6 +75,8 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [keys.OWED_REPORTS_KEY, records.OwedReportsRecordSchema, "reports that were about to be sent are not"],
   [keys.LINEAGE_KEY, records.LineageRecordSchema, "a publication that waits may not be superseded"],
   [keys.SECRET_KEY, records.SecretRecordSchema, "answers to earlier requests may become dead letters"],
+  [PREFIX.undecided, records.UndecidedRecordSchema, "a list is lost, but no transaction"],
+  [keys.PREPARED_KEY, records.PreparedSerialsSchema, "a count is lost, but no transaction"],
   [keys.HOMES_KEY, records.HomesRecordSchema, "publications that wait may not follow a change of route"],
   [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
   [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],
@@ -86,6 +91,7 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
     holders: new Map(),
     bodies: new Map(),
     staged: [],
+    prepared: new PreparedSurvey(),
     heldBytes: 0,
     nextBlock: 0,
     unreadable: [],
@@ -129,6 +135,21 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
     const body = stagedBodyOf(record);
     survey.staged.push(body);
     survey.nextBlock = Math.max(survey.nextBlock, body.id + 1);
+  }
+
+  const unsent = "those prepared transactions are lost, and none of their messages is sent";
+  for await (const [key, record] of readable(
+    PREFIX.prepared,
+    unsent,
+    decoder(records.PreparedRecordSchema),
+  )) {
+    survey.prepared.count(key, record);
+    if (record.block === undefined) continue;
+    survey.heldBytes += record.blockBytes + BUNDLE_OVERHEAD_BYTES;
+    survey.nextBlock = Math.max(survey.nextBlock, Number(record.block) + 1);
+    const [block] = blocks ? await store.read([keys.blockKey(Number(record.block))]) : [];
+    if (blocks && !(block && crc32(block) === record.checksum))
+      survey.damage.push(`The messages of the prepared transactions in ${quote(key)} are damaged.`);
   }
 
   const recount = "a count is lost, but no message";

@@ -33,6 +33,8 @@ export interface Burst extends Envelope {
   readonly messages: Messages;
   /** Whether somebody waits for an answer. */
   readonly request: boolean;
+  /** Whether they have been accepted already. If their service has lost its last provider since, they wait for one. */
+  readonly promised?: boolean | undefined;
 }
 
 /** Where earlier messages for a service or a name are waiting to be given another queue, if any are. */
@@ -115,7 +117,7 @@ export class Resolver {
   *#deal(expansion: Expansion, burst: Burst, range: Range): Work<Stretch[]> {
     const [only] = expansion.bound;
     if (only !== undefined && expansion.bound.size + expansion.queues.size + expansion.topics.size === 1) {
-      const refusal = this.#chooser.refusal(only, burst.request);
+      const refusal = burst.promised ? undefined : this.#chooser.refusal(only, burst.request);
       if (refusal) return [{ ...range, way: refusal }];
       const turns = this.#turnsOf(only, burst, range);
       return turns.map(({ place, end }, index) => ({

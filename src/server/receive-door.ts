@@ -104,6 +104,8 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
   readonly #tenancy: Tenancy;
   readonly #stopWaiting: Cancel | undefined;
   readonly #outbox: Outbox<News>;
+  /** What transactions call the consumer. */
+  readonly #id: string;
   /** Until it has finished. */
   #consumer: Consumer | undefined;
   #settled = 0;
@@ -131,11 +133,17 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
       },
       filter,
     );
+    this.#id = run.transactions.enrol({
+      queue: queue.name,
+      owner: stream.caller.owner,
+      consumer: this.#consumer,
+    });
     if (open.windowBytes > 0) this.#consumer.limitBytes(open.windowBytes);
     committer.afterCommit(() =>
       stream.send({
         opened: {
           node: run.plan.node,
+          consumer: this.#id,
           claim: binding?.claim,
           leaseMs: BigInt(Math.round(queue.settings.leaseMs)),
         },
@@ -166,6 +174,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
     if (!this.#consumer) return;
     this.#tenancy.queue.detach(this.#consumer, firstUnseen);
     this.#consumer = undefined;
+    this.#run.transactions.dismiss(this.#id);
     this.#stopWaiting?.();
     this.#tenancy.end();
   }

@@ -17,6 +17,7 @@ import { listenOnFirst } from "./listen-on-first.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
+import { transactionDoors } from "./transaction-doors.js";
 import { uploadDoor } from "./upload-door.js";
 
 export interface RunningNode {
@@ -55,6 +56,7 @@ export async function runNode(
     ...cleaningDoors(adminDoor),
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),
+    ...transactionDoors(node, adminDoor),
     ...fileDoors(node),
   ];
   const listener = await listenOnFirst(network, plan.settings.listen, doors).catch(async (error: unknown) => {

@@ -1,4 +1,3 @@
-import { crc32 } from "node:zlib";
 import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
 import type {
   Outcome,
@@ -7,22 +6,17 @@ import type {
   SendResponseSchema,
   Submission as WireSubmission,
 } from "../gen/hopmq/v1/messaging_pb.js";
-import { decodeBlock, largeBytesOf } from "../model/block.js";
 import { demand, HopmqError } from "../model/errors.js";
 import { Lag } from "../model/lag.js";
-import { readLargeBody } from "../model/large-body.js";
 import {
-  MAX_BLOCK_BYTES,
-  MAX_DELAY_MS,
   MAX_INLINE_BYTES,
   MAX_NODE_UNANSWERED_BYTES,
   MAX_PRODUCERS,
-  MAX_TTL_MS,
   MAX_UNANSWERED_BUNDLES,
   MAX_UNANSWERED_BYTES,
 } from "../model/limits.js";
 import { parseName } from "../model/names.js";
-import { formatSize, KiB } from "../model/units.js";
+import { formatSize } from "../model/units.js";
 import type { Node } from "../node/node.js";
 import type { Producer } from "../node/producers.js";
 import type { Run } from "../node/run.js";
@@ -30,15 +24,14 @@ import { Outbox } from "../store/outbox.js";
 import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
+import { readTask } from "./read-task.js";
+import type { Source } from "./read-task.js";
 import { ANY_CALLER } from "./rule.js";
 
 /** What all the senders of a run have waiting for the disk. A window alone ends with its stream. */
 interface Backlog {
   bytes: number;
 }
-
-/** About what a waiting submission takes up beside its block and address. */
-const SUBMISSION_BYTES = KiB;
 
 /** A rule can give each message a verdict of its own. This keeps them well within the limits of a frame. */
 const VERDICTS_PER_FRAME = 1024;
@@ -64,8 +57,7 @@ class SendService implements Service<typeof SendRequestSchema> {
   readonly #run: Run;
   readonly #backlog: Backlog;
   readonly #stream: ClientStream<typeof SendResponseSchema>;
-  readonly #sender: string;
-  readonly #lag: Lag;
+  readonly #source: Source;
   readonly #answers: Outbox<{ outcome: Outcome; bytes: number }>;
   /** Set by the stream's first job, and so before any other runs. */
   #producer: Producer | undefined;
@@ -84,8 +76,9 @@ class SendService implements Service<typeof SendRequestSchema> {
     this.#run = run;
     this.#backlog = backlog;
     this.#stream = stream;
-    this.#lag = new Lag(run.scope.clock);
-    this.#sender = stream.caller.name ?? parseName(open.name || "client", "client");
+    const { caller } = stream;
+    const sender = caller.name ?? parseName(open.name || "client", "client");
+    this.#source = { run, caller, sender, lag: new Lag(run.scope.clock) };
     this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
     run.do((wake) => this.#connect(open.producer, answered, wake));
   }
@@ -116,44 +109,26 @@ class SendService implements Service<typeof SendRequestSchema> {
   }
 
   #submit(wire: WireSubmission): void {
-    const { sequence, address, priority, block, checksum, ttlMs, request, large, delayMs, report } = wire;
+    const { sequence } = wire;
     const withinWindow =
       this.#unanswered < MAX_UNANSWERED_BUNDLES && this.#unansweredBytes < MAX_UNANSWERED_BYTES;
     demand(withinWindow, "it sent beyond its window");
-    demand(sequence > 0n && block.length <= MAX_BLOCK_BYTES, "a submission has no sequence, or is too large");
+    demand(sequence > 0n, "a submission has no sequence");
     if (this.#backlog.bytes >= MAX_NODE_UNANSWERED_BYTES) throw overloaded(this.#run);
-    demand(crc32(block) === checksum, "a block does not match its checksum");
-    const sentAt = this.#lag.sentAt(wire.postmark);
-    const submission = {
-      caller: this.#stream.caller,
-      sender: this.#sender,
-      address,
-      priority,
-      expiresAt: after(sentAt, ttlMs, MAX_TTL_MS),
-      dueAt: after(sentAt, delayMs, MAX_DELAY_MS),
-      report,
-      request,
-      block,
-      checksum,
-      messages: decodeBlock(block),
-      large: large && readLargeBody(large),
-    };
-    const isAsSaid =
-      largeBytesOf(submission.messages) === (submission.large?.bytes ?? 0) && large?.bytes !== 0n;
-    demand(isAsSaid, "a block does not stand for its large body");
+    const task = readTask(this.#source, wire);
+    const { bytes, weight, large } = task;
     this.#unanswered++;
-    this.#unansweredBytes += block.length;
-    const weight = SUBMISSION_BYTES + address.length + block.length;
+    this.#unansweredBytes += bytes;
     this.#backlog.bytes += weight;
     this.#run.do((wake) => {
       const { producers, context } = this.#run;
       if (this.#producer) {
-        const outcome = producers.submit(this.#producer, sequence, submission, wake);
+        const outcome = producers.submit(this.#producer, sequence, task, wake);
         if (!outcome) return false;
         // Whatever queues have taken the body now hold it.
-        const staged = submission.large && context.staging.uploaded(submission.large);
+        const staged = large && context.staging.uploaded(large);
         if (staged) context.staging.release(staged);
-        this.#answers.add({ outcome, bytes: block.length });
+        this.#answers.add({ outcome, bytes });
       }
       context.committer.afterCommit(() => (this.#backlog.bytes -= weight));
       return true;
@@ -167,7 +142,7 @@ class SendService implements Service<typeof SendRequestSchema> {
     let verdicts = 0;
     for (const [index, { outcome }] of answers.entries()) {
       outcomes.push(outcome);
-      verdicts += outcome.verdicts.length;
+      verdicts += outcome.verdicts.length + outcome.transactions.length;
       if (verdicts < VERDICTS_PER_FRAME && index < answers.length - 1) continue;
       this.#stream.send({ outcomes, windowBytes: this.#revisedWindow() });
       [outcomes, verdicts] = [[], 0];
@@ -186,8 +161,4 @@ class SendService implements Service<typeof SendRequestSchema> {
 function overloaded({ plan }: Run): HopmqError {
   const waiting = `Sends of ${formatSize(MAX_NODE_UNANSWERED_BYTES)} are waiting for the disk of ${plan.node}`;
   return new HopmqError("LIMIT_REACHED", `${waiting}. Connect again, and send what was not answered.`);
-}
-
-function after(start: number, ms: bigint | undefined, mostMs: number): number | undefined {
-  return ms === undefined ? undefined : start + Math.min(Number(ms), mostMs);
 }

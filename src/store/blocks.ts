@@ -65,6 +65,18 @@ export class Blocks {
     return id;
   }
 
+  /** Stores bytes that no entry refers to, until `discard`, and returns their id as a block. */
+  keep(bytes: Uint8Array): number {
+    const id = this.#totals.nextBlock++;
+    this.#committer.putBytes(blockKey(id), bytes);
+    this.#grow(bytes.length + BUNDLE_OVERHEAD_BYTES);
+    return id;
+  }
+
+  discard(id: number, bytes: number): void {
+    this.#delete(id, bytes);
+  }
+
   /** Gives a counter to a block that has had one holder. Its entry has to be marked `shared`. */
   share({ block }: BlockHolder): void {
     this.#saveHolders(block, { count: 1 });

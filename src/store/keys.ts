@@ -39,6 +39,10 @@ export const PREFIX = {
   report: "qr/",
   /** LinkPauseRecord */
   linkPause: "s/",
+  /** PreparedRecord */
+  prepared: "tp/",
+  /** UndecidedRecord */
+  undecided: "tu/",
   /** hopmq.v1.DurableBinding */
   binding: "u/",
   /** ScheduleRecord */
@@ -67,6 +71,8 @@ export const HOMES_KEY = "m/homes";
 export const KEYS_KEY = "m/keys";
 /** OwedReportsRecord */
 export const OWED_REPORTS_KEY = "m/reports";
+/** PreparedSerials */
+export const PREPARED_KEY = "m/prepared";
 /** SecretRecord */
 export const SECRET_KEY = "m/secret";
 /** LineageRecord */
@@ -104,6 +110,10 @@ export function reportKey(position: number): string {
   return PREFIX.report + sortable(position);
 }
 
+export function undecidedKey(respondent: string, page: number): string {
+  return `${PREFIX.undecided}${sortable(page)}/${respondent}`;
+}
+
 export function entryKey(lane: string, position: number): string {
   return `${PREFIX.entry}${lane}/${sortable(position)}`;
 }
@@ -113,6 +123,6 @@ export function parseEntryKey(key: string): { lane: string; position: number } {
   return { lane: key.slice(PREFIX.entry.length, cut), position: parseInt(key.slice(cut + 1), 16) };
 }
 
-function sortable(number: number): string {
+export function sortable(number: number): string {
   return number.toString(16).padStart(13, "0");
 }

@@ -13,6 +13,8 @@ export interface RecordKind<Desc extends DescMessage, Value> {
   readonly schema: Desc;
   /** What it means to have lost one, for the damage log. Undefined if the run cannot go on without it. */
   readonly ifDamaged: string | undefined;
+  /** How many stay in memory, if that is to be fewer than usual. */
+  readonly capacity?: number;
   /** `record` is undefined if there is none. */
   read(record: MessageShape<Desc> | undefined): Value;
   write(value: Value): MessageInitShape<Desc>;
@@ -52,19 +54,30 @@ export class RecordCache<Desc extends DescMessage, Value> {
     this.#committer.put(this.#kind.prefix + name, this.#kind.schema, () => this.#kind.write(value));
   }
 
+  /** Sets one that is new, and so was never read. Those that were ready may have to make room for it. */
+  add(name: string, value: Value): void {
+    this.#makeRoom(1);
+    this.set(name, value);
+  }
+
   delete(name: string): void {
     this.#values.set(name, this.#kind.read(undefined));
     this.#committer.delete(this.#kind.prefix + name);
+  }
+
+  #makeRoom(count: number): void {
+    const { capacity = CAPACITY } = this.#kind;
+    for (const name of this.#values.keys()) {
+      if (this.#values.size + count <= capacity) break;
+      this.#values.delete(name);
+    }
   }
 
   #load(names: readonly string[]): void {
     const { prefix, schema, ifDamaged } = this.#kind;
     const keys = names.map((name) => prefix + name);
     this.#committer.read(keys, (values) => {
-      for (const name of this.#values.keys()) {
-        if (this.#values.size + names.length <= CAPACITY) break;
-        this.#values.delete(name);
-      }
+      this.#makeRoom(names.length);
       for (const [index, name] of names.entries()) {
         const value = values[index];
         const record = value && decodeRecord(prefix + name, schema, value);

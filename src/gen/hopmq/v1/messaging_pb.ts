@@ -10,13 +10,15 @@ import type { Bundle, Failure, LargeBody, Range } from "./bundle_pb.js";
 import { file_hopmq_v1_bundle } from "./bundle_pb.js";
 import type { Postmark } from "./postmark_pb.js";
 import { file_hopmq_v1_postmark } from "./postmark_pb.js";
+import type { Decisions, TransactionGroup } from "./transaction_pb.js";
+import { file_hopmq_v1_transaction } from "./transaction_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file hopmq/v1/messaging.proto.
  */
 export const file_hopmq_v1_messaging: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSKjAgoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCBIVCghkZWxheV9tcxgeIAEoBEgCiAEBEiQKCHBvc3RtYXJrGCAgASgLMhIuaG9wbXEudjEuUG9zdG1hcmsSDgoGcmVwb3J0GB8gAygJEiIKBWxhcmdlGCggASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5QgsKCV9wcmlvcml0eUIJCgdfdHRsX21zQgsKCV9kZWxheV9tcyJzCgxTZW5kUmVzcG9uc2USKAoGb3BlbmVkGAEgASgLMhguaG9wbXEudjEuUHJvZHVjZXJPcGVuZWQSIwoIb3V0Y29tZXMYAiADKAsyES5ob3BtcS52MS5PdXRjb21lEhQKDHdpbmRvd19ieXRlcxgDIAEoDSJLCg5Qcm9kdWNlck9wZW5lZBIMCgRub2RlGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhkKEW1heF9tZXNzYWdlX2J5dGVzGAMgASgNIl8KB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBCJ7CgdWZXJkaWN0Eg0KBWNvdW50GAEgASgNEhIKCnJlY2lwaWVudHMYAiABKA0SIgoHcmVmdXNhbBgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSKQoMZHVwbGljYXRlX29mGAggASgLMhMuaG9wbXEudjEuT3JpZ2luYWxzIioKCU9yaWdpbmFscxILCgNydW4YASABKAkSEAoIZmlyc3RfaWQYAiABKAQipAIKDlJlY2VpdmVSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuQ29uc3VtZXISJAoLYWNrbm93bGVkZ2UYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIjCghyZWZ1c2FscxgDIAMoCzIRLmhvcG1xLnYxLlJlZnVzYWwSDgoGY3JlZGl0GAQgASgNEigKBmZpbmlzaBgFIAEoCzIYLmhvcG1xLnYxLkZpbmlzaENvbnN1bWVyEhMKC2ZyZWVkX2J5dGVzGAYgASgEEicKCmV4dGVuc2lvbnMYDCADKAsyEy5ob3BtcS52MS5FeHRlbnNpb24SEQoEc2VlbhgNIAEoBEgAiAEBEg0KBXJlYWR5GA4gASgIQgcKBV9zZWVuIsUBCgdSZWZ1c2FsEh0KBHRhZ3MYASADKAsyDy5ob3BtcS52MS5SYW5nZRIkCgRraW5kGAIgASgOMhYuaG9wbXEudjEuUmVmdXNhbC5LaW5kEgsKA3doeRgDIAEoCRIVCghkZWxheV9tcxgEIAEoBEgAiAEBIkQKBEtpbmQSFAoQS0lORF9VTlNQRUNJRklFRBAAEhQKEEtJTkRfREVBRF9MRVRURVIQARIQCgxLSU5EX0lOVkFMSUQQAkILCglfZGVsYXlfbXMiOAoJRXh0ZW5zaW9uEgsKA3RhZxgBIAEoBBITCgZmb3JfbXMYAiABKARIAIgBAUIJCgdfZm9yX21zIssBCgxPcGVuQ29uc3VtZXISDQoFcXVldWUYASABKAkSFAoMaGVhcnRiZWF0X21zGAIgASgNEh4KBXdhdGNoGAMgASgLMg8uaG9wbXEudjEuV2F0Y2gSFAoMd2luZG93X2J5dGVzGAQgASgNEhMKBndlaWdodBgFIAEoDUgAiAEBEhUKCHByaW9yaXR5GAYgASgNSAGIAQESDQoFY2xhaW0YByABKAESDQoFd2hlcmUYDCABKAlCCQoHX3dlaWdodEILCglfcHJpb3JpdHkiJwoFV2F0Y2gSDwoHcGF0dGVybhgBIAEoCRINCgV3aGVyZRgCIAEoCSImCg5GaW5pc2hDb25zdW1lchIUCgxmaXJzdF91bnNlZW4YASABKAQipgEKD1JlY2VpdmVSZXNwb25zZRIoCgZvcGVuZWQYASABKAsyGC5ob3BtcS52MS5Db25zdW1lck9wZW5lZBImCgpkZWxpdmVyaWVzGAIgAygLMhIuaG9wbXEudjEuRGVsaXZlcnkSDwoHc2V0dGxlZBgDIAEoBBIPCgdsZWFybmVkGAQgASgIEh8KBmxhcHNlZBgMIAMoCzIPLmhvcG1xLnYxLlJhbmdlIj8KDkNvbnN1bWVyT3BlbmVkEgwKBG5vZGUYASABKAkSDQoFY2xhaW0YAiABKAESEAoIbGVhc2VfbXMYAyABKAQiZQoIRGVsaXZlcnkSIAoGYnVuZGxlGAEgASgLMhAuaG9wbXEudjEuQnVuZGxlEg8KB2F0dGVtcHQYAiABKA0SJgoLZGVhZF9sZXR0ZXIYAyABKAsyES5ob3BtcS52MS5GYWlsdXJlMpEBChBNZXNzYWdpbmdTZXJ2aWNlEjkKBFNlbmQSFS5ob3BtcS52MS5TZW5kUmVxdWVzdBoWLmhvcG1xLnYxLlNlbmRSZXNwb25zZSgBMAESQgoHUmVjZWl2ZRIYLmhvcG1xLnYxLlJlY2VpdmVSZXF1ZXN0GhkuaG9wbXEudjEuUmVjZWl2ZVJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_postmark]);
+  fileDesc("Chhob3BtcS92MS9tZXNzYWdpbmcucHJvdG8SCGhvcG1xLnYxInAKC1NlbmRSZXF1ZXN0EiQKBG9wZW4YASABKAsyFi5ob3BtcS52MS5PcGVuUHJvZHVjZXISKQoLc3VibWlzc2lvbnMYAiADKAsyFC5ob3BtcS52MS5TdWJtaXNzaW9uEhAKCGFuc3dlcmVkGAMgASgEIkQKDE9wZW5Qcm9kdWNlchIMCgRuYW1lGAEgASgJEhAKCHByb2R1Y2VyGAIgASgJEhQKDGhlYXJ0YmVhdF9tcxgDIAEoDSL2AgoKU3VibWlzc2lvbhIQCghzZXF1ZW5jZRgBIAEoBBIPCgdhZGRyZXNzGAIgASgJEhUKCHByaW9yaXR5GAMgASgNSACIAQESDQoFYmxvY2sYBCABKAwSEAoIY2hlY2tzdW0YBSABKAcSEwoGdHRsX21zGAYgASgESAGIAQESDwoHcmVxdWVzdBgHIAEoCBIVCghkZWxheV9tcxgeIAEoBEgCiAEBEiQKCHBvc3RtYXJrGCAgASgLMhIuaG9wbXEudjEuUG9zdG1hcmsSDgoGcmVwb3J0GB8gAygJEiIKBWxhcmdlGCggASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5EikKBWdyb3VwGDIgASgLMhouaG9wbXEudjEuVHJhbnNhY3Rpb25Hcm91cBImCglkZWNpc2lvbnMYMyABKAsyEy5ob3BtcS52MS5EZWNpc2lvbnNCCwoJX3ByaW9yaXR5QgkKB190dGxfbXNCCwoJX2RlbGF5X21zInMKDFNlbmRSZXNwb25zZRIoCgZvcGVuZWQYASABKAsyGC5ob3BtcS52MS5Qcm9kdWNlck9wZW5lZBIjCghvdXRjb21lcxgCIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUSFAoMd2luZG93X2J5dGVzGAMgASgNIksKDlByb2R1Y2VyT3BlbmVkEgwKBG5vZGUYASABKAkSEAoIcHJvZHVjZXIYAiABKAkSGQoRbWF4X21lc3NhZ2VfYnl0ZXMYAyABKA0iiAEKB091dGNvbWUSEAoIc2VxdWVuY2UYASABKAQSIwoIdmVyZGljdHMYAiADKAsyES5ob3BtcS52MS5WZXJkaWN0EgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBInCgx0cmFuc2FjdGlvbnMYBSADKAsyES5ob3BtcS52MS5WZXJkaWN0InsKB1ZlcmRpY3QSDQoFY291bnQYASABKA0SEgoKcmVjaXBpZW50cxgCIAEoDRIiCgdyZWZ1c2FsGAMgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIpCgxkdXBsaWNhdGVfb2YYCCABKAsyEy5ob3BtcS52MS5PcmlnaW5hbHMiKgoJT3JpZ2luYWxzEgsKA3J1bhgBIAEoCRIQCghmaXJzdF9pZBgCIAEoBCKkAgoOUmVjZWl2ZVJlcXVlc3QSJAoEb3BlbhgBIAEoCzIWLmhvcG1xLnYxLk9wZW5Db25zdW1lchIkCgthY2tub3dsZWRnZRgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiMKCHJlZnVzYWxzGAMgAygLMhEuaG9wbXEudjEuUmVmdXNhbBIOCgZjcmVkaXQYBCABKA0SKAoGZmluaXNoGAUgASgLMhguaG9wbXEudjEuRmluaXNoQ29uc3VtZXISEwoLZnJlZWRfYnl0ZXMYBiABKAQSJwoKZXh0ZW5zaW9ucxgMIAMoCzITLmhvcG1xLnYxLkV4dGVuc2lvbhIRCgRzZWVuGA0gASgESACIAQESDQoFcmVhZHkYDiABKAhCBwoFX3NlZW4ixQEKB1JlZnVzYWwSHQoEdGFncxgBIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiQKBGtpbmQYAiABKA4yFi5ob3BtcS52MS5SZWZ1c2FsLktpbmQSCwoDd2h5GAMgASgJEhUKCGRlbGF5X21zGAQgASgESACIAQEiRAoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASFAoQS0lORF9ERUFEX0xFVFRFUhABEhAKDEtJTkRfSU5WQUxJRBACQgsKCV9kZWxheV9tcyI4CglFeHRlbnNpb24SCwoDdGFnGAEgASgEEhMKBmZvcl9tcxgCIAEoBEgAiAEBQgkKB19mb3JfbXMiywEKDE9wZW5Db25zdW1lchINCgVxdWV1ZRgBIAEoCRIUCgxoZWFydGJlYXRfbXMYAiABKA0SHgoFd2F0Y2gYAyABKAsyDy5ob3BtcS52MS5XYXRjaBIUCgx3aW5kb3dfYnl0ZXMYBCABKA0SEwoGd2VpZ2h0GAUgASgNSACIAQESFQoIcHJpb3JpdHkYBiABKA1IAYgBARINCgVjbGFpbRgHIAEoARINCgV3aGVyZRgMIAEoCUIJCgdfd2VpZ2h0QgsKCV9wcmlvcml0eSInCgVXYXRjaBIPCgdwYXR0ZXJuGAEgASgJEg0KBXdoZXJlGAIgASgJIiYKDkZpbmlzaENvbnN1bWVyEhQKDGZpcnN0X3Vuc2VlbhgBIAEoBCKmAQoPUmVjZWl2ZVJlc3BvbnNlEigKBm9wZW5lZBgBIAEoCzIYLmhvcG1xLnYxLkNvbnN1bWVyT3BlbmVkEiYKCmRlbGl2ZXJpZXMYAiADKAsyEi5ob3BtcS52MS5EZWxpdmVyeRIPCgdzZXR0bGVkGAMgASgEEg8KB2xlYXJuZWQYBCABKAgSHwoGbGFwc2VkGAwgAygLMg8uaG9wbXEudjEuUmFuZ2UiUQoOQ29uc3VtZXJPcGVuZWQSDAoEbm9kZRgBIAEoCRINCgVjbGFpbRgCIAEoARIQCghsZWFzZV9tcxgDIAEoBBIQCghjb25zdW1lchgEIAEoCSJlCghEZWxpdmVyeRIgCgZidW5kbGUYASABKAsyEC5ob3BtcS52MS5CdW5kbGUSDwoHYXR0ZW1wdBgCIAEoDRImCgtkZWFkX2xldHRlchgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUykQEKEE1lc3NhZ2luZ1NlcnZpY2USOQoEU2VuZBIVLmhvcG1xLnYxLlNlbmRSZXF1ZXN0GhYuaG9wbXEudjEuU2VuZFJlc3BvbnNlKAEwARJCCgdSZWNlaXZlEhguaG9wbXEudjEuUmVjZWl2ZVJlcXVlc3QaGS5ob3BtcS52MS5SZWNlaXZlUmVzcG9uc2UoATABYgZwcm90bzM", [file_hopmq_v1_bundle, file_hopmq_v1_postmark, file_hopmq_v1_transaction]);
 
 /**
  * @generated from message hopmq.v1.SendRequest
@@ -82,8 +84,8 @@ export const OpenProducerSchema: GenMessage<OpenProducer> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_messaging, 1);
 
 /**
- * Messages for one address. Sending a sequence again under the same producer id repeats its outcome
- * and stores nothing.
+ * Messages for one address, or transactions, or decisions. Sending a sequence again under the same producer id
+ * repeats its outcome and stores nothing.
  *
  * @generated from message hopmq.v1.Submission
  */
@@ -162,6 +164,18 @@ export type Submission = Message<"hopmq.v1.Submission"> & {
    * @generated from field: hopmq.v1.LargeBody large = 40;
    */
   large?: LargeBody | undefined;
+
+  /**
+   * With one of these, no other field but the sequence is read.
+   *
+   * @generated from field: hopmq.v1.TransactionGroup group = 50;
+   */
+  group?: TransactionGroup | undefined;
+
+  /**
+   * @generated from field: hopmq.v1.Decisions decisions = 51;
+   */
+  decisions?: Decisions | undefined;
 };
 
 /**
@@ -242,7 +256,8 @@ export type Outcome = Message<"hopmq.v1.Outcome"> & {
   sequence: bigint;
 
   /**
-   * In order, and for every message of the submission.
+   * In order, and for every message of the submission. Those of local transactions come part by part, and say nothing
+   * where the transaction was refused. Prepared transactions and decisions have none.
    *
    * @generated from field: repeated hopmq.v1.Verdict verdicts = 2;
    */
@@ -259,6 +274,14 @@ export type Outcome = Message<"hopmq.v1.Outcome"> & {
    * @generated from field: uint64 first_id = 4;
    */
   firstId: bigint;
+
+  /**
+   * In order, and for every transaction or decision: `count` of them have taken effect, or have the `refusal`.
+   * Those that were prepared have the ids NODE.RUN.FIRST_ID-INDEX, with indexes from 0.
+   *
+   * @generated from field: repeated hopmq.v1.Verdict transactions = 5;
+   */
+  transactions: Verdict[];
 };
 
 /**
@@ -667,6 +690,13 @@ export type ConsumerOpened = Message<"hopmq.v1.ConsumerOpened"> & {
    * @generated from field: uint64 lease_ms = 3;
    */
   leaseMs: bigint;
+
+  /**
+   * What a transaction calls this stream, to acknowledge its messages.
+   *
+   * @generated from field: string consumer = 4;
+   */
+  consumer: string;
 };
 
 /**

@@ -16,13 +16,15 @@ import type { Outcome } from "../../v1/messaging_pb.js";
 import { file_hopmq_v1_messaging } from "../../v1/messaging_pb.js";
 import type { Schedule } from "../../v1/schedule_pb.js";
 import { file_hopmq_v1_schedule } from "../../v1/schedule_pb.js";
+import type { TransactionGroup } from "../../v1/transaction_pb.js";
+import { file_hopmq_v1_transaction } from "../../v1/transaction_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi6gEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0SEAoIbnVtYmVyZWQYFCABKAgi1wEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvchIOCgZzdGF0ZWQYBCABKAQSHQoEbG9zdBgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiYKBnZvaWRlZBgGIAMoCzIWLmhvcG1xLnN0b3JlLnYxLlZvaWRlZCJJCgZWb2lkZWQSDgoGcmVhc29uGAEgASgJEiAKB251bWJlcnMYAiADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVjb3VudBgDIAEoBCLHAQoNT3duRmxvd1JlY29yZBIMCgRsYXN0GAEgASgEEioKC3ByZWRlY2Vzc29yGAIgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3ISFAoMb3BlbmVkX2F0X21zGAMgASgEEg8KB2tlZXBfbXMYBCABKAQSLwoFbWFya3MYBSADKAsyIC5ob3BtcS5zdG9yZS52MS5Db25maXJtYXRpb25NYXJrEiQKBGdvbmUYBiADKAsyFi5ob3BtcS5zdG9yZS52MS5Wb2lkZWQiQAoQQ29uZmlybWF0aW9uTWFyaxILCgNlbmQYASABKAQSEAoIc2luY2VfbXMYAiABKAQSDQoFYXRfbXMYAyABKAQiPAoPUGFzdEZsb3dzUmVjb3JkEikKBWZsb3dzGAEgAygLMhouaG9wbXEuc3RvcmUudjEuRmxvd1JlY29yZCJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEIuQBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCRIMCgRwYXNzGA0gASgJIh4KDFNlY3JldFJlY29yZBIOCgZzZWNyZXQYASABKAliBnByb3RvMw", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi6gEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0SEAoIbnVtYmVyZWQYFCABKAgi1wEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvchIOCgZzdGF0ZWQYBCABKAQSHQoEbG9zdBgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiYKBnZvaWRlZBgGIAMoCzIWLmhvcG1xLnN0b3JlLnYxLlZvaWRlZCJJCgZWb2lkZWQSDgoGcmVhc29uGAEgASgJEiAKB251bWJlcnMYAiADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVjb3VudBgDIAEoBCLHAQoNT3duRmxvd1JlY29yZBIMCgRsYXN0GAEgASgEEioKC3ByZWRlY2Vzc29yGAIgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3ISFAoMb3BlbmVkX2F0X21zGAMgASgEEg8KB2tlZXBfbXMYBCABKAQSLwoFbWFya3MYBSADKAsyIC5ob3BtcS5zdG9yZS52MS5Db25maXJtYXRpb25NYXJrEiQKBGdvbmUYBiADKAsyFi5ob3BtcS5zdG9yZS52MS5Wb2lkZWQiQAoQQ29uZmlybWF0aW9uTWFyaxILCgNlbmQYASABKAQSEAoIc2luY2VfbXMYAiABKAQSDQoFYXRfbXMYAyABKAQiPAoPUGFzdEZsb3dzUmVjb3JkEikKBWZsb3dzGAEgAygLMhouaG9wbXEuc3RvcmUudjEuRmxvd1JlY29yZCJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEIuQBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCRIMCgRwYXNzGA0gASgJIh4KDFNlY3JldFJlY29yZBIOCgZzZWNyZXQYASABKAki9QEKDlByZXBhcmVkUmVjb3JkEgsKA3J1bhgBIAEoCRIQCghwcm9kdWNlchgCIAEoCRINCgVvd25lchgDIAEoCRIWCg5wcmVwYXJlZF9hdF9tcxgEIAEoBBIWCg5jaGVja19hZnRlcl9tcxgFIAEoBBIOCgZzdGF0ZXMYBiABKAwSDgoGY2hlY2tzGAcgASgMEg4KBmR1ZV9tcxgIIAMoARIQCghzaW5jZV9tcxgJIAEoBBISCgVibG9jaxgKIAEoBEgAiAEBEhMKC2Jsb2NrX2J5dGVzGAsgASgNEhAKCGNoZWNrc3VtGAwgASgHQggKBl9ibG9jayJZCgxIYWxmTWVzc2FnZXMSKQoFZ3JvdXAYBCABKAsyGi5ob3BtcS52MS5UcmFuc2FjdGlvbkdyb3VwEg4KBnNlbmRlchgFIAEoCRIOCgZwYXNzZXMYBiADKAkiVwoPVW5kZWNpZGVkUmVjb3JkEhIKCnJlc3BvbmRlbnQYASABKAkSIAoHc2VyaWFscxgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmR1ZV9tcxgDIAEoBCItCg9QcmVwYXJlZFNlcmlhbHMSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule, file_hopmq_v1_transaction]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -1133,4 +1135,180 @@ export type SecretRecord = Message<"hopmq.store.v1.SecretRecord"> & {
  */
 export const SecretRecordSchema: GenMessage<SecretRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 34);
+
+/**
+ * What has become of a group of prepared transactions. The lists have an item for each.
+ *
+ * @generated from message hopmq.store.v1.PreparedRecord
+ */
+export type PreparedRecord = Message<"hopmq.store.v1.PreparedRecord"> & {
+  /**
+   * @generated from field: string run = 1;
+   */
+  run: string;
+
+  /**
+   * @generated from field: string producer = 2;
+   */
+  producer: string;
+
+  /**
+   * The identity that prepared them. Empty if it had no certificate.
+   *
+   * @generated from field: string owner = 3;
+   */
+  owner: string;
+
+  /**
+   * By the wall clock.
+   *
+   * @generated from field: uint64 prepared_at_ms = 4;
+   */
+  preparedAtMs: bigint;
+
+  /**
+   * @generated from field: uint64 check_after_ms = 5;
+   */
+  checkAfterMs: bigint;
+
+  /**
+   * 0 undecided, 1 committed, 2 rolled back, 3 refused when it was to be prepared.
+   *
+   * @generated from field: bytes states = 6;
+   */
+  states: Uint8Array;
+
+  /**
+   * How many checks have been answered, and when the next is due by the steady time. Both are empty before the first.
+   *
+   * @generated from field: bytes checks = 7;
+   */
+  checks: Uint8Array;
+
+  /**
+   * @generated from field: repeated double due_ms = 8;
+   */
+  dueMs: number[];
+
+  /**
+   * By the steady time: when they were prepared or, if there is no block, when the last was decided.
+   *
+   * @generated from field: uint64 since_ms = 9;
+   */
+  sinceMs: bigint;
+
+  /**
+   * While any is undecided: where their HalfMessages are.
+   *
+   * @generated from field: optional uint64 block = 10;
+   */
+  block?: bigint | undefined;
+
+  /**
+   * @generated from field: uint32 block_bytes = 11;
+   */
+  blockBytes: number;
+
+  /**
+   * @generated from field: fixed32 checksum = 12;
+   */
+  checksum: number;
+};
+
+/**
+ * Describes the message hopmq.store.v1.PreparedRecord.
+ * Use `create(PreparedRecordSchema)` to create a new message.
+ */
+export const PreparedRecordSchema: GenMessage<PreparedRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 35);
+
+/**
+ * Stored as a block, to which a PreparedRecord refers and no entry. It has none of the fields of a Block.
+ *
+ * @generated from message hopmq.store.v1.HalfMessages
+ */
+export type HalfMessages = Message<"hopmq.store.v1.HalfMessages"> & {
+  /**
+   * Its times count from 0 of the steady time.
+   *
+   * @generated from field: hopmq.v1.TransactionGroup group = 4;
+   */
+  group?: TransactionGroup | undefined;
+
+  /**
+   * @generated from field: string sender = 5;
+   */
+  sender: string;
+
+  /**
+   * For each part, the pass that it is to travel on, if any.
+   *
+   * @generated from field: repeated string passes = 6;
+   */
+  passes: string[];
+};
+
+/**
+ * Describes the message hopmq.store.v1.HalfMessages.
+ * Use `create(HalfMessagesSchema)` to create a new message.
+ */
+export const HalfMessagesSchema: GenMessage<HalfMessages> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 36);
+
+/**
+ * The PreparedRecords, among 256 consecutive serials, that one respondent has yet to decide.
+ *
+ * @generated from message hopmq.store.v1.UndecidedRecord
+ */
+export type UndecidedRecord = Message<"hopmq.store.v1.UndecidedRecord"> & {
+  /**
+   * PRODUCER/OWNER
+   *
+   * @generated from field: string respondent = 1;
+   */
+  respondent: string;
+
+  /**
+   * @generated from field: repeated hopmq.v1.Range serials = 2;
+   */
+  serials: Range[];
+
+  /**
+   * No check is due before this steady time.
+   *
+   * @generated from field: uint64 due_ms = 3;
+   */
+  dueMs: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.UndecidedRecord.
+ * Use `create(UndecidedRecordSchema)` to create a new message.
+ */
+export const UndecidedRecordSchema: GenMessage<UndecidedRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 37);
+
+/**
+ * The serials of PreparedRecords: the next to be swept, and the next to be given out.
+ *
+ * @generated from message hopmq.store.v1.PreparedSerials
+ */
+export type PreparedSerials = Message<"hopmq.store.v1.PreparedSerials"> & {
+  /**
+   * @generated from field: uint64 head = 1;
+   */
+  head: bigint;
+
+  /**
+   * @generated from field: uint64 tail = 2;
+   */
+  tail: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.PreparedSerials.
+ * Use `create(PreparedSerialsSchema)` to create a new message.
+ */
+export const PreparedSerialsSchema: GenMessage<PreparedSerials> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 38);
 
