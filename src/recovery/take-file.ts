@@ -1,5 +1,9 @@
+import type { Caller } from "../access/caller.js";
+import { needsOfLeg } from "../access/need.js";
 import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
 import type { FileHead, OpenTakeFile, Section } from "../gen/hopmq/v1/recovery_pb.js";
+import { leafGuardOf } from "../link/leaf-guard.js";
+import type { LeafGuard } from "../link/leaf-guard.js";
 import { HopmqError } from "../model/errors.js";
 import { isToken } from "../model/random.js";
 import { quote } from "../model/text.js";
@@ -20,20 +24,16 @@ export interface Taken extends Unloaded {
 /** Takes in a file that a neighbour has made, or a salvage. It resolves once the outcome is on disk. */
 export async function takeFile(
   run: Run,
+  caller: Caller,
   sections: AsyncIterable<Section>,
-  open: OpenTakeFile,
+  { salvaged, again }: OpenTakeFile,
 ): Promise<Taken> {
-  if (open.salvaged) return takeSalvage(run, await openFile(sections, FileKind.SALVAGE));
+  if (salvaged) return takeSalvage(run, caller, await openFile(sections, FileKind.SALVAGE));
   const file = await openFile(sections, FileKind.QUEUE, FileKind.RECEIPT);
-  const queue = queueTowardsMaker(run, file.head);
-  if (file.head.kind === FileKind.QUEUE) return takeQueue(run, queue, file, open.again);
-  return {
-    head: file.head,
-    taken: await applyReceipt(run, queue, file),
-    known: 0,
-    left: 0,
-    reason: undefined,
-  };
+  const { head } = file;
+  const queue = queueTowardsMaker(run, head);
+  if (head.kind === FileKind.QUEUE) return takeQueue(run, queue, file, again);
+  return { head, taken: await applyReceipt(run, queue, file), known: 0, left: 0, reason: undefined };
 }
 
 /** A node on the way has no ledger to drop a second import by, so it remembers how far the first one got. */
@@ -45,17 +45,19 @@ async function takeQueue(
 ): Promise<Taken> {
   if (!isToken(head.token)) throw damagedFile("its head is malformed");
   const { clock } = run.scope;
+  const guard = guardOf(run, head.node);
   const unloader = new Unloader(run, {
     madeAt: clock.now() - plausibleMsSince(clock, Number(head.madeAtMs)),
     known: again ? 0 : tally.importedBy(head.token),
     progressed: (bundles) => tally.imported(head.token, bundles),
-    admit: (bundle) => bundle,
-    admitVoid: () => true,
+    admit: (bundle) => guard?.rebuff(bundle)?.reason ?? bundle,
+    admitVoid: ({ flow }) => guard?.speaksFor(flow.origin, "a void") ?? true,
   });
   return { ...(await unloader.unload(items)), head, receipt: unloader.receipt.answering(head) };
 }
 
-async function takeSalvage(run: Run, { head, items }: OpenFile): Promise<Taken> {
+/** No node vouches for it, so the caller has to be one who might have sent all of it. */
+async function takeSalvage(run: Run, caller: Caller, { head, items }: OpenFile): Promise<Taken> {
   const { node, settings } = run.plan;
   demandNetwork(run, head);
   const isOwn = head.node === node;
@@ -63,28 +65,34 @@ async function takeSalvage(run: Run, { head, items }: OpenFile): Promise<Taken> 
     const remedy = `Give them to a node that is not a leaf, or to the new ${head.node}.`;
     throw new HopmqError("REFUSED", `${node} is a leaf, and carries no messages of ${head.node}. ${remedy}`);
   }
+  const guard = isOwn ? undefined : guardOf(run, head.node);
   const unloader = new Unloader(run, {
     madeAt: run.scope.clock.now(),
     known: 0,
     progressed() {},
-    // Arriving adds this node to the path, and here it takes the place of the one that it replaces.
-    admit: ({ header, block }) => ({
-      header: isOwn ? { ...header, path: header.path.slice(0, -1) } : header,
-      block,
-    }),
-    admitVoid: () => true,
+    admit({ header, block }) {
+      const needs = header.legs.flatMap((leg) => needsOfLeg(leg, header.topics));
+      const refusal = caller.refusal(needs) ?? guard?.rebuff({ header, block })?.reason;
+      // Arriving adds this node to the path, and here it takes the place of the one that it replaces.
+      return refusal ?? { header: isOwn ? { ...header, path: header.path.slice(0, -1) } : header, block };
+    },
+    admitVoid: ({ flow }) =>
+      !caller.refusal(needsOfLeg(flow, [])) && (guard?.speaksFor(flow.origin, "a void") ?? true),
   });
   return { ...(await unloader.unload(items)), head };
+}
+
+function guardOf({ plan, audit, interest }: Run, maker: string): LeafGuard | undefined {
+  return leafGuardOf({ plan, audit, listings: interest.directory }, maker);
 }
 
 function queueTowardsMaker(run: Run, head: FileHead): TransmitQueue {
   const { node, neighbours } = run.plan;
   demandNetwork(run, head);
-  if (head.peer !== node)
-    throw new HopmqError(
-      "REFUSED",
-      `The file is from ${head.node} for ${quote(head.peer)}, not for ${node}. Import it there.`,
-    );
+  if (head.peer !== node) {
+    const meant = `The file is from ${head.node} for ${quote(head.peer)}`;
+    throw new HopmqError("REFUSED", `${meant}, not for ${node}. Import it there.`);
+  }
   const queue = neighbours.has(head.node) ? run.queues.transmit(head.node) : undefined;
   if (queue) return queue;
   const remedy = "Check that both have the same topology.";
@@ -96,8 +104,6 @@ function queueTowardsMaker(run: Run, head: FileHead): TransmitQueue {
 
 function demandNetwork({ plan: { topology, node } }: Run, { network }: FileHead): void {
   if (network === topology.network) return;
-  throw new HopmqError(
-    "REFUSED",
-    `The messages are of network ${network}, and ${node} is in ${topology.network}. Check --node.`,
-  );
+  const theirs = `The messages are of network ${network}`;
+  throw new HopmqError("REFUSED", `${theirs}, and ${node} is in ${topology.network}. Check --node.`);
 }

@@ -122,7 +122,7 @@ async function answer(
   sections: AsyncIterable<Section>,
   open: OpenTakeFile,
 ): Promise<void> {
-  const { head, taken, known, left, reason, receipt } = await takeFile(run, sections, open);
+  const { head, taken, known, left, reason, receipt } = await takeFile(run, stream.caller, sections, open);
   if (open.receipt && receipt) for await (const section of pack(receipt)) stream.send({ receipt: section });
   const counts = { taken: BigInt(taken), known: BigInt(known), left: BigInt(left) };
   stream.send({ result: { ...counts, head, reason: reason && writeFailure(reason) } });
