@@ -10,6 +10,7 @@ const STATUS: Record<ErrorCode, number> = {
   BAD_ARGUMENT: EXIT.usage,
   BAD_ADDRESS: EXIT.usage,
   BAD_TOPOLOGY: EXIT.usage,
+  BAD_CERTIFICATE: EXIT.refused,
   TIMEOUT: EXIT.timedOut,
   UNKNOWN_NODE: EXIT.refused,
   NO_ROUTE: EXIT.refused,

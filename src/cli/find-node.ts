@@ -1,29 +1,45 @@
-import { formatEndpoints, parseEndpoints } from "../model/endpoint.js";
+import { parseEndpoints } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError } from "../model/errors.js";
 import { didYouMean, printable, quote } from "../model/text.js";
+import type { Whereabouts } from "../topology/load-endpoints.js";
+import type { Network } from "../transport/network.js";
 import type { GlobalOptions } from "./options.js";
-import { addressUnderUp } from "./up-record.js";
+import { nodesUnderUp } from "./up-record.js";
 
 /** How long a command waits for a node that does not answer. */
 export const PATIENCE_MS = 10_000;
 
-/** The HOST:PORT of the node that `--node` names. Of several, with commas between them, the first has just answered. */
-export async function findNode(options: GlobalOptions): Promise<string> {
-  const endpoints = await endpointsOf(options);
-  if (endpoints.length === 1) return formatEndpoints(endpoints);
+/** Where a node is, and the way to it. Of several endpoints, the first has just answered. */
+export interface FoundNode {
+  readonly network: Network;
+  readonly endpoints: readonly Endpoint[];
+}
+
+/** The node that `--node` names. */
+export async function findNode(options: GlobalOptions): Promise<FoundNode> {
+  const { endpoints, whereabouts } = await locate(options);
+  // Commands that dial nothing import this file too.
+  const { findIdentity } = await import("./find-identity.js");
+  const { clientNetwork } = await import("../transport/grpc-network.js");
+  const network = clientNetwork(await findIdentity(options, endpoints, whereabouts));
+  if (endpoints.length === 1) return { network, endpoints };
   const { servingFirst } = await import("./serving-first.js");
-  return formatEndpoints(await servingFirst(endpoints));
+  return { network, endpoints: await servingFirst(network, endpoints) };
 }
 
 /** The topology is read only if it has to be. */
-async function endpointsOf({ node, topology: file }: GlobalOptions): Promise<readonly Endpoint[]> {
-  if (node.includes(":")) return parseEndpoints(node);
-  const running = addressUnderUp(node.normalize("NFC"), file);
-  if (running !== undefined) return parseEndpoints(running);
+async function locate({
+  node,
+  topology: file,
+}: GlobalOptions): Promise<{ endpoints: readonly Endpoint[]; whereabouts?: Whereabouts }> {
+  if (node.includes(":")) return { endpoints: parseEndpoints(node) };
+  const running = nodesUnderUp(file).find(({ name }) => name === node.normalize("NFC"));
+  if (running) return { endpoints: parseEndpoints(running.address) };
   const { loadEndpoints } = await import("../topology/load-endpoints.js");
-  const { addresses, listen } = nodeNamed(node, { nodes: await loadEndpoints(file) }, file);
-  return addresses.length > 0 ? addresses : listen.map(dialledLocally);
+  const whereabouts = await loadEndpoints(file);
+  const { addresses, listen } = nodeNamed(node, whereabouts, file);
+  return { endpoints: addresses.length > 0 ? addresses : listen.map(dialledLocally), whereabouts };
 }
 
 export function nodeNamed<Node>(

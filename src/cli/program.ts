@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
+import { defineCertificates } from "./define-certificates.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
 import { defineSchedules } from "./define-schedules.js";
@@ -35,6 +36,11 @@ export function createProgram(): Command {
         .env("HOPMQ_NODE")
         .default(formatEndpoint(DEFAULT_ENDPOINT)),
     )
+    .addOption(
+      new Option("--identity <name>", "the certificate to show: a name in tls.dir, or FILE.crt").env(
+        "HOPMQ_IDENTITY",
+      ),
+    )
     .option("--json", "print results and errors as JSON")
     .version((JSON.parse(manifest) as { version: string }).version, "-V, --version", "print the version")
     .helpOption("-h, --help", "show this help")
@@ -54,6 +60,7 @@ export function createProgram(): Command {
   defineLink(program);
   defineSchedules(program);
   defineOffline(program.commandsGroup("With no node running:"));
+  defineCertificates(program);
   return program;
 }
 

@@ -28,19 +28,21 @@ export function writeUpRecord({ topology, nodes }: UpRecord): () => void {
   };
 }
 
-/** Where a `hopmq up` of that topology runs the node. With no topology to go by, any `up` will do. */
-export function addressUnderUp(name: string, topology: string): string | undefined {
+/** The nodes that a `hopmq up` of that topology runs. With no topology to go by, any `up` will do. */
+export function nodesUnderUp(topology: string): { name: string; address: string; topology: string }[] {
   const anyTopology = topology === DEFAULT_TOPOLOGY && !existsSync(topology);
-  for (const pid of recordedPids().filter(isRunning)) {
-    try {
-      const record = JSON.parse(readFileSync(join(DIRECTORY, pid), "utf8")) as UpRecord;
-      const node = record.nodes.find((candidate) => candidate.name === name);
-      if (node && (anyTopology || record.topology === resolve(topology))) return node.address;
-    } catch {
-      // That `up` is just starting or stopping.
-    }
-  }
-  return undefined;
+  return recordedPids()
+    .filter(isRunning)
+    .flatMap((pid) => {
+      try {
+        const record = JSON.parse(readFileSync(join(DIRECTORY, pid), "utf8")) as UpRecord;
+        if (!anyTopology && record.topology !== resolve(topology)) return [];
+        return record.nodes.map(({ name, address }) => ({ name, address, topology: record.topology }));
+      } catch {
+        // That `up` is just starting or stopping.
+        return [];
+      }
+    });
 }
 
 function recordedPids(): string[] {

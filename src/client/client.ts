@@ -20,6 +20,7 @@ import { Requester } from "./requester.js";
 import type { Gathered, GatherOptions, RequestOptions } from "./requester.js";
 import { responding } from "./responder.js";
 import type { Responder } from "./responder.js";
+import type { TlsOptions } from "./tls.js";
 import { Watch } from "./watch.js";
 import type { WatchOptions } from "./watch.js";
 
@@ -30,6 +31,8 @@ export interface ConnectOptions {
   readonly timeout?: string | number;
   /** How much may wait to be sent before sends are refused: "64MiB", or bytes. Default "256MiB". */
   readonly maxBuffer?: string | number;
+  /** The certificate to show, to a network that has `tls:`. */
+  readonly tls?: TlsOptions;
 }
 
 /** A responder waits for the disk with each reply, so one at a time would be slow. */
@@ -41,7 +44,7 @@ export async function openClient(
   endpoints: readonly Endpoint[],
   options: ConnectOptions = {},
 ): Promise<Client> {
-  checkOptions(options, ["name", "timeout", "maxBuffer"], "connect");
+  checkOptions(options, ["name", "timeout", "maxBuffer", "tls"], "connect");
   if (endpoints.length === 0) throw badArgument("The list of nodes is empty. Give at least one HOST:PORT.");
   const { name = "client", timeout = 60_000, maxBuffer = 256 * MiB } = options;
   const timeoutMs = typeof timeout === "string" ? parseDuration(timeout) : timeout;

@@ -3,10 +3,11 @@ import { DEFAULT_ENDPOINT, parseEndpoints } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { systemRandom } from "../model/random.js";
 import { quote } from "../model/text.js";
-import { grpcNetwork } from "../transport/grpc-network.js";
+import { clientNetwork } from "../transport/grpc-network.js";
 import { badArgument, checkText } from "./arguments.js";
 import { openClient } from "./client.js";
 import type { Client, ConnectOptions } from "./client.js";
+import { loadSecurity } from "./tls.js";
 
 /**
  * Connects to the node at `HOST:PORT`, or to the first of a list that answers, and reconnects by itself
@@ -20,7 +21,8 @@ export async function connect(
     address === undefined
       ? defaultEndpoints()
       : [address].flat().flatMap((text) => parseEndpoints(checkText(text, "A node's address")));
-  return openClient({ network: grpcNetwork, clock: systemClock, random: systemRandom }, endpoints, options);
+  const network = clientNetwork(options?.tls === undefined ? undefined : await loadSecurity(options.tls));
+  return openClient({ network, clock: systemClock, random: systemRandom }, endpoints, options);
 }
 
 /** The variable may also hold a node's name. To pass over it would be to send through some other node. */

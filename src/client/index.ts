@@ -12,4 +12,5 @@ export type { ProviderOptions, ReceiveOptions } from "./receiver.js";
 export type { Gathered, GatherOptions, RequestOptions } from "./requester.js";
 export type { Responder } from "./responder.js";
 export type { Subscription, SubscriptionOptions, Subscriptions } from "./bindings.js";
+export type { TlsOptions } from "./tls.js";
 export type { Watch, WatchOptions } from "./watch.js";

@@ -1,5 +1,7 @@
 import type { Hello } from "../gen/hopmq/v1/link_pb.js";
 import { demand, HopmqError, toHopmqError } from "../model/errors.js";
+import { describeIdentity } from "../model/identity.js";
+import type { Identity } from "../model/identity.js";
 import { isName } from "../model/names.js";
 import { isToken } from "../model/random.js";
 import { formatDuration } from "../model/units.js";
@@ -80,7 +82,7 @@ export function awaitHello(
       if (goodbye) return stream.close(readFailure(goodbye));
       let peer: Peer;
       try {
-        peer = recognise(host, hello, expected);
+        peer = recognise(host, hello, stream.party.identity, expected);
       } catch (error) {
         return sayGoodbye(stream, toHopmqError(error));
       }
@@ -95,10 +97,22 @@ export function awaitHello(
 }
 
 /** A refusal is logged at both ends, so it names both and speaks for neither. */
-function recognise({ plan, scope }: LinkHost, hello: Hello | undefined, expected: string | undefined): Peer {
+function recognise(
+  { plan, scope }: LinkHost,
+  hello: Hello | undefined,
+  identity: Identity | undefined,
+  expected: string | undefined,
+): Peer {
   demand(hello !== undefined, "the first frame is not a Hello");
   const { network, node, peer, run, protocol, oldestProtocol } = hello;
   demand([network, node, peer].every(isName) && isToken(run), "a Hello does not name a node");
+  if (identity && (identity.kind !== "node" || identity.name !== node)) {
+    throw new HopmqError(
+      "BAD_CERTIFICATE",
+      `A certificate with the wrong name is refused by ${plan.node}: its holder calls itself the node ${node}, ` +
+        `but it names ${describeIdentity(identity)}. Give each node its own.`,
+    );
+  }
   if (protocol < OLDEST_PROTOCOL || oldestProtocol > PROTOCOL) {
     throw refusal(
       `${node} speaks link protocols ${oldestProtocol} to ${protocol}, and ${plan.node} ` +

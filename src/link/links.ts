@@ -39,7 +39,7 @@ export class Links implements Iterable<Link> {
       {
         greeted: (peer) => this.#links.get(peer.neighbour.name)?.accept(stream, peer),
         failed: ({ code, message }) => {
-          if (code !== "REFUSED" && code !== "PROTOCOL_ERROR") return;
+          if (code !== "REFUSED" && code !== "BAD_CERTIFICATE" && code !== "PROTOCOL_ERROR") return;
           this.#quietLog.warn({ code, remote: stream.remote }, `Refused a link. ${message}`);
         },
       },

@@ -5,6 +5,7 @@ const RETRYABLE = {
   BAD_ARGUMENT: false,
   BAD_ADDRESS: false,
   BAD_TOPOLOGY: false,
+  BAD_CERTIFICATE: false,
   UNKNOWN_NODE: false,
   NO_ROUTE: false,
   HOP_LIMIT: false,

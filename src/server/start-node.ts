@@ -8,7 +8,8 @@ import { quote } from "../model/text.js";
 import { loadCheckedTopology } from "../routing/check-topology.js";
 import { diskToServe } from "../store/disk-at.js";
 import type { Topology } from "../topology/topology.js";
-import { grpcNetwork } from "../transport/grpc-network.js";
+import { nodeNetwork } from "../transport/grpc-network.js";
+import { loadNodeCredentials } from "../transport/tls/node-credentials.js";
 import { runNode } from "./run-node.js";
 import type { RunningNode } from "./run-node.js";
 
@@ -51,7 +52,7 @@ export async function startNodeOf(
   const disk = await diskToServe(name, topology.nodes.get(name)?.store, directory);
   return runNode(topology, name, {
     disk,
-    network: grpcNetwork,
+    network: nodeNetwork(topology.tls && (await loadNodeCredentials(topology.tls.dir, name, log)), log),
     clock: systemClock,
     random: systemRandom,
     log,

@@ -50,7 +50,7 @@ export function checkLoopbackOnly(nodes: Iterable<DeclaredNode>, problems: Probl
     problems.add(
       listen.place,
       `${name} would listen on ${formatEndpoint(listen.value)}, beyond loopback, with no encryption and no authentication.`,
-      'Use 127.0.0.1, or add "insecure: true" at the top of the file if the network is private.',
+      'Run "hopmq cert init" and add "tls: { dir: certs }". Or use 127.0.0.1, or add "insecure: true" if the network is private.',
     );
     // One line of the file settles this for every node.
     return;

@@ -17,6 +17,7 @@ import { resolveAddresses } from "./resolve-addresses.js";
 import { resolveLinks } from "./resolve-links.js";
 import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
 import { resolveSchedules } from "./resolve-schedules.js";
+import { resolveTls } from "./resolve-tls.js";
 import { fileSchema } from "./schema.js";
 import type { Topology } from "./topology.js";
 
@@ -48,7 +49,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
   const insecure = file.insecure?.value ?? false;
   checkNamesDiffer(declared.values(), problems);
   checkAddressesDiffer(declared.values(), problems);
-  if (!insecure) checkLoopbackOnly(declared.values(), problems);
+  if (!insecure && !("tls" in file)) checkLoopbackOnly(declared.values(), problems);
   if (!insecure) checkStoresEncrypted(declared.values(), problems);
 
   const compile = expressionCompiler(problems);
@@ -67,6 +68,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
       declared,
       topology: {
         network: file.network?.value ?? "",
+        tls: resolveTls(file, problems),
         insecure,
         routing,
         nodes,

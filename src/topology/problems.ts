@@ -24,18 +24,18 @@ export interface Problem extends Place {
 
 /** Gathers the mistakes of one file, so that its author can mend them all in one go. */
 export class Problems {
-  readonly #file: string;
+  readonly file: string;
   readonly #byPlace = new Map<string, Problem>();
   #overflow: Problem | undefined;
 
   constructor(file: string) {
-    this.#file = file;
+    this.file = file;
   }
 
   /** Keeps the first for each place: a range would repeat its mistake for every one of its nodes. */
   add(place: Place, message: string, remedy: string): void {
     if (!this.wants(place)) return;
-    const problem = { file: this.#file, line: place.line, column: place.column, message, remedy };
+    const problem = { file: this.file, line: place.line, column: place.column, message, remedy };
     if (this.#byPlace.size < MAX_PROBLEMS) this.#byPlace.set(keyOf(place), problem);
     else
       this.#overflow = { ...problem, message: "There are more mistakes.", remedy: "Mend those above first." };

@@ -289,6 +289,11 @@ export const fileSchema = z
       defaults: nodeSchema
         .omit({ address: true })
         .describe("Settings for every node that does not give its own."),
+      tls: z
+        .strictObject({
+          dir: z.string().describe("The directory of ca.crt, NAME.crt and NAME.key, relative to this file."),
+        })
+        .describe('Mutual TLS on every link and client connection. "hopmq cert init" makes the files.'),
       insecure: flag.describe("Allows nodes to listen beyond loopback, in plain text. Default: false."),
       version: version.describe("The version of this file's format."),
       $schema: z.string().describe("Where an editor finds this schema. hopmq ignores it."),

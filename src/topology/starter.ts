@@ -9,8 +9,8 @@ export const STARTER_TOPOLOGY = `# A hopmq network of three sites in a chain: mq
 
 network: demo
 
-# To listen beyond 127.0.0.1, allow plain text. Do so only on a private network.
-# insecure: true
+# To listen beyond 127.0.0.1, run "hopmq cert init" and turn on TLS.
+# tls: { dir: certs }
 
 # Settings for every node.
 # defaults: { max_disk: 5GiB }

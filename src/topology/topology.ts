@@ -8,6 +8,8 @@ import type { Expression } from "../model/expression.js";
 /** A topology file once it is read: ranges expanded, defaults applied, units turned into numbers. */
 export interface Topology {
   readonly network: string;
+  /** With it, nodes speak only TLS. `dir` is absolute, or relative to the working directory. */
+  readonly tls: { readonly dir: string } | undefined;
   readonly insecure: boolean;
   /** With "auto" this may be only a part of the network, and the nodes learn the rest from each other. */
   readonly routing: "static" | "auto";

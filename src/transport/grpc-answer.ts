@@ -1,16 +1,15 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
-import { isLoopback } from "../model/endpoint.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { formatDuration } from "../model/units.js";
 import { http2StreamOf } from "./grpc-internals.js";
 import { GrpcPipe } from "./grpc-pipe.js";
 import { closedBy, lostLine, writeStatus } from "./grpc-status.js";
-import type { Door } from "./network.js";
+import type { Door, Party } from "./network.js";
 
 export type IncomingCall = ServerDuplexStream<Buffer, Uint8Array>;
 
 /** Hands a call to its door. It has `idleMs` to send its first frame, and as long to take its last. */
-export function answerCall(call: IncomingCall, door: Door, idleMs: number): GrpcPipe {
+export function answerCall(call: IncomingCall, door: Door, party: Party, idleMs: number): GrpcPipe {
   const stream = http2StreamOf(call);
   const { session } = stream;
   const remote = call.getPeer();
@@ -36,8 +35,7 @@ export function answerCall(call: IncomingCall, door: Door, idleMs: number): Grpc
     else pipe.whenFlushed(() => refuse(reason));
   });
 
-  const host = session?.socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
-  pipe.party = { identity: undefined, loopback: isLoopback({ host, port: 0 }) };
+  pipe.party = party;
 
   // A dropped connection gives the same events as a clean finish.
   const gone = (): void => pipe.ended(session?.destroyed === false ? closedBy(remote) : lostLine(remote));

@@ -1,11 +1,18 @@
+import type { Socket } from "node:net";
 import type { DescMethod } from "@bufbuild/protobuf";
 import type { ChannelOptions, StatusObject } from "@grpc/grpc-js";
-import { formatEndpoint, isLoopback } from "../model/endpoint.js";
+import type { Cancel } from "../model/clock.js";
+import { formatEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
+import { toHopmqError } from "../model/errors.js";
 import { createClient } from "./grpc-internals.js";
 import { asBuffer, COMMON_OPTIONS, GrpcPipe, pathOf } from "./grpc-pipe.js";
 import { lostLine, readStatus } from "./grpc-status.js";
 import type { Pipe } from "./network.js";
+import { partyAt } from "./socket-party.js";
+import { shakeHands } from "./tls/handshake.js";
+import type { DialSecurity } from "./tls/handshake.js";
+import { dismissal } from "./tls/peer.js";
 
 /** How long an ended call may take over its last frames. It is the most that a silent peer delays an exit. */
 const LINGER_MS = 1000;
@@ -20,26 +27,45 @@ const CHANNEL_OPTIONS: ChannelOptions = {
   "grpc.enable_retries": 0,
 };
 
-export function dialGrpc(endpoint: Endpoint, method: DescMethod): Pipe {
+export function dialGrpc(endpoint: Endpoint, method: DescMethod, security?: DialSecurity): Pipe {
   const remote = formatEndpoint(endpoint);
   const socket = new AbortController();
-  const client = createClient(endpoint, socket.signal, CHANNEL_OPTIONS);
+  let stopWatching: Cancel | undefined;
+
+  const prepare = async (plain: Socket): Promise<Socket> => {
+    if (!security) {
+      pipe.party = partyAt(plain);
+      return plain;
+    }
+    const { socket: secured, peer } = await shakeHands(plain, endpoint, security).catch((error: unknown) => {
+      pipe.fail(toHopmqError(error, "UNREACHABLE"));
+      throw error;
+    });
+    socket.signal.throwIfAborted();
+    pipe.party = partyAt(secured, peer.identity);
+    stopWatching = security.credentials.onChange(() => {
+      const reason = dismissal(peer, security.credentials);
+      if (reason) pipe.fail(reason);
+    });
+    return secured;
+  };
+  const client = createClient(endpoint, socket.signal, CHANNEL_OPTIONS, prepare);
   const call = client.makeBidiStreamRequest<Uint8Array, Buffer>(pathOf(method), asBuffer, asBuffer);
   let outcome: StatusObject | undefined;
   let linger: NodeJS.Timeout | undefined;
 
   const release = (): void => {
     clearTimeout(linger);
+    stopWatching?.();
     call.cancel();
     client.close();
     socket.abort();
   };
-  const pipe = new GrpcPipe(remote, call, () => {
+  const pipe: GrpcPipe = new GrpcPipe(remote, call, () => {
     if (outcome !== undefined) return;
     call.end();
     linger = setTimeout(release, LINGER_MS);
   });
-  call.once("metadata", () => (pipe.party = { identity: undefined, loopback: isLoopback(endpoint) }));
   call.on("status", (status: StatusObject) => (outcome = status));
   // Unlike the status, this comes after the last frame.
   call.on("end", () => {

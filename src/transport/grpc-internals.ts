@@ -1,7 +1,7 @@
 // All that hopmq needs of grpc-js beyond its stable API. This file is why its version is pinned exactly.
 import type { Http2Server, ServerHttp2Session, ServerHttp2Stream, Settings } from "node:http2";
 import type { Socket } from "node:net";
-import { Client, credentials, experimental, Server, ServerCredentials } from "@grpc/grpc-js";
+import { CallCredentials, ChannelCredentials, Client, experimental, Server, ServerCredentials } from "@grpc/grpc-js";
 import type { ChannelOptions, ServerDuplexStream, ServerOptions } from "@grpc/grpc-js";
 import { formatEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
@@ -47,11 +47,14 @@ export function http2StreamOf(call: ServerDuplexStream<Buffer, Uint8Array>): Ser
   return (call as unknown as { call: { stream: ServerHttp2Stream } }).call.stream;
 }
 
+/** Takes a socket that has just connected, and gives the one to speak gRPC on. */
+export type Prepare = (socket: Socket) => Promise<Socket>;
+
 /**
  * A client whose socket is destroyed by `signal`. Closing a channel is not enough: grpc-js goes on
  * waiting for a connection that is still being made, and for a silent peer to say goodbye.
  */
-export function createClient(endpoint: Endpoint, signal: AbortSignal, options: ChannelOptions): Client {
+export function createClient(endpoint: Endpoint, signal: AbortSignal, options: ChannelOptions, prepare: Prepare): Client {
   const address = {
     host: endpoint.host,
     port: endpoint.port,
@@ -62,11 +65,41 @@ export function createClient(endpoint: Endpoint, signal: AbortSignal, options: C
       return signal;
     },
   };
-  return new Client(`${SCHEME}:///${formatEndpoint(endpoint)}`, credentials.createInsecure(), {
+  return new Client(`${SCHEME}:///${formatEndpoint(endpoint)}`, new PreparedSocket(prepare), {
     ...options,
     "grpc-node.flow_control_window": WINDOW_BYTES,
     [ADDRESS_OPTION]: address,
   });
+}
+
+/** The TLS of grpc-js checks a host's name, reloads nothing, and tells of a failure only as text. */
+class PreparedSocket extends ChannelCredentials {
+  readonly #prepare: Prepare;
+
+  constructor(prepare: Prepare) {
+    super();
+    this.#prepare = prepare;
+  }
+
+  override _isSecure(): boolean {
+    return false;
+  }
+
+  override _equals(other: ChannelCredentials): boolean {
+    return other === this;
+  }
+
+  override _createSecureConnector(): experimental.SecureConnector {
+    return {
+      connect: async (plain) => {
+        const socket = await this.#prepare(plain);
+        return { socket, secure: socket !== plain };
+      },
+      waitForReady: async () => {},
+      getCallCredentials: () => CallCredentials.createEmpty(),
+      destroy() {},
+    };
+  }
 }
 
 /** Hands the address over as it is. grpc-js passes it to `net.connect`, which looks up names and heeds the signal. */

@@ -1,20 +1,23 @@
 import { once } from "node:events";
-import type { Http2Stream, ServerHttp2Session } from "node:http2";
+import type { Http2Session } from "node:http2";
 import { createServer } from "node:net";
 import type { AddressInfo, Socket } from "node:net";
+import { systemClock } from "../model/clock.js";
 import { formatEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError, messageOf } from "../model/errors.js";
 import { MAX_CALLS_PER_CONNECTION, MAX_CONNECTIONS, MAX_IDLE_MS } from "../model/limits.js";
-import { answerCall } from "./grpc-answer.js";
+import { silentLog, sparingly } from "../model/log.js";
+import type { Log } from "../model/log.js";
 import type { IncomingCall } from "./grpc-answer.js";
-import { createSocketServer } from "./grpc-internals.js";
+import { Connection } from "./grpc-connection.js";
+import { createSocketServer, http2StreamOf } from "./grpc-internals.js";
 import { asBuffer, COMMON_OPTIONS, pathOf } from "./grpc-pipe.js";
-import type { GrpcPipe } from "./grpc-pipe.js";
 import type { Door, Listener } from "./network.js";
-
-/** How long a closing listener waits for its peers to take their last frames. */
-const GRACE_MS = 1000;
+import type { Credentials } from "./tls/credentials.js";
+import { Gate } from "./tls/gate.js";
+import { MAX_HANDSHAKES, MAX_TLS_HANDSHAKE_MS } from "./tls/limits.js";
+import type { Certified } from "./tls/peer.js";
 
 /** Every site and client redials at once when a hub restarts. The system may allow fewer. */
 const BACKLOG = 4096;
@@ -26,37 +29,57 @@ const BIND_FAULTS: Record<string, string> = {
   ENOTFOUND: "there is no such host. Check its spelling, or set `listen` to an address of this machine.",
 };
 
+export interface ListenOptions {
+  /** With these, it takes only TLS. */
+  readonly credentials?: Credentials;
+  /** Is shown each caller that is accepted. */
+  readonly met?: (peer: Certified) => void;
+  readonly log?: Log;
+  readonly maxConnections?: number;
+  readonly idleMs?: number;
+  readonly maxHandshakes?: number;
+  readonly handshakeMs?: number;
+}
+
 export async function listenGrpc(
   endpoint: Endpoint,
   doors: readonly Door[],
-  { maxConnections = MAX_CONNECTIONS, idleMs = MAX_IDLE_MS } = {},
+  options: ListenOptions = {},
 ): Promise<Listener> {
+  const { credentials, maxConnections = MAX_CONNECTIONS, idleMs = MAX_IDLE_MS } = options;
+  const { log = silentLog, maxHandshakes = MAX_HANDSHAKES, handshakeMs = MAX_TLS_HANDSHAKE_MS } = options;
+  const quietLog = sparingly(log, systemClock);
   const grpc = createSocketServer({
     ...COMMON_OPTIONS,
     "grpc.max_concurrent_streams": MAX_CALLS_PER_CONNECTION,
   });
-  const pipes = new Set<GrpcPipe>();
-  const connections = new Set<Connection>();
+  const connections = new Map<Http2Session | undefined, Connection>();
 
   for (const door of doors) {
     const answer = (call: IncomingCall): void => {
-      const pipe = answerCall(call, door, idleMs);
-      pipes.add(pipe);
-      call.once("close", () => pipes.delete(pipe));
-      if (!port.listening) pipe.fail(stopping());
+      const stream = http2StreamOf(call);
+      const connection = connections.get(stream.session);
+      if (connection) connection.answer(call, door);
+      else stream.destroy();
     };
     // On the wire a unary call is a stream with one frame each way.
     grpc.server.register(pathOf(door.method), answer, asBuffer, asBuffer, "bidi");
   }
 
+  const admit = (socket: Socket, peer?: Certified): void => {
+    const session = grpc.adopt(socket);
+    if (session === undefined) return void socket.destroy();
+    connections.set(session, new Connection(socket, session, { peer, idleMs, log: quietLog }));
+    socket.once("close", () => connections.delete(session));
+    if (peer) options.met?.(peer);
+  };
+  const gate = credentials && new Gate(credentials, { maxHandshakes, handshakeMs }, quietLog, admit);
+
   // The port is ours and not grpc-js's, which would print its own errors and cannot limit or cut connections.
   const port = createServer({ noDelay: true }, (socket) => {
     socket.on("error", () => {});
-    const session = grpc.adopt(socket);
-    if (session === undefined) return void socket.destroy();
-    const connection = new Connection(socket, session, idleMs);
-    connections.add(connection);
-    socket.once("close", () => connections.delete(connection));
+    if (gate) gate.accept(socket);
+    else admit(socket);
   });
   port.maxConnections = maxConnections;
   try {
@@ -66,52 +89,21 @@ export async function listenGrpc(
   }
   // A connection that cannot be accepted, for want of file handles say, is no reason to stop.
   port.on("error", () => {});
+  const stopWatching = credentials?.onChange(() => {
+    gate?.renew();
+    for (const connection of connections.values()) connection.review(credentials);
+  });
 
   return {
     endpoint: { host: endpoint.host, port: (port.address() as AddressInfo).port },
     async close() {
       const closed = new Promise((resolve) => port.close(resolve));
-      for (const pipe of pipes) pipe.fail(stopping());
-      for (const connection of connections) connection.drain();
-      const grace = setTimeout(() => connections.forEach((connection) => connection.cut()), GRACE_MS);
+      stopWatching?.();
+      gate?.close();
+      for (const connection of connections.values()) connection.dismiss(stopping());
       await closed;
-      clearTimeout(grace);
     },
   };
-}
-
-/** Cuts a connection that stays without a call. grpc-js's own idle limit only asks the peer to leave. */
-class Connection {
-  readonly #socket: Socket;
-  readonly #session: ServerHttp2Session;
-  readonly #idle: NodeJS.Timeout;
-  #calls = 0;
-  #draining = false;
-
-  constructor(socket: Socket, session: ServerHttp2Session, idleMs: number) {
-    this.#socket = socket;
-    this.#session = session;
-    this.#idle = setTimeout(() => this.#calls === 0 && this.cut(), idleMs);
-    socket.once("close", () => clearTimeout(this.#idle));
-    session.on("stream", (stream: Http2Stream) => {
-      this.#calls++;
-      stream.once("close", () => {
-        if (--this.#calls > 0 || socket.destroyed) return;
-        if (this.#draining) session.close();
-        else this.#idle.refresh();
-      });
-    });
-  }
-
-  /** Says goodbye once the calls have ended. */
-  drain(): void {
-    this.#draining = true;
-    if (this.#calls === 0) this.#session.close();
-  }
-
-  cut(): void {
-    this.#socket.destroy();
-  }
 }
 
 function stopping(): HopmqError {

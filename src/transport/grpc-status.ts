@@ -15,6 +15,7 @@ const STATUS_OF: Partial<Record<ErrorCode, status>> = {
   BAD_ADDRESS: status.INVALID_ARGUMENT,
   PROTOCOL_ERROR: status.INVALID_ARGUMENT,
   TOO_LARGE: status.INVALID_ARGUMENT,
+  BAD_CERTIFICATE: status.UNAUTHENTICATED,
   UNKNOWN_NODE: status.NOT_FOUND,
   NOT_FOUND: status.NOT_FOUND,
   QUEUE_FULL: status.RESOURCE_EXHAUSTED,
@@ -48,6 +49,18 @@ export function writeStatus({ code, message }: HopmqError): StatusObject {
   // The trip through UTF-8 also mends half a surrogate pair, on which grpc-js would throw.
   const details = Buffer.from(message).toString("utf8", 0, MAX_DETAILS_BYTES);
   return { code: STATUS_OF[code] ?? status.FAILED_PRECONDITION, details, metadata };
+}
+
+/** The whole answer to a call that is refused without the help of grpc-js. */
+export function trailersOf(reason: HopmqError): Record<string, string | number> {
+  const { code, details } = writeStatus(reason);
+  return {
+    ":status": 200,
+    "content-type": "application/grpc",
+    "grpc-status": code,
+    "grpc-message": encodeURI(details),
+    [CODE_TRAILER]: reason.code,
+  };
 }
 
 /** Why a call that was dialled has ended. */

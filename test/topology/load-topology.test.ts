@@ -123,6 +123,11 @@ describe("reading", () => {
     expect(read(withLinks("{ from: a, to: b }", "{ from: b, to: a }")).links).toHaveLength(2);
   });
 
+  test("tls allows listening beyond loopback, and its directory is beside the file", () => {
+    const text = `tls: { dir: certs }\n${withNodes("a: { address: hq.example:7400 }")}`;
+    expect(parseTopology(text, "/etc/hopmq/hopmq.yaml").tls).toEqual({ dir: "/etc/hopmq/certs" });
+  });
+
   test("insecure allows listening beyond loopback", () => {
     expect(read(`insecure: true\n${withNodes("a: { address: hq.example:7400 }")}`).insecure).toBe(true);
   });
@@ -161,7 +166,12 @@ describe("mistakes", () => {
       ["network: n\nnodes:", "The topology has no nodes."],
       [withNodes("a: { adress: 127.0.0.1:1 }"), '3:8: "adress" is not a key of "a". Did you mean address?'],
       [withNodes("a: { max_disk:5GiB }"), "Put a space after the colon."],
-      [withNodes("a:") + "tls: { dir: certs }", '4:1: "tls" is not a key'],
+      [withNodes("a:") + "ssl: { dir: certs }", '4:1: "ssl" is not a key'],
+      [withNodes("a:") + "tls: {}", "dir"],
+      [withNodes("a:") + "tls:", "dir"],
+      [withNodes("a:") + 'tls: { dir: "" }', "dir"],
+      [withNodes("a:") + "tls: { dir: }", "dir"],
+      [withNodes("a:") + "tls: true", "tls"],
       [withNodes("a:") + "version: 2", "upgrade hopmq"],
       [withNodes("a:") + "---\nb:", "A second YAML document"],
       [withNodes("a:") + "links: { from: a, to: a }", "A list is needed for links."],

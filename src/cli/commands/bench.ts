@@ -31,11 +31,8 @@ export async function bench(options: BenchOptions, stop: AbortSignal): Promise<v
       `Give a --size from ${NUMBER_BYTES} B to ${formatSize(MAX_INLINE_BYTES)}.`,
     );
   }
-  const far = { ...options, node: await findNode({ ...options, node: options.to ?? options.node }) };
-  const [sender, receiver] = await Promise.all([
-    findNode(options).then(connectToNode),
-    connectToNode(far.node),
-  ]);
+  const far = await findNode({ ...options, node: options.to ?? options.node });
+  const [sender, receiver] = await Promise.all([findNode(options).then(connectToNode), connectToNode(far)]);
   const queue = `bench-${randomToken(systemRandom)}`;
   const { name: address } = await askNode(far, AdminService.method.createQueue, { queue });
 

@@ -11,6 +11,7 @@ import { askNode } from "../ask-node.js";
 import { commandSink } from "../command-sink.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
+import type { FoundNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { demandRunnable } from "../run-command.js";
 import { directorySink, outputSink } from "../sinks.js";
@@ -72,7 +73,7 @@ export async function receive(
     ? take()
     : withProgress(() => transfer?.progress || tally(), take));
 
-  if (taker.waitedOut) await demandPresent(node, options);
+  if (taker.waitedOut) await demandPresent(node);
   if (!follow && failures > 0) {
     const failed = `${command[0]} failed on ${failures} of ${plural(taker.taken, "message")}`;
     throw new HopmqError(
@@ -119,7 +120,7 @@ export async function watch(written: string, options: WatchOptions, stop: AbortS
   } finally {
     await mq.close();
   }
-  if (taker.waitedOut) await demandPresent(node, options);
+  if (taker.waitedOut) await demandPresent(node);
   if (count === undefined || stop.aborted || taker.taken === count) return;
   const silence = `Nothing more was published on ${pattern} within ${formatDuration(wait ?? 0)}`;
   throw new HopmqError(
@@ -129,8 +130,8 @@ export async function watch(written: string, options: WatchOptions, stop: AbortS
 }
 
 /** The library waits for a node that has gone, and a script must not take that silence for an empty queue. */
-async function demandPresent(node: string, options: GlobalOptions): Promise<void> {
-  await askNode({ ...options, node }, AdminService.method.ping, {});
+async function demandPresent(node: FoundNode): Promise<void> {
+  await askNode(node, AdminService.method.ping, {});
 }
 
 /** Hands messages to a sink in batches, and acknowledges each batch once the sink has it. */

@@ -1,0 +1,25 @@
+import { parseName } from "../model/names.js";
+import { Credentials } from "../transport/tls/credentials.js";
+import type { DialSecurity } from "../transport/tls/handshake.js";
+import { badArgument, checkOptions, checkText } from "./arguments.js";
+
+export interface TlsOptions {
+  /** The directory with ca.crt, any ca.crl, and the client's two files. They are read again when they change. */
+  readonly dir: string;
+  /** The NAME of NAME.crt and NAME.key. */
+  readonly identity: string;
+  /** The node that must answer, or those that may. Default: any node of the authority. */
+  readonly node?: string | readonly string[];
+}
+
+export async function loadSecurity(options: TlsOptions): Promise<DialSecurity> {
+  checkOptions(options, ["dir", "identity", "node"], "connect({ tls })");
+  const dir = checkText(options.dir, "tls.dir");
+  const identity = parseName(checkText(options.identity, "tls.identity"), "client");
+  const nodes =
+    options.node === undefined
+      ? undefined
+      : [options.node].flat().map((node) => parseName(checkText(node, "tls.node"), "node"));
+  if (nodes?.length === 0) throw badArgument("tls.node is an empty list. Name a node, or leave it out.");
+  return { credentials: await Credentials.load(dir, identity), nodes };
+}
