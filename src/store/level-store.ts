@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { HopmqError } from "../model/errors.js";
+import type { HopmqError } from "../model/errors.js";
 import { MiB } from "../model/units.js";
 import { bodyOfChunk, PREFIX } from "./keys.js";
 import { BodyFiles, followPointer } from "./level-bodies.js";
@@ -11,6 +11,7 @@ import { fileFindings } from "./level-scrub.js";
 import { slicesOf } from "./level-slices.js";
 import type { Space } from "./level-space.js";
 import { Witness } from "./level-witness.js";
+import { closedStore } from "./store.js";
 import type { Batch, Store, Usage } from "./store.js";
 
 /** Closing waits for the compaction of one of these at most. */
@@ -198,8 +199,4 @@ export class LevelStore implements Store {
     await this.#survived();
     this.#closed(this.#failure);
   }
-}
-
-function closedStore(): HopmqError {
-  return new HopmqError("CLOSED", "The store is closed.");
 }

@@ -69,7 +69,8 @@ export function statementsFor(schema: string): Statements {
     beat: {
       name: "beat",
       text: `SELECT nextval('${schema}.pulse'), set_config('synchronous_commit', 'off', true) ${inTenure}`,
-      deadlineMs: 10_000,
+      // By then a standby has taken over, and the callers of a holder that is cut off should be let go.
+      deadlineMs: 5000,
     },
     watch: { name: "watch", text: `SELECT pid, last_value ${holder}`, deadlineMs: 10_000 },
     evict: { text: `SELECT pg_terminate_backend(pid) ${holder} AND pid = $1 AND last_value = $2` },

@@ -8,8 +8,10 @@ import type { Figure, Section } from "../figures.js";
 import { consume, startChain, startSites } from "../hopmq.js";
 import type { Stage } from "../stage.js";
 import { Traffic, WINDOW } from "../traffic.js";
+import type { Send } from "../traffic.js";
 
 const ROUNDS = 3;
+const MAX_SENDS = 500_000;
 const TAKEOVER_MS = 5000;
 
 /** The chain with its stores in PostgreSQL, and how soon a standby serves. */
@@ -36,6 +38,7 @@ async function chainRate(stage: Stage, which: string, nodes: Record<string, obje
   await traffic.carry(send, count);
   const rates = [];
   for (let round = 0; round < ROUNDS; round++) rates.push(perSecond(count, await traffic.carry(send, count)));
+  console.error(`  ${which}: ${rates.map(Math.round).join("/s, ")}/s`);
   await stage.clear();
   return { measure: `Chain, 1 KiB, ${which} in PostgreSQL`, values: [median(rates)], unit: "perSecond" };
 }
@@ -52,16 +55,19 @@ async function takeovers(stage: Stage, settings: object): Promise<Figure[]> {
   const client = await connect(address);
   stage.onClear(() => client.close());
 
-  const loaded = traffic.send(
-    (body, confirmed) => void client.send("orders@far", body).then(confirmed),
-    stage.scaled(50_000) + 4 * WINDOW,
-  );
-  await traffic.arrival(stage.scaled(20_000));
+  const send: Send = (body, confirmed) => void client.send("orders@far", body).then(confirmed);
+  await traffic.carry(send, stage.scaled(20_000));
+  const load = new AbortController();
+  const loaded = (async () => {
+    while (!load.signal.aborted && traffic.sent < MAX_SENDS) await traffic.send(send, 4 * WINDOW);
+  })();
+  await traffic.arrival(traffic.arrived + WINDOW);
   const killedMs = await timed(async () => {
     const firstUnsent = traffic.sent + 1;
     await first.stop("SIGKILL");
     await traffic.arrival(firstUnsent);
   });
+  load.abort();
   await loaded;
   await traffic.arrival();
   traffic.audit();

@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
+import { silentLog } from "../../src/model/log.js";
+import { parseCheckedTopology } from "../../src/routing/check-topology.js";
+import { runNode } from "../../src/server/run-node.js";
+import { MemoryDisk } from "../../src/store/memory-disk.js";
+import type { Disk } from "../../src/store/store.js";
+import { Dice } from "../simulation/dice.js";
+import { MemorySites } from "../support/memory-sites.js";
+import { failure } from "../support/messages.js";
+
+const TOPOLOGY = `
+network: test
+insecure: true
+nodes:
+  shop: { address: shop:7400 }
+  hq: { address: [a:7400, b:7400] }
+links: [{ from: shop, to: hq }]`;
+
+/** The hosts a and b run hq from one disk. */
+function pair() {
+  const sites = new MemorySites({ shop: {} });
+  const { clock, network } = sites;
+  const topology = parseCheckedTopology(TOPOLOGY, "hopmq.yaml");
+  const { random } = new Dice(1);
+  const memory = new MemoryDisk(clock);
+  const shared: Disk = { name: "shared", open: () => memory.open(), vacated: () => sites.pass(200) };
+  const serve = (node: string, host: string, disk: Disk) =>
+    runNode(topology, node, { disk, network: network.host(host), clock, random, log: silentLog });
+  return {
+    sites,
+    serveShop: () => serve("shop", "shop", new MemoryDisk(clock)),
+    serveHq: (host: string) => serve("hq", host, shared),
+  };
+}
+
+test("a standby turns callers away, and has the messages and the link once the active process stops", async () => {
+  const { sites, serveShop, serveHq } = pair();
+  const [active, standby] = [await serveHq("a"), await serveHq("b")];
+  expect([active.address, standby.address]).toEqual(["a:7400", "b:7400"]);
+  await serveShop();
+  const [shop, hq] = [await sites.connect("shop"), await sites.connect(["b", "a"])];
+  await shop.send("sales@hq", "before");
+  await sites.pass(1000);
+  await expect(sites.ask("b", AdminService.method.ping, {})).rejects.toEqual(
+    failure("UNREACHABLE", "standby"),
+  );
+
+  await active.stop();
+  await shop.send("sales@hq", "after");
+  const bodies: string[] = [];
+  hq.consume("sales", (message) => void bodies.push(message.text()));
+  await sites.until(() => bodies.length === 2);
+  expect(bodies).toEqual(["before", "after"]);
+});
+
+test("a link that is down gives the reason for each address", async () => {
+  const { sites, serveShop } = pair();
+  await serveShop();
+  await sites.pass(1000);
+  const { links } = await sites.ask("shop", AdminService.method.listLinks, {});
+  expect(links[0]?.reason).toBe("a:7400 cannot be reached. b:7400 cannot be reached.");
+});
