@@ -5,6 +5,7 @@ import { MAX_PEEK } from "../model/limits.js";
 import { defineCertificates } from "./define-certificates.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
+import { definePrepared } from "./define-prepared.js";
 import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
 import { define, describe } from "./define.js";
@@ -58,6 +59,7 @@ export function createProgram(): Command {
   defineQueue(program);
   defineDeadLetters(program);
   defineLink(program);
+  definePrepared(program);
   defineSchedules(program);
   defineOffline(program.commandsGroup("With no node running:"));
   defineCertificates(program);

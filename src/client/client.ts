@@ -6,6 +6,8 @@ import { MiB, parseDuration, parseSize } from "../model/units.js";
 import { badArgument, checkOptions, checkText, checkWhole } from "./arguments.js";
 import { Bindings, checkTerms } from "./bindings.js";
 import type { Subscriptions } from "./bindings.js";
+import { Checker } from "./checker.js";
+import type { CheckHandler, CheckOptions } from "./checker.js";
 import { Consumer } from "./consumer.js";
 import type { ConsumeOptions, Handler } from "./consumer.js";
 import type { Sent } from "./draft.js";
@@ -21,6 +23,8 @@ import type { Gathered, GatherOptions, RequestOptions } from "./requester.js";
 import { responding } from "./responder.js";
 import type { Responder } from "./responder.js";
 import type { TlsOptions } from "./tls.js";
+import { Transactions } from "./transactions.js";
+import type { HalfMessage, Prepared, PrepareOptions, Transaction } from "./transactions.js";
 import { Watch } from "./watch.js";
 import type { WatchOptions } from "./watch.js";
 
@@ -70,8 +74,9 @@ export class Client {
   readonly #nodes: Nodes;
   readonly #producer: Producer;
   readonly #requester: Requester;
+  readonly #transactions: Transactions;
   readonly #feeds = new Set<Feed>();
-  readonly #consumers = new Set<Consumer>();
+  readonly #consumers = new Set<Consumer | Checker>();
   #closed: Promise<void> | undefined;
 
   constructor(nodes: Nodes, producer: Producer) {
@@ -80,6 +85,7 @@ export class Client {
     this.#requester = new Requester(nodes, producer, () =>
       Promise.allSettled(Array.from(this.#feeds, ({ opened }) => opened)),
     );
+    this.#transactions = new Transactions(producer);
     this.#bindings = new Bindings(nodes, producer);
     this.subscriptions = this.#bindings.subscriptions;
   }
@@ -92,6 +98,41 @@ export class Client {
   /** Sends to `topic:TOPIC`, and so to every queue in the network that subscribes to it. */
   publish(topic: string, body: unknown, options?: SendOptions): Promise<Sent> {
     return this.#producer.publish(topic, body, options);
+  }
+
+  /**
+   * Acknowledges and sends all that `work` asks for once it has returned, in one write, or nothing. Resolves with what
+   * became of each send. After a rejection, the application still has to give its messages a verdict.
+   */
+  transaction(work: (transaction: Transaction) => unknown): Promise<Sent[]> {
+    return this.#transactions.run(work);
+  }
+
+  /** Stores messages on the node, where nobody gets them until they are committed. Whatever could refuse them does so now. */
+  prepare(messages: HalfMessage | readonly HalfMessage[], options: PrepareOptions = {}): Promise<Prepared> {
+    return this.#transactions.prepare(messages, options);
+  }
+
+  /** Sends the messages of a prepared transaction. It can be repeated, and rejects with ALREADY_DECIDED after a rollback. */
+  commit(id: string): Promise<void> {
+    return this.#transactions.decide(id, "commit");
+  }
+
+  /** Drops the messages of a prepared transaction. It can be repeated, and rejects with ALREADY_DECIDED after a commit. */
+  rollback(id: string): Promise<void> {
+    return this.#transactions.decide(id, "rollback");
+  }
+
+  /** Answers the node when it asks about a prepared transaction of that producer name, until it is stopped. */
+  onCheck(producer: string, handle: CheckHandler, options: CheckOptions = {}): Checker {
+    if (this.#closed) throw clientClosed();
+    const owner = {
+      decide: this.#transactions.decide.bind(this.#transactions),
+      stopped: () => void this.#consumers.delete(checker),
+    };
+    const checker: Checker = new Checker(this.#nodes, owner, producer, handle, options);
+    this.#consumers.add(checker);
+    return checker;
   }
 
   /** What is published from now on, for `for await`. The subscription ends with the loop, and needs no `ack`. */
@@ -150,7 +191,7 @@ export class Client {
     return this.#consume(queue, handle, options, { method: "consume", concurrency: 1 });
   }
 
-  /** Waits for running handlers, requests, sends, acknowledgements and changes of subscriptions, and gives back the messages still held. */
+  /** Waits for running handlers, transactions, requests, sends, acknowledgements and changes of subscriptions, and gives back the messages still held. */
   close(): Promise<void> {
     return (this.#closed ??= this.#close());
   }
@@ -159,6 +200,8 @@ export class Client {
     // Handlers may still send, so they finish first.
     const stopping = Array.from(this.#consumers, (consumer) => consumer.stop());
     if (stopping.length > 0) await Promise.allSettled(stopping);
+    // They acknowledge messages that closing would give back.
+    if (this.#transactions.idle) await this.#transactions.idle;
     if (this.#requester.isOpen) await this.#requester.close();
     await Promise.all([
       this.#producer.close(),

@@ -1,5 +1,7 @@
 export { HopmqError } from "../model/errors.js";
 export type { ErrorCode } from "../model/errors.js";
+export type { Answer as CheckAnswer } from "../model/transaction.js";
+export type { Checker, CheckHandler, CheckOptions, Undecided, UndecidedMessage } from "./checker.js";
 export type { Client, ConnectOptions } from "./client.js";
 export { connect } from "./connect.js";
 export type { ConsumeOptions, Consumer, Handler } from "./consumer.js";
@@ -13,4 +15,5 @@ export type { Gathered, GatherOptions, RequestOptions } from "./requester.js";
 export type { Responder } from "./responder.js";
 export type { Subscription, SubscriptionOptions, Subscriptions } from "./bindings.js";
 export type { TlsOptions } from "./tls.js";
+export type { HalfMessage, Prepared, PrepareOptions, Transaction } from "./transactions.js";
 export type { Watch, WatchOptions } from "./watch.js";

@@ -1,0 +1,136 @@
+import { TransactionService } from "../../gen/hopmq/v1/transaction_pb.js";
+import type { PreparedSummary } from "../../gen/hopmq/v1/transaction_pb.js";
+import { HopmqError } from "../../model/errors.js";
+import { MAX_GROUP_TRANSACTIONS } from "../../model/limits.js";
+import { parseName } from "../../model/names.js";
+import { plural, printable, withCommas } from "../../model/text.js";
+import { parsePreparedId, writeAnswer } from "../../model/transaction.js";
+import type { Decision } from "../../model/transaction.js";
+import { formatDuration } from "../../model/units.js";
+import { readFailure } from "../../model/wire.js";
+import { askNode } from "../ask-node.js";
+import type { GlobalOptions } from "../options.js";
+import { confirm, isAttended } from "../terminal/confirm.js";
+import { printResult, remark } from "../terminal/output.js";
+import { formatTable } from "../terminal/table.js";
+
+interface ListFlags extends GlobalOptions {
+  readonly parked?: boolean;
+  readonly producer?: string;
+}
+
+interface DecideFlags extends GlobalOptions {
+  readonly yes?: boolean;
+  readonly dryRun?: boolean;
+}
+
+interface Row {
+  readonly id: string;
+  readonly producer: string;
+  readonly state: "undecided" | "parked";
+  readonly preparedAt: string;
+  readonly checks: number;
+  readonly nextCheckMs: number | null;
+  readonly messages: number;
+  readonly bytes: number;
+  readonly addresses: readonly string[];
+}
+
+interface Result {
+  readonly id: string;
+  readonly changed: boolean;
+  readonly refusal: HopmqError | null;
+}
+
+const { listPrepared, decidePrepared } = TransactionService.method;
+
+const VERBS = { commit: ["commit", "Committed"], rollback: ["roll back", "Rolled back"] } as const;
+
+export async function list(flags: ListFlags): Promise<void> {
+  const producer = flags.producer === undefined ? undefined : parseName(flags.producer, "producer");
+  const rows: Row[] = [];
+  let cursor = 0n;
+  do {
+    const page = await askNode(flags, listPrepared, { cursor, producer, parkedOnly: flags.parked });
+    rows.push(...page.transactions.map(rowOf));
+    ({ cursor } = page);
+  } while (cursor !== 0n);
+  const none = `This node has no ${flags.parked ? "parked" : "undecided"} transactions${producer ? ` of ${producer}` : ""}.`;
+  await printResult(flags, rows, flags.json || rows.length === 0 ? none : tableOf(rows));
+}
+
+/** Decides all that it can, and then fails if it could not decide one. */
+export async function decide(
+  decision: Decision,
+  written: readonly string[],
+  flags: DecideFlags,
+): Promise<void> {
+  const ids = [...new Set(written)];
+  for (const id of ids) parsePreparedId(id);
+  const [present, past] = VERBS[decision];
+  const dryRun = flags.dryRun === true;
+  const countOf = (results: readonly Result[]): number => results.filter(({ changed }) => changed).length;
+  if (!dryRun && !flags.yes && (decision === "rollback" || isAttended())) {
+    const count = countOf(await ask(flags, decision, ids, true));
+    if (count > 0) await confirm(`${present} ${plural(count, "transaction")}`);
+  }
+
+  const results = await ask(flags, decision, ids, dryRun);
+  const repeated = results.filter(({ changed, refusal }) => !changed && !refusal).length;
+  const summary =
+    `${dryRun ? `Would ${present}` : past} ${plural(countOf(results), "transaction")}.` +
+    (repeated > 0 ? ` ${withCommas(repeated)} had been ${past.toLowerCase()} before.` : "");
+  await printResult(flags, results, summary);
+  const faults = results.flatMap(({ id, refusal }) =>
+    refusal ? new HopmqError(refusal.code, `${id}: ${refusal.message}`) : [],
+  );
+  const last = faults.pop();
+  if (!flags.json) for (const { message } of faults) remark(printable(message));
+  if (last) throw last;
+}
+
+async function ask(
+  flags: GlobalOptions,
+  decision: Decision,
+  ids: string[],
+  dryRun: boolean,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (let start = 0; start < ids.length; start += MAX_GROUP_TRANSACTIONS) {
+    const some = ids.slice(start, start + MAX_GROUP_TRANSACTIONS);
+    const decisions = { ids: some, decisions: some.map(() => writeAnswer(decision)) };
+    const { rulings } = await askNode(flags, decidePrepared, { decisions, dryRun });
+    for (const [index, { changed, refusal }] of rulings.entries())
+      results.push({ id: some[index] ?? "", changed, refusal: refusal ? readFailure(refusal) : null });
+  }
+  return results;
+}
+
+function rowOf(summary: PreparedSummary): Row {
+  const { id, producer, preparedAtMs, checks, nextCheckMs, messages, bytes, addresses } = summary;
+  return {
+    id,
+    producer,
+    state: nextCheckMs === undefined ? "parked" : "undecided",
+    preparedAt: new Date(Number(preparedAtMs)).toISOString(),
+    checks,
+    nextCheckMs: nextCheckMs === undefined ? null : Number(nextCheckMs),
+    messages,
+    bytes,
+    addresses,
+  };
+}
+
+function tableOf(rows: readonly Row[]): string {
+  const next = ({ nextCheckMs: ms }: Row): string =>
+    ms === null ? "parked" : ms === 0 ? "due" : `in ${formatDuration(Math.ceil(ms / 1000) * 1000)}`;
+  return formatTable(rows, [
+    { title: "ID", text: ({ id }) => id },
+    { title: "PRODUCER", text: ({ producer }) => producer },
+    { title: "PREPARED", text: ({ preparedAt }) => preparedAt.replace(/\.\d+Z$/, "Z") },
+    { title: "CHECKS", text: ({ checks }) => String(checks) },
+    { title: "NEXT CHECK", text: next, style: ({ state }) => (state === "parked" ? "yellow" : undefined) },
+    { title: "MESSAGES", text: ({ messages }) => withCommas(messages) },
+    { title: "TO", text: ({ addresses }) => addresses.join(" ") },
+  ]);
+}
