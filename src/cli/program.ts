@@ -220,14 +220,27 @@ function defineOffline(program: Command): void {
     (await import("./commands/route.js")).route(address, body, command.optsWithGlobals()),
   );
 
-  const store = define(program, "store", "examine a stopped node's data", ["store verify mq1"]);
+  const store = define(program, "store", "examine or move a stopped node's data", ["store verify mq1"]);
   define(store, "verify [node]", "read everything that is stored, and name any damage", [
     "store verify mq1",
     "store verify --data /var/lib/hopmq",
   ])
-    .option("--data <dir>", "the node's own directory (default: data/NODE)")
+    .option("--data <dir>", "the node's own directory (default: the topology's store, or data/NODE)")
     .action(async (node: string | undefined, _, command: Command) => {
       const { verify } = await import("./commands/store.js");
       await verify(node, command.optsWithGlobals());
+    });
+  define(store, "migrate <node>", "move a store between a directory and PostgreSQL, either way", [
+    "store migrate hq --to postgres://hopmq@127.0.0.1/hopmq",
+    "store migrate hq --from /var/lib/hopmq",
+  ])
+    .option(
+      "--from <place>",
+      "a directory or a postgres:// URL (default: the topology's store, or data/NODE)",
+    )
+    .option("--to <place>", "the same, and empty (default: the same)")
+    .action(async (node: string, _, command: Command) => {
+      const { migrate } = await import("./commands/store.js");
+      await migrate(node, command.optsWithGlobals());
     });
 }
