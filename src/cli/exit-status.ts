@@ -37,6 +37,7 @@ const STATUS: Record<ErrorCode, number> = {
   CLOSED: EXIT.fault,
   PROTOCOL_ERROR: EXIT.fault,
   PORT_IN_USE: EXIT.fault,
+  MESSAGES_LOST: EXIT.fault,
   STORE_LOCKED: EXIT.fault,
   STORE_FOREIGN: EXIT.fault,
   STORE_DAMAGED: EXIT.fault,

@@ -4,6 +4,7 @@ import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
 import { defineCertificates } from "./define-certificates.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
+import { defineConfirmation } from "./define-confirmation.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
 import { definePrepared } from "./define-prepared.js";
 import { defineSchedules } from "./define-schedules.js";
@@ -61,6 +62,7 @@ export function createProgram(): Command {
   defineLink(program);
   definePrepared(program);
   defineSchedules(program);
+  defineConfirmation(program);
   defineOffline(program.commandsGroup("With no node running:"));
   defineCertificates(program);
   return program;

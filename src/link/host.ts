@@ -15,6 +15,7 @@ import type { Canvass } from "./canvass.js";
 import type { Keepsake, Keepsakes } from "./keepsakes.js";
 import type { GuardHost } from "./leaf-guard.js";
 import type { Records } from "./records.js";
+import type { Signals } from "./signals.js";
 import type { Verdicts } from "./verdicts.js";
 
 /** A node's run-time bindings, as its neighbours keep them. */
@@ -69,6 +70,7 @@ export interface LinkHost extends GuardHost {
   readonly staging: Staging;
   readonly room: Room;
   readonly directory: DirectoryHost;
+  readonly signals: Signals;
   /** How much each neighbour may send beyond what is on disk here. */
   creditBytes(): number;
   /** Hands a parcel to the intake. `committed` is called once it is on disk. */

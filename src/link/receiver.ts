@@ -6,6 +6,8 @@ import { demand } from "../model/errors.js";
 import type { Void } from "../model/flow.js";
 import { Lag } from "../model/lag.js";
 import { Ranges } from "../model/ranges.js";
+import { readSignal } from "../model/signal.js";
+import type { Signal } from "../model/signal.js";
 import { readNumber, writeFailure, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
 import type { DirectoryExchange } from "./directory-exchange.js";
@@ -83,7 +85,8 @@ export class Receiver {
       const serial = readNumber(parcel.serial);
       if (parcel.news) this.#directory.receive(parcel.news);
       if (parcel.haul) this.#haul(parcel.haul);
-      const cargo = parcel.news || parcel.haul ? undefined : this.#unpack(serial, parcel);
+      if (parcel.signal) this.#signal(readSignal(parcel.signal));
+      const cargo = parcel.news || parcel.haul || parcel.signal ? undefined : this.#unpack(serial, parcel);
       if (cargo) this.#takeIn(serial, cargo);
       awaitsCommit = cargo !== undefined || parcel.haul !== undefined;
     }
@@ -116,6 +119,11 @@ export class Receiver {
   stop(): void {
     this.#stopWatching();
     this.#bodies.stop();
+  }
+
+  #signal(signal: Signal | undefined): void {
+    const mayPass = (node: string): boolean => this.#guard?.speaksFor(node, "a signal") ?? true;
+    if (signal && [signal.from, ...signal.way].every(mayPass)) this.#host.signals.receive(signal);
   }
 
   #haul(haul: Haul): void {

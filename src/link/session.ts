@@ -1,6 +1,7 @@
 import type { Frame } from "../gen/hopmq/v1/link_pb.js";
 import { coalesce } from "../model/clock.js";
 import { demand, HopmqError } from "../model/errors.js";
+import { writeSignal } from "../model/signal.js";
 import { formatDuration } from "../model/units.js";
 import { readFailure } from "../model/wire.js";
 import type { TransmitQueue } from "../queues/transmit-queue.js";
@@ -80,9 +81,11 @@ export class Session {
         );
       },
     });
+    const detach = host.signals.attach(name, this.wake);
     stream.listen({
       message: (frame, frameBytes) => this.#hear(frame, frameBytes),
       closed: (reason) => {
+        detach();
         this.#heartbeat.stop();
         this.#directory.stop();
         this.#receiver.stop();
@@ -152,14 +155,17 @@ export class Session {
 
   /**
    * The directory goes ahead of messages, or a neighbour that had yet to hear of a failure would send them back.
-   * It is kept up even on a paused link.
+   * It is kept up even on a paused link, and so are signals.
    */
   #nextCargo(): OutgoingParcel[] | undefined {
     const sliceBytes = this.#sender.room();
     if (sliceBytes === 0) return undefined;
     const news = this.#directory.nextSlice(sliceBytes);
     if (news) return [{ news }];
-    return this.#paused || !this.#directory.isTelling ? undefined : this.#sender.nextCargo(sliceBytes);
+    if (!this.#directory.isTelling) return undefined;
+    const signals = this.#host.signals.take(this.peer.neighbour.name, sliceBytes / 2);
+    if (signals.length > 0) return signals.map((signal) => ({ signal: writeSignal(signal) }));
+    return this.#paused ? undefined : this.#sender.nextCargo(sliceBytes);
   }
 
   #send(frame: OutgoingFrame): number {

@@ -32,6 +32,7 @@ const RETRYABLE = {
   CLOSED: false,
   PROTOCOL_ERROR: false,
   PORT_IN_USE: false,
+  MESSAGES_LOST: false,
   STORE_LOCKED: false,
   STORE_FOREIGN: false,
   STORE_DAMAGED: false,

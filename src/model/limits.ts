@@ -65,6 +65,18 @@ export const MAX_FIELDS = 200_000;
 /** Ranges of numbers in one void on the wire. */
 export const MAX_VOID_RANGES = 1024;
 
+/** Ranges of numbers, or flows, in one signal. What does not fit is dealt with in the next. */
+export const MAX_SIGNAL_ITEMS = 256;
+
+/** Flows of one origin that wait to be confirmed, beyond which it follows only those that it keeps copies of. */
+export const MAX_OPEN_FLOWS = 50_000;
+
+/** Confirmed flows that an origin remembers of each lane, for a destination that has forgotten them. */
+export const PAST_FLOWS = 16;
+
+/** How long `reconcile` and `replay` may wait for other nodes. */
+export const MAX_CALL_WAIT_MS = 3_600_000;
+
 /** Runs of one origin that a strict queue looks back over, the message's own included. */
 export const MAX_ORDERED_RUNS = 64;
 

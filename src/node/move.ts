@@ -87,7 +87,7 @@ export class Move {
     if (leg.node === plan.node) return true;
     return this.#options.to
       ? numbering.ready([leg], entry.header.priority, wake)
-      : router.mayRelease(flowOf(entry.header, leg), wake);
+      : router.mayResume(flowOf(entry.header, leg), wake);
   }
 
   /** How many of these messages of an entry, from the first, can go now, and why not the rest. */
@@ -130,9 +130,10 @@ export class Move {
     } else {
       const { header, block: part } = excerpt(whole, offsets, () => messages);
       bundle = { header: { ...header, legs: legsFrom({ legs: [leg] }, offsets.start) }, block: part };
-      if (leg.node !== plan.node) router.release(bundle.header);
     }
-    router.originate(bundle, { messages: sliceMessages(messages, offsets), audience: undefined });
+    const opened = { messages: sliceMessages(messages, offsets), audience: undefined };
+    if (this.#options.to || leg.node === plan.node) router.originate(bundle, opened);
+    else router.resume(bundle, opened);
     return bundle.block.length;
   }
 

@@ -3,7 +3,7 @@ import type { Messages } from "../model/block.js";
 import { asDeadLetter, formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { DEAD_LETTERED, flowOf, laneName, numbersOf, voidOf } from "../model/flow.js";
+import { DEAD_LETTERED, describeNumbers, flowOf, laneName, numbersOf, voidOf } from "../model/flow.js";
 import type { Flow, Void } from "../model/flow.js";
 import { MAX_HOPS, MAX_RECIPIENTS } from "../model/limits.js";
 import { sparingly } from "../model/log.js";
@@ -18,10 +18,12 @@ import { Ledger } from "../queues/ledger.js";
 import type { Queues } from "../queues/queues.js";
 import type { SavedState } from "../queues/saved-state.js";
 import { StrictOrder } from "../queues/strict-order.js";
+import type { Tally } from "../queues/tally.js";
 import type { Plan } from "../routing/plan.js";
 import { audienceOf, namedAudience } from "./audience.js";
 import type { Audience } from "./audience.js";
 import type { Invitations } from "./invitations.js";
+import type { Keeper, OwnFlows } from "./confirmation/own-flows.js";
 import type { LocalBindings } from "./local-bindings.js";
 import { divideLegs, sharesOf } from "./placement.js";
 import type { Ending, Onward, Share } from "./placement.js";
@@ -50,12 +52,13 @@ interface Placed extends Share {
  * A method that takes `wake` does all of its work and returns true, or none and returns false: ask again from `wake`.
  */
 export class Router {
+  readonly ledger: Ledger;
+  readonly #flows: OwnFlows;
   readonly #context: QueueContext;
   readonly #plan: Plan;
   readonly #queues: Queues;
   readonly #bindings: LocalBindings;
   readonly #invitations: Invitations;
-  readonly #ledger: Ledger;
   readonly #order: StrictOrder;
   readonly #opener: Slicer<Bundle, Opened>;
   readonly #quietLog: Log;
@@ -65,6 +68,7 @@ export class Router {
     plan: Plan,
     queues: Queues,
     bindings: LocalBindings,
+    flows: OwnFlows,
     invitations: Invitations,
     log: Log,
     saved: SavedState,
@@ -74,10 +78,11 @@ export class Router {
     this.#queues = queues;
     this.#bindings = bindings;
     this.#invitations = invitations;
-    this.#ledger = new Ledger(context.committer, context.damage);
+    this.#flows = flows;
+    this.ledger = new Ledger(context.committer, context.damage, (flow, found) => this.#found(flow, found));
     this.#opener = new Slicer(context.clock);
     this.#quietLog = sparingly(log, context.clock);
-    this.#order = new StrictOrder(context, this.#ledger, sparingly(log, context.clock));
+    this.#order = new StrictOrder(context, this.ledger, sparingly(log, context.clock));
     this.#order.restore(queues, saved);
   }
 
@@ -88,14 +93,14 @@ export class Router {
     const { onward, endings } = divideLegs(this.#plan, this.#queues, header, refusal);
     const ends = endings.map((ending) => ({ ...ending, flow: flowOf(header, ending.leg) }));
     const flows = ends.map(({ flow }) => flow);
-    if (!this.#ledger.ready(flows, wake)) return false;
+    if (!this.ledger.ready(flows, wake)) return false;
     const opened =
       ends.length === 0 ? undefined : this.#opener.advance(bundle, () => this.#open(bundle), wake);
     const canOrder = ({ leg, flow }: (typeof ends)[number]): boolean =>
       this.#canOrder(leg, flow, opened?.audience, wake);
     if (ends.length > 0 && !(opened && ends.every(canOrder))) return false;
     const shares = ends.flatMap(({ flow, ...ending }) => {
-      const fresh = this.#ledger.takeIn(flow, numbersOf(header, ending.leg));
+      const fresh = this.ledger.takeIn(flow, numbersOf(header, ending.leg));
       if (!opened || fresh.size === 0) return [];
       return this.#end(header, ending, fresh, opened).map((share) => ({ ...share, flow }));
     });
@@ -107,12 +112,17 @@ export class Router {
 
   /** Takes a bundle that this node has just numbered, and that no ledger can therefore know. */
   originate(bundle: Bundle, opened: Opened): void {
+    this.#setOut(bundle, opened, this.#flows.numbered(bundle.header));
+  }
+
+  #setOut(bundle: Bundle, opened: Opened, keepers: readonly Keeper[]): void {
     const { header } = bundle;
     const { onward, endings } = divideLegs(this.#plan, this.#queues, header);
     this.#store(
       bundle,
       onward,
       endings.flatMap((ending) => this.#end(header, ending, allOffsets(header), opened)),
+      keepers,
     );
   }
 
@@ -123,39 +133,49 @@ export class Router {
     this.#store(bundle, [], [{ queue, leg, topics: [], offsets: allOffsets(bundle.header), reason }]);
   }
 
-  /** Whether `release` may be called for a flow. If not, ask again from `wake`. */
-  mayRelease(flow: Flow, wake: () => void): boolean {
-    return this.#ledger.ready([flow], wake);
+  /** Whether `resume` may be called for a flow. If not, ask again from `wake`. */
+  mayResume(flow: Flow, wake: () => void): boolean {
+    return this.ledger.ready([flow], wake);
   }
 
-  /** Dead letters are about to go on. Should they end here again, they must not be taken for a second copy. */
-  release(header: Header): void {
-    for (const leg of header.legs) this.#ledger.forget(flowOf(header, leg), numbersOf(header, leg));
+  /** Takes dead letters that go on under their old numbers. Should they end here again, they are no second copy. */
+  resume(bundle: Bundle, opened: Opened): void {
+    const { header } = bundle;
+    for (const leg of header.legs) this.ledger.forget(flowOf(header, leg), numbersOf(header, leg));
+    this.#flows.revived(header);
+    this.#setOut(bundle, opened, []);
   }
 
   routeVoid(arrived: Void, wake: () => void): boolean {
-    const { flow, reason, numbers } = arrived;
+    const { flow, reason } = arrived;
     if (flow.node !== this.#plan.node) {
       // One that cannot go on is dropped. It leaves a gap in a ledger, and no more.
       const hops = arrived.hops + 1;
       if (hops < MAX_HOPS) this.#queues.towards(flow.node)?.voids.add({ ...arrived, hops });
       return true;
     }
-    if (!this.#ledger.ready([flow], wake)) return false;
-    this.#ledger.follow(flow, arrived.predecessor);
-    let count = 0;
-    for (const range of numbers) {
-      if (reason === DEAD_LETTERED) this.#ledger.excuse(flow, range);
-      else count += this.#ledger.takeIn(flow, range).size;
-    }
+    if (!this.ledger.ready([flow], wake)) return false;
+    this.ledger.follow(flow, arrived.predecessor);
+    const counted = this.ledger.takeVoid(arrived);
     this.#order.review(flow);
-    if (count === 0 || reason === "reassigned") return true;
-    const queue = !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#counting(flow.queue);
-    (queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally).voided(
-      reason,
-      count,
-    );
+    if (counted.size === 0 || reason === "reassigned") return true;
+    this.#tallyOf(flow).voided(reason, counted.size);
+    if (reason === "lost")
+      this.#quietLog.error(
+        { ...flow, code: "MESSAGES_LOST" },
+        `Lost on the way: ${describeNumbers(flow, counted)}.`,
+      );
     return true;
+  }
+
+  #found(flow: Flow, numbers: Ranges): void {
+    this.#tallyOf(flow).voided("lost", -numbers.size);
+    this.#quietLog.info({ ...flow }, `No longer lost: ${describeNumbers(flow, numbers)}.`);
+  }
+
+  #tallyOf({ queue: name }: Flow): Tally {
+    const queue = !isName(name) || isReservedQueue(name) ? undefined : this.#counting(name);
+    return queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally;
   }
 
   /** A void needs no right, so under `access` it must not create a queue. */
@@ -167,7 +187,7 @@ export class Router {
   #canOrder(leg: Leg, flow: Flow, audience: Audience | undefined, wake: () => void): boolean {
     if (leg.node !== this.#plan.node) return true;
     // This is true whether or not the bundle is taken now.
-    this.#ledger.follow(flow, leg.predecessor);
+    this.ledger.follow(flow, leg.predecessor);
     const names = leg.queue === FAN_OUT ? [...(audience?.keys() ?? [])] : [queueOf(leg)];
     return this.#order.ready(
       names.flatMap((name) => this.#queues.local(name) ?? []),
@@ -230,8 +250,13 @@ export class Router {
   }
 
   /** The block is stored once, however many entries it gets. */
-  #store({ header, block }: Bundle, onward: readonly Onward[], shares: readonly Placed[]): void {
-    const holders = onward.length + shares.length;
+  #store(
+    { header, block }: Bundle,
+    onward: readonly Onward[],
+    shares: readonly Placed[],
+    keepers: readonly Keeper[] = [],
+  ): void {
+    const holders = onward.length + shares.length + keepers.length;
     if (holders === 0) return;
     const { blocks, clock } = this.#context;
     // An entry with several legs is split if their routes part.
@@ -241,6 +266,8 @@ export class Router {
       shared,
       arrivedAtMs: Math.max(0, Math.floor(clock.wall())),
     };
+    for (const keep of keepers)
+      keep({ ...stored, header, offsets: allOffsets(header), deadLetter: undefined });
     for (const { queue, target, legs } of onward) {
       queue.append(target, {
         ...stored,

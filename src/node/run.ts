@@ -2,10 +2,12 @@ import { Audit } from "../access/audit.js";
 import type { Bounce } from "../link/host.js";
 import { Links } from "../link/links.js";
 import { Records } from "../link/records.js";
+import { Signals } from "../link/signals.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import type { Void } from "../model/flow.js";
+import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
 import { randomToken } from "../model/random.js";
 import type { Random } from "../model/random.js";
@@ -33,6 +35,8 @@ import { Totals } from "../store/totals.js";
 import type { Network } from "../transport/network.js";
 import { bounce } from "./bounce.js";
 import { Clearance } from "./clearance.js";
+import { Confirmation } from "./confirmation/confirmation.js";
+import { OwnFlows } from "./confirmation/own-flows.js";
 import { Dispatcher } from "./dispatcher.js";
 import { logForbiddenOffers } from "./forbidden-offers.js";
 import { IdempotencyKeys } from "./idempotency-keys.js";
@@ -92,6 +96,7 @@ export class Run {
   readonly links: Links;
   readonly space: Space;
   readonly schedules: Schedules;
+  readonly confirmation: Confirmation;
   /** What an operator's moves and imports need. */
   readonly moving: MoveParts;
   readonly audit: Audit;
@@ -117,7 +122,9 @@ export class Run {
     this.audit = new Audit(log, scope.clock);
     this.invitations = new Invitations(context, random, saved.secret);
     this.clearance = new Clearance(plan.policy, this.invitations);
-    const router = new Router(context, plan, queues, interest.local, this.invitations, log, saved);
+    const flows = new OwnFlows(context, plan, sparingly(log, scope.clock), saved);
+    const signals = new Signals(plan, scope.clock);
+    const router = new Router(context, plan, queues, interest.local, flows, this.invitations, log, saved);
     const space = new Space(
       { plan, store, blocks, staging, scope, log, changed: (to) => this.#ration(to) },
       usage,
@@ -157,6 +164,7 @@ export class Run {
       committer,
       pauses,
       staging,
+      signals,
       room: space,
       directory: interest.host,
       listings: directory,
@@ -168,6 +176,8 @@ export class Run {
     this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
     new Reporter({ ...sending, undelivered: queues.undelivered }).start();
+    const confirming = { scope, random, store, space, flows, signals, ledger: router.ledger };
+    this.confirmation = new Confirmation({ ...this.moving, ...sending, ...confirming });
     logRouteChanges(plan, log);
     logForbiddenOffers(plan, records, this.audit);
     if (queues.siding) logWhatIsUnknown(plan, queues.siding, scope.clock, log);
@@ -259,6 +269,7 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
     latest,
     expiry: new Expiry(clock, committer, totals),
     reports: new Reports(committer, clock, damage, saved.owedReports),
+    passing: {},
     windows: new Windows(),
     pauses: new Pauses(),
   };

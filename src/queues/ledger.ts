@@ -1,26 +1,19 @@
 import { LedgerRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
-import { readPredecessor, writePredecessor } from "../model/bundle.js";
 import type { Predecessor } from "../model/bundle.js";
-import { flowName } from "../model/flow.js";
-import type { Flow } from "../model/flow.js";
-import { Ranges } from "../model/ranges.js";
+import { DEAD_LETTERED, flowName } from "../model/flow.js";
+import type { Flow, Void } from "../model/flow.js";
+import { common, Ranges, without } from "../model/ranges.js";
 import type { Range } from "../model/ranges.js";
-import { readRanges, writeRanges } from "../model/wire.js";
 import type { Committer } from "../store/committer.js";
 import type { DamageLog } from "../store/damage-log.js";
 import { PREFIX } from "../store/keys.js";
 import { RecordCache } from "../store/record-cache.js";
+import { lastOf, noteVoided, readAccount, writeAccount } from "./account.js";
+import type { Account } from "./account.js";
 
 /** Numbers of a flow that nothing is known of. */
 export interface Gap extends Range {
   readonly flow: Flow;
-}
-
-interface Account {
-  readonly numbers: Ranges;
-  /** Those, and the numbers of dead letters on the way. Undefined while there is no difference. */
-  accounted: Ranges | undefined;
-  predecessor: Predecessor | undefined;
 }
 
 /**
@@ -32,22 +25,17 @@ interface Account {
  */
 export class Ledger {
   readonly #flows: RecordCache<typeof LedgerRecordSchema, Account>;
+  readonly #found: (flow: Flow, numbers: Ranges) => void;
 
-  constructor(committer: Committer, damage: DamageLog) {
+  /** `found` is told of numbers that were lost, and have turned up after all. */
+  constructor(committer: Committer, damage: DamageLog, found = (_flow: Flow, _numbers: Ranges): void => {}) {
+    this.#found = found;
     this.#flows = new RecordCache(committer, damage, {
       prefix: PREFIX.ledger,
       schema: LedgerRecordSchema,
       ifDamaged: "a message of that flow that is sent again will be delivered again",
-      read: (record) => ({
-        numbers: new Ranges(readRanges(record?.numbers ?? [])),
-        accounted: record?.accounted.length ? new Ranges(readRanges(record.accounted)) : undefined,
-        predecessor: readPredecessor(record?.predecessor),
-      }),
-      write: ({ numbers, accounted, predecessor }) => ({
-        numbers: writeRanges(numbers),
-        accounted: accounted && writeRanges(accounted),
-        predecessor: writePredecessor(predecessor),
-      }),
+      read: readAccount,
+      write: writeAccount,
     });
   }
 
@@ -65,9 +53,43 @@ export class Ledger {
     if (fresh.size > 0) {
       account.numbers.add(start, end);
       account.accounted?.add(start, end);
+      if (account.lost.size > 0) this.#regain(flow, account, [{ start, end }]);
       this.#flows.set(name, account);
     }
     return fresh;
+  }
+
+  /**
+   * Records a void, and returns the numbers that it adds to the count of its reason. What is lost or dead-lettered
+   * need not be waited for, and keeps its numbers open: if it comes all the same, it is new.
+   */
+  takeVoid({ flow, reason, numbers }: Pick<Void, "flow" | "reason" | "numbers">): Ranges {
+    const name = flowName(flow);
+    const account = this.#flows.get(name);
+    const open = without(numbers, account.numbers);
+    this.#flows.set(name, account);
+    if (reason !== DEAD_LETTERED && reason !== "lost") {
+      for (const range of open) this.takeIn(flow, range);
+      noteVoided(account, reason, open);
+      return open;
+    }
+    for (const { start, end } of open) (account.accounted ??= new Ranges(account.numbers)).add(start, end);
+    if (reason === DEAD_LETTERED) this.#regain(flow, account, open);
+    const lost = reason === "lost" ? without(open, account.lost) : new Ranges();
+    for (const { start, end } of lost) account.lost.add(start, end);
+    return lost;
+  }
+
+  /** Records that the origin has numbered the flow this far. */
+  state(flow: Flow, last: number): void {
+    const account = this.#flows.get(flowName(flow));
+    if (last <= lastOf(account)) return;
+    account.stated = last;
+    this.#flows.set(flowName(flow), account);
+  }
+
+  accountOf(flow: Flow): Readonly<Account> {
+    return this.#flows.get(flowName(flow));
   }
 
   /** Undoes `takeIn`, where a dead letter sets out again from a node on its way. It may come back. */
@@ -75,14 +97,6 @@ export class Ledger {
     const name = flowName(flow);
     const account = this.#flows.get(name);
     account.numbers.delete(start, end);
-    this.#flows.set(name, account);
-  }
-
-  /** Records that these numbers need not be waited for. If they come all the same, they are new. */
-  excuse(flow: Flow, { start, end }: Range): void {
-    const name = flowName(flow);
-    const account = this.#flows.get(name);
-    (account.accounted ??= new Ranges(account.numbers)).add(start, end);
     this.#flows.set(name, account);
   }
 
@@ -106,5 +120,11 @@ export class Ledger {
     const start = known?.start === within.start ? known.end : within.start;
     const end = Math.min(within.end, accounted.firstFrom(start) ?? Infinity);
     return start < end ? { flow, start, end } : undefined;
+  }
+
+  #regain(flow: Flow, { lost }: Account, numbers: Iterable<Range>): void {
+    const found = common(numbers, lost);
+    for (const { start, end } of found) lost.delete(start, end);
+    if (found.size > 0) this.#found(flow, found);
   }
 }

@@ -81,6 +81,7 @@ export class OutboundLane implements Superseding {
 
   append(arrival: Arrival): void {
     const entry = this.lane.append(arrival);
+    this.#context.passing.entry?.(entry.header);
     // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
     this.#context.committer.afterCommit(() => {
       this.#committed = entry.position + 1;
@@ -139,6 +140,7 @@ export class OutboundLane implements Superseding {
     const narrowed = { ...entry, header: { ...entry.header, legs } };
     if (legs.length < entry.header.legs.length) this.lane.update(narrowed);
     const moved = entry.position < this.#committed && this.lane.moveUp(narrowed, floor);
+    if (moved) this.#context.passing.entry?.(moved.header);
     if (moved && moved.header.keepLatest) this.#context.latest.added(this, this.lane, moved);
     return (moved || entry).position + 1;
   }

@@ -23,6 +23,7 @@ import type { QueueContext } from "./context.js";
 import type { Bin } from "./fates.js";
 import { parseHeldLane } from "./hold.js";
 import { Homes } from "./homes.js";
+import { keptFlowOf } from "./kept-copies.js";
 import { Lane } from "./lane.js";
 import { LocalQueue } from "./local-queue.js";
 import type { Steward } from "./local-queue.js";
@@ -85,6 +86,7 @@ export class Queues implements Iterable<Queue> {
         this.#add(name, saved.queues.get(name));
     }
     for (const [name, record] of saved.lanes) {
+      if (keptFlowOf(name) !== undefined) continue;
       const { target, priority } = parseLaneName(name);
       const onward = target.queue === FAN_OUT ? this.transmit(target.node) : this.towards(target.node);
       // The lanes of a hold are for StrictOrder to take over, which needs their queue.

@@ -12,6 +12,7 @@ import {
   LineageRecordSchema,
   LinkPauseRecordSchema,
   OwedReportsRecordSchema,
+  OwnFlowRecordSchema,
   PreparedSerialsSchema,
   QueueRecordSchema,
   ScheduleRecordSchema,
@@ -29,6 +30,7 @@ import type {
   KeysRecord,
   LaneRecord,
   OwedReportsRecord,
+  OwnFlowRecord,
   PreparedSerials,
   QueueRecord,
   ScheduleRecord,
@@ -39,7 +41,7 @@ import type {
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_pb.js";
 import type { DurableBinding, Keepsake } from "../gen/hopmq/v1/directory_pb.js";
-import { readVoid } from "../model/flow.js";
+import { laneName, parseFlowName, readVoid } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
 import { FAN_OUT } from "../model/names.js";
 import type { Damage } from "../store/damage-log.js";
@@ -67,6 +69,8 @@ export interface SavedState {
   readonly holds: ReadonlyMap<string, HoldRecord>;
   /** How far each fan-out flow has been numbered, by its lane's name less the leading `*`. */
   readonly fanOutFlows: ReadonlyMap<string, FlowRecord>;
+  /** By flow. */
+  readonly ownFlows: ReadonlyMap<string, OwnFlowRecord>;
   readonly homes: HomesRecord | undefined;
   readonly staged: readonly StagedRecord[];
   readonly voids: readonly Void[];
@@ -118,6 +122,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     queues: await read(PREFIX.queue, QueueRecordSchema),
     holds: await read(PREFIX.hold, HoldRecordSchema),
     fanOutFlows: await read(PREFIX.flow + FAN_OUT, FlowRecordSchema),
+    ownFlows: await withLastNumbers(store, await read(PREFIX.ownFlow, OwnFlowRecordSchema)),
     staged: [...(await read(PREFIX.staged, StagedRecordSchema)).values()],
     voids: Array.from((await read(PREFIX.void, VoidSchema)).values(), readVoid),
     pausedLinks: new Set((await read(PREFIX.linkPause, LinkPauseRecordSchema)).keys()),
@@ -139,4 +144,22 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const bindingsCounted = history === undefined || history.bindings === state.bindings.length;
   const counted = totals && Number(totals.lanes) === state.lanes.size && bindingsCounted;
   return intact && counted ? { ...state, totals } : undefined;
+}
+
+/** While a flow grows only the record of its lane is written, which the next run will write over. */
+async function withLastNumbers(
+  store: Store,
+  flows: Map<string, OwnFlowRecord>,
+): Promise<Map<string, OwnFlowRecord>> {
+  const wanted = Array.from(flows, ([name, record]) => {
+    const flow = parseFlowName(name);
+    return { run: flow.run, record, key: PREFIX.flow + laneName(flow, flow.priority) };
+  });
+  const values = wanted.length > 0 ? await store.read(wanted.map(({ key }) => key)) : [];
+  for (const [index, { run, record, key }] of wanted.entries()) {
+    const value = values[index];
+    const count = value && decodeRecord(key, FlowRecordSchema, value);
+    if (count?.run === run && count.last > record.last) record.last = count.last;
+  }
+  return flows;
 }

@@ -54,6 +54,8 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.holders, records.HoldersRecordSchema, "a count is lost, but no message"],
   [PREFIX.ledger, records.LedgerRecordSchema, "a message of that flow that comes again is delivered again"],
   [PREFIX.flow, records.FlowRecordSchema, "the next messages of that lane may overtake earlier ones"],
+  [PREFIX.ownFlow, records.OwnFlowRecordSchema, "a loss in that flow may go unnoticed until a reconcile"],
+  [PREFIX.pastFlows, records.PastFlowsRecordSchema, "a restored destination may not learn what it has lost"],
   [PREFIX.passed, records.PassedRecordSchema, "a strict queue may wait again for what it had given up"],
   [PREFIX.hold, records.HoldRecordSchema, "a strict queue begins its wait again"],
   [PREFIX.producer, records.ProducerRecordSchema, "that client's sends in doubt stay in doubt"],

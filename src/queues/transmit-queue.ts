@@ -79,7 +79,7 @@ export class TransmitQueue implements Outlet {
     this.name = formatTarget({ node: context.node, queue });
     this.settings = settings;
     this.tally = new Tally(context.committer, queue, record);
-    this.voids = new Voids(context.committer, () => this.#reader?.());
+    this.voids = new Voids(context, () => this.#reader?.());
     this.#context = context;
   }
 

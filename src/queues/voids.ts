@@ -1,10 +1,13 @@
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { flowName, writeVoid } from "../model/flow.js";
-import type { Void } from "../model/flow.js";
+import type { Flow, Void } from "../model/flow.js";
 import { MAX_VOID_RANGES } from "../model/limits.js";
 import { Ranges } from "../model/ranges.js";
+import type { Range } from "../model/ranges.js";
 import type { Committer } from "../store/committer.js";
 import { PREFIX } from "../store/keys.js";
+import type { QueueContext } from "./context.js";
+import type { Passing } from "./passing.js";
 
 interface Pending {
   readonly key: string;
@@ -27,12 +30,14 @@ interface Pending {
  */
 export class Voids {
   readonly #committer: Committer;
+  readonly #passing: Passing;
   readonly #changed: () => void;
   readonly #pending = new Map<string, Pending>();
   readonly #due = new Set<Pending>();
 
   /** `changed` says that there is something to take. */
-  constructor(committer: Committer, changed: () => void) {
+  constructor({ committer, passing }: Pick<QueueContext, "committer" | "passing">, changed: () => void) {
+    this.#passing = passing;
     this.#committer = committer;
     this.#changed = changed;
   }
@@ -47,12 +52,21 @@ export class Voids {
   add(added: Void): void {
     const pending = this.#note(added);
     this.#save(pending);
+    this.#passing.void?.(added);
     this.#committer.afterCommit(() => pending.owner.#offer(pending, added.numbers));
   }
 
   /** Takes over one that an earlier run left. */
   restore(left: Void): void {
     this.#offer(this.#note(left), left.numbers);
+  }
+
+  /** Those that wait here, for whatever reason. */
+  numbersOf(flow: Flow): Range[] {
+    const prefix = `${PREFIX.void}${flowName(flow)}/`;
+    return [...this.#pending.values()].flatMap(({ key, numbers }) =>
+      key.startsWith(prefix) ? [...numbers] : [],
+    );
   }
 
   take(): Void | undefined {

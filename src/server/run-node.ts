@@ -10,6 +10,7 @@ import { adminDoorOf } from "./admin-door.js";
 import { adminDoors } from "./admin-doors.js";
 import { cleaningDoors } from "./cleaning-doors.js";
 import { runDoor } from "./client-stream.js";
+import { confirmationDoors } from "./confirmation-doors.js";
 import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
 import { fileDoors } from "./file-doors.js";
@@ -54,6 +55,7 @@ export async function runNode(
     downloadDoor(node),
     ...adminDoors(adminDoor),
     ...cleaningDoors(adminDoor),
+    ...confirmationDoors(adminDoor),
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...transactionDoors(node, adminDoor),

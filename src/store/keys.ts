@@ -31,6 +31,10 @@ export const PREFIX = {
   lane: "l/",
   /** FlowRecord */
   flow: "o/",
+  /** OwnFlowRecord */
+  ownFlow: "oa/",
+  /** PastFlowsRecord, by lane */
+  pastFlows: "ob/",
   /** ProducerRecord */
   producer: "p/",
   /** QueueRecord */

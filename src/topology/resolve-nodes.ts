@@ -192,6 +192,7 @@ function resolveQueue(written: WrittenQueue, compile: Compile, problems: Problem
       contentTypes: written.accept.content_type?.map(({ value }) => value) ?? [],
       where: compile(written.accept.where),
     },
+    keepAtOriginMs: written.keep_at_origin?.value,
     gapTimeoutMs: order?.value === "strict" ? (gapTimeout?.value ?? DEFAULT_GAP_TIMEOUT_MS) : undefined,
   };
 }

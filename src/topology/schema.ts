@@ -143,6 +143,9 @@ export const queueSchema = z
     gap_timeout: duration(10, 30 * 24 * HOUR_MS).describe(
       "How long a strict queue waits for missing messages before it goes on without them. Default: 10m.",
     ),
+    keep_at_origin: duration(0, MAX_TTL_MS).describe(
+      "Origins keep a copy of each message until its arrival is confirmed, and for this long after. Default: no copy.",
+    ),
     lease: duration(100, MAX_TTL_MS).describe(
       "How long a consumer may hold a message without a word. Default: 30s.",
     ),

@@ -119,6 +119,8 @@ export interface QueueSettings {
   readonly accept?: Accept | undefined;
   /** Set if, and only if, its order is strict. */
   readonly gapTimeoutMs?: number | undefined;
+  /** Set if origins keep their copies: how long they do once the arrival is confirmed. */
+  readonly keepAtOriginMs?: number | undefined;
 }
 
 const DEFAULT_BACKOFF_SECONDS = [1, 5, 10, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 2700, 3600, 7200];

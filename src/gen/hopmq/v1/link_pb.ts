@@ -8,6 +8,8 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { BundleHeader, Failure, LargeBody, Range, Void } from "./bundle_pb.js";
 import { file_hopmq_v1_bundle } from "./bundle_pb.js";
+import type { Signal } from "./confirmation_pb.js";
+import { file_hopmq_v1_confirmation } from "./confirmation_pb.js";
 import type { Change } from "./directory_pb.js";
 import { file_hopmq_v1_directory } from "./directory_pb.js";
 import type { Piece } from "./large_pb.js";
@@ -20,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/link.proto.
  */
 export const file_hopmq_v1_link: GenFile = /*@__PURE__*/
-  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSKYAwoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50EicKCnJlamVjdGlvbnMYFCADKAsyEy5ob3BtcS52MS5SZWplY3Rpb25CCQoHX2NyZWRpdCJNCglSZWplY3Rpb24SDgoGc2VyaWFsGAEgASgEEiEKBnJlYXNvbhgCIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSDQoFbm9kZXMYAyADKAkiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsItQBCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlEhwKBGhhdWwYBiABKAsyDi5ob3BtcS52MS5IYXVsEiQKCHBvc3RtYXJrGA8gASgLMhIuaG9wbXEudjEuUG9zdG1hcmsiZwoESGF1bBIKCgJpZBgBIAEoBBIgCgNhc2sYAiABKAsyEy5ob3BtcS52MS5MYXJnZUJvZHkSHgoFcGllY2UYAyABKAsyDy5ob3BtcS52MS5QaWVjZRIRCgl3aXRoZHJhd24YBCABKAgiWAoFR3JhbnQSDAoEaGF1bBgBIAEoBBIOCgZvZmZzZXQYAiABKAQSDQoFd2hvbGUYAyABKAgSIgoHcmVmdXNhbBgEIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUiKAoJTmV3c1NsaWNlEg0KBWJ5dGVzGAEgASgMEgwKBGxhc3QYAiABKAgyPgoLTGlua1NlcnZpY2USLwoHU2Vzc2lvbhIPLmhvcG1xLnYxLkZyYW1lGg8uaG9wbXEudjEuRnJhbWUoATABYgZwcm90bzM", [file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_large, file_hopmq_v1_postmark]);
+  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSKYAwoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50EicKCnJlamVjdGlvbnMYFCADKAsyEy5ob3BtcS52MS5SZWplY3Rpb25CCQoHX2NyZWRpdCJNCglSZWplY3Rpb24SDgoGc2VyaWFsGAEgASgEEiEKBnJlYXNvbhgCIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSDQoFbm9kZXMYAyADKAkiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsIvYBCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlEhwKBGhhdWwYBiABKAsyDi5ob3BtcS52MS5IYXVsEiAKBnNpZ25hbBgKIAEoCzIQLmhvcG1xLnYxLlNpZ25hbBIkCghwb3N0bWFyaxgPIAEoCzISLmhvcG1xLnYxLlBvc3RtYXJrImcKBEhhdWwSCgoCaWQYASABKAQSIAoDYXNrGAIgASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5Eh4KBXBpZWNlGAMgASgLMg8uaG9wbXEudjEuUGllY2USEQoJd2l0aGRyYXduGAQgASgIIlgKBUdyYW50EgwKBGhhdWwYASABKAQSDgoGb2Zmc2V0GAIgASgEEg0KBXdob2xlGAMgASgIEiIKB3JlZnVzYWwYBCABKAsyES5ob3BtcS52MS5GYWlsdXJlIigKCU5ld3NTbGljZRINCgVieXRlcxgBIAEoDBIMCgRsYXN0GAIgASgIMj4KC0xpbmtTZXJ2aWNlEi8KB1Nlc3Npb24SDy5ob3BtcS52MS5GcmFtZRoPLmhvcG1xLnYxLkZyYW1lKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_confirmation, file_hopmq_v1_directory, file_hopmq_v1_large, file_hopmq_v1_postmark]);
 
 /**
  * Any of the parts may be present, and they are applied in this order. An empty frame is a heartbeat.
@@ -67,7 +69,7 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
   /**
    * The other end may begin a parcel while the cost of those that it has begun in this session is below
    * this. A void costs 512. A bundle costs the length of its block, 384, and 128 for each leg, recipient and
-   * topic. A piece of a large body costs its length and 384, and the directory nothing.
+   * topic. A piece of a large body costs its length and 384, and the directory and signals nothing.
    * The latest credit counts, even if it is lower.
    *
    * @generated from field: optional uint64 credit = 7;
@@ -370,7 +372,7 @@ export const CargoSchema: GenMessage<Cargo> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_link, 7);
 
 /**
- * A void, a whole bundle, a slice of one, a slice of news of the directory, or a step in carrying a large body.
+ * A void, a bundle or a slice of one, a slice of news of the directory, a step in carrying a large body, or a signal.
  * At most one bundle of each priority is unfinished at a time.
  *
  * @generated from message hopmq.v1.Parcel
@@ -415,6 +417,13 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
    * @generated from field: hopmq.v1.Haul haul = 6;
    */
   haul?: Haul | undefined;
+
+  /**
+   * Nor this.
+   *
+   * @generated from field: hopmq.v1.Signal signal = 10;
+   */
+  signal?: Signal | undefined;
 
   /**
    * Present beside a header that has a delay.

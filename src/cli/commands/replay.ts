@@ -1,0 +1,69 @@
+import { ConfirmationService } from "../../gen/hopmq/v1/confirmation_pb.js";
+import { formatAddress, parseQueueAddress } from "../../model/address.js";
+import { HopmqError } from "../../model/errors.js";
+import { plural, printable, someOf } from "../../model/text.js";
+import { askNode } from "../ask-node.js";
+import { readCounts } from "../counts.js";
+import type { GlobalOptions } from "../options.js";
+import { confirm, isAttended } from "../terminal/confirm.js";
+import { printResult } from "../terminal/output.js";
+import { withProgress } from "../terminal/progress.js";
+import { REMOVAL_PATIENCE_MS } from "./queue.js";
+
+interface ReplayFlags extends GlobalOptions {
+  readonly since?: number;
+  readonly wait?: number;
+  readonly yes?: true;
+  readonly dryRun?: true;
+}
+
+interface Replayed {
+  readonly name: string;
+  readonly messages: number;
+  readonly origins: Record<string, number>;
+  readonly silent: readonly string[];
+}
+
+const WAIT_MS = 10_000;
+
+export async function replay(written: string, flags: ReplayFlags): Promise<void> {
+  const queue = formatAddress(parseQueueAddress(written));
+  const dryRun = flags.dryRun === true;
+  if (!dryRun && !flags.yes && isAttended())
+    await confirm(`replay ${describe(await ask(queue, flags, true))}`);
+  const result = await ask(queue, flags, dryRun);
+  await printResult(
+    flags,
+    { ...result, dryRun },
+    `${dryRun ? "Would replay" : "Replayed"} ${describe(result)}.`,
+  );
+  if (result.silent.length === 0) return;
+  throw new HopmqError(
+    "TIMEOUT",
+    `No answer from ${someOf(result.silent)}. A node that was reached may still be at work, and its log will say so. ` +
+      `For one that was not, run "hopmq -n NODE replay ${result.name}".`,
+  );
+}
+
+async function ask(queue: string, flags: ReplayFlags, dryRun: boolean): Promise<Replayed> {
+  const { since, wait: waitMs = WAIT_MS } = flags;
+  const order = { dryRun, sinceMs: since === undefined ? undefined : BigInt(Math.ceil(since)) };
+  const { name, replayed, silent } = await withProgress(
+    () => "Going through the copies",
+    () =>
+      askNode(
+        flags,
+        ConfirmationService.method.replay,
+        { queue, order, waitMs },
+        waitMs + REMOVAL_PATIENCE_MS,
+      ),
+  );
+  const origins = Object.entries(readCounts(replayed)).filter(([, count]) => count > 0);
+  const messages = origins.reduce((sum, [, count]) => sum + count, 0);
+  return { name, messages, origins: Object.fromEntries(origins), silent };
+}
+
+function describe({ name, messages, origins }: Replayed): string {
+  const from = messages > 0 ? ` from ${someOf(Object.keys(origins))}` : "";
+  return printable(`${plural(messages, "message")}${from} to ${name}`);
+}

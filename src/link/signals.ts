@@ -1,0 +1,134 @@
+import type { Cancel, Clock } from "../model/clock.js";
+import { flowName } from "../model/flow.js";
+import type { Signal, Word } from "../model/signal.js";
+import { MiB } from "../model/units.js";
+import type { Plan } from "../routing/plan.js";
+import { transitRefusal } from "../routing/transit.js";
+
+/** Beyond this for one neighbour, the oldest are dropped. Their senders ask again. */
+const MAX_WAITING_BYTES = 2 * MiB;
+
+/** A call that has waited this long for a link is dropped, so that no replay begins when nobody expects it. */
+const CALL_LIFETIME_MS = 10_000;
+
+interface Waiting {
+  readonly signal: Signal;
+  readonly bytes: number;
+  readonly until: number;
+}
+
+interface Outbox {
+  /** By topic, oldest first. */
+  readonly waiting: Map<string, Waiting>;
+  bytes: number;
+  reader?: (() => void) | undefined;
+}
+
+/** Whoever speaks for this node. */
+export interface Hearer {
+  hear(signal: Signal): void;
+  /** A session with this neighbour has begun. */
+  linked(neighbour: string): void;
+}
+
+/**
+ * Carries signals along the routes. They wait for a link in memory only, where a newer one on the same topic takes
+ * the place of an older. So an outage of any length leaves one statement for each flow, which goes when it ends.
+ */
+export class Signals {
+  hearer: Hearer | undefined;
+  readonly #plan: Plan;
+  readonly #clock: Clock;
+  /** By neighbour. */
+  readonly #outboxes = new Map<string, Outbox>();
+
+  constructor(plan: Plan, clock: Clock) {
+    this.#plan = plan;
+    this.#clock = clock;
+    for (const name of plan.neighbours.keys()) this.#outboxes.set(name, { waiting: new Map(), bytes: 0 });
+    plan.onChange(() => this.#followRoutes());
+  }
+
+  send(to: string, word: Word): void {
+    const signal = { from: this.#plan.node, to, way: [], word };
+    if (to === signal.from) this.#clock.soon(() => this.hearer?.hear(signal));
+    else this.#post(signal);
+  }
+
+  /** Takes one from a neighbour. */
+  receive(signal: Signal): void {
+    const { node } = this.#plan;
+    if (signal.to === node) return this.hearer?.hear(signal);
+    const way = [...signal.way, node];
+    if (!transitRefusal(this.#plan, signal.to, way.length + 1)) this.#post({ ...signal, way });
+  }
+
+  /** `reader` is called whenever there may be something to take for this neighbour. */
+  attach(neighbour: string, reader: () => void): Cancel {
+    const outbox = this.#outboxes.get(neighbour);
+    if (outbox) outbox.reader = reader;
+    this.hearer?.linked(neighbour);
+    return () => {
+      if (outbox?.reader === reader) outbox.reader = undefined;
+    };
+  }
+
+  /** The oldest for a neighbour, up to about `bytes`. */
+  take(neighbour: string, bytes: number): Signal[] {
+    const outbox = this.#outboxes.get(neighbour);
+    const taken: Signal[] = [];
+    if (!outbox) return taken;
+    let left = bytes;
+    for (const [topic, waiting] of outbox.waiting) {
+      if (left <= 0) break;
+      remove(outbox, topic);
+      if (waiting.until < this.#clock.now()) continue;
+      taken.push(waiting.signal);
+      left -= waiting.bytes;
+    }
+    return taken;
+  }
+
+  #post(signal: Signal, until = this.#clock.now() + lifetimeOf(signal.word)): void {
+    const outbox = this.#outboxes.get(this.#plan.routes.get(signal.to)?.via ?? "");
+    if (!outbox) return;
+    const [topic, bytes] = [topicOf(signal), bytesOf(signal)];
+    remove(outbox, topic);
+    outbox.waiting.set(topic, { signal, bytes, until });
+    outbox.bytes += bytes;
+    for (const oldest of outbox.waiting.keys()) {
+      if (outbox.bytes <= MAX_WAITING_BYTES) break;
+      remove(outbox, oldest);
+    }
+    outbox.reader?.();
+  }
+
+  #followRoutes(): void {
+    for (const [neighbour, outbox] of this.#outboxes) {
+      for (const [topic, { signal, until }] of outbox.waiting) {
+        if (this.#plan.routes.get(signal.to)?.via === neighbour) continue;
+        remove(outbox, topic);
+        this.#post(signal, until);
+      }
+    }
+  }
+}
+
+function remove(outbox: Outbox, topic: string): void {
+  outbox.bytes -= outbox.waiting.get(topic)?.bytes ?? 0;
+  outbox.waiting.delete(topic);
+}
+
+function lifetimeOf(word: Word): number {
+  return word.kind === "call" && word.queues.length > 0 ? CALL_LIFETIME_MS : Infinity;
+}
+
+function topicOf({ from, to, word }: Signal): string {
+  return `${word.kind} ${from} ${to} ${"flow" in word ? flowName(word.flow) : word.id}`;
+}
+
+/** Roughly, in memory and on the wire. */
+function bytesOf({ way, word }: Signal): number {
+  const lists = Object.values(word).filter((value) => Array.isArray(value));
+  return lists.reduce((sum, { length }) => sum + 48 * length, 192 + 48 * way.length);
+}
