@@ -20,7 +20,7 @@ export type Paths = readonly (Path | undefined)[];
 
 /** The ways from `source` to each node. They agree with `pathsTo` as long as `guide` gives no node a choice. */
 export function pathsFrom(graph: Graph, source: Vertex, guide: Guide): Paths {
-  return search(graph, source, "from", guide);
+  return findPaths(graph, source, "from", guide);
 }
 
 /**
@@ -31,37 +31,69 @@ export function pathsFrom(graph: Graph, source: Vertex, guide: Guide): Paths {
  * node that can be reached, and moves nodes to earlier hops until none can move. No move is ever undone, so it ends.
  */
 export function pathsTo(graph: Graph, destination: Vertex, guide = guideTo(graph, destination.name)): Paths {
-  let paths = search(graph, destination, "to", guide);
+  let paths = findPaths(graph, destination, "to", guide);
   if (!paths.some((path) => path && path.skipped > 0)) return paths;
   let next = paths.map((path) => path?.via);
   do {
     const chosen = guide.map((hops, rank) => hops?.filter((hop) => hop === next[rank]?.name));
-    paths = search(graph, destination, "to", chosen);
+    paths = findPaths(graph, destination, "to", chosen);
     next = paths.map((path) => path?.via);
   } while (moveToEarlierHops(graph, destination, guide, next));
   return paths;
 }
 
+/** A node that has failed, or the two ends of a link that has. */
+export type Ends = readonly [Vertex] | readonly [Vertex, Vertex];
+
 /**
- * `pathsTo` in a graph that has lost links since `before` was found, where `stranded` are the nodes whose ways crossed
- * them. Usually it need search for those nodes alone.
+ * Returns a function that gives `pathsTo` after one failure, where `stranded` are the nodes whose ways in `before`
+ * crossed it. Usually it need search for those nodes alone. Each result holds until the next call.
  */
-export function mendedPathsTo(
+export function mender(
   graph: Graph,
   destination: Vertex,
   guide: Guide,
   before: Paths,
-  stranded: readonly Vertex[],
-): Paths {
-  const paths = search(graph, destination, "to", guide, { before, stranded });
-  const hasOneWay = stranded.length === 1 && stranded[0]?.links.size === 1;
-  const isFinal = hasOneWay || stranded.every(({ rank }) => !paths[rank]?.skipped);
-  return isFinal ? paths : pathsTo(graph, destination, guide);
+): (failed: Ends, stranded: readonly Vertex[]) => Paths {
+  const search = new Search(destination, "to", guide, before.slice());
+  const { paths } = search;
+  return (failed, stranded) => {
+    for (const rank of search.changed.splice(0)) paths[rank] = before[rank];
+    search.fail(failed, stranded);
+    for (const far of stranded) {
+      far.links.forEach((link, near) => {
+        const stands = near.transit && before[near.rank] && paths[near.rank] === before[near.rank];
+        if (stands || near === destination) search.offer(near, far, link);
+      });
+    }
+    search.finish();
+    if (stranded.every(({ rank }) => !paths[rank]?.skipped)) return paths;
+    return without(failed, () => {
+      const hasOneWay = stranded.length === 1 && stranded[0]?.links.size === 1;
+      return hasOneWay ? paths : pathsTo(graph, destination, guide);
+    });
+  };
+}
+
+/** Takes a link, or all those of a node, out of the graph for as long as `work` lasts. */
+function without<Result>([near, only]: Ends, work: () => Result): Result {
+  const link = only && near.links.get(only);
+  const removed = only && link ? [[only, link] as const] : [...near.links];
+  for (const [far] of removed) {
+    near.links.delete(far);
+    far.links.delete(near);
+  }
+  const result = work();
+  for (const [far, edge] of removed) {
+    near.links.set(far, edge);
+    far.links.set(near, edge);
+  }
+  return result;
 }
 
 /** The way from each node to `destination`, were there no written routes. */
 export function unguidedPathsTo(graph: Graph, destination: Vertex): Paths {
-  return search(graph, destination, "to", []);
+  return findPaths(graph, destination, "to", []);
 }
 
 /** Changes `next`, which has each node's next hop by rank, and keeps it a tree. Returns whether any node moved. */
@@ -94,29 +126,54 @@ function compare(a: Path, b: Path): number {
   return a.backups - b.backups || a.skipped - b.skipped || a.cost - b.cost;
 }
 
+function findPaths(graph: Graph, root: Vertex, direction: Direction, guide: Guide): Paths {
+  const search = new Search(root, direction, guide, Array.from<Path | undefined>({ length: graph.size }));
+  for (const [far, link] of root.links) search.offer(root, far, link);
+  search.finish();
+  return search.paths;
+}
+
+type Direction = "from" | "to";
+
 /**
  * Dijkstra's search. A node with a written route has those ways out and no other. Every node reckons with the
  * others' written routes, so what is still to pay falls at each hop.
  */
-function search(
-  graph: Graph,
-  root: Vertex,
-  direction: "from" | "to",
-  guide: Guide,
-  mending?: { readonly before: Paths; readonly stranded: readonly Vertex[] },
-): Paths {
-  const paths = mending?.before.slice() ?? [];
-  paths.length = graph.size;
-  const frontier: Path[] = [];
-  const outwards = direction === "from";
+class Search {
+  readonly paths: (Path | undefined)[];
+  /** The ranks of the nodes whose paths have been changed. */
+  readonly changed: number[] = [];
+  readonly #root: Vertex;
+  readonly #outwards: boolean;
+  readonly #guide: Guide;
+  readonly #frontier: Path[] = [];
+  #failedEnd: Vertex | undefined;
+  #otherEnd: Vertex | undefined;
 
-  function offer(near: Vertex, far: Vertex, link: Edge): void {
-    const hops = guide[(outwards ? near : far).rank];
-    const skipped = hops ? hops.indexOf((outwards ? far : near).name) : 0;
-    if (far === root || skipped < 0) return;
+  constructor(root: Vertex, direction: Direction, guide: Guide, paths: (Path | undefined)[]) {
+    this.paths = paths;
+    this.#root = root;
+    this.#outwards = direction === "from";
+    this.#guide = guide;
+  }
+
+  /** From now on no way crosses this, and the `stranded` have none. */
+  fail([end, other]: Ends, stranded: readonly Vertex[]): void {
+    [this.#failedEnd, this.#otherEnd] = [end, other];
+    if (!other) this.#set(end, undefined);
+    for (const node of stranded) this.#set(node, undefined);
+  }
+
+  offer(near: Vertex, far: Vertex, link: Edge): void {
+    const { paths } = this;
+    const outwards = this.#outwards;
     const toNear = paths[near.rank];
     const known = paths[far.rank];
-    if (toNear && known && compare(known, toNear) <= 0) return;
+    if (far === this.#root || (toNear && known && compare(known, toNear) <= 0) || this.#isCut(near, far))
+      return;
+    const hops = this.#guide[(outwards ? near : far).rank];
+    const skipped = hops ? hops.indexOf((outwards ? far : near).name) : 0;
+    if (skipped < 0) return;
     const path = {
       end: far,
       backups: (toNear?.backups ?? 0) + Number(link.backup),
@@ -126,26 +183,27 @@ function search(
       hops: (toNear?.hops ?? 0) + 1,
     };
     if (known && (compare(known, path) || known.via.rank - path.via.rank) <= 0) return;
-    paths[far.rank] = path;
-    if (far.transit && far.links.size > 1) insert(frontier, path);
+    this.#set(far, path);
+    if (far.transit && far.links.size > 1) insert(this.#frontier, path);
   }
 
-  if (mending) {
-    const { before, stranded } = mending;
-    for (const { rank } of stranded) paths[rank] = undefined;
-    for (const far of stranded) {
-      far.links.forEach((link, near) => {
-        const stands = near.transit && before[near.rank] && paths[near.rank] === before[near.rank];
-        if (stands || near === root) offer(near, far, link);
-      });
+  /** Goes on from what has been offered, until there is no better way. */
+  finish(): void {
+    for (let path = takeCheapest(this.#frontier); path; path = takeCheapest(this.#frontier)) {
+      const near = path.end;
+      if (this.paths[near.rank] === path) near.links.forEach((link, far) => this.offer(near, far, link));
     }
-  } else {
-    for (const [far, link] of root.links) offer(root, far, link);
   }
-  for (let path = takeCheapest(frontier); path; path = takeCheapest(frontier)) {
-    if (paths[path.end.rank] === path) for (const [far, link] of path.end.links) offer(path.end, far, link);
+
+  #isCut(near: Vertex, far: Vertex): boolean {
+    if (far === this.#failedEnd) return near === (this.#otherEnd ?? near);
+    return near === this.#failedEnd && far === this.#otherEnd;
   }
-  return paths;
+
+  #set({ rank }: Vertex, path: Path | undefined): void {
+    this.paths[rank] = path;
+    this.changed.push(rank);
+  }
 }
 
 /** The frontier is a binary heap. */

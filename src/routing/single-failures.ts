@@ -1,6 +1,6 @@
 import { MAX_HOPS } from "../model/limits.js";
 import { MAX_FAILURE_SEARCH } from "../topology/limits.js";
-import { mendedPathsTo, type Paths, pathsTo } from "./cheapest-paths.js";
+import { type Ends, mender, type Paths, pathsTo } from "./cheapest-paths.js";
 import { buildGraph, type Graph, type Network, type Vertex } from "./graph.js";
 import { type Kind, kindsOf } from "./kinds.js";
 import { guideTo } from "./written-routes.js";
@@ -22,7 +22,7 @@ export interface Failure {
 }
 
 interface Trial {
-  readonly ends: readonly [Vertex] | readonly [Vertex, Vertex];
+  readonly ends: Ends;
   /** By destination, the nodes that have lost their way to it. */
   readonly losses: Map<Vertex, Vertex[]>;
   endless: Failure["endless"];
@@ -45,9 +45,10 @@ export function trySingleFailures(network: Network): Failure[] | undefined {
   for (const destination of kindOf.keys()) {
     const guide = guideTo(graph, destination.name);
     const before = pathsTo(graph, destination, guide);
-    const attempt = (ends: Trial["ends"], stranded: readonly Vertex[]): void => {
+    const mend = mender(graph, destination, guide, before);
+    const attempt = (ends: Ends, stranded: readonly Vertex[]): void => {
       if (stranded.length === 0 || !ends.every(isFirst)) return;
-      const after = without(ends, () => mendedPathsTo(graph, destination, guide, before, stranded));
+      const after = mend(ends, stranded);
       const lost = stranded.filter(({ rank }) => !after[rank]);
       const way = endlessWay(stranded, after);
       if (lost.length === 0 && !way) return;
@@ -76,29 +77,16 @@ function nodesBehind(paths: Paths): Map<Vertex, Vertex[]> {
   return behind;
 }
 
-/** Takes a link, or all those of a node, out of the graph for as long as `work` lasts. */
-function without<Result>([near, only]: Trial["ends"], work: () => Result): Result {
-  const link = only && near.links.get(only);
-  const removed = only && link ? [[only, link] as const] : [...near.links];
-  for (const [far] of removed) {
-    near.links.delete(far);
-    far.links.delete(near);
-  }
-  const result = work();
-  for (const [far, edge] of removed) {
-    near.links.set(far, edge);
-    far.links.set(near, edge);
-  }
-  return result;
-}
-
 /** Follows the next hops from each of `sources`, as a message would. */
 function endlessWay(sources: readonly Vertex[], paths: Paths): string[] | undefined {
   for (const source of sources) {
+    let hops = 0;
+    for (let at = paths[source.rank]; at && hops < MAX_HOPS; at = paths[at.via.rank]) hops++;
+    if (hops < MAX_HOPS) continue;
     const way = [source.name];
-    for (let at = paths[source.rank]; at; at = paths[at.via.rank]) {
-      if (way.push(at.via.name) > MAX_HOPS) return way;
-    }
+    for (let at = paths[source.rank]; at && way.length <= MAX_HOPS; at = paths[at.via.rank])
+      way.push(at.via.name);
+    return way;
   }
   return undefined;
 }
