@@ -48,13 +48,14 @@ export class HeldTables {
     this.#liveTables = liveTables;
   }
 
-  /** Holds the tables that are new, and frees those that have gone, in the background. */
-  review(freeBytes: number): void {
+  /** Holds the tables that are new, and frees those that have gone. */
+  review(freeBytes: number): Promise<void> {
     this.#isHolding = freeBytes >= ROOMY_BYTES;
     // If this fails, LevelDB only frees its tables by itself.
     this.#reviewing ??= this.#catchUp()
       .catch(() => {})
       .finally(() => (this.#reviewing = undefined));
+    return this.#reviewing;
   }
 
   async letGo(): Promise<void> {

@@ -93,7 +93,7 @@ export class LevelStore implements Store {
   async usage(): Promise<Usage> {
     try {
       const { fileBytes, freeBytes } = await this.#space.usage();
-      if (!this.#closing) this.#tables.review(freeBytes);
+      if (!this.#closing) void this.#tables.review(freeBytes);
       return { fileBytes: fileBytes + this.#bodies.bytes, freeBytes };
     } catch (error) {
       throw this.#explain(error);

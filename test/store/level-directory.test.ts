@@ -143,6 +143,17 @@ test("a new directory is synced, and so is every commit, even an empty one", ({ 
   expect(stderr.match(/sync\(\d+<.*\.log>/g).length).toBeGreaterThanOrEqual(20);
 });
 
+test("a chunk and the name of its file are synced before the commit that points to it", ({ skip }) => {
+  if (spawnSync("strace", ["true"]).status !== 0) skip("watching system calls takes strace");
+  const { stderr } = elsewhere(
+    scratchDirectory(),
+    'await store.write(new Map([["b/0000000000001/0000", Buffer.from("chunk")]]));',
+    ["strace", "-f", "--seccomp-bpf", "-y", "-e", "trace=fsync,fdatasync"],
+  );
+  const synced = Array.from(stderr.matchAll(/sync\(\d+<.*?(bodies|bodies\/\d+|\.log)>/g), ([, name]) => name);
+  expect(synced.slice(-3)).toEqual(["bodies", "bodies/0000000000001", ".log"]);
+});
+
 test.each([0, MiB, 64 * MiB, 500 * GiB])(
   "every option is a real value on a file system of %d bytes",
   (bytes) => {
