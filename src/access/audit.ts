@@ -2,6 +2,7 @@ import type { Clock } from "../model/clock.js";
 import type { HopmqError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
 import { plural } from "../model/text.js";
+import { MAX_LOGGED_ACTS, MAX_LOGGED_CALLERS, MAX_LOGGED_REFUSALS } from "./limits.js";
 import { capitalised } from "./policy.js";
 
 export interface Actor {
@@ -12,9 +13,6 @@ export interface Actor {
 }
 
 const WINDOW_MS = 60_000;
-const MAX_LOGGED_REFUSALS = 20;
-const MAX_LOGGED_ACTS = 1000;
-const MAX_LOGGED_CALLERS = 50;
 
 /** Who was refused, and who changed what. It is given names and addresses, and never a body or a key. */
 export class Audit {

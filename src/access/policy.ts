@@ -1,6 +1,7 @@
 import { parseAddress } from "../model/address.js";
 import { HopmqError } from "../model/errors.js";
 import { describeIdentity } from "../model/identity.js";
+import { OWN_SENDERS } from "../model/names.js";
 import { printable } from "../model/text.js";
 import { grantsOf } from "../topology/resolve-access.js";
 import type { Topology } from "../topology/topology.js";
@@ -25,7 +26,7 @@ export class Policy {
   constructor(topology: Topology, node: string) {
     this.node = node;
     this.restricts = topology.access !== undefined;
-    this.distrustsLeaves = this.restricts;
+    this.distrustsLeaves = this.restricts || topology.tls !== undefined;
     this.#topology = topology;
   }
 
@@ -73,6 +74,9 @@ export class Policy {
 
   #judgeOfClient(client: string, party: Party): Judge {
     const { access } = this.#topology;
+    if (OWN_SENDERS.includes(client))
+      return (need) =>
+        this.#denied(describeParty(party), need, "The node's own messages have that sender. Rename it.");
     if (!access)
       return ({ right }) => (right === "admin" && !party.loopback ? this.#notFromAfar(party) : undefined);
     const rights = new Rights(grantsOf(access.clients, client), { node: this.node, client });

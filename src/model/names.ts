@@ -18,6 +18,9 @@ export const REPLY_PREFIX = `${TEMPORARY_PREFIX}reply-`;
 export const SERVICE_PREFIX = "service:";
 export const USER_PREFIX = "user:";
 
+/** A client's name is the `sender` of its messages, and a consumer must be able to tell those from the node's. */
+export const OWN_SENDERS = ["schedule", "report"];
+
 const REPLY_QUEUE = /^tmp\.reply-[0-9a-z]{12}$/;
 const TRANSMIT_PREFIX = "to_";
 const NAME = new RegExp(`^[\\p{L}\\p{N}][\\p{L}\\p{M}\\p{N}._-]{0,${MAX_NAME_LENGTH - 1}}$`, "u");

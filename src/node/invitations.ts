@@ -1,5 +1,6 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import type { Caller } from "../access/caller.js";
+import { INVITATION_MS, MAX_INVITATIONS } from "../access/limits.js";
 import { SecretRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import { formatTarget } from "../model/bundle.js";
 import type { Header, Invitation, Target } from "../model/bundle.js";
@@ -10,8 +11,6 @@ import type { QueueContext } from "../queues/context.js";
 import { SECRET_KEY } from "../store/keys.js";
 
 const PASS_LENGTH = 32;
-const INVITATION_MS = 86_400_000;
-const MAX_INVITATIONS = 10_000;
 
 /**
  * How an answer reaches a durable queue that its sender has no right to. The request brings a pass, which only the

@@ -1,3 +1,4 @@
+import { adviseOnAccess, checkAccess } from "../access/check-access.js";
 import { type Draft, draftTopology } from "../topology/draft-topology.js";
 import { type Problem, Problems, topologyError } from "../topology/problems.js";
 import { readTopologyText } from "../topology/read-text.js";
@@ -9,6 +10,8 @@ export interface CheckedTopology {
   /** Undefined when there is any problem. */
   readonly topology: Topology | undefined;
   readonly problems: Problem[];
+  /** What is no mistake, but may be an oversight. */
+  readonly advice: Problem[];
   /** The single failures that do harm. Undefined if none were tried. */
   readonly failures: Failure[] | undefined;
 }
@@ -19,8 +22,15 @@ export async function checkTopologyFile(file: string): Promise<CheckedTopology> 
   const draft = soundDraft(await readTopologyText(file), found);
   const failures = draft && trySingleFailures(draft.topology);
   if (draft?.topology.routing === "static" && failures) checkFailures(draft, failures, found);
+  const advice = new Problems(file);
+  if (draft) adviseOnAccess(draft, advice);
   const problems = found.list();
-  return { topology: problems.length === 0 ? draft?.topology : undefined, problems, failures };
+  return {
+    topology: problems.length === 0 ? draft?.topology : undefined,
+    problems,
+    advice: advice.list(),
+    failures,
+  };
 }
 
 export async function loadCheckedTopology(file: string): Promise<Topology> {
@@ -37,6 +47,7 @@ export function parseCheckedTopology(text: string, fileName: string): Topology {
 
 function soundDraft(text: string, found: Problems): Draft | undefined {
   const draft = draftTopology(text, found);
+  if (draft && found.list().length === 0) checkAccess(draft, found);
   if (draft) checkRoutes(draft, found);
   return found.list().length === 0 ? draft : undefined;
 }

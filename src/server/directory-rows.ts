@@ -7,6 +7,7 @@ import { SERVICE_PREFIX, USER_PREFIX } from "../model/names.js";
 import type { Run } from "../node/run.js";
 import { vantageOf } from "../node/vantage.js";
 import { Chooser } from "../routing/chooser.js";
+import { judgeOffer } from "../routing/judge-offer.js";
 import { mergeOffers, offerOf } from "../routing/offers.js";
 import type { Offer, Offers } from "../routing/offers.js";
 
@@ -52,8 +53,10 @@ export function directoryRows(run: Run): Row[] {
     if (!network.nodes.has(node)) continue;
     // A record does not say which of its offers that node's file declares.
     const declared = heard.has(node) ? declaredFor(node) : undefined;
-    for (const [key, offer] of offers)
+    for (const [key, offer] of offers) {
+      if (node !== run.plan.node && judgeOffer(run.plan, node, offer)) continue;
       add(node, offer, offer.transient ? Source.LIVE : declared?.has(key) ? Source.TOPOLOGY : Source.DURABLE);
+    }
   }
   return rows;
 }

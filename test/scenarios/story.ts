@@ -21,6 +21,8 @@ export interface Settings {
   readonly services?: object;
   readonly topics?: object;
   readonly schedules?: object;
+  readonly access?: object;
+  readonly routing?: string;
 }
 
 export function topologyFor(drawing: string, { nodes = {}, links = {}, ...rest }: Settings = {}) {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { HopmqError } from "../../model/errors.js";
 import type { Identity } from "../../model/identity.js";
-import { parseName } from "../../model/names.js";
+import { OWN_SENDERS, parseName } from "../../model/names.js";
 import { didYouMean, plural, printable } from "../../model/text.js";
 import { formatDuration, parseDuration } from "../../model/units.js";
 import { commonNameOf, expiryOf, formatTime, identityOf } from "../../transport/tls/certificate.js";
@@ -15,9 +15,6 @@ import { printResult, remark } from "../terminal/output.js";
 import { formatRows, rowsOf } from "./cert-list.js";
 
 const AUTHORITY_LIFE_MS = parseDuration("7305d");
-
-/** A client's name is the `sender` of its messages, and a consumer must be able to tell those from the node's. */
-const OWN_SENDERS = ["schedule", "report"];
 
 interface InitOptions extends CertOptions {
   readonly validFor: string;
@@ -47,7 +44,10 @@ export async function init(options: InitOptions): Promise<void> {
     ? "Name a new directory with --authority."
     : 'Use "hopmq cert issue" for more certificates, or --add for a second authority. To start afresh, move it away.';
   demandAbsent([...filesOf(places.authority, AUTHORITY), ...(options.add ? [] : [trustFile])], remedy);
-  demandAbsent(identities.flatMap(({ name }) => filesOf(dir, checked(name))), remedy);
+  demandAbsent(
+    identities.flatMap(({ name }) => filesOf(dir, checked(name))),
+    remedy,
+  );
   const trusted = options.add ? await readAuthorities(dir) : [];
 
   const authority = await Authority.create(places.authority, Date.now() + AUTHORITY_LIFE_MS);
@@ -76,12 +76,18 @@ export async function issue(written: readonly string[], options: IssueOptions): 
     throw new HopmqError("BAD_ARGUMENT", `${cause} Name another with --authority.`);
   }
   if (!options.force)
-    demandAbsent(names.flatMap((name) => filesOf(places.dir, name)), "Add --force to replace it.");
+    demandAbsent(
+      names.flatMap((name) => filesOf(places.dir, name)),
+      "Add --force to replace it.",
+    );
   const identities: Identity[] = [];
   for (const name of names) identities.push({ name, kind: options.as ?? (await kindOf(name, places)) });
   const posing = identities.find(({ kind, name }) => kind === "client" && OWN_SENDERS.includes(name));
   if (posing)
-    throw new HopmqError("BAD_ARGUMENT", `A node's own messages have the sender ${posing.name}. Choose another name.`);
+    throw new HopmqError(
+      "BAD_ARGUMENT",
+      `A node's own messages have the sender ${posing.name}. Choose another name.`,
+    );
   await issueEach(identities, authority, places, { ...options, untilMs });
 }
 
@@ -94,7 +100,10 @@ export async function revoke(written: string, options: RevokeOptions): Promise<v
   const present = await certificatesIn(places.dir).catch(() => []);
   const certificates = await authority.issuedTo(name, present);
   if (certificates.length === 0) {
-    const guess = didYouMean(name, present.map((other) => commonNameOf(other) ?? "").filter((other) => other !== name));
+    const guess = didYouMean(
+      name,
+      present.map((other) => commonNameOf(other) ?? "").filter((other) => other !== name),
+    );
     const cause = `The authority in ${printable(places.authority)} has issued nothing to ${name}.`;
     throw new HopmqError("NOT_FOUND", `${cause}${guess || " Check the name, and --authority."}`);
   }
@@ -107,7 +116,9 @@ export async function revoke(written: string, options: RevokeOptions): Promise<v
   const next = `It takes effect wherever ${printable(file)} is copied to, so copy that to every site.`;
   await printResult(options, result, `Revoked ${what}. ${next}`);
   if (authorities.length > 1)
-    remark(`Another authority is trusted too. If it has issued to ${name}, repeat this with its --authority.`);
+    remark(
+      `Another authority is trusted too. If it has issued to ${name}, repeat this with its --authority.`,
+    );
 }
 
 async function issueEach(
@@ -123,7 +134,11 @@ async function issueEach(
     await writeWhole(fileOf(dir, identity.name, "key"), made.key);
     await writeWhole(fileOf(dir, identity.name, "crt"), made.certificate);
   }
-  const rows = await rowsOf(dir, identities.map(({ name }) => name), await readTrust(dir));
+  const rows = await rowsOf(
+    dir,
+    identities.map(({ name }) => name),
+    await readTrust(dir),
+  );
   await printResult(options, rows, rows.length > 0 ? formatRows(rows) : "No certificate was issued.");
   const lastMs = expiryOf(authority.certificate);
   if (rows.length > 0 && untilMs > lastMs)

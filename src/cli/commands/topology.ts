@@ -9,7 +9,7 @@ import { describePart } from "../../routing/single-failures.js";
 import type { Failure } from "../../routing/single-failures.js";
 import { Survey } from "../../routing/survey.js";
 import { loadTopology } from "../../topology/load-topology.js";
-import { someOf, topologyError } from "../../topology/problems.js";
+import { formatProblem, someOf, topologyError } from "../../topology/problems.js";
 import { nodeNamed } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { print, printResult, toJson } from "../terminal/output.js";
@@ -20,10 +20,16 @@ const MOST_FAILURES_SHOWN = 20;
 
 export async function check(options: GlobalOptions): Promise<void> {
   const file = options.topology;
-  const { topology, problems, failures } = await checkTopologyFile(file);
+  const { topology, problems, advice, failures } = await checkTopologyFile(file);
   if (options.json) {
     await print(
-      toJson({ file, ok: topology !== undefined, problems, failures: failures?.map(failureToJson) ?? null }),
+      toJson({
+        file,
+        ok: topology !== undefined,
+        problems,
+        advice,
+        failures: failures?.map(failureToJson) ?? null,
+      }),
     );
   }
   if (topology === undefined) throw topologyError(problems);
@@ -32,6 +38,7 @@ export async function check(options: GlobalOptions): Promise<void> {
   await print(
     `${printable(file)} has no mistakes: network ${network}, ${plural(nodes.size, "node")}, ${plural(links.length, "link")}.`,
   );
+  for (const each of advice) await print(formatProblem(each));
   if (topology.routing === "auto")
     await print("The routing is automatic, so other files may add nodes and links to these.");
   if (links.length > 0) await print(describeFailures(failures));
