@@ -19,6 +19,8 @@ export interface NetworkOptions {
   readonly links?: readonly object[];
   /** Which node dials which, each with settings for its link. Default: each dials the next. */
   readonly pairs?: readonly (readonly [from: string, to: string, settings?: object])[];
+  /** Turns on TLS, with these access rules. Every client is called "bench". */
+  readonly access?: object;
   /** Flags for Node itself. */
   readonly flags?: readonly string[];
 }
@@ -42,11 +44,13 @@ export async function startSites<const Names extends readonly string[]>(
     nodes = {},
     links = [],
     flags = [],
+    access,
     pairs = names.slice(1).map((to, index) => [names[index]!, to]),
   }: NetworkOptions = {},
 ): Promise<{ sites: { [Index in keyof Names]: Site }; proxies: FaultProxy[] }> {
   const directory = stage.directory();
   const file = join(directory, "hopmq.json");
+  const tls = { dir: join(directory, "certs"), identity: "bench" };
   const ports = await freePorts(names.length);
   const proxies = shape
     ? await Promise.all(pairs.map(([, to]) => startFaultProxy(ports[names.indexOf(to)]!)))
@@ -62,7 +66,7 @@ export async function startSites<const Names extends readonly string[]>(
     const profile = stage.profiles ? ["--cpu-prof", `--cpu-prof-dir=${join(stage.profiles, name)}`] : [];
     const serve = [MAIN, "--topology", file, "serve", name, "--data", data];
     const ask = async (command: string) =>
-      JSON.parse((await run(`--node ${address} --json ${command}`)).stdout);
+      JSON.parse((await run(`--topology ${file} --node ${address} --json ${command}`)).stdout);
     return {
       server: new Server(name, [process.execPath, ...flags, ...profile, ...serve], "is listening on"),
       address,
@@ -70,7 +74,7 @@ export async function startSites<const Names extends readonly string[]>(
       ask,
       depth: async (queue) => (await ask(`queue show ${queue}`)).depth,
       async connect() {
-        const client = await connect(address);
+        const client = await connect(address, access && { tls });
         stage.onClear(() => client.close());
         return client;
       },
@@ -84,7 +88,9 @@ export async function startSites<const Names extends readonly string[]>(
     ...settings,
   }));
   const topology = { nodes: { ...nodes, ...Object.fromEntries(addressed) }, links: [...row, ...links] };
-  writeFileSync(file, JSON.stringify({ network: "bench", ...topology }));
+  const security = access && { tls: { dir: tls.dir }, access };
+  writeFileSync(file, JSON.stringify({ network: "bench", ...topology, ...security }));
+  if (access) for (const command of ["init", "issue bench"]) await run(`--topology ${file} cert ${command}`);
   await Promise.all(sites.map(({ server }) => server.start()));
   return { sites: sites as { [Index in keyof Names]: Site }, proxies };
 }

@@ -20,6 +20,7 @@ import { manySites } from "./sections/many-sites.js";
 import { million } from "./sections/million.js";
 import { postgres } from "./sections/postgres.js";
 import { requests } from "./sections/requests.js";
+import { secure } from "./sections/secure.js";
 import { slowDisk } from "./sections/slow-disk.js";
 import { slowLine } from "./sections/slow-line.js";
 import { subscriptions } from "./sections/subscriptions.js";
@@ -31,6 +32,7 @@ import { Stage } from "./stage.js";
 
 const SECTIONS: Record<string, Section> = {
   chain,
+  secure,
   latency,
   requests,
   backlog,

@@ -1,7 +1,7 @@
 import { parseName } from "../model/names.js";
 import { Credentials } from "../transport/tls/credentials.js";
 import type { DialSecurity } from "../transport/tls/handshake.js";
-import { badArgument, checkOptions, checkText } from "./arguments.js";
+import { badArgument, checkOptions, checkText, isRecord } from "./arguments.js";
 
 export interface TlsOptions {
   /** The directory with ca.crt, any ca.crl, and the client's two files. They are read again when they change. */
@@ -13,7 +13,9 @@ export interface TlsOptions {
 }
 
 export async function loadSecurity(options: TlsOptions): Promise<DialSecurity> {
-  checkOptions(options, ["dir", "identity", "node"], "connect({ tls })");
+  if (!isRecord(options))
+    throw badArgument('tls must be an object, such as { dir: "certs", identity: "till" }.');
+  checkOptions(options, ["dir", "identity", "node"], "connect");
   const dir = checkText(options.dir, "tls.dir");
   const identity = parseName(checkText(options.identity, "tls.identity"), "client");
   const nodes =

@@ -64,10 +64,11 @@ export class Site {
     return `apps/${this.host}`;
   }
 
-  /** Unless `standing` says otherwise, the client is on this machine and has no certificate. */
+  /** Unless `standing` says otherwise, the client is on this machine and is whoever `options.tls` names. */
   connect(options?: ConnectOptions, standing?: Standing): Promise<Client> {
     const { network, clock, random } = this.#setting;
-    const host = network.host(this.applications, { machine: this.host, ...standing });
+    const identity = options?.tls && { kind: "client" as const, name: options.tls.identity };
+    const host = network.host(this.applications, { machine: this.host, identity, ...standing });
     return openClient({ network: host, clock, random }, [this.endpoint], options);
   }
 

@@ -18,12 +18,15 @@ export function clientNetwork(security: DialSecurity | undefined): Network {
 
 /** The real network as a node uses it. With `credentials` it speaks only TLS. */
 export function nodeNetwork(credentials: Credentials | undefined, log: Log): Network {
-  if (!credentials) return { ...grpcNetwork, listen: (endpoint, doors) => listenGrpc(endpoint, doors, { log }) };
+  if (!credentials)
+    return { ...grpcNetwork, listen: (endpoint, doors) => listenGrpc(endpoint, doors, { log }) };
   const warn = expiryWarner(systemClock, log);
   const met = ({ chain }: Certified): void => warn(chain[0]);
   return {
     dial: (endpoint, method) => dialGrpc(endpoint, method, { credentials, met }),
     async listen(endpoint, doors) {
+      // A standby may have waited for months.
+      await credentials.refresh();
       const listener = await listenGrpc(endpoint, doors, { credentials, met, log });
       const stopWatching = watchOwnCertificate(credentials, systemClock, log);
       return {

@@ -1,4 +1,13 @@
-import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  cpSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { connect } from "../../src/client/index.js";
@@ -85,7 +94,10 @@ test("K1: certificates and then the authority are replaced under load, and a bad
   const clientOf = (node: string) => connect(sites.address(node), { tls: { dir, identity: "till", node } });
   const [sender, receiver] = [await clientOf("mq1"), await clientOf("mq2")];
   const arrived = new Map<string, number>();
-  const consumer = receiver.consume("orders", (message) => void arrived.set(message.id, Number(message.text())));
+  const consumer = receiver.consume(
+    "orders",
+    (message) => void arrived.set(message.id, Number(message.text())),
+  );
   const load = { sent: 0, wanted: true };
   const sending = (async () => {
     while (load.wanted) await sender.send("orders@mq2", String(load.sent++));
@@ -137,7 +149,10 @@ test("a stolen site and a client are shut out at once, with every certificate th
   await until(() => till.lines.length > 0 && store.log.some(({ state }) => state === "up"));
 
   expect((await sites.json("cert revoke store --yes")).serials).toHaveLength(2);
+  // An authority that is restored from an old backup has forgotten what it revoked.
+  rmSync(join(sites.directory, "authority/revoked"), { recursive: true });
   await sites.json("cert revoke till --yes");
+  expect(await statesOf(sites)).toEqual(["hq node valid", "store node revoked", "till client revoked"]);
   expect(await till.ended).toMatchObject({ status: 4, stderr: expect.stringContaining("has been revoked") });
   await logged(store, /has been revoked/);
   expect(await sites.json("-n hq link list")).toMatchObject([

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { makeAuthority, makeCertificate, makeRevocationList } from "../../src/cli/certificates/x509.js";
+import { makeAuthority, makeCertificate, makeRevocationLists } from "../../src/cli/certificates/x509.js";
 import type { Made, Signer } from "../../src/cli/certificates/x509.js";
 import type { Identity } from "../../src/model/identity.js";
 import { Credentials } from "../../src/transport/tls/credentials.js";
@@ -29,7 +29,7 @@ export class TestAuthority {
 
   revoking(...pairs: Made[]) {
     const certificates = pairs.map(({ certificate }) => new X509Certificate(certificate));
-    return makeRevocationList(this.signer, certificates);
+    return makeRevocationLists(this.signer, certificates);
   }
 }
 

@@ -4,10 +4,17 @@ import { join } from "node:path";
 import type { Identity } from "../../model/identity.js";
 import { randomToken, systemRandom } from "../../model/random.js";
 import { commonNameOf, isSignedBy, readCertificates, readPem } from "../../transport/tls/certificate.js";
-import { AUTHORITY, fileOf, readKey, readPemFile, readRevocations, unusable } from "../../transport/tls/files.js";
+import {
+  AUTHORITY,
+  fileOf,
+  readKey,
+  readPemFile,
+  readRevocations,
+  unusable,
+} from "../../transport/tls/files.js";
 import { certificatesIn } from "./places.js";
 import { writeWhole } from "./write-file.js";
-import { isListOf, makeAuthority, makeCertificate, makeRevocationList, revocationPem } from "./x509.js";
+import { makeAuthority, makeCertificate, makeRevocationLists } from "./x509.js";
 import type { Made, Signer } from "./x509.js";
 
 /**
@@ -68,13 +75,15 @@ export class Authority {
     // This refuses a damaged file, which must not be written over: it may hold another authority's list.
     await readRevocations(dir);
     const lists = existsSync(file) ? await readPemFile(file, (pem) => readPem(pem, "X509 CRL"), "") : [];
-    const others = lists.filter((list) => !isListOf(list, this.certificate));
     for (const certificate of certificates) await this.#record("revoked", certificate);
-    const own = await makeRevocationList(this.#signer, await certificatesIn(join(this.#dir, "revoked")));
-    await writeWhole(file, [...others.map(revocationPem), own].join(""));
+    const revoked = await certificatesIn(join(this.#dir, "revoked"));
+    await writeWhole(file, await makeRevocationLists(this.#signer, revoked, lists));
   }
 
   #record(state: "issued" | "revoked", certificate: X509Certificate): Promise<void> {
-    return writeWhole(fileOf(join(this.#dir, state), certificate.serialNumber, "crt"), certificate.toString());
+    return writeWhole(
+      fileOf(join(this.#dir, state), certificate.serialNumber, "crt"),
+      certificate.toString(),
+    );
   }
 }

@@ -14,6 +14,9 @@ const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 /** A certificate begins this long before it is made, for the clocks that are behind, or set to another zone. */
 const BACKDATED_MS = 86_400_000;
 
+/** The library's own limit is a few thousand revocations. The size of the file has been checked. */
+const ANY_SIZE = { berOptions: { maxNodes: Infinity } };
+
 export interface Signer {
   readonly certificate: X509Certificate;
   readonly key: KeyObject;
@@ -66,27 +69,29 @@ export async function makeCertificate(
   return made(certificate, keys);
 }
 
-export async function makeRevocationList(signer: Signer, revoked: readonly X509Certificate[]): Promise<string> {
+/** The `lists` as one file, with `revoked` added to the signer's own. Nothing that was revoked is left out. */
+export async function makeRevocationLists(
+  signer: Signer,
+  revoked: readonly X509Certificate[],
+  lists: readonly Uint8Array[] = [],
+): Promise<string> {
   const { issuer, signingKey, keyIdentifier } = await signing(signer);
-  const list = await x509.X509CrlGenerator.create({
+  const dates = new Map(revoked.map(({ serialNumber }) => [serialNumber.toLowerCase(), new Date()]));
+  const others: ArrayBuffer[] = [];
+  for (const list of lists.map((der) => new x509.X509Crl(new Uint8Array(der), ANY_SIZE))) {
+    if (list.issuer !== issuer.toString()) others.push(list.rawData);
+    else for (const { serialNumber, revocationDate } of list.entries) dates.set(serialNumber, revocationDate);
+  }
+  const own = await x509.X509CrlGenerator.create({
     issuer,
     signingKey,
     signingAlgorithm: ALGORITHM,
     thisUpdate: new Date(Date.now() - BACKDATED_MS),
     nextUpdate: new Date(expiryOf(signer.certificate)),
     extensions: [keyIdentifier],
-    entries: revoked.map(({ serialNumber }) => ({ serialNumber, revocationDate: new Date() })),
+    entries: Array.from(dates, ([serialNumber, revocationDate]) => ({ serialNumber, revocationDate })),
   });
-  return revocationPem(new Uint8Array(list.rawData));
-}
-
-export function revocationPem(der: Uint8Array): string {
-  // The library's own label for it is not the standard one.
-  return `${x509.PemConverter.encode(new Uint8Array(der), "X509 CRL")}\n`;
-}
-
-export function isListOf(der: Uint8Array, { raw }: X509Certificate): boolean {
-  return new x509.X509Crl(new Uint8Array(der)).issuer === new x509.X509Certificate(new Uint8Array(raw)).subject;
+  return `${x509.PemConverter.encode([...others, own.rawData], "X509 CRL")}\n`;
 }
 
 async function signing({ certificate, key }: Signer): Promise<{
