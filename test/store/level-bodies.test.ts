@@ -46,6 +46,18 @@ test("a scan that is under way still gets a body that is deleted", async () => {
   await vi.waitFor(() => expect(files()).toEqual([FILE_B]));
 });
 
+test("a file that is written to while it waits to be removed stays", async () => {
+  const { store, files } = await storeWithBodies();
+  const scan = store.scan("b/")[Symbol.asyncIterator]();
+  await scan.next();
+  await store.write(batchOf({ [A0]: undefined, [A1]: undefined, [B0]: undefined }));
+  await store.compact();
+  await store.write(batchOf({ [A0]: "anew" }));
+  await scan.return();
+  await vi.waitFor(() => expect(files()).toEqual([FILE_A]));
+  expect(await texts(store, [A0])).toEqual(["anew"]);
+});
+
 test("what a crash left of a body is removed, unless a new body has taken its id", async () => {
   const { directory, store, bodies, files } = await storeWithBodies();
   await store.close();
