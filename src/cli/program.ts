@@ -7,6 +7,7 @@ import { defineCleaning, defineDeadLetters, destructive } from "./define-cleanin
 import { defineConfirmation } from "./define-confirmation.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
 import { definePrepared } from "./define-prepared.js";
+import { defineBackups, defineCarrying, defineSalvage } from "./define-recovery.js";
 import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
 import { define, describe } from "./define.js";
@@ -63,6 +64,7 @@ export function createProgram(): Command {
   definePrepared(program);
   defineSchedules(program);
   defineConfirmation(program);
+  defineBackups(program.commandsGroup("Back up and restore:"));
   defineOffline(program.commandsGroup("With no node running:"));
   defineCertificates(program);
   return program;
@@ -152,7 +154,9 @@ function defineQueue(program: Command): void {
 }
 
 function defineLink(program: Command): void {
-  const link = define(program, "link", "list, pause and resume links", ["-n mq2 link list"]);
+  const link = define(program, "link", "list, pause and resume links, and carry their queues as files", [
+    "-n mq2 link list",
+  ]);
   const setPaused = (paused: boolean) => async (peer: string, _: unknown, command: Command) =>
     (await linkCommands()).setPaused(peer, paused, command.optsWithGlobals());
 
@@ -166,6 +170,7 @@ function defineLink(program: Command): void {
   define(link, "resume <peer>", "let messages flow again", ["-n mq1 link resume mq2"]).action(
     setPaused(false),
   );
+  defineCarrying(link);
 }
 
 function downOption(): Option {
@@ -222,7 +227,9 @@ function defineOffline(program: Command): void {
     (await import("./commands/route.js")).route(address, body, command.optsWithGlobals()),
   );
 
-  const store = define(program, "store", "examine or move a stopped node's data", ["store verify mq1"]);
+  const store = define(program, "store", "examine, move or salvage a stopped node's data", [
+    "store verify mq1",
+  ]);
   define(store, "verify [node]", "read everything that is stored, and name any damage", [
     "store verify mq1",
     "store verify --data /var/lib/hopmq",
@@ -245,4 +252,5 @@ function defineOffline(program: Command): void {
       const { migrate } = await import("./commands/store.js");
       await migrate(node, command.optsWithGlobals());
     });
+  defineSalvage(store);
 }
