@@ -13,6 +13,7 @@ import { subscribed } from "./audits/subscribed.js";
 import { worked } from "./audits/worked.js";
 import { punctual, scheduled } from "./audits/timed.js";
 import { courier } from "./faults/courier.js";
+import { allOrNothing } from "./audits/transactions.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
@@ -29,6 +30,7 @@ import { operator } from "./workloads/operator.js";
 import { steady } from "./workloads/steady.js";
 import { workers } from "./workloads/workers.js";
 import { timed } from "./workloads/timed.js";
+import { transactions } from "./workloads/transactions.js";
 
 // A feature joins the simulator here, and gives its settings a chance in draw-network.ts.
 
@@ -43,6 +45,7 @@ export const WORKLOADS = {
   letters,
   operator,
   steady,
+  transactions,
 } satisfies Record<string, Workload>;
 
 /** A seed runs one of these. */
@@ -55,6 +58,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["letters"],
   ["workers"],
   ["timed"],
+  ["transactions"],
 ];
 
 /** Each with the share of seeds that have it. Most seeds keep their disks, so that nothing at all is excused. */
@@ -87,6 +91,7 @@ export const AUDITS: Audit[] = [
   punctual,
   scheduled,
   oneEnd,
+  allOrNothing,
   worked,
   once,
   order,

@@ -8,6 +8,8 @@ import { DurableBindings } from "../../src/node/durable-bindings.js";
 import { IdempotencyKeys } from "../../src/node/idempotency-keys.js";
 import { Move } from "../../src/node/move.js";
 import { Origin } from "../../src/node/origin.js";
+import { Register } from "../../src/node/transactions/register.js";
+import { Consumer } from "../../src/queues/consumer.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
 import { LocalQueue } from "../../src/queues/local-queue.js";
@@ -248,4 +250,20 @@ test("forgetting an idempotency key doubles its message", async () => {
 test("taking a dead letter without passing it on loses it", async () => {
   plant(Move.prototype, "carry", () => () => 0);
   await expectToFind("lost", runs("letters"));
+});
+
+test("a decision that is not written down lets the other one through", async () => {
+  plant(Register.prototype, "decide", (decide) => {
+    return function (this: Register, serial, decisions) {
+      decide.call(this, serial, decisions);
+      const prepared = this.get(serial);
+      if (prepared?.stowage && decisions[0]?.decision === "rollback") prepared.states[decisions[0].index] = 0;
+    };
+  });
+  await expectToFind("overruled", runs("transactions"));
+});
+
+test("a transaction that goes through although its lease is lost doubles its messages", async () => {
+  plant(Consumer.prototype, "holds", () => () => true);
+  await expectToFind("doubled", runs("transactions"));
 });

@@ -63,6 +63,15 @@ export async function flawsOf({ clock }: Pick<Simulation, "clock">, contents: Co
       lane && [lane.depth, lane.bytes, [...lane.positions]],
     );
   }
+  compare(
+    "what is undecided",
+    saved.undecided
+      .map(({ respondent, serials }) => JSON.stringify([respondent, readRanges(serials)]))
+      .sort(),
+    Array.from(survey.prepared.pages.values(), ({ respondent, serials }) =>
+      JSON.stringify([respondent, [...serials]]),
+    ).sort(),
+  );
   // A shared block outlives its last entry until its counter has been read.
   const leaving = saved.totals.changes.filter(({ block }) => !survey.holders.has(Number(block)));
   // So does a large body, which may also be coming in.
