@@ -3,6 +3,7 @@ import type { DescMethod, DescService, MessageInitShape } from "@bufbuild/protob
 import { expect, test } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { CleaningService } from "../../src/gen/hopmq/v1/cleaning_pb.js";
+import { ConfirmationService } from "../../src/gen/hopmq/v1/confirmation_pb.js";
 import { BodyService } from "../../src/gen/hopmq/v1/large_pb.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
@@ -145,6 +146,8 @@ const ROWS: Row[] = [
     { admin },
     { decisions: { ids: ["hq.a.1-0"], decisions: [1] } },
   ),
+  row(ConfirmationService.method.reconcile, { admin }, { queue: "q" }),
+  row(ConfirmationService.method.replay, { admin, send: "q" }, { queue: "q" }, "NOT_FOUND"),
   row(RecoveryService.method.makeFile, { admin }, { open: {} }),
   row(RecoveryService.method.takeFile, { admin }, { open: {} }),
 ];
