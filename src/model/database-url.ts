@@ -48,7 +48,8 @@ export class DatabaseUrl {
   /** For people. */
   get name(): string {
     const { server, user, database } = this;
-    if (isSocket(server)) return printable(`postgres://${user}@/${database}?host=${server.host}`);
+    if (isSocket(server))
+      return printable(`postgres://${user}@:${server.port}/${database}?host=${server.host}`);
     return printable(`postgres://${user}@${formatEndpoint(server)}/${database}`);
   }
 

@@ -31,8 +31,6 @@ const SETTINGS = {
   plan_cache_mode: "force_generic_plan",
   enable_seqscan: "off",
   enable_bitmapscan: "off",
-  enable_hashjoin: "off",
-  enable_mergejoin: "off",
   enable_sort: "off",
   jit: "off",
 };

@@ -7,7 +7,6 @@ const LOCK_CLASS = 0x686f706d;
 /** An index takes about 2,700 bytes. So a longer key is indexed by its head, which keeps the order, and a digest. */
 const HEAD = "substr(given.key, 1, 2000)";
 const DIGEST = "CASE WHEN length(given.key) > 2000 THEN sha256(given.key) ELSE '' END";
-const IS_GIVEN = `(head, digest) = (${HEAD}, ${DIGEST})`;
 
 /** A scan brings values up to this size with their keys. It fetches others by key, to bound its memory. */
 const INLINE_BYTES = 4096;
@@ -58,6 +57,9 @@ export type Statements = Readonly<
 export function statementsFor(schema: string): Statements {
   const table = `'${schema}.records'::regclass::oid`;
   const inTenure = `FROM ${schema}.tenure WHERE epoch = $1`;
+  // Not a join. One that is planned while the table is empty may go through every row for each key.
+  const lookUp = (column: string): string =>
+    `(SELECT ${column} FROM ${schema}.records WHERE (head, digest) = (${HEAD}, ${DIGEST}))`;
   const holder = `
     FROM pg_locks, ${schema}.pulse
     WHERE locktype = 'advisory' AND granted AND (classid, objid, objsubid) = (${LOCK_CLASS}, ${table}, 2)
@@ -77,7 +79,7 @@ export function statementsFor(schema: string): Statements {
     read: {
       name: "read",
       text: `
-        SELECT place::int, (SELECT value FROM ${schema}.records WHERE ${IS_GIVEN})
+        SELECT place::int, ${lookUp("value")}
         FROM unnest($2::bytea[]) WITH ORDINALITY given (key, place)
         WHERE EXISTS (SELECT ${inTenure})`,
     },
@@ -85,7 +87,10 @@ export function statementsFor(schema: string): Statements {
       name: "write",
       text: `
         WITH held AS (SELECT ${inTenure} FOR SHARE),
-        deleted AS (DELETE FROM ${schema}.records USING held, unnest($2::bytea[]) given (key) WHERE ${IS_GIVEN}),
+        deleted AS (
+          DELETE FROM ${schema}.records
+          WHERE ctid = ANY (ARRAY(SELECT ${lookUp("ctid")} FROM held, unnest($2::bytea[]) given (key)))
+        ),
         put AS (
           INSERT INTO ${schema}.records
           SELECT ${HEAD}, ${DIGEST}, key, value FROM held, unnest($3::bytea[], $4::bytea[]) given (key, value)

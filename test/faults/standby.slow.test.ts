@@ -154,7 +154,7 @@ describe.skipIf(WITHOUT_POSTGRES)("a node in PostgreSQL", () => {
     }
   });
 
-  test("is moved there from a directory and back, and never runs where it no longer is", async () => {
+  test("is moved there from a directory, restored, moved back, and never runs where it no longer is", async () => {
     const url = server.url(await server.createDatabase());
     const sites = await Sites.create("hq - far");
     const place = (store: string | undefined) => {
@@ -176,12 +176,17 @@ describe.skipIf(WITHOUT_POSTGRES)("a node in PostgreSQL", () => {
     place(url);
     expect(await refusal("serve hq")).toContain("hopmq store migrate hq --from");
     expect(await refusal("store migrate hq")).toContain("the same place");
-    expect(await refusal(`store migrate hq --form=${url}`)).toContain("--from");
+    expect(await refusal(`store migrate hq --form=${url}`)).toContain("Unknown option");
     expect(await refusal(`serve hq --data ${url}`)).toContain("goes in the topology");
     expect(JSON.stringify(await sites.json("store migrate hq --from data/hq"))).not.toContain(
       server.password,
     );
     await sendAndStop("two");
+    await sites.start("hq");
+    await sites.json("-n hq backup hq.backup");
+    await sites.json("-n hq send orders@far after-the-backup");
+    await sites.stop("hq");
+    await sites.json("restore hq.backup --yes");
     place(undefined);
     expect(await refusal("serve hq")).toContain("has been moved to postgres://");
 

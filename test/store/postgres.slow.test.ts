@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { DatabaseUrl } from "../../src/model/database-url.js";
 import { diskAt } from "../../src/store/disk-at.js";
 import { PostgresDisk } from "../../src/store/postgres-disk.js";
+import { TestAuthority } from "../support/certificates.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { failure } from "../support/messages.js";
 import { Postgres, WITHOUT_POSTGRES } from "../support/postgres.js";
@@ -66,6 +67,40 @@ describe.skipIf(WITHOUT_POSTGRES)("a store in PostgreSQL", () => {
   test("refuses a server that does not sync", async () => {
     await configure("fsync", "off");
     await expect(diskOf(newNode()).open()).rejects.toEqual(failure("REFUSED", "fsync off"));
+  });
+
+  test("deletes by key from a backlog that came after its statements were planned", async () => {
+    const node = newNode();
+    const store = await opened(diskOf(node));
+    await server.query(`VACUUM ANALYZE hopmq_${node}.records`);
+    // Were the whole table read for each of these, the statement would run out of time.
+    const keys = Array.from({ length: 50_000 }, (_, index) => `k/${index}`);
+    await store.write(new Map(keys.map((key) => [key, new Uint8Array()])));
+    await store.write(new Map(keys.slice(1).map((key) => [key, undefined])));
+    expect(await scanned(store, "")).toEqual(["k/0"]);
+  });
+
+  test("checks the server's certificate as far as sslmode says", async () => {
+    const [authority, stranger] = [await TestAuthority.create(), await TestAuthority.create("stranger")];
+    const { certificate, key } = await authority.issue("node", "db");
+    const ours = server.keep("ours.crt", authority.signer.certificate.toString());
+    const theirs = server.keep("theirs.crt", stranger.signer.certificate.toString());
+    const open = (host: string, query: string) =>
+      opened(diskOf(newNode(), `${server.url().replace("127.0.0.1", host)}?sslmode=${query}`));
+    const refused = (words: string) => failure("STORE_FAILED", words);
+    await expect(open("127.0.0.1", "require")).rejects.toEqual(refused("does not support SSL"));
+    await configure("ssl_cert_file", server.keep("db.crt", certificate));
+    await configure("ssl_key_file", server.keep("db.key", key));
+    await configure("ssl", "on");
+
+    await open("127.0.0.1", "require");
+    await open("127.0.0.1", `verify-full&sslrootcert=${ours}`);
+    await open("localhost", `verify-ca&sslrootcert=${ours}`);
+    await expect(open("localhost", `verify-full&sslrootcert=${ours}`)).rejects.toEqual(refused("not match"));
+    await expect(open("127.0.0.1", `verify-ca&sslrootcert=${theirs}`)).rejects.toEqual(
+      refused("certificate"),
+    );
+    await expect(open("127.0.0.1", "verify-full")).rejects.toEqual(refused("certificate"));
   });
 
   test("is kept by an idle holder, and passes on when that closes it", async () => {

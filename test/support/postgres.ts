@@ -75,6 +75,15 @@ export class Postgres {
     return `postgres://${this.user}:${this.password}@127.0.0.1:${this.port}/${database}`;
   }
 
+  /** Writes a file that only the server's user may read, as it demands of a key, and returns its path. */
+  keep(name: string, text: string) {
+    const path = join(this.#directory, name);
+    const { uid, gid } = this.#options;
+    writeFileSync(path, text, { mode: 0o600 });
+    if (uid !== undefined) chownSync(path, uid, gid!);
+    return path;
+  }
+
   /** Makes an empty database, and returns its name. */
   async createDatabase() {
     const name = `test${++this.#databases}`;
@@ -139,7 +148,7 @@ export class Postgres {
   async #initialise(settings: Record<string, string | number>) {
     const { uid, gid } = this.#options;
     if (uid !== undefined) chownSync(this.#directory, uid, gid!);
-    writeFileSync(join(this.#directory, "password"), this.password, { mode: 0o644 });
+    this.keep("password", this.password);
     const flags = ["--auth=scram-sha-256", "--pwfile=password", "--encoding=UTF8", "--locale=C", "--no-sync"];
     await promisify(execFile)(
       join(this.programs, "initdb"),

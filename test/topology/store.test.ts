@@ -8,7 +8,7 @@ test.each([
   ["postgres://me:s3cret@localhost/mq", "postgres://me@localhost:5432/mq", "s3cret"],
   ["postgresql://me:s3%2Fc,r@t@[::1]:6/mq", "postgres://me@[::1]:6/mq", "s3/c,r@t"],
   ["postgres://me:s3cret@db.example/mq?sslmode=verify-full", "postgres://me@db.example:5432/mq", "s3cret"],
-  ["postgres://me:s3cret@/mq?host=/run/pg", "postgres://me@/mq?host=/run/pg", "s3cret"],
+  ["postgres://me:s3cret@/mq?host=/run/pg", "postgres://me@:5432/mq?host=/run/pg", "s3cret"],
 ])("store: %s is read, and its password cannot be printed", (url, name, password) => {
   const topology = read(`store: ${url}`);
   const { store } = topology.nodes.get("hq")!;
