@@ -13,6 +13,8 @@ import { plausibleMsSince } from "../store/steady-clock.js";
 import { applyReceipt } from "./receipt.js";
 import { damagedFile, openFile } from "./sections.js";
 import type { NewItem, OpenFile } from "./sections.js";
+import { openSigned } from "./signatures.js";
+import type { Keyring } from "./signatures.js";
 import { Unloader } from "./unloader.js";
 import type { Unloaded } from "./unloader.js";
 
@@ -24,12 +26,14 @@ export interface Taken extends Unloaded {
 /** Takes in a file that a neighbour has made, or a salvage. It resolves once the outcome is on disk. */
 export async function takeFile(
   run: Run,
-  caller: Caller,
+  { caller, keyring }: { caller: Caller; keyring: Keyring | undefined },
   sections: AsyncIterable<Section>,
   { salvaged, again }: OpenTakeFile,
 ): Promise<Taken> {
   if (salvaged) return takeSalvage(run, caller, await openFile(sections, FileKind.SALVAGE));
-  const file = await openFile(sections, FileKind.QUEUE, FileKind.RECEIPT);
+  const kinds = [FileKind.QUEUE, FileKind.RECEIPT];
+  const examiner = keyring && { trust: keyring.trust, judge: run.plan.node, wallMs: run.scope.clock.wall() };
+  const file = await (examiner ? openSigned(sections, examiner, ...kinds) : openFile(sections, ...kinds));
   const { head } = file;
   const queue = queueTowardsMaker(run, head);
   if (head.kind === FileKind.QUEUE) return takeQueue(run, queue, file, again);

@@ -3,14 +3,13 @@ import type {
   MakeFileRequest,
   MakeFileRequestSchema,
   MakeFileResponseSchema,
-  OpenTakeFile,
   Section,
   TakeFileRequest,
   TakeFileRequestSchema,
   TakeFileResponseSchema,
 } from "../gen/hopmq/v1/recovery_pb.js";
 import { demand, HopmqError, toHopmqError } from "../model/errors.js";
-import { MAX_FILE_STREAMS, SECTION_BYTES, SECTIONS_IN_FLIGHT } from "../recovery/limits.js";
+import { MAX_FILE_STREAMS, MAX_SECTION_BYTES, SECTIONS_IN_FLIGHT } from "../recovery/limits.js";
 import { Mailbox } from "../model/mailbox.js";
 import { parseName } from "../model/names.js";
 import { didYouMean, quote } from "../model/text.js";
@@ -20,14 +19,17 @@ import type { Run } from "../node/run.js";
 import { backupOf } from "../recovery/backup.js";
 import { exportOf } from "../recovery/export-queue.js";
 import { pack } from "../recovery/sections.js";
+import { signerOf } from "../recovery/signatures.js";
+import type { Keyring } from "../recovery/signatures.js";
 import { takeFile } from "../recovery/take-file.js";
+import type { Taken } from "../recovery/take-file.js";
 import type { Door } from "../transport/network.js";
 import { Credit } from "../transport/credit.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
 import { administer } from "./rule.js";
 
-export function fileDoors(node: Node): Door[] {
+export function fileDoors(node: Node, keyring: Keyring | undefined): Door[] {
   const { makeFile, takeFile: take } = RecoveryService.method;
   return [
     clientDoor(node, {
@@ -36,7 +38,7 @@ export function fileDoors(node: Node): Door[] {
         open?.peer ? `export the queue for ${quote(open.peer)}` : "back up",
       ),
       limit: [MAX_FILE_STREAMS, "backups and exports under way"],
-      serve: serveMaking,
+      serve: (run, stream, first) => serveMaking(run, keyring, stream, first),
     }),
     clientDoor(node, {
       method: take,
@@ -44,18 +46,19 @@ export function fileDoors(node: Node): Door[] {
         open?.salvaged ? "take in a salvage" : "import a neighbour's file",
       ),
       limit: [MAX_FILE_STREAMS, "imports under way"],
-      serve: serveTaking,
+      serve: (run, stream, first) => serveTaking(run, keyring, stream, first),
     }),
   ];
 }
 
 function serveMaking(
   run: Run,
+  keyring: Keyring | undefined,
   stream: ClientStream<typeof MakeFileResponseSchema>,
   { open }: MakeFileRequest,
 ): Service<typeof MakeFileRequestSchema> {
   demand(open !== undefined, "the first request does not open a file");
-  const sections = sectionsOf(run, open.peer);
+  const sections = sectionsOf(run, keyring, open.peer);
   const credit = new Credit(SECTIONS_IN_FLIGHT);
   const sendAll = async (): Promise<void> => {
     for await (const section of sections) {
@@ -73,19 +76,20 @@ function serveMaking(
   };
 }
 
-function sectionsOf(run: Run, named: string): AsyncIterable<Section> {
+function sectionsOf(run: Run, keyring: Keyring | undefined, named: string): AsyncIterable<Section> {
   const { plan, store, scope, queues } = run;
   if (named === "")
     return pack(backupOf(store, { network: plan.topology.network, node: plan.node }, scope.clock));
   const peer = parseName(named, "node");
   const queue = plan.neighbours.has(peer) ? queues.transmit(peer) : undefined;
-  if (queue) return pack(exportOf(run, queue));
+  if (queue) return pack(exportOf(run, queue), keyring && signerOf(keyring));
   const remedy = didYouMean(peer, plan.neighbours.keys()) || ' "hopmq link list" shows those that it has.';
   throw new HopmqError("NOT_FOUND", `${plan.node} has no link to ${peer}.${remedy}`);
 }
 
 function serveTaking(
   run: Run,
+  keyring: Keyring | undefined,
   stream: ClientStream<typeof TakeFileResponseSchema>,
   { open }: TakeFileRequest,
 ): Service<typeof TakeFileRequestSchema> {
@@ -102,13 +106,21 @@ function serveTaking(
       });
     }
   }
+  const answer = async ({ head, taken, known, left, reason, receipt }: Taken): Promise<void> => {
+    if (open.receipt && receipt)
+      for await (const section of pack(receipt, keyring && signerOf(keyring)))
+        stream.send({ receipt: section });
+    const counts = { taken: BigInt(taken), known: BigInt(known), left: BigInt(left) };
+    stream.send({ result: { ...counts, head, reason: reason && writeFailure(reason) } });
+  };
   stream.send({ credit });
-  answer(run, stream, sections(), open).catch((error: unknown) => stream.close(toHopmqError(error)));
+  takeFile(run, { caller: stream.caller, keyring }, sections(), open)
+    .then(answer)
+    .catch((error: unknown) => stream.close(toHopmqError(error)));
   return {
     heartbeatMs: open.heartbeatMs,
     request({ section, done }) {
-      if (section)
-        demand(credit-- > 0 && section.content.length <= SECTION_BYTES, "it sent beyond its credit");
+      if (section) demand(credit-- > 0 && bytesOf(section) <= MAX_SECTION_BYTES, "it sent beyond its credit");
       if (section) mailbox.put(section);
       if (done) mailbox.close();
     },
@@ -116,16 +128,8 @@ function serveTaking(
   };
 }
 
-async function answer(
-  run: Run,
-  stream: ClientStream<typeof TakeFileResponseSchema>,
-  sections: AsyncIterable<Section>,
-  open: OpenTakeFile,
-): Promise<void> {
-  const { head, taken, known, left, reason, receipt } = await takeFile(run, stream.caller, sections, open);
-  if (open.receipt && receipt) for await (const section of pack(receipt)) stream.send({ receipt: section });
-  const counts = { taken: BigInt(taken), known: BigInt(known), left: BigInt(left) };
-  stream.send({ result: { ...counts, head, reason: reason && writeFailure(reason) } });
+function bytesOf({ content, digest, signature, certificates }: Section): number {
+  return content.length + digest.length + signature.length + certificates.length;
 }
 
 function gone(): HopmqError {

@@ -4,6 +4,7 @@ import { toHopmqError } from "../model/errors.js";
 import { Node } from "../node/node.js";
 import { openStore } from "../node/open-store.js";
 import type { Surroundings } from "../node/run.js";
+import type { Keyring } from "../recovery/signatures.js";
 import { planOf } from "../routing/plan.js";
 import type { Topology } from "../topology/topology.js";
 import { adminDoorOf } from "./admin-door.js";
@@ -33,7 +34,7 @@ export interface RunningNode {
 export async function runNode(
   topology: Topology,
   name: string,
-  surroundings: Surroundings,
+  surroundings: Surroundings & { readonly keyring?: Keyring | undefined },
 ): Promise<RunningNode> {
   const { network, disk, log } = surroundings;
   const plan = planOf(topology, name);
@@ -59,7 +60,7 @@ export async function runNode(
     ...directoryDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...transactionDoors(node, adminDoor),
-    ...fileDoors(node),
+    ...fileDoors(node, surroundings.keyring),
   ];
   const listener = await listenOnFirst(network, plan.settings.listen, doors).catch(async (error: unknown) => {
     await opened?.store.close();

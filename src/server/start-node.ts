@@ -50,9 +50,11 @@ export async function startNodeOf(
   log: Log,
 ): Promise<RunningNode> {
   const disk = await diskToServe(name, topology.nodes.get(name)?.store, directory);
+  const credentials = topology.tls && (await loadNodeCredentials(topology.tls.dir, name, log));
   return runNode(topology, name, {
     disk,
-    network: nodeNetwork(topology.tls && (await loadNodeCredentials(topology.tls.dir, name, log)), log),
+    network: nodeNetwork(credentials, log),
+    keyring: credentials,
     clock: systemClock,
     random: systemRandom,
     log,

@@ -138,3 +138,21 @@ test("a store that no node can open is salvaged, with the bodies that have lost 
   await sites.json("-n hq queue import found loose.jsonl");
   expect(await sites.json("-n hq receive found")).toMatchObject({ body: "adrift", type: "note" });
 }, 120_000);
+
+test("a network with TLS signs its files and receipts, and takes none that is not signed", async () => {
+  const sites = await Sites.create("s1 - hq");
+  await sites.start("s1");
+  await sites.json("-n s1 send orders@hq one");
+  await sites.json("-n s1 link pause hq");
+  await sites.json("-n s1 link export hq unsigned");
+  await sites.stop("s1");
+  const secured = { ...sites.topology, tls: { dir: "certs" } };
+  writeFileSync(join(sites.directory, "hopmq.yaml"), JSON.stringify(secured));
+  await sites.json("cert init");
+  await sites.start("s1", "hq");
+
+  expect(await sites.run("-n hq link import unsigned")).toMatchObject(failed(4, "is not signed"));
+  await sites.json("-n s1 link export hq signed");
+  expect(await sites.json("-n hq link import signed --receipt receipt")).toMatchObject({ messages: 1 });
+  expect(await sites.json("-n s1 link import receipt")).toMatchObject({ removed: 1 });
+}, 120_000);

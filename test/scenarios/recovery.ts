@@ -71,11 +71,11 @@ export async function salvageAt(net: World, host: string, owner: string, content
   return { ...handed, ...salvage.findings };
 }
 
-async function* streamed<Value>(values: readonly Value[]): AsyncGenerator<Value> {
+export async function* streamed<Value>(values: readonly Value[]): AsyncGenerator<Value> {
   yield* values;
 }
 
-async function collected<Value>(values: AsyncIterable<Value>): Promise<Value[]> {
+export async function collected<Value>(values: AsyncIterable<Value>): Promise<Value[]> {
   const all = [];
   for await (const value of values) all.push(value);
   return all;
