@@ -8,6 +8,7 @@ import { hopmq } from "./hopmq.js";
 import { nats, natsVersion } from "./nats.js";
 import { backlog } from "./sections/backlog.js";
 import { chain } from "./sections/chain.js";
+import { confirmation } from "./sections/confirmation.js";
 import { crash } from "./sections/crash.js";
 import { delayed } from "./sections/delayed.js";
 import { failover } from "./sections/failover.js";
@@ -32,6 +33,7 @@ import { Stage } from "./stage.js";
 
 const SECTIONS: Record<string, Section> = {
   chain,
+  confirmation,
   secure,
   latency,
   requests,

@@ -5,6 +5,7 @@ import type { Range } from "../model/ranges.js";
 import type { QueueContext } from "./context.js";
 import type { Arrival, Entry } from "./entry.js";
 import { Lane } from "./lane.js";
+import type { Progress } from "./pace.js";
 
 /** No queue has a name that begins so. */
 const KEPT_PREFIX = "kept:";
@@ -59,23 +60,22 @@ export class KeptCopies {
   }
 
   /**
-   * Shows `visit` the entries that there are now, from the one that has `number` or follows it, until it returns false.
-   * Each visit is made in a tick in which `ready` has said yes. Resolves when what the visits did is on disk.
+   * Shows `visit` the entries that there are now, from the one that has `number` or follows it. One that it is
+   * "waiting" on is shown again. Resolves when what the visits did is on disk.
    */
-  async walk(
-    number: number,
-    visit: (entry: Entry) => boolean,
-    ready = (_wake: () => void): boolean => true,
-  ): Promise<void> {
+  async walk(number: number, visit: (entry: Entry, wake: () => void) => Progress): Promise<void> {
     const end = this.#lane.tail;
     const start = await this.#seek(number);
     const { committer } = this.#context;
     return new Promise((resolve) => {
       const stepFrom = (position: number, count: number): void =>
         this.#lane.look(position, count, (entries) => {
-          if (!ready(() => stepFrom(position, count))) return;
-          const goesOn = entries.every((entry) => entry.position < end && visit(entry));
-          const last = goesOn ? entries.at(-1) : undefined;
+          for (const entry of entries) {
+            const progress = entry.position < end ? visit(entry, () => stepFrom(entry.position, 1)) : "done";
+            if (progress === "waiting") return;
+            if (progress === "done") return committer.afterCommit(resolve);
+          }
+          const last = entries.at(-1);
           const more = Math.min(4 * count, ENTRIES_PER_COMMIT);
           committer.afterCommit(last ? () => stepFrom(last.position + 1, more) : resolve);
         });

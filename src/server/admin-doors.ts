@@ -39,12 +39,14 @@ export function adminDoors(door: AdminDoor): Door[] {
   const { method } = AdminService;
   return [
     door(method.ping, ANY_CALLER, () => ({})),
-    door(method.getNode, LOOK, ({ plan, id, context, space, queues }) => ({
+    door(method.getNode, LOOK, ({ plan, id, confirmation, context, space, queues }) => ({
       network: plan.topology.network,
       node: plan.node,
       run: id,
       heldBytes: BigInt(context.blocks.heldBytes),
       capacityBytes: BigInt(space.capacityBytes),
+      keptMessages: BigInt(confirmation.kept("depth")),
+      keptBytes: BigInt(confirmation.kept("bytes")),
       damage: context.damage.latest,
       undelivered: queues.undelivered.counts.voided,
     })),
@@ -53,17 +55,37 @@ export function adminDoors(door: AdminDoor): Door[] {
       return { queues: await Promise.all(queues.map((queue) => summarise(run, queue))) };
     }),
     door(method.getQueue, LOOK, (run, { queue }) => describe(run, findQueue(run, queue))),
-    door(method.peekQueue, administer(({ queue, cursor }) => (!cursor && `read the messages of ${quote(queue)}`)), peekQueue),
-    door(method.createQueue, administer(({ queue }) => `create the queue ${quote(queue)}`), (run, { queue }) => createQueue(run, queue)),
-    door(method.deleteQueue, administer(({ queue, dryRun }) => !dryRun && `delete the queue ${quote(queue)}`), (run, { queue, dryRun }) => deleteQueue(run, queue, dryRun).then(writeRemoved)),
-    door(method.purgeQueue, administer(({ queue, dryRun }) => !dryRun && `purge ${quote(queue)}`), (run, { queue, dryRun }) => purgeQueue(run, queue, dryRun).then(writeRemoved)),
+    door(
+      method.peekQueue,
+      administer(({ queue, cursor }) => !cursor && `read the messages of ${quote(queue)}`),
+      peekQueue,
+    ),
+    door(
+      method.createQueue,
+      administer(({ queue }) => `create the queue ${quote(queue)}`),
+      (run, { queue }) => createQueue(run, queue),
+    ),
+    door(
+      method.deleteQueue,
+      administer(({ queue, dryRun }) => !dryRun && `delete the queue ${quote(queue)}`),
+      (run, { queue, dryRun }) => deleteQueue(run, queue, dryRun).then(writeRemoved),
+    ),
+    door(
+      method.purgeQueue,
+      administer(({ queue, dryRun }) => !dryRun && `purge ${quote(queue)}`),
+      (run, { queue, dryRun }) => purgeQueue(run, queue, dryRun).then(writeRemoved),
+    ),
     door(method.listLinks, LOOK, ({ links }) => ({ links: Array.from(links, summariseLink) })),
-    door(method.setLinkPaused, administer(({ peer, paused }) => `${paused ? "pause" : "resume"} the link to ${quote(peer)}`), async (run, { peer, paused }) => {
-      const link = findLink(run, parseName(peer, "node"));
-      link.setPaused(paused);
-      await run.context.committer.committed();
-      return { link: summariseLink(link) };
-    }),
+    door(
+      method.setLinkPaused,
+      administer(({ peer, paused }) => `${paused ? "pause" : "resume"} the link to ${quote(peer)}`),
+      async (run, { peer, paused }) => {
+        const link = findLink(run, parseName(peer, "node"));
+        link.setPaused(paused);
+        await run.context.committer.committed();
+        return { link: summariseLink(link) };
+      },
+    ),
   ];
 }
 

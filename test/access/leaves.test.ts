@@ -2,9 +2,11 @@ import { create, toBinary } from "@bufbuild/protobuf";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { expect } from "vitest";
 import { CleaningService } from "../../src/gen/hopmq/v1/cleaning_pb.js";
+import type { SignalSchema } from "../../src/gen/hopmq/v1/confirmation_pb.js";
 import { DirectoryNewsSchema } from "../../src/gen/hopmq/v1/directory_pb.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import type { ParcelSchema } from "../../src/gen/hopmq/v1/link_pb.js";
+import { PREFIX } from "../../src/store/keys.js";
 import { MINUTE, padded, story, topologyFor } from "../scenarios/story.js";
 import type { Settings, Story } from "../scenarios/story.js";
 import { blockOf, parcelOf } from "../server/raw-client.js";
@@ -56,7 +58,9 @@ async function impostor(net: Story, hello = {}) {
     const bytes = toBinary(DirectoryNewsSchema, create(DirectoryNewsSchema, news));
     call.stream.send({ cargo: { parcels: [{ news: { bytes, last: true } }] } });
   };
-  return { send, tell };
+  const signal = (sent: MessageInitShape<typeof SignalSchema>) =>
+    call.stream.send({ cargo: { parcels: [{ signal: sent }] } });
+  return { send, tell, signal };
 }
 
 story(
@@ -152,6 +156,16 @@ story(
     expect(net.logged(/Refused the node s1. .* a void of s2/, "hq")).toHaveLength(1);
   },
 );
+
+story("a leaf can state its own flows, and no other node's", [STAR, SHOP], async (net) => {
+  const { signal } = await impostor(net);
+  const extent = { run: "made", queue: "sales", priority: 4, last: 9n };
+  const body = { case: "statement", value: { extent, stamp: 1n } } as const;
+  for (const path of [["s2"], ["s2", "s1"], ["s1"]]) signal({ path, to: "hq", body });
+  await net.until(() => net.keys("hq", PREFIX.ledger).length > 0);
+  expect(net.keys("hq", PREFIX.ledger)).toEqual([`${PREFIX.ledger}sales@hq/4/s1/made`]);
+  expect(net.logged(/Refused the node s1. .* a signal of s2/, "hq")).not.toEqual([]);
+});
 
 story(
   "a leaf can change no record but its own, and gains nothing by that beyond its rights",

@@ -103,7 +103,8 @@ async function survive(damage: (records: Map<string, Uint8Array>) => number) {
 }
 
 const KINDS = [
-  ...Object.values(PREFIX),
+  // A flow is past only after half a minute. confirmation.test.ts damages that record.
+  ...Object.values(PREFIX).filter((prefix) => prefix !== PREFIX.pastFlows),
   "m/identity",
   "m/totals",
   "m/producers",

@@ -247,7 +247,7 @@ export class Story extends World {
       this.sites.every(
         ({ host, node }) =>
           this.keys(host, PREFIX.void).length === 0 &&
-          this.keys(host, PREFIX.lane).every((lane) => lane.includes(`@${node}/`)),
+          this.keys(host, PREFIX.lane).every((lane) => lane.includes(`@${node}/`) || lane.includes("kept:")),
       ),
     );
   }

@@ -1,4 +1,5 @@
 import type { ErrorCode } from "../../src/model/errors.js";
+import { Consignments } from "./consignments.js";
 import type { Inventory } from "./inventory.js";
 import type { Facts, Reach, Want } from "./routing.js";
 import { Timings } from "./timings.js";
@@ -136,6 +137,7 @@ export class History {
   lastWants: readonly Want[] = [];
   readonly replacements: Replacement[] = [];
   readonly timings = new Timings();
+  readonly consignments = new Consignments();
   /** The queues that an operator tried to purge, as `NAME@NODE`. */
   readonly purged = new Set<string>();
   /** The hosts at either end of a line that was cut or black-holed. */

@@ -6,6 +6,7 @@ import type { Change } from "../../src/gen/hopmq/v1/directory_pb.js";
 import { decodeBlock, propertiesAt } from "../../src/model/block.js";
 import { DEAD_LETTERED } from "../../src/model/flow.js";
 import { readEntry } from "../../src/queues/entry.js";
+import { keptFlowOf } from "../../src/queues/kept-copies.js";
 import { blockKey, HISTORY_KEY, PREFIX } from "../../src/store/keys.js";
 import type { Contents } from "../../src/store/memory-disk.js";
 import { decodeRecord } from "../../src/store/record.js";
@@ -50,6 +51,7 @@ export function inventoryOf(node: string, contents: Contents): Inventory {
   const changed = (of: string, last?: Change) => last && changes.set(of, `${last.run}.${last.counter}`);
   const counts: Count[] = [];
   for (const [key, value] of contents) {
+    if (isKeptCopy(key)) continue;
     if (key.startsWith(PREFIX.entry)) {
       const entry = readEntry(key, value);
       const block = entry && contents.get(blockKey(entry.block));
@@ -96,7 +98,13 @@ export function pathsTo({ messages }: Inventory, serial: number, place: Place): 
 /** Whether a disk has no message, void or report left to pass on. */
 export function isDrained(contents: Contents): boolean {
   const prefixes = [PREFIX.entry, PREFIX.void, PREFIX.report];
-  return ![...contents.keys()].some((key) => prefixes.some((prefix) => key.startsWith(prefix)));
+  return ![...contents.keys()].some(
+    (key) => !isKeptCopy(key) && prefixes.some((prefix) => key.startsWith(prefix)),
+  );
+}
+
+export function isKeptCopy(key: string): boolean {
+  return key.startsWith(PREFIX.entry) && keptFlowOf(key.slice(PREFIX.entry.length)) !== undefined;
 }
 
 function serialsIn(block: Uint8Array): number[] {

@@ -1,5 +1,6 @@
 import { accounted } from "./audits/accounted.js";
 import { oneProvider } from "./audits/bound.js";
+import { confirmed } from "./audits/confirmed.js";
 import { crossings } from "./audits/crossings.js";
 import { failovers } from "./audits/failovers.js";
 import { leftovers, logs, stores } from "./audits/health.js";
@@ -14,6 +15,7 @@ import { worked } from "./audits/worked.js";
 import { punctual, scheduled } from "./audits/timed.js";
 import { courier } from "./faults/courier.js";
 import { allOrNothing } from "./audits/transactions.js";
+import { destruction } from "./faults/destruction.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
@@ -23,6 +25,7 @@ import type { Audit, Fault, Workload } from "./simulation.js";
 import { bound } from "./workloads/bound.js";
 import { deadLetters } from "./workloads/consumers.js";
 import { fanOut } from "./workloads/fan-out.js";
+import { kept } from "./workloads/kept.js";
 import { letters } from "./workloads/letters.js";
 import { large } from "./workloads/large.js";
 import { messages } from "./workloads/messages.js";
@@ -45,6 +48,7 @@ export const WORKLOADS = {
   letters,
   operator,
   steady,
+  kept,
   transactions,
 } satisfies Record<string, Workload>;
 
@@ -58,6 +62,7 @@ export const MIXES: (keyof typeof WORKLOADS)[][] = [
   ["letters"],
   ["workers"],
   ["timed"],
+  ["kept", "operator"],
   ["transactions"],
 ];
 
@@ -79,6 +84,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   courier: [courier, 0.25],
   wipe: [wipe, 0.12],
   restore: [restore, 0.15],
+  destruction: [destruction, 0.8],
   forgetfulSubscriber: [forgetfulSubscriber, 0.25],
 };
 
@@ -96,6 +102,7 @@ export const AUDITS: Audit[] = [
   once,
   order,
   strict,
+  confirmed,
   crossings,
   failovers,
   stores,

@@ -4,12 +4,14 @@ import { Judge } from "../../src/link/judge.js";
 import { Receiver } from "../../src/link/receiver.js";
 import { Ranges } from "../../src/model/ranges.js";
 import { Calendar } from "../../src/node/calendar.js";
+import { Lookout } from "../../src/node/confirmation/lookout.js";
 import { DurableBindings } from "../../src/node/durable-bindings.js";
 import { IdempotencyKeys } from "../../src/node/idempotency-keys.js";
 import { Move } from "../../src/node/move.js";
 import { Origin } from "../../src/node/origin.js";
 import { Register } from "../../src/node/transactions/register.js";
 import { Consumer } from "../../src/queues/consumer.js";
+import { KeptCopies } from "../../src/queues/kept-copies.js";
 import { Lane } from "../../src/queues/lane.js";
 import { Ledger } from "../../src/queues/ledger.js";
 import { LocalQueue } from "../../src/queues/local-queue.js";
@@ -266,4 +268,23 @@ test("a decision that is not written down lets the other one through", async () 
 test("a transaction that goes through although its lease is lost doubles its messages", async () => {
   plant(Consumer.prototype, "holds", () => () => true);
   await expectToFind("doubled", runs("transactions"));
+});
+
+test("a search that overlooks what waits in a lane calls slow messages lost", async () => {
+  plant(Lookout.prototype, "sawEntry", () => () => {});
+  await expectToFind("slandered");
+});
+
+test("not finding the copies that were kept loses their messages", async () => {
+  plant(KeptCopies.prototype, "walk", () => () => Promise.resolve());
+  await expectToFind("lost", runs("kept"));
+});
+
+test("a ledger that takes no note of a loss leaves it unreported", async () => {
+  plant(Ledger.prototype, "takeVoid", (takeVoid) => {
+    return function (this: Ledger, arrived) {
+      return arrived.reason === "lost" ? new Ranges() : takeVoid.call(this, arrived);
+    };
+  });
+  await expectToFind("lost", runs("kept"));
 });

@@ -1,4 +1,6 @@
 import { startSites } from "./auto-routing.js";
+import { judgeVerdict } from "./audits/confirmed.js";
+import { withKeptQueues } from "./consignments.js";
 import { Dice } from "./dice.js";
 import { drawNetwork } from "./draw-network.js";
 import { AUDITS, FAULTS, MIXES, WORKLOADS } from "./modules.js";
@@ -25,8 +27,10 @@ const CALM = 0.08;
 /** Runs one seed: a storm of work and faults, then calm until all has drained, then the audits. */
 export async function simulate(seed: number): Promise<Outcome> {
   const dice = new Dice(seed);
-  const { file, routing } = drawNetwork(dice.fork("network"));
+  const { file: drawn, routing } = drawNetwork(dice.fork("network"));
+  const file = mixOf(seed).includes("kept") ? withKeptQueues(drawn, dice.fork("keeping")) : drawn;
   const simulation = new Simulation(topologyOf(file), routing, dice.fork("world"));
+  simulation.onLine = (line) => judgeVerdict(simulation, line);
   const calm = dice.chance(CALM);
   const faults = Object.entries(FAULTS).flatMap(([name, [fault, share]]) => {
     const own = dice.fork(name);

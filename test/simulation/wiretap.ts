@@ -5,7 +5,7 @@ import { FrameSchema, LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import type { Item } from "../../src/gen/hopmq/v1/recovery_pb.js";
 import { unpackCargo } from "../../src/link/frames.js";
 import { messageId, readHeader } from "../../src/model/bundle.js";
-import { DEAD_LETTERED } from "../../src/model/flow.js";
+import { DEAD_LETTERED, flowName, flowOf } from "../../src/model/flow.js";
 import { MAX_HOPS } from "../../src/model/limits.js";
 import type { Sighting } from "../../src/testing/memory-network.js";
 import type { World } from "./world.js";
@@ -25,6 +25,7 @@ export class Wiretap {
   digest = 0;
   readonly #unread: (Sighting & { atMs: number })[] = [];
   readonly #crossings = new Map<string, Crossing[]>();
+  readonly #numbers = new Map<string, { flow: string; number: number }>();
   readonly #spentVoids = new Map<string, Set<string>>();
 
   constructor({ network, clock }: World) {
@@ -40,6 +41,12 @@ export class Wiretap {
   crossingsOf(id: string): readonly Crossing[] {
     this.#read();
     return this.#crossings.get(id) ?? [];
+  }
+
+  /** The name of the flow in which a message set out for a node, and its number there. */
+  numberOf(id: string, node: string): { flow: string; number: number } | undefined {
+    this.#read();
+    return this.#numbers.get(`${id} ${node}`);
   }
 
   /** How many messages for `NAME@NODE` were named by a void that met the hop limit. */
@@ -70,10 +77,16 @@ export class Wiretap {
   #note(way: Omit<Crossing, "nodes">, header: BundleHeader | undefined, voided: Void | undefined): void {
     if (voided && voided.node !== way.to && voided.hops + 1 >= MAX_HOPS) this.#noteSpent(voided);
     if (!header) return;
-    const { origin, run, firstId, count, legs } = readHeader(header);
+    const read = readHeader(header);
+    const { origin, run, firstId, count, legs } = read;
     const nodes = legs.map(({ node }) => node);
     for (let offset = 0; offset < count; offset++) {
       const crossed = messageId(origin, run, firstId + offset);
+      for (const leg of legs)
+        this.#numbers.set(`${crossed} ${leg.node}`, {
+          flow: flowName(flowOf(read, leg)),
+          number: leg.first + offset,
+        });
       this.#crossings.set(crossed, [...(this.#crossings.get(crossed) ?? []), { ...way, nodes }]);
     }
   }

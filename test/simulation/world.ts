@@ -34,6 +34,8 @@ export class World {
   readonly topology: Topology;
   readonly sites: Site[] = [];
   readonly lines: Line[] = [];
+  /** Sees each line of a log as it is written. */
+  onLine: ((line: Line) => void) | undefined;
 
   constructor(topology: Topology, dice: Dice) {
     this.topology = topology;
@@ -42,8 +44,11 @@ export class World {
   }
 
   addSite(host: string): Site {
-    const at = (level: keyof Log) => (fields: object, text: string) =>
-      void this.lines.push({ ...fields, atMs: this.clock.now(), host, level, text });
+    const at = (level: keyof Log) => (fields: object, text: string) => {
+      const line = { ...fields, atMs: this.clock.now(), host, level, text };
+      this.lines.push(line);
+      this.onLine?.(line);
+    };
     const log = { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
     const site = new Site(this, this.topology, host, log);
     this.sites.push(site);

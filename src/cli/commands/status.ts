@@ -12,6 +12,7 @@ export async function status(options: GlobalOptions): Promise<void> {
   const { network, node, run } = answer;
   const heldBytes = Number(answer.heldBytes);
   const capacityBytes = Number(answer.capacityBytes);
+  const [keptMessages, keptBytes] = [Number(answer.keptMessages), Number(answer.keptBytes)];
   const undelivered = readCounts(answer.undelivered);
   const damage = answer.damage.map(({ foundAtMs, description }) => ({
     foundAt: new Date(Number(foundAtMs)).toISOString(),
@@ -23,6 +24,9 @@ export async function status(options: GlobalOptions): Promise<void> {
     Node: `${node} of network ${network}`,
     Run: run,
     Holds: `${formatSize(heldBytes)} of ${formatSize(capacityBytes)}, ${percent}% full`,
+    ...(keptMessages > 0 && {
+      Keeps: `copies of ${plural(keptMessages, "message")}, ${formatSize(keptBytes)}`,
+    }),
     Undelivered: formatCounts(undelivered),
     Damage: damage.length > 0 ? `${plural(damage.length, "finding")}. Check the disk.` : "none found",
   });
@@ -32,7 +36,7 @@ export async function status(options: GlobalOptions): Promise<void> {
   ]);
   await printResult(
     options,
-    { network, node, run, heldBytes, capacityBytes, undelivered, damage },
+    { network, node, run, heldBytes, capacityBytes, keptMessages, keptBytes, undelivered, damage },
     damage.length > 0 ? `${fields}\n\n${findings}` : fields,
   );
 }

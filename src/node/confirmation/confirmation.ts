@@ -66,6 +66,11 @@ export class Confirmation implements Hearer {
     this.#confirmers.linked(neighbour);
   }
 
+  /** The messages of which copies are kept, or their bytes. */
+  kept(figure: "depth" | "bytes"): number {
+    return [...this.#parts.flows].reduce((sum, { copies }) => sum + (copies?.[figure] ?? 0), 0);
+  }
+
   /** What every other node has sent down these lanes. The first is that of the queue itself. */
   async reconcile(lanes: readonly string[], waitMs: number): Promise<(Balance & { answered: boolean })[]> {
     const { plan, ledger, store, signals } = this.#parts;

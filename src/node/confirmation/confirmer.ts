@@ -1,6 +1,7 @@
 import type { Cancel } from "../../model/clock.js";
+import { MAX_SIGNAL_ITEMS } from "../../model/limits.js";
 import { randomToken } from "../../model/random.js";
-import { common, Ranges } from "../../model/ranges.js";
+import { common, Ranges, without } from "../../model/ranges.js";
 import type { Answer } from "../../model/signal.js";
 import { carriersBetween } from "../../routing/carriers.js";
 import { mend } from "./mend.js";
@@ -88,7 +89,9 @@ export class Confirmer {
     this.#floor = stamp + 1;
     this.#unanswered = 0;
     this.#standing = { lacking, last };
-    own.confirmed(lowest ?? last + 1);
+    // An answer that is full says nothing of what follows its last gap.
+    const told = (missing.length < MAX_SIGNAL_ITEMS ? undefined : missing.at(-1)?.end) ?? last + 1;
+    own.confirmed(Math.min(told, without(lacking, own.uncopied).firstFrom(0) ?? told));
 
     // While the oldest goes on arriving, there is only a backlog.
     if (lowest !== undefined && before?.has(lowest)) return this.#search(common(lacking, before), way);

@@ -1,11 +1,8 @@
-import type { Header } from "../../model/bundle.js";
 import { describeNumbers } from "../../model/flow.js";
-import { FAN_OUT } from "../../model/names.js";
 import { common, Ranges, without } from "../../model/ranges.js";
 import { someOf } from "../../model/text.js";
-import { allOffsets } from "../../queues/entry.js";
-import type { Entry } from "../../queues/entry.js";
 import { keptNumbers } from "../../queues/kept-copies.js";
+import { dispatch, hasRoom } from "./dispatch.js";
 import type { OwnFlow } from "./own-flow.js";
 import type { ConfirmationParts } from "./parts.js";
 import type { Outcome } from "./search.js";
@@ -28,6 +25,7 @@ export async function mend(parts: ConfirmationParts, own: OwnFlow, outcome: Outc
   if (resent.size > 0)
     log.warn({ ...flow }, `Sending again ${describeNumbers(flow, resent)}, which did not arrive.`);
   const unkept = own.alive(without(nowhere, resent));
+  own.uncopied = unkept;
   for (const [reason, gone] of own.gone) sendVoid(reason, common(nowhere, gone));
   if (unkept.size > 0 && silent.length > 0) {
     log.warn(
@@ -44,31 +42,19 @@ export async function mend(parts: ConfirmationParts, own: OwnFlow, outcome: Outc
   sendVoid("lost", unkept);
 }
 
-/** Gives a kept entry to the transmit queue, under this header. No block is copied. */
-export function dispatch({ context, queues }: ConfirmationParts, kept: Entry, header: Header): void {
-  const [leg] = header.legs;
-  const queue = leg && queues.onward(leg, header.priority);
-  if (!queue) return;
-  context.blocks.hold(kept, 1);
-  queue.append(leg.queue === FAN_OUT ? queue.shared : leg, {
-    ...kept,
-    header,
-    offsets: allOffsets(header),
-    arrivedAtMs: Math.max(0, Math.floor(context.clock.wall())),
-  });
-}
-
 /** Returns those of the numbers that it has copies of. */
 async function resend(parts: ConfirmationParts, own: OwnFlow, numbers: Ranges): Promise<Ranges> {
   const kept = new Ranges();
   for (const { start, end } of numbers) {
-    await own.copies?.walk(start, (entry) => {
+    await own.copies?.walk(start, (entry, wake) => {
       const range = keptNumbers(entry);
-      if (range.start >= end) return false;
+      if (range.start >= end) return "done";
       // A bundle goes whole, and may have gone for the range before.
-      if (!kept.has(range.start)) dispatch(parts, entry, { ...entry.header, repeat: true });
+      if (kept.has(range.start)) return "more";
+      if (!hasRoom(parts, own.flow, entry.header, wake)) return "waiting";
+      dispatch(parts, entry, { ...entry.header, repeat: true });
       kept.add(range.start, range.end);
-      return true;
+      return "more";
     });
   }
   return common(numbers, kept);

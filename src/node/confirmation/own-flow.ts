@@ -35,6 +35,8 @@ export class OwnFlow {
   copies: KeptCopies | undefined;
   /** By reason, the numbers that have been voided here. Their copies are never sent again. */
   readonly gone: Map<string, Ranges>;
+  /** Numbers that a search has missed, and that have no copy. Later copies need not wait for them. */
+  uncopied = new Ranges();
   readonly #context: QueueContext;
   #marks: Mark[];
 
@@ -112,12 +114,12 @@ export class OwnFlow {
     let released = 0;
     let isCutShort = false;
     await copies?.walk(1, (entry) => {
-      if (keptNumbers(entry).end > end) return false;
+      if (keptNumbers(entry).end > end) return "done";
       isCutShort = !(isConfirmed() && wanted());
-      if (isCutShort) return false;
+      if (isCutShort) return "done";
       copies.remove(entry);
       released += entry.header.count;
-      return true;
+      return "more";
     });
     if (isCutShort || !isConfirmed()) return released;
     if (mark.end === end) this.#marks.shift();

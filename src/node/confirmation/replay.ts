@@ -1,11 +1,11 @@
 import { formatTarget, hasExpired } from "../../model/bundle.js";
-import type { Header, Target } from "../../model/bundle.js";
+import type { Destination, Header, Target } from "../../model/bundle.js";
 import { isName } from "../../model/names.js";
 import type { ReplayOrder } from "../../model/signal.js";
 import { plural } from "../../model/text.js";
 import type { Entry } from "../../queues/entry.js";
 import { keptNumbers } from "../../queues/kept-copies.js";
-import { dispatch } from "./mend.js";
+import { dispatch, hasRoom } from "./dispatch.js";
 import type { ConfirmationParts } from "./parts.js";
 
 /**
@@ -19,15 +19,18 @@ export async function replay(parts: ConfirmationParts, target: Target, order: Re
   for (const own of flows.to(target.node)) {
     const { queue, priority } = own.flow;
     if (isName(queue) && queue !== target.queue) continue;
-    const visit = (entry: Entry): boolean => {
+    await own.copies?.walk(1, (entry, wake) => {
       const { header, arrivedAtMs } = entry;
-      const isWanted = isFor(header, target) && arrivedAtMs >= fromMs && !header.repeat;
-      const isAlive = !hasExpired(header, context.clock) && own.alive([keptNumbers(entry)]).size > 0;
-      if (isWanted && isAlive) messages += header.count;
-      if (isWanted && isAlive && !order.dryRun) repeat(parts, entry, target);
-      return true;
-    };
-    await own.copies?.walk(1, visit, (wake) => numbering.ready([target], priority, wake));
+      const leg = arrivedAtMs >= fromMs && !header.repeat ? narrowed(header, target) : undefined;
+      if (!leg || hasExpired(header, context.clock) || own.alive([keptNumbers(entry)]).size === 0)
+        return "more";
+      if (!order.dryRun) {
+        if (!numbering.ready([leg], priority, wake) || !hasRoom(parts, leg, header, wake)) return "waiting";
+        repeat(parts, entry, leg);
+      }
+      messages += header.count;
+      return "more";
+    });
   }
   const queue = formatTarget(target);
   if (messages > 0 && !order.dryRun)
@@ -35,16 +38,19 @@ export async function replay(parts: ConfirmationParts, target: Target, order: Re
   return messages;
 }
 
-function isFor({ legs: [leg] }: Header, { queue }: Target): boolean {
-  return leg?.queue === queue || !!leg?.recipients?.some((recipient) => recipient.queue === queue);
+/** The leg, less any other queue that it leads to. It stays of its kind, so that it needs the rights that it had. */
+function narrowed({ legs: [leg] }: Header, { queue }: Target): Destination | undefined {
+  const recipients = leg?.recipients?.filter((recipient) => recipient.queue === queue) ?? [];
+  if (leg && recipients.length > 0) return { ...leg, subscribers: false, recipients };
+  return leg?.queue === queue ? leg : undefined;
 }
 
-function repeat(parts: ConfirmationParts, kept: Entry, target: Target): void {
+function repeat(parts: ConfirmationParts, kept: Entry, leg: Destination): void {
   const { context, run, numbering, flows } = parts;
   const { priority, count, relay } = kept.header;
   const header = {
     ...kept.header,
-    legs: [numbering.number(target, priority, count)],
+    legs: [numbering.number(leg, priority, count)],
     relay: { run, path: relay?.path ?? [], attempts: 0 },
     repeat: true,
     keepLatest: undefined,

@@ -31,7 +31,7 @@ export interface Outcome {
  * have done so is each asked what it has seen. Between the two rounds there is a moment at which every node is
  * watching, and custody puts each message on some disk at that moment.
  */
-export async function search(polls: Polls, warrant: Warrant): Promise<Outcome | undefined> {
+export async function search(polls: Pick<Polls, "inquire">, warrant: Warrant): Promise<Outcome | undefined> {
   const { id, flow, way, carriers, waitMs } = warrant;
   const route = new Set([flow.origin, ...way, flow.node]);
   const silent = new Set<string>();

@@ -38,7 +38,8 @@ export const accounted: Audit = (simulation) => {
 function balance(simulation: Simulation, queue: string, sends: Send[], counts: readonly Count[]): void {
   const { history } = simulation;
   const sum = (of: readonly Count[]) => total(of.filter((count) => count.queue === queue));
-  const counted = sum(counts);
+  // What is reported as lost has to be excused message by message all the same.
+  const counted = sum(counts.filter(({ reason }) => reason !== "lost"));
   // Counts and voids go with the disk that they are on.
   const forgotten = sum(history.replacements.flatMap(({ before }) => before.counts));
   const missing = sends.filter(
@@ -73,6 +74,7 @@ function mayRemove(simulation: Simulation, { queue: name, kind, reason }: Count)
   const { topology, history } = simulation;
   const [queue = "", node = ""] = name.split("@");
   if (history.timings.sends.length > 0 && reason === "expired") return true;
+  if (reason === "lost") return history.replacements.length > 0 || simulation.wiretap.hasLostVoids;
   if (reason === "unreported") return topology.routing === "auto";
   if (reason === "expired" || reason === "reassigned") return history.errands.size > 0;
   if (reason === "superseded" || reason === "unmatched") return !QUEUES.includes(queue);

@@ -60,7 +60,7 @@ async function goBack(simulation: Simulation, dice: Dice, site: Site): Promise<v
   await replaceDisk(simulation, dice, site, backup, backupAtMs);
 }
 
-function replaceDisk(
+export function replaceDisk(
   simulation: Simulation,
   dice: Dice,
   site: Site,
