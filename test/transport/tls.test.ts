@@ -5,6 +5,8 @@ import { connect as connectTls } from "node:tls";
 import { Client, credentials as stock, status } from "@grpc/grpc-js";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Made } from "../../src/cli/certificates/x509.js";
+import { loadSecurity } from "../../src/client/tls.js";
+import type { TlsOptions } from "../../src/client/tls.js";
 import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { silentLog } from "../../src/model/log.js";
 import { dialGrpc } from "../../src/transport/grpc-dial.js";
@@ -13,7 +15,11 @@ import type { ListenOptions } from "../../src/transport/grpc-listen.js";
 import { asBuffer, pathOf } from "../../src/transport/grpc-pipe.js";
 import type { Party, Pipe } from "../../src/transport/network.js";
 import type { DialSecurity } from "../../src/transport/tls/handshake.js";
-import { expiryWarner, loadNodeCredentials, watchOwnCertificate } from "../../src/transport/tls/node-credentials.js";
+import {
+  expiryWarner,
+  loadNodeCredentials,
+  watchOwnCertificate,
+} from "../../src/transport/tls/node-credentials.js";
 import { Revocations } from "../../src/transport/tls/revocations.js";
 import { DAY_MS, Holder, TestAuthority } from "../support/certificates.js";
 import { steppedClock } from "../support/stepped-clock.js";
@@ -166,10 +172,15 @@ describe("connections that have not proved who they are", () => {
     const hq = hqWith();
     const credentials = await tillWith().load();
     const server = await serve(hq, { handshakeMs: 400 });
-    const call = dial(server, { credentials });
-    await call.ask();
+    let call = dial(server, { credentials });
+    // On a busy machine even a good caller may be late.
+    while ((await call.ask()) !== "echo") call = dial(server, { credentials });
     const refused = connectTls({ host, port: server.port, ca: credentials.tlsOptions.ca, servername: "hq" });
-    const sockets = [refused.on("error", () => {}).resume(), await open(server.port), await open(server.port, "\x16\x03")];
+    const sockets = [
+      refused.on("error", () => {}).resume(),
+      await open(server.port),
+      await open(server.port, "\x16\x03"),
+    ];
     await until(() => expect(sockets.map(({ destroyed }) => destroyed)).toEqual([true, true, true]));
     await hasLogged(hq, /did not finish its handshake within 400ms/);
     expect(await call.ask()).toBe("echo");
@@ -300,6 +311,17 @@ describe("a node", () => {
     expect(await loggedWithin(0)).toEqual(["the node hq"]);
     expect((await loggedWithin(29)).at(-1)).toMatch(/^Others will refuse .* it expired/);
   });
+});
+
+test.each([
+  [true, /tls must be an object/],
+  [{ dir: "certs" }, /tls.identity must be a string/],
+  [{ dir: "certs", identity: "../till" }, /not a valid client name/],
+  [{ dir: "certs", identity: "till", nodes: ["hq"] }, /Did you mean node/],
+  [{ dir: "certs", identity: "till", node: [] }, /tls.node is an empty list/],
+  [{ dir: "no-such-directory", identity: "till" }, /ca.crt: there is no such file/],
+])("the library refuses the option tls: %j", async (tls, why) => {
+  await expect(loadSecurity(tls as TlsOptions)).rejects.toThrow(why);
 });
 
 test("a revocation list that is cut anywhere is refused", async () => {

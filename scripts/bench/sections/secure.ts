@@ -15,13 +15,15 @@ const ACCESS = {
 /** The chain with TLS and access rules, and without. They take turns, so that a noisy spell falls on both. */
 export const secure: Section = async (stage) => {
   const count = stage.scaled(100_000);
+  // What a leaf sends is checked again by its neighbour.
+  const nodes = { mq1: { transit: false } };
   const warmChain = async (options: NetworkOptions) => {
     const traffic = new Traffic(KiB);
     const { send } = await startChain(stage, traffic.check, options);
     await traffic.carry(send, count);
     return async () => perSecond(count, await traffic.carry(send, count));
   };
-  const [plainRate, securedRate] = [await warmChain({}), await warmChain({ access: ACCESS })];
+  const [plainRate, securedRate] = [await warmChain({ nodes }), await warmChain({ nodes, access: ACCESS })];
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++)
     rounds.push({ plain: await plainRate(), secured: await securedRate() });
