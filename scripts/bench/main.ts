@@ -28,6 +28,7 @@ import { subscriptions } from "./sections/subscriptions.js";
 import { topicRate } from "./sections/topic-rate.js";
 import { topics } from "./sections/topics.js";
 import { topologyCheck } from "./sections/topology-check.js";
+import { transactions, undecided } from "./sections/transactions.js";
 import { urgent } from "./sections/urgent.js";
 import { Stage } from "./stage.js";
 
@@ -37,6 +38,8 @@ const SECTIONS: Record<string, Section> = {
   secure,
   latency,
   requests,
+  transactions,
+  undecided,
   backlog,
   crash,
   failover,

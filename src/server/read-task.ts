@@ -23,7 +23,7 @@ import type { Submission } from "../node/origin.js";
 import type { Task } from "../node/producers.js";
 import type { Run } from "../node/run.js";
 import type { Motion } from "../node/transactions/deciding.js";
-import type { Acknowledgement } from "../node/transactions/transactions.js";
+import type { Acknowledgement } from "../node/transactions/settling.js";
 
 /** The stream that a submission came on. */
 export interface Source {

@@ -4,7 +4,6 @@ import { MAX_UNDECIDED_PAGES } from "../../model/limits.js";
 import { sparingly } from "../../model/log.js";
 import type { Log } from "../../model/log.js";
 import { Ranges } from "../../model/ranges.js";
-import type { Consumer } from "../../queues/consumer.js";
 import type { SavedState } from "../../queues/saved-state.js";
 import { respondentOf } from "../../queues/undecided.js";
 import type { Resolver } from "../../routing/resolve.js";
@@ -21,6 +20,8 @@ import { listPrepared } from "./list-prepared.js";
 import type { PreparedQuery } from "./list-prepared.js";
 import { Register } from "./register.js";
 import type { Preparation } from "./register.js";
+import { Settling } from "./settling.js";
+import type { Acknowledgement, Holder } from "./settling.js";
 
 export interface TransactionParts extends OriginParts {
   readonly origin: Origin;
@@ -28,21 +29,6 @@ export interface TransactionParts extends OriginParts {
   readonly rehearser: Resolver;
   readonly log: Log;
   readonly intake: (job: Job) => void;
-}
-
-/** A consumer whose messages a transaction may acknowledge. */
-export interface Holder {
-  /** `orders@mq3` */
-  readonly queue: string;
-  /** The identity that it belongs to, as `Caller` has it. */
-  readonly owner: string;
-  readonly consumer: Consumer;
-}
-
-/** A message that a transaction acknowledges. It has no holder if its consumer has gone. */
-export interface Acknowledgement {
-  readonly holder: Holder | undefined;
-  readonly tag: number;
 }
 
 /** For each transaction of a group, why it was refused, if it was. */
@@ -98,23 +84,16 @@ export class Transactions {
     const divisions = this.#origin.divide(parts, wake);
     if (!divisions) return undefined;
     const admission = new JointAdmission(this.#parts, divisions);
-    const settled = new Map<Consumer, Ranges>();
+    const settling = new Settling();
     const omitted: (Ranges | undefined)[] = [];
-    const isHeld = ({ holder, tag }: Acknowledgement): boolean =>
-      holder !== undefined && holder.consumer.holds(tag) && !settled.get(holder.consumer)?.has(tag);
-
     const refusals = members.map((own, index) => {
       const acks = acknowledgements[index] ?? [];
       const vacated = acks.map(({ holder }) => holder?.queue ?? "");
-      const refusal = acks.every(isHeld) ? admission.admit(own, vacated) : leaseLost();
+      const refusal = settling.addIf(acks, () => admission.admit(own, vacated));
       if (refusal) for (const { part, offset } of own) (omitted[part] ??= new Ranges()).add(offset);
-      for (const { holder, tag } of refusal ? [] : acks) {
-        if (holder && !settled.has(holder.consumer)) settled.set(holder.consumer, new Ranges());
-        if (holder) settled.get(holder.consumer)?.add(tag);
-      }
       return refusal;
     });
-    for (const [consumer, tags] of settled) consumer.acknowledge(tags);
+    settling.acknowledge();
     return { ...this.#origin.send(divisions, omitted), refusals };
   }
 
@@ -156,14 +135,6 @@ export class Transactions {
   list(query: PreparedQuery): ReturnType<typeof listPrepared> {
     return listPrepared(this.#parts.context, this.#register.undecided, query);
   }
-}
-
-function leaseLost(): HopmqError {
-  return new HopmqError(
-    "LEASE_LOST",
-    "The transaction has had no effect: a message that it acknowledges is no longer held. Its lease ran out or its " +
-      "connection was lost, so it is delivered again. Call extend() in time, or raise the queue's lease.",
-  );
 }
 
 function tooMany(node: string): HopmqError {
