@@ -59,7 +59,7 @@ export const PREFIX = {
 
 /** Identity */
 export const IDENTITY_KEY = "m/identity";
-/** No bytes. It is there while the store is being filled from a backup or from another store. */
+/** No bytes while the store is being filled from a backup or another store. Once it has been moved, the name of where to. */
 export const UNFINISHED_KEY = "m/unfinished";
 /** TotalsRecord */
 export const TOTALS_KEY = "m/totals";

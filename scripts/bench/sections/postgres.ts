@@ -25,6 +25,7 @@ export const postgres: Section = async (stage) => {
   stage.onDestroy(() => server.destroy());
   const all = await newStore();
   return [
+    await chainRate(stage, "no node", {}),
     await chainRate(stage, "the middle node", { mq2: await newStore() }),
     await chainRate(stage, "all three nodes", { mq1: all, mq2: all, mq3: all }),
     ...(await takeovers(stage, await newStore())),
