@@ -59,7 +59,8 @@ export const undecided: Section = async (stage) => {
   const sites = [await alone(), await alone()] as const;
   const [, laden] = sites;
   const waiting = new Traffic(KiB);
-  await waiting.send(preparingApart(await laden.connect()), count);
+  const prepare = preparingApart(await laden.connect());
+  const preparingPeaks = await peakMemory([laden.server], () => waiting.send(prepare, count));
 
   const runs = sites.map((site) => ({
     site,
@@ -98,7 +99,12 @@ export const undecided: Section = async (stage) => {
 
   const measure = (what: string) => `100,000 undecided: ${what}`;
   return [
-    { measure: measure("peak memory"), values: [after[1]], unit: "bytes", target: atMost(200 * MiB) },
+    {
+      measure: measure("peak memory"),
+      values: [Math.max(after[1], ...preparingPeaks)],
+      unit: "bytes",
+      target: atMost(200 * MiB),
+    },
     against(measure("memory against none"), after[1] / before[1], atMost(1.15)),
     against(measure("restart against none"), after[0] / before[0], atMost(1.15)),
     against(measure("rate of other traffic against none"), before[2] / after[2], atLeast(0.85)),
