@@ -184,7 +184,7 @@ function readFlow(
 }
 
 function readNumbers(ranges: readonly WireRange[]): Range[] {
-  demand(ranges.length <= MAX_SIGNAL_ITEMS && ranges[0]?.start !== 0n, "a signal's numbers are out of range");
+  demand(ranges.length <= MAX_SIGNAL_ITEMS, "a signal has too many ranges");
   return readRanges(ranges);
 }
 

@@ -10,6 +10,7 @@ import { MAX_FIELDS, MAX_FRAME_BYTES } from "../../src/model/limits.js";
 import { anyBlock } from "./blocks.js";
 import { LoadedDice, seeds } from "./loaded-dice.js";
 import { anyChange, anyNews, anyTopic } from "./news.js";
+import { anySignal } from "./signals.js";
 import { feed, withstand } from "./withstand.js";
 
 type Parcel = MessageInitShape<typeof ParcelSchema>;
@@ -96,7 +97,9 @@ function anyVoid(dice: LoadedDice): Parcel[] {
 
 function anyFrame(dice: LoadedDice): MessageInitShape<typeof FrameSchema> {
   const parcels = () =>
-    dice.some(2, () => dice.pick([anyBundle, anyBundle, anyBundle, anyVoid, anyNews])(dice)).flat();
+    dice
+      .some(2, () => dice.pick([anyBundle, anyBundle, anyBundle, anyVoid, anyNews, anySignal])(dice))
+      .flat();
   if (dice.chance(0.005)) return { deflatedCargo: dice.pick(BOMBS) };
   if (dice.chance(0.5)) return { cargo: { parcels: parcels() } };
   return dice.pick([

@@ -475,3 +475,19 @@ story(
     await net.send("mq2", "q@mq2", padded(10, 50_000));
   },
 );
+
+story(
+  "a large message is not sent again while it is slow, and is once its only holder is destroyed",
+  [CHAIN, { ...SLOW_CHAIN, nodes: { mq3: { queues: { files: { keep_at_origin: "0s" } } } } }],
+  async (net) => {
+    await (await connect(net, "mq1")).send("files@mq3", BODY);
+    await untilChunks(net, "mq3", CHUNKS - 10);
+    expect(net.logged(/Sending again|MESSAGES_LOST/)).toEqual([]);
+    net.site("mq2").crash({ silently: false, landed: true });
+    net.site("mq2").disk.restore(new Map());
+    await net.site("mq2").start();
+    const { value: message } = await (await connect(net, "mq3")).receive("files").next();
+    expect(Buffer.concat(await message!.stream().toArray()).equals(BODY)).toBe(true);
+    await net.until(() => chunksAt(net, "mq1").length === 0, 2 * MINUTE);
+  },
+);

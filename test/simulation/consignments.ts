@@ -30,7 +30,7 @@ export function withKeptQueues(file: object, dice: Dice): object {
       ...dice.maybe(0.3, { order: "strict" }),
       ...dice.maybe(0.2, { max_depth: 5 }),
     };
-    return [name, { ...node, queues: { ...node.queues, [KEPT_QUEUE]: settings } }];
+    return [name, { ...node, queues: { ...node.queues, [KEPT_QUEUE]: settings, [UNKEPT_QUEUE]: {} } }];
   });
   return { ...file, nodes: Object.fromEntries(kept) };
 }

@@ -90,9 +90,9 @@ export class Confirmation implements Hearer {
       });
     }
     // The origin may have closed the flow, or have forgotten it. It then follows it again.
-    const balances = await readBalances(store, plan.node, lanes, (flow, account) =>
-      signals.send(flow.origin, answerOf(flow, account, 0, [])),
-    );
+    const balances = await readBalances(store, plan.node, lanes, (flow, account) => {
+      if (flow.origin !== plan.node) signals.send(flow.origin, answerOf(flow, account, 0, []));
+    });
     const listed = new Set(balances.map(({ origin }) => origin));
     for (const origin of silent) if (!listed.has(origin)) balances.push(emptyBalance(origin, lanes[0] ?? ""));
     return balances.map((balance) => ({ ...balance, answered: rolls.has(balance.origin) }));

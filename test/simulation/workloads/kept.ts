@@ -23,14 +23,16 @@ export const kept: Workload = async (simulation, dice) => {
   await Promise.all([0, 1].map((sender) => produce(simulation, dice.fork(sender))));
   await simulation.healed.promise;
   await simulation.waitOut(() => unaccounted(simulation, "kept"));
-  while ((simulation.obstacle = unaccounted(simulation, "all"))) {
+  for (let isDone = history.replacements.length === 0 && !unaccounted(simulation, "all"); !isDone;) {
     for (const node of nodes) {
       for (const queue of [KEPT_QUEUE, UNKEPT_QUEUE])
         await simulation.insist(() =>
           simulation.ask(node, ConfirmationService.method.reconcile, { queue, waitMs: 5000 }),
         );
     }
-    await clock.sleep(RECONCILE_MS);
+    simulation.obstacle = unaccounted(simulation, "all");
+    isDone = simulation.obstacle === undefined;
+    if (!isDone) await clock.sleep(RECONCILE_MS);
   }
 };
 
