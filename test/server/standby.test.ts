@@ -29,6 +29,7 @@ function pair() {
     runNode(topology, node, { disk, network: network.host(host), clock, random, log: silentLog });
   return {
     sites,
+    memory,
     serveShop: () => serve("shop", "shop", new MemoryDisk(clock)),
     serveHq: (host: string) => serve("hq", host, shared),
   };
@@ -52,6 +53,26 @@ test("a standby turns callers away, and has the messages and the link once the a
   hq.consume("sales", (message) => void bodies.push(message.text()));
   await sites.until(() => bodies.length === 2);
   expect(bodies).toEqual(["before", "after"]);
+});
+
+test("callers of a machine that dies in silence reach the standby in time, and nothing is doubled", async () => {
+  const { sites, memory, serveShop, serveHq } = pair();
+  await serveHq("a");
+  await serveHq("b");
+  await serveShop();
+  const [shop, hq] = [await sites.connect("shop"), await sites.connect(["a", "b"])];
+  await sites.pass(2000);
+  memory.syncLatencyMs = () => 100;
+  const sends = [hq.send("sales", "in doubt"), shop.send("sales@hq", "on its way")];
+  await sites.pass(50);
+  memory.powerOff(true);
+  sites.network.kill("a", { silently: true });
+  for (const caller of ["app", "shop"]) sites.network.blackhole(caller, "a");
+
+  await Promise.all(sends);
+  await sites.until(async () => (await sites.queue("to_hq@shop")).depth === 0);
+  const { summary } = await sites.ask("b", AdminService.method.getQueue, { queue: "sales@hq" });
+  expect(summary?.depth).toBe(2n);
 });
 
 test("a link that is down gives the reason for each address", async () => {
