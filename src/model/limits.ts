@@ -206,7 +206,7 @@ export const MAX_IMPORT_LINE_BYTES = 128 * MiB;
 
 /** Messages that one transaction sends, and as many that it acknowledges. With its bytes, they fit one frame. */
 export const MAX_TRANSACTION_MESSAGES = 10_000;
-export const MAX_TRANSACTION_BYTES = MAX_INLINE_BYTES;
+export const MAX_TRANSACTION_BYTES = 16 * MiB;
 
 /** Transactions, or decisions, that travel under one sequence. */
 export const MAX_GROUP_TRANSACTIONS = 1024;

@@ -71,3 +71,22 @@ story(
     expect(await net.waiting("done@hq")).toEqual(["begun", "finished"]);
   },
 );
+
+story(
+  "a transaction can acknowledge only what its own identity holds",
+  [
+    "s1",
+    { access: { clients: { owner: { send: ["in@s1"], receive: ["in@s1"] }, other: { send: ["in@s1"] } } } },
+  ],
+  async (net) => {
+    const owner = await connect(net, "s1", client("owner"));
+    const [other, twin] = [
+      await connect(net, "s1", client("other")),
+      await connect(net, "s1", client("owner")),
+    ];
+    await owner.send("in", "a");
+    const { value: message } = await owner.receive("in").next();
+    await expect(other.transaction((tx) => tx.ack(message!))).rejects.toMatchObject({ code: "LEASE_LOST" });
+    await expect(twin.transaction((tx) => tx.ack(message!))).resolves.toEqual([]);
+  },
+);

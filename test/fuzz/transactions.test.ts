@@ -14,11 +14,17 @@ const { check, listPrepared, decidePrepared } = TransactionService.method;
 function anyGroup(dice: LoadedDice, run: string) {
   const members = dice.some(3, () => dice.some(3, () => dice.below(2)));
   const order = members.flat().map((part, _, all) => (all.includes(0) ? part : 0));
-  const parts = [...new Set(order)].sort().map((part) => {
-    const bodies = order.filter((each) => each === part).map(() => dice.bytes(9));
-    const block = encodeBlock({ bodies, properties: [] });
-    return { address: dice.chance(0.9) ? dice.pick(ADDRESSES) : dice.text(), block, checksum: crc32(block) };
-  });
+  const parts = [0, 1]
+    .filter((part) => order.includes(part))
+    .map((part) => {
+      const bodies = order.filter((each) => each === part).map(() => dice.bytes(9));
+      const block = encodeBlock({ bodies, properties: [] });
+      return {
+        address: dice.chance(0.9) ? dice.pick(ADDRESSES) : dice.text(),
+        block,
+        checksum: crc32(block),
+      };
+    });
   const group = { parts, order, sizes: members.map(({ length }) => length) };
   if (dice.chance(0.6))
     return { ...group, preparation: { producer: "shop", checkAfterMs: BigInt(1 + dice.below(20)) } };

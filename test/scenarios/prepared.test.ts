@@ -5,6 +5,7 @@ import { Decision, TransactionService } from "../../src/gen/hopmq/v1/transaction
 import type { PreparedSummary } from "../../src/gen/hopmq/v1/transaction_pb.js";
 import { MAX_CHECKS } from "../../src/model/limits.js";
 import { PREFIX } from "../../src/store/keys.js";
+import { dial } from "../access/callers.js";
 import { DAY, MINUTE, padded, SECOND, story, topologyFor } from "./story.js";
 import type { Story } from "./story.js";
 
@@ -58,7 +59,8 @@ story(
     await net.reboot("mq1");
     await net.pass(MINUTE);
     expect([net.keys("mq1", PREFIX.entry), net.keys("mq2", PREFIX.entry)]).toEqual([[], []]);
-    await Promise.all([dropped.rollback(), (await net.site("mq1").connect()).commit(kept.id)]);
+    const another = await net.site("mq1").connect();
+    await Promise.all([dropped.rollback(), another.commit(kept.id)]);
     for (const [index, queue] of ["orders@mq2", "news@mq2", "here@mq1"].entries()) {
       const { to } = messages[index]!;
       expect((await net.drain(queue)).messages.map((each) => [each.text(), each.headers])).toEqual([
@@ -311,3 +313,18 @@ story("damaged half messages are parked and never sent", "mq1", async (net) => {
   await prepared.rollback();
   expect([asked, await net.waiting("orders@mq1")]).toEqual([[], []]);
 });
+
+story(
+  "a client that keeps its stream alive and never answers loses it, and its checks go to another",
+  "mq1",
+  async (net) => {
+    const mute = dial(net, "mq1", { machine: "mq1" }, TransactionService.method.check);
+    mute.stream.send({ open: SHOP });
+    await prepare(net, "order");
+    await net.until(() => mute.heard.some(({ checks }) => checks.length > 0));
+    const { asked } = await answering(net, () => "commit");
+    await net.pass(MINUTE + SECOND);
+    expect([mute.ended?.code, asked.map(({ checks }) => checks)]).toEqual(["TIMEOUT", [0]]);
+    expect(await net.waiting("orders@mq1")).toEqual(["order"]);
+  },
+);
