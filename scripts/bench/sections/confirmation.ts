@@ -8,7 +8,7 @@ import type { Stage } from "../stage.js";
 import { Traffic } from "../traffic.js";
 
 /** Many short rounds in turn, since the difference is smaller than the machine's noise from one minute to the next. */
-const ROUNDS = 31;
+const ROUNDS = 33;
 const COUNT = 10_000;
 
 /** Before and after the statement of a new flow, and then until after the origin has closed it. */
@@ -22,9 +22,9 @@ export const confirmation: Section = async (stage) => {
   const count = stage.scaled(COUNT);
   const preload = import.meta.resolve("../no-confirmation.js");
   const variants: NetworkOptions[] = [
-    {},
     { flags: [`--import=${preload}`] },
-    { nodes: { mq3: { queues: { orders: { keep_at_origin: "1h" } } } } },
+    { flags: [`--import=${preload}?apply`] },
+    { flags: [`--import=${preload}`], nodes: { mq3: { queues: { orders: { keep_at_origin: "1h" } } } } },
   ];
   const chains = [];
   for (const options of variants) {
@@ -34,7 +34,7 @@ export const confirmation: Section = async (stage) => {
     chains.push({ traffic, send, rates: [] as number[] });
   }
   for (let round = 0; round < (stage.quick ? 1 : ROUNDS); round++) {
-    for (const { traffic, send, rates } of round % 2 ? chains : chains.toReversed())
+    for (const { traffic, send, rates } of [...chains.slice(round % 3), ...chains.slice(0, round % 3)])
       rates.push(perSecond(count, await traffic.carry(send, count)));
   }
   const [usual = [], without = [], keeping = []] = chains.map(({ rates }) => rates);
