@@ -24,9 +24,6 @@ export type Removal =
 /** The reason of a void that is only a notice. Its messages keep their numbers, and may yet be retried. */
 export const DEAD_LETTERED = "deadlettered";
 
-/** How the run begins of a flow that a salvage has made up, for messages whose own numbers are not known. */
-export const SALVAGED_RUN = "salvaged";
-
 const RANGES_SHOWN = 8;
 
 /** Stands in for messages that were removed on their way, so that the destination's ledger has no gap. */

@@ -1,8 +1,10 @@
+import { LaneRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
 import type { Clock } from "../model/clock.js";
-import { PREFIX } from "../store/keys.js";
-import { readEntry } from "../queues/entry.js";
+import { keptFlowOf } from "../queues/kept-copies.js";
 import type { Owner } from "../store/identity.js";
+import { PREFIX } from "../store/keys.js";
+import { decodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
 import type { NewItem } from "./sections.js";
 
@@ -17,8 +19,14 @@ export async function* backupOf(
   };
   let messages = 0;
   for await (const [key, value] of store.scan("")) {
-    if (key.startsWith(PREFIX.entry)) messages += readEntry(key, value)?.offsets.size ?? 0;
+    messages += messagesIn(key, value);
     yield { record: { key, value } };
   }
   yield { end: { messages: BigInt(messages) } };
+}
+
+/** How many messages wait in a lane, if the record is that of a queue's lane. */
+export function messagesIn(key: string, value: Uint8Array): number {
+  const isQueued = key.startsWith(PREFIX.lane) && keptFlowOf(key.slice(PREFIX.lane.length)) === undefined;
+  return isQueued ? Number(decodeRecord(key, LaneRecordSchema, value)?.depth ?? 0) : 0;
 }

@@ -1,4 +1,3 @@
-import { LaneRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Item } from "../gen/hopmq/v1/recovery_pb.js";
 import { HopmqError } from "../model/errors.js";
 import { printable } from "../model/text.js";
@@ -6,8 +5,8 @@ import { fillStore } from "../store/fill.js";
 import { readIdentity } from "../store/identity.js";
 import type { Owner } from "../store/identity.js";
 import { PREFIX, UNFINISHED_KEY } from "../store/keys.js";
-import { decodeRecord } from "../store/record.js";
 import type { Disk, Store } from "../store/store.js";
+import { messagesIn } from "./backup.js";
 import { damagedFile } from "./sections.js";
 import type { OpenFile } from "./sections.js";
 
@@ -61,7 +60,6 @@ async function isUsedBy({ network, node }: Owner, store: Store, place: string): 
 
 async function depthOf(store: Store): Promise<number> {
   let depth = 0;
-  for await (const [key, value] of store.scan(PREFIX.lane))
-    depth += Number(decodeRecord(key, LaneRecordSchema, value)?.depth ?? 0);
+  for await (const [key, value] of store.scan(PREFIX.lane)) depth += messagesIn(key, value);
   return depth;
 }

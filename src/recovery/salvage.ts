@@ -1,5 +1,10 @@
 import { createHash } from "node:crypto";
-import { LaneRecordSchema, TotalsRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
+import {
+  LaneRecordSchema,
+  OwnFlowRecordSchema,
+  PreparedRecordSchema,
+  TotalsRecordSchema,
+} from "../gen/hopmq/store/v1/records_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
 import { decodeBlock, excerpt, openBlock } from "../model/block.js";
@@ -7,14 +12,17 @@ import type { Messages } from "../model/block.js";
 import { isIntact, legsFrom, writeHeader } from "../model/bundle.js";
 import type { Bundle, Header, Leg, Target } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
-import { flowOf, parseLaneName, readVoid, SALVAGED_RUN, writeVoid } from "../model/flow.js";
+import { flowOf, parseLaneName, parseFlowName, readVoid, writeVoid } from "../model/flow.js";
 import { TEMPORARY_PREFIX } from "../model/names.js";
 import { Ranges } from "../model/ranges.js";
 import type { Range } from "../model/ranges.js";
 import { plural, quote } from "../model/text.js";
+import { readRanges } from "../model/wire.js";
+import { STATE } from "../node/transactions/register.js";
 import { describeMessages, readEntry } from "../queues/entry.js";
 import type { Entry } from "../queues/entry.js";
 import { parseHeldLane } from "../queues/hold.js";
+import { keptFlowOf } from "../queues/kept-copies.js";
 import { inParts } from "../queues/voids.js";
 import type { Owner } from "../store/identity.js";
 import { blockKey, parseEntryKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
@@ -22,6 +30,7 @@ import { decodeRecord } from "../store/record.js";
 import { steadyClock } from "../store/steady-clock.js";
 import type { ReadableStore } from "../store/store.js";
 import { chunksOf } from "./export-queue.js";
+import { Receipt } from "./receipt.js";
 import type { NewItem } from "./sections.js";
 
 export interface Findings {
@@ -29,6 +38,10 @@ export interface Findings {
   onward: number;
   local: number;
   deadLetters: number;
+  /** Copies under `keep_at_origin` of messages that had left, and whose arrival was not confirmed. */
+  kept: number;
+  /** Prepared transactions that were undecided. They are not salvaged. */
+  undecided: number;
   /** Messages that the store is known to have held, and that could not. */
   lost: number;
   readonly damage: string[];
@@ -39,13 +52,23 @@ const MAX_FINDINGS = 100;
 
 /** Turns what can be read of a store into a file. It trusts no record that counts or lists others. */
 export class Salvage {
-  readonly findings: Findings = { onward: 0, local: 0, deadLetters: 0, lost: 0, damage: [] };
+  readonly findings: Findings = {
+    onward: 0,
+    local: 0,
+    deadLetters: 0,
+    kept: 0,
+    undecided: 0,
+    lost: 0,
+    damage: [],
+  };
   readonly #store: ReadableStore;
   readonly #owner: Owner;
   readonly #again: boolean;
   /** By lane, the messages whose entries were found. */
   readonly #depths = new Map<string, number>();
   readonly #blocks = new Ranges();
+  /** The numbers that need no kept copy: they have been salvaged, confirmed or removed. */
+  readonly #settled = new Receipt();
 
   /** With `again`, a local queue's messages go under new numbers, for a node whose ledger has outlived them. */
   constructor(store: ReadableStore, owner: Owner, again = false) {
@@ -63,6 +86,7 @@ export class Salvage {
       const found = decodeRecord(key, VoidSchema, value);
       for (const part of found ? inParts(readVoid(found)) : []) yield { void: writeVoid(part) };
     }
+    await this.#readOwnFlows();
     for (const turn of TURNS) {
       for await (const [key, value] of this.#store.scan(PREFIX.entry)) {
         const { lane } = parseEntryKey(key);
@@ -73,6 +97,7 @@ export class Salvage {
       }
     }
     await this.#countMissing();
+    await this.#countUndecided();
     const { onward, local, deadLetters, lost } = this.findings;
     yield { end: { messages: BigInt(onward + local + deadLetters), damaged: BigInt(lost) } };
   }
@@ -91,6 +116,8 @@ export class Salvage {
     const { target } = parseLaneName(lane);
     this.#depths.set(lane, (this.#depths.get(lane) ?? 0) + offsets.size);
     this.#blocks.add(entry.block);
+    const isKept = keptFlowOf(lane) !== undefined;
+    if (isKept && this.#settled.covers(header)) return;
     const isLocal = target.node === this.#owner.node;
     // Whoever was watching, or waiting for a reply, has gone.
     if (isLocal && target.queue.startsWith(TEMPORARY_PREFIX)) return;
@@ -101,12 +128,32 @@ export class Salvage {
     if (!whole || (isLocal && !messages)) return this.#lose(entry, "block");
     const bundles = messages
       ? Array.from(offsets, (range) => sentAgain(entry, target, whole, messages, range))
-      : [whole];
+      : [isKept ? { ...whole, header: { ...header, repeat: true } } : whole];
     for (const bundle of bundles)
       yield { bundle: { header: writeHeader(bundle.header, now), block: bundle.block, deadLetter } };
     if (header.large && !(yield* chunksOf(header.large, (key) => this.#read(key))))
       return this.#lose(entry, "body");
-    this.findings[deadLetter ? "deadLetters" : isLocal ? "local" : "onward"] += offsets.size;
+    if (!isLocal) this.#settled.add(header);
+    this.findings[isKept ? "kept" : deadLetter ? "deadLetters" : isLocal ? "local" : "onward"] +=
+      offsets.size;
+  }
+
+  async #readOwnFlows(): Promise<void> {
+    for await (const [key, value] of this.#store.scan(PREFIX.ownFlow)) {
+      const record = decodeRecord(key, OwnFlowRecordSchema, value);
+      if (!record) continue;
+      const flow = parseFlowName(key.slice(PREFIX.ownFlow.length));
+      const confirmed = record.marks.map(({ end }) => ({ start: 0, end: Number(end) }));
+      const gone = record.gone.flatMap(({ numbers }) => readRanges(numbers));
+      for (const range of [...confirmed, ...gone]) this.#settled.note(flow, range);
+    }
+  }
+
+  async #countUndecided(): Promise<void> {
+    for await (const [key, value] of this.#store.scan(PREFIX.prepared)) {
+      const states = decodeRecord(key, PreparedRecordSchema, value)?.states ?? [];
+      this.findings.undecided += states.filter((state) => state === STATE.undecided).length;
+    }
   }
 
   #lose({ header, offsets }: Entry, part: string): void {
@@ -119,7 +166,7 @@ export class Salvage {
       const lane = key.slice(PREFIX.lane.length);
       const missing =
         Number(decodeRecord(key, LaneRecordSchema, value)?.depth ?? 0) - (this.#depths.get(lane) ?? 0);
-      if (missing <= 0) continue;
+      if (missing <= 0 || keptFlowOf(lane) !== undefined) continue;
       this.findings.lost += missing;
       this.#note(`The lane ${lane} has lost ${plural(missing, "message")}.`);
     }
@@ -135,9 +182,10 @@ export class Salvage {
 }
 
 /** In a local queue, what waits for a retry is older than the rest of its key, and what strict order holds is newer. */
-const TURNS = ["set aside", "ordinary", "held"] as const;
+const TURNS = ["set aside", "ordinary", "held", "kept"] as const;
 
 function turnOf(lane: string): (typeof TURNS)[number] {
+  if (keptFlowOf(lane) !== undefined) return "kept";
   return parseHeldLane(lane) ? "held" : lane.split("/").length > 2 ? "set aside" : "ordinary";
 }
 
@@ -177,5 +225,5 @@ function tryToDecode(block: Uint8Array): Messages | undefined {
 
 function runOf({ origin, run, firstId, count }: Header, queue: string): string {
   const digest = createHash("sha256").update([origin, run, firstId, count, queue].join("/")).digest("hex");
-  return SALVAGED_RUN + digest.slice(0, 24);
+  return `salvaged${digest.slice(0, 24)}`;
 }

@@ -4,6 +4,7 @@ import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
 import type { FileHead, OpenTakeFile, Section } from "../gen/hopmq/v1/recovery_pb.js";
 import { leafGuardOf } from "../link/leaf-guard.js";
 import type { LeafGuard } from "../link/leaf-guard.js";
+import type { Destination } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { isToken } from "../model/random.js";
 import { quote } from "../model/text.js";
@@ -60,7 +61,7 @@ async function takeQueue(
   return { ...(await unloader.unload(items)), head, receipt: unloader.receipt.answering(head) };
 }
 
-/** No node vouches for it, so the caller has to be one who might have sent all of it. */
+/** No node vouches for it. So a caller who could not as well write to this node's disk needs the rights to send it all. */
 async function takeSalvage(run: Run, caller: Caller, { head, items }: OpenFile): Promise<Taken> {
   const { node, settings } = run.plan;
   demandNetwork(run, head);
@@ -69,19 +70,20 @@ async function takeSalvage(run: Run, caller: Caller, { head, items }: OpenFile):
     const remedy = `Give them to a node that is not a leaf, or to the new ${head.node}.`;
     throw new HopmqError("REFUSED", `${node} is a leaf, and carries no messages of ${head.node}. ${remedy}`);
   }
+  const isOperator = caller.owner === "" || caller.owner === `node:${node}`;
+  const refusalOf = (legs: readonly Destination[], topics: readonly string[]): HopmqError | undefined =>
+    isOperator ? undefined : caller.refusal(legs.flatMap((leg) => needsOfLeg(leg, topics)));
   const guard = isOwn ? undefined : guardOf(run, head.node);
   const unloader = new Unloader(run, {
     madeAt: run.scope.clock.now(),
     known: 0,
     progressed() {},
     admit({ header, block }) {
-      const needs = header.legs.flatMap((leg) => needsOfLeg(leg, header.topics));
-      const refusal = caller.refusal(needs) ?? guard?.rebuff({ header, block })?.reason;
+      const refusal = refusalOf(header.legs, header.topics) ?? guard?.rebuff({ header, block })?.reason;
       // Arriving adds this node to the path, and here it takes the place of the one that it replaces.
       return refusal ?? { header: isOwn ? { ...header, path: header.path.slice(0, -1) } : header, block };
     },
-    admitVoid: ({ flow }) =>
-      !caller.refusal(needsOfLeg(flow, [])) && (guard?.speaksFor(flow.origin, "a void") ?? true),
+    admitVoid: ({ flow }) => !refusalOf([flow], []) && (guard?.speaksFor(flow.origin, "a void") ?? true),
   });
   return { ...(await unloader.unload(items)), head };
 }

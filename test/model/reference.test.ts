@@ -5,6 +5,7 @@ import { ERROR_CODES, HopmqError } from "../../src/model/errors.js";
 import * as limits from "../../src/model/limits.js";
 import { withCommas } from "../../src/model/text.js";
 import { formatDuration, formatSize } from "../../src/model/units.js";
+import * as fileLimits from "../../src/recovery/limits.js";
 
 /** The cells of every row of a page's tables that begin with the column `heading`. */
 function rowsOf(page: string, heading: string) {
@@ -116,11 +117,18 @@ const ROWS: Record<string, string> = {
   MAX_TIMED_GAPS: "Gaps in",
   MAX_VOID_RANGES: "Ranges",
   MAX_PAUSES: "Lanes paused",
+  MAX_FILE_STREAMS: "Files that a node",
+  SECTION_BYTES: "Content of a section",
+  MAX_SECTION_BYTES: "Section with",
+  SECTIONS_IN_FLIGHT: "Sections on",
+  MAX_FILE_ITEM_BYTES: "One record or bundle",
+  MAX_RECEIPT_RANGES: "Ranges of numbers in a receipt",
+  IMPORT_PATIENCE_MS: "Time that an import",
 };
 
 test("limits.md has every limit with its value, and no others", () => {
   const rows = rowsOf("limits.md", "What");
-  const fixed = Object.entries(limits).filter(([name]) => !name.startsWith("DEFAULT_"));
+  const fixed = Object.entries({ ...limits, ...fileLimits }).filter(([name]) => !name.startsWith("DEFAULT_"));
   for (const [name, value] of fixed) {
     const format = name.endsWith("_BYTES") ? formatSize : name.endsWith("_MS") ? formatDuration : withCommas;
     const row = rows.find(([what]) => what!.startsWith(ROWS[name] ?? name));

@@ -9,12 +9,13 @@ import { Salvage } from "../../src/recovery/salvage.js";
 import { openFile, pack } from "../../src/recovery/sections.js";
 import { MemoryDisk } from "../../src/store/memory-disk.js";
 import type { Contents } from "../../src/store/memory-disk.js";
+import type { Standing } from "../../src/testing/memory-network.js";
 import type { World } from "../simulation/world.js";
 
 /** How an operator on a site's own machine reaches its node. */
-export function operatorAt(net: World, host: string) {
+export function operatorAt(net: World, host: string, standing?: Standing) {
   const { applications, endpoint } = net.site(host);
-  const network = net.network.host(applications, { machine: host });
+  const network = net.network.host(standing ? "callers/" : applications, standing ?? { machine: host });
   return { network, clock: net.clock, random: net.random, endpoints: [endpoint], preferred: 0 };
 }
 
@@ -59,7 +60,13 @@ export async function forged(file: readonly Section[], change: (item: Item) => u
 }
 
 /** `hopmq store salvage` of what was on the disk of `owner`. */
-export async function salvageAt(net: World, host: string, owner: string, contents: Contents, again = false) {
+export async function salvageAt(
+  net: World,
+  host: string,
+  owner: string,
+  contents: Contents,
+  { again, standing }: { again?: boolean; standing?: Standing } = {},
+) {
   const disk = new MemoryDisk(net.clock);
   disk.restore(contents);
   const salvage = new Salvage(
@@ -67,7 +74,9 @@ export async function salvageAt(net: World, host: string, owner: string, content
     { network: net.site(host).topology.network, node: owner },
     again,
   );
-  const handed = await handFile(operatorAt(net, host), pack(salvage.items(net.clock)), { salvaged: true });
+  const handed = await handFile(operatorAt(net, host, standing), pack(salvage.items(net.clock)), {
+    salvaged: true,
+  });
   return { ...handed, ...salvage.findings };
 }
 

@@ -3,20 +3,12 @@ import { CleaningService } from "../../src/gen/hopmq/v1/cleaning_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { bodyOf } from "../simulation/bodies.js";
 import { failure, numbered, take } from "../support/messages.js";
+import { destroy, keeping, rebuild, reconciled, strand } from "./reconciling.js";
 import { fileFrom, restoreAt, salvageAt, sendLarge } from "./recovery.js";
-import { padded, SECOND, story } from "./story.js";
+import { MINUTE, padded, SECOND, story } from "./story.js";
 import type { Story } from "./story.js";
 
 const CHAIN = "mq1 - mq2 - mq3";
-
-/** Cuts the power, and returns what was on the disk, which is then replaced by an empty one. */
-function destroy(net: Story, host: string) {
-  const site = net.site(host);
-  site.crash({ silently: false, landed: false });
-  const remains = site.disk.snapshot();
-  site.disk.wipe();
-  return remains;
-}
 
 const untilDepth = (net: Story, address: string, depth: number) =>
   net.until(async () => (await net.queue(address).catch(() => undefined))?.depth === depth);
@@ -131,7 +123,7 @@ story("a salvage on top of a backup adds only what the backup lacks", CHAIN, asy
   expect(await net.waiting("orders@mq3")).toEqual(numbered(6));
   await take(await net.client("mq3"), "orders", 6);
   await untilDepth(net, "orders@mq3", 0);
-  await salvageAt(net, "mq3", "mq3", remains, true);
+  await salvageAt(net, "mq3", "mq3", remains, { again: true });
   expect(await net.waiting("orders@mq3")).toEqual(numbered(6));
 });
 
@@ -148,5 +140,37 @@ story(
     await expect(salvageAt(net, "mq1", "mq2", remains)).rejects.toEqual(failure("REFUSED", "mq1 is a leaf"));
     await salvageAt(net, "mq1", "mq1", remains);
     expect((await net.drain("orders@mq3")).messages).toMatchObject([{ path: ["mq1", "mq2", "mq3"] }]);
+  },
+);
+
+story("what has been given up as lost is still delivered from a salvage", "s1 - r1 - hq", async (net) => {
+  await strand(net, ["a", "b"]);
+  const remains = destroy(net, "r1");
+  await rebuild(net);
+  await net.until(() => net.logged(/MESSAGES_LOST/, "hq").length > 0);
+
+  await salvageAt(net, "hq", "r1", remains);
+  expect(await net.waiting("sales@hq")).toEqual(["a", "b"]);
+  expect(await reconciled(net)).toEqual(["s1 sales: arrived 1-2"]);
+});
+
+story(
+  "of a dead origin's kept copies, those go on that nothing else accounts for",
+  ["s1 - r1 - hq", keeping("7d")],
+  async (net) => {
+    await net.send("s1", "sales@hq", ["confirmed"]);
+    await net.pass(MINUTE);
+    await strand(net, ["stranded"]);
+    destroy(net, "r1");
+    await net.send("s1", "sales@hq", ["waiting"]);
+    await (await net.client("s1")).prepare({ to: "sales@hq", body: "undecided" }, { producer: "shop" });
+
+    expect(await salvageAt(net, "hq", "s1", destroy(net, "s1"))).toMatchObject({
+      onward: 1,
+      kept: 1,
+      undecided: 1,
+      taken: 2,
+    });
+    expect(await net.waiting("sales@hq")).toEqual(["confirmed", "waiting", "stranded"]);
   },
 );

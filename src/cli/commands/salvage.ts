@@ -84,7 +84,7 @@ async function sendOn(wreck: ReadableStore, owner: Owner, options: SalvageFlags)
     await checkSections(sections, FileKind.SALVAGE);
     return {};
   });
-  const { onward, local, deadLetters, lost } = work.findings;
+  const { onward, local, deadLetters, kept, undecided, lost } = work.findings;
   const damage = [...wreck.damage, ...work.findings.damage];
   const loose = damage.length > 0 || options.loose !== undefined ? await saveLoose(work, options.loose) : 0;
   const messages = onward + local + deadLetters;
@@ -93,21 +93,13 @@ async function sendOn(wreck: ReadableStore, owner: Owner, options: SalvageFlags)
       `${withCommas(onward)} on their way, ${withCommas(local)} in its own queues, ${plural(deadLetters, "dead letter")}.`,
     ...damage,
   ];
+  if (kept > 0) lines.push(`Copies that it had kept of unconfirmed messages: ${withCommas(kept)} more.`);
+  if (undecided > 0)
+    lines.push(`Undecided transactions, which have to be prepared again: ${withCommas(undecided)}.`);
   if (lost > 0) lines.push(`At least ${plural(lost, "message")} could not be salvaged.`);
   const where = options.loose === undefined ? "Add --loose FILE to keep them" : `See ${quote(options.loose)}`;
   if (loose > 0) lines.push(`Bodies that have lost their address: ${withCommas(loose)}. ${where}.`);
-  const result = {
-    ...owner,
-    messages,
-    onward,
-    local,
-    deadLetters,
-    lost,
-    loose,
-    left: handed?.left ?? 0,
-    damage,
-    dryRun,
-  };
+  const result = { ...owner, messages, ...work.findings, loose, left: handed?.left ?? 0, damage, dryRun };
   await printResult(options, result, lines.map(printable).join("\n"));
   if (handed) demandAllTaken(handed);
 }
