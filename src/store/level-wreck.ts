@@ -4,6 +4,7 @@ import { Level } from "level";
 import { HopmqError } from "../model/errors.js";
 import { plural, printable } from "../model/text.js";
 import { KiB } from "../model/units.js";
+import { UNFINISHED_KEY } from "./keys.js";
 import { followPointer } from "./level-bodies.js";
 import { DATA_FILE, locate, sizeOf } from "./level-directory.js";
 import { storeError } from "./level-errors.js";
@@ -105,7 +106,8 @@ function readerOf(
   files: readonly string[],
 ): Pick<ReadableStore, "read" | "scan"> {
   const valueAt = async (key: string, place: Buffer | undefined): Promise<Uint8Array | undefined> => {
-    if (!place?.length) return undefined;
+    // The mark of a restore that was finished long ago outlives its delete, if that was in a file that is lost.
+    if (!place?.length || (key === UNFINISHED_KEY && place.length === 1)) return undefined;
     if (place[0] === INLINE) return followPointer(path, key, place.subarray(1)).catch(() => new Uint8Array());
     const [number = 0, offset = 0, length = 0] = new Uint32Array(Uint8Array.from(place.subarray(1)).buffer);
     return readWhatIsLeft(files[number] ?? "", offset, length);

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, statSync, truncateSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { levelDisk } from "../../src/store/level-disk.js";
@@ -74,4 +74,16 @@ test("a delete that fails its checksum hides nothing", async () => {
   flip(log, readFileSync(log).lastIndexOf("k/002") + 4, 1);
 
   expect((await remainsOf(directory, expected)).found.get("k/003")).toBe(valueOf(3));
+});
+
+test("files that a node has set aside are read where there are no others", async () => {
+  const { directory, expected } = await closedStore();
+  const setAside = (pattern: RegExp) => {
+    for (const name of readdirSync(directory))
+      if (pattern.test(name)) renameSync(join(directory, name), join(directory, `${name}.damaged`));
+  };
+  setAside(/\.ldb$/);
+  expect((await remainsOf(directory, expected)).intact).toBe(101);
+  setAside(/\.log$/);
+  expect((await remainsOf(directory, expected)).found).toEqual(expected);
 });
