@@ -4,7 +4,7 @@ import { FileKind } from "../../src/gen/hopmq/v1/recovery_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { bodyOf } from "../simulation/bodies.js";
 import { failure, numbered } from "../support/messages.js";
-import { fileFrom, forged, importAt, sendLarge } from "./recovery.js";
+import { fileFrom, forged, importAt, salvageAt, sendLarge } from "./recovery.js";
 import { MINUTE, padded, SECOND, story } from "./story.js";
 import type { Story } from "./story.js";
 
@@ -61,6 +61,16 @@ story("a receipt lets go of what was carried, and of nothing later", CHAIN, asyn
   expect(await net.waiting("to_mq2@mq1")).toEqual(["10"]);
   net.network.heal("mq1", "mq2");
   expect((await net.drain("orders@mq3")).texts).toEqual(numbered(11));
+});
+
+story("a receipt leaves a copy that has come to the queue again since the export", CHAIN, async (net) => {
+  await cut(net);
+  await net.send("mq1", "orders@mq3", ["a"]);
+  const { receipt } = await importAt(net, "mq2", await fileFrom(net, "mq1", "mq2"));
+  await salvageAt(net, "mq1", "mq1", net.site("mq1").disk.snapshot());
+
+  expect(await importAt(net, "mq1", receipt)).toMatchObject({ taken: 1 });
+  expect(await net.waiting("to_mq2@mq1")).toEqual(["a"]);
 });
 
 story(
