@@ -7,6 +7,7 @@ import {
   checkStoresEncrypted,
 } from "./check-nodes.js";
 import { expressionCompiler } from "./compile-expressions.js";
+import { digestOf } from "./digest.js";
 import { MAX_FILE_BYTES } from "./limits.js";
 import { parseElements } from "./parse-elements.js";
 import { type Problems, START_OF_FILE } from "./problems.js";
@@ -37,7 +38,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
   const root = parseElements(text, problems);
   const file = root && readSettings(fileSchema, root, problems);
   const declared = file?.nodes && declareNodes(file, problems);
-  if (!file || !declared || !checkPatternCount(declared.values(), problems)) return undefined;
+  if (!root || !file || !declared || !checkPatternCount(declared.values(), problems)) return undefined;
   if (declared.size === 0 && problems.list().length === 0) {
     problems.add(
       START_OF_FILE,
@@ -68,6 +69,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
       declared,
       topology: {
         network: file.network?.value ?? "",
+        digest: digestOf(root),
         tls: resolveTls(file, problems),
         insecure,
         routing,

@@ -8,6 +8,8 @@ import type { Expression } from "../model/expression.js";
 /** A topology file once it is read: ranges expanded, defaults applied, units turned into numbers. */
 export interface Topology {
   readonly network: string;
+  /** The same for all nodes that run the same file, whatever its comments and layout. */
+  readonly digest: string;
   /** With it, nodes speak only TLS. `dir` is absolute, or relative to the working directory. */
   readonly tls: { readonly dir: string } | undefined;
   readonly insecure: boolean;
