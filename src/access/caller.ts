@@ -9,6 +9,7 @@ import type { Judge, Policy } from "./policy.js";
 export class Caller implements Actor {
   readonly who: string;
   readonly remote: string;
+  readonly party: Party;
   /** The name in its certificate. Without one, it goes by the name that it gives. */
   readonly name: string | undefined;
   /** The same on each of its calls, and for no other identity. All who have no certificate share one. */
@@ -20,6 +21,7 @@ export class Caller implements Actor {
     const { identity } = party;
     this.who = describeParty(party);
     this.remote = remote;
+    this.party = party;
     this.name = identity?.name;
     this.owner = identity ? `${identity.kind}:${identity.name}` : "";
     this.#judge = policy.judgeOf(party);

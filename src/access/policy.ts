@@ -60,7 +60,8 @@ export class Policy {
 
   /** For whoever calls this node as a client. */
   judgeOf(party: Party): Judge {
-    const { identity, loopback } = party;
+    const { identity, loopback, vouchedFor } = party;
+    if (vouchedFor && !this.restricts) return () => undefined;
     if (identity?.kind === "client") return this.#judgeOfClient(identity.name, party);
     if (identity && identity.name !== this.node) return (need) => this.#refusalOfVisitor(identity.name, need);
     // Whoever has the node's key, or is on its machine when there are no keys, could as well read its disk.

@@ -1,12 +1,19 @@
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { AdminService } from "../gen/hopmq/v1/admin_pb.js";
+import { ErrandService } from "../gen/hopmq/v1/errand_pb.js";
 import { systemClock } from "../model/clock.js";
 import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
-import { call } from "../transport/unary.js";
+import { encodeFrame } from "../transport/encode-frame.js";
+import { decodeFrame } from "../transport/stream.js";
+import { call, methodName } from "../transport/unary.js";
 import { findNode, PATIENCE_MS } from "./find-node.js";
 import type { FoundNode } from "./find-node.js";
 import type { GlobalOptions } from "./options.js";
 
-/** Makes one administrative call to the node that `--node` names, or to one that was found before. */
+/** How long an answer from afar may take while it keeps coming. The node that was dialled notices a silence sooner. */
+const TRANSFER_MS = 600_000;
+
+/** Makes one administrative call: to the node that `--at` or else `--node` names, or to one that was found before. */
 export async function askNode<In extends DescMessage, Out extends DescMessage>(
   target: GlobalOptions | FoundNode,
   method: DescMethodUnary<In, Out>,
@@ -15,5 +22,21 @@ export async function askNode<In extends DescMessage, Out extends DescMessage>(
 ): Promise<MessageShape<Out>> {
   const { network, endpoints } = "endpoints" in target ? target : await findNode(target);
   const [endpoint = DEFAULT_ENDPOINT] = endpoints;
-  return call({ network, clock: systemClock, endpoint, timeoutMs }, method, request);
+  const dialled = { network, clock: systemClock, endpoint, timeoutMs };
+  const node = "endpoints" in target ? undefined : target.at;
+  if (node === undefined) return call(dialled, method, request);
+  // The long wait is only for a node that is known to answer.
+  await call({ ...dialled, timeoutMs: PATIENCE_MS }, AdminService.method.ping, {});
+  const errand = {
+    node,
+    method: methodName(method),
+    request: encodeFrame(method.input, request),
+    waitMs: timeoutMs,
+  };
+  const { response } = await call(
+    { ...dialled, timeoutMs: timeoutMs + TRANSFER_MS },
+    ErrandService.method.callAt,
+    errand,
+  );
+  return decodeFrame(method.output, response);
 }

@@ -6,6 +6,7 @@ import { printable, withCommas } from "../model/text.js";
 export interface GlobalOptions {
   readonly topology: string;
   readonly node: string;
+  readonly at?: string;
   readonly identity?: string;
   readonly json?: true;
 }

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
+import { defineAt } from "./at-option.js";
 import { defineCertificates } from "./define-certificates.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineConfirmation } from "./define-confirmation.js";
@@ -51,6 +52,7 @@ export function createProgram(): Command {
     .helpCommand("help [command]", "describe a command")
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError() {} });
+  defineAt(program);
   describe(program, ["init", "up", "-n mq1 send orders@mq3 hello", "-n mq3 receive orders"]);
   program.addHelpText("after", EXIT_STATUSES);
   defineRunning(program.commandsGroup("Run nodes:"));

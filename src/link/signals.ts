@@ -1,14 +1,18 @@
 import type { Cancel, Clock } from "../model/clock.js";
+import { isErrandWord } from "../model/errand.js";
+import type { ErrandWord } from "../model/errand.js";
+import type { HopmqError } from "../model/errors.js";
 import { flowName } from "../model/flow.js";
-import type { Signal, Word } from "../model/signal.js";
+import type { FlowWord, Signal, Word } from "../model/signal.js";
 import { MiB } from "../model/units.js";
+import { noRoute } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
 import { transitRefusal } from "../routing/transit.js";
 
 /** Beyond this for one neighbour, the oldest are dropped. Their senders ask again. */
 const MAX_WAITING_BYTES = 2 * MiB;
 
-/** A call that has waited this long for a link is dropped, so that no replay begins when nobody expects it. */
+/** What an operator asks is dropped once it has waited this long for a link, so that nothing begins when nobody expects it. */
 const CALL_LIFETIME_MS = 10_000;
 
 interface Waiting {
@@ -24,19 +28,28 @@ interface Outbox {
   reader?: (() => void) | undefined;
 }
 
-/** Whoever speaks for this node. */
+/** Whoever speaks for this node's flows. */
 export interface Hearer {
-  hear(signal: Signal): void;
+  hear(signal: Signal<FlowWord>): void;
   /** A session with this neighbour has begun. */
   linked(neighbour: string): void;
+}
+
+/** Whoever runs this node's errands. */
+export interface Courier {
+  hear(signal: Signal<ErrandWord>): void;
+  /** It is dropped here. The obstacle is a neighbour with which there is no session, or else says what it is. */
+  stranded(signal: Signal<ErrandWord>, obstacle: string | HopmqError): void;
 }
 
 /**
  * Carries signals along the routes. They wait for a link in memory only, where a newer one on the same topic takes
  * the place of an older. So an outage of any length leaves one statement for each flow, which goes when it ends.
+ * Those of errands wait for no link that is down.
  */
 export class Signals {
   hearer: Hearer | undefined;
+  courier: Courier | undefined;
   readonly #plan: Plan;
   readonly #clock: Clock;
   /** By neighbour. */
@@ -51,16 +64,18 @@ export class Signals {
 
   send(to: string, word: Word): void {
     const signal = { from: this.#plan.node, to, way: [], word };
-    if (to === signal.from) this.#clock.soon(() => this.hearer?.hear(signal));
+    if (to === signal.from) this.#clock.soon(() => this.#deliver(signal));
     else this.#post(signal);
   }
 
   /** Takes one from a neighbour. */
   receive(signal: Signal): void {
     const { node } = this.#plan;
-    if (signal.to === node) return this.hearer?.hear(signal);
+    if (signal.to === node) return this.#deliver(signal);
     const way = [...signal.way, node];
-    if (!transitRefusal(this.#plan, signal.to, way.length + 1)) this.#post({ ...signal, way });
+    const refusal = transitRefusal(this.#plan, signal.to, way.length + 1);
+    if (refusal) this.#strand(signal, refusal);
+    else this.#post({ ...signal, way });
   }
 
   /** `reader` is called whenever there may be something to take for this neighbour. */
@@ -89,9 +104,21 @@ export class Signals {
     return taken;
   }
 
+  #deliver({ word, ...rest }: Signal): void {
+    if (isErrandWord(word)) this.courier?.hear({ ...rest, word });
+    else this.hearer?.hear({ ...rest, word });
+  }
+
+  #strand({ word, ...rest }: Signal, obstacle: string | HopmqError): void {
+    if (isErrandWord(word)) this.courier?.stranded({ ...rest, word }, obstacle);
+  }
+
   #post(signal: Signal, until = this.#clock.now() + lifetimeOf(signal.word)): void {
-    const outbox = this.#outboxes.get(this.#plan.routes.get(signal.to)?.via ?? "");
-    if (!outbox) return;
+    const via = this.#plan.routes.get(signal.to)?.via ?? "";
+    const outbox = this.#outboxes.get(via);
+    if (!outbox)
+      return isErrandWord(signal.word) ? this.#strand(signal, noRoute(this.#plan, signal.to)) : undefined;
+    if (!outbox.reader && isErrandWord(signal.word)) return this.#strand(signal, via);
     const [topic, bytes] = [topicOf(signal), bytesOf(signal)];
     remove(outbox, topic);
     outbox.waiting.set(topic, { signal, bytes, until });
@@ -120,15 +147,19 @@ function remove(outbox: Outbox, topic: string): void {
 }
 
 function lifetimeOf(word: Word): number {
-  return word.kind === "call" && word.queues.length > 0 ? CALL_LIFETIME_MS : Infinity;
+  return isErrandWord(word) || (word.kind === "call" && word.queues.length > 0) ? CALL_LIFETIME_MS : Infinity;
 }
 
 function topicOf({ from, to, word }: Signal): string {
-  return `${word.kind} ${from} ${to} ${"flow" in word ? flowName(word.flow) : word.id}`;
+  const subject = "flow" in word ? flowName(word.flow) : word.id;
+  return `${word.kind} ${from} ${to} ${subject} ${word.kind === "part" ? word.offset : ""}`;
 }
 
 /** Roughly, in memory and on the wire. */
 function bytesOf({ way, word }: Signal): number {
   const lists = Object.values(word).filter((value) => Array.isArray(value));
-  return lists.reduce((sum, { length }) => sum + 48 * length, 192 + 48 * way.length);
+  return lists.reduce(
+    (sum, { length }) => sum + 48 * length,
+    192 + 48 * way.length + (word.kind === "part" ? word.bytes.length : 0),
+  );
 }

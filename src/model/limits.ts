@@ -120,6 +120,17 @@ export const MAX_NODE_UNANSWERED_BYTES = 256 * MiB;
 /** Calls of operators that a node works on at once. A peek may hold the largest message. */
 export const MAX_ADMIN_CALLS = 64;
 
+/** A call over the links, or its answer, which may hold the largest message. It travels in parts. */
+export const MAX_ERRAND_BYTES = MAX_FRAME_BYTES;
+export const PART_BYTES = 4 * KiB;
+
+/** Such calls that one node has under way, and the memory of those that it is sending or receiving. */
+export const MAX_ERRANDS = 50_000;
+export const MAX_ERRAND_MEMORY_BYTES = 64 * MiB;
+
+/** How long one may wait for its answer. */
+export const MAX_ERRAND_WAIT_MS = 2 * MAX_CALL_WAIT_MS;
+
 /** Messages that one `peek` shows. */
 export const MAX_PEEK = 10_000;
 

@@ -7,6 +7,8 @@ import type {
   Signal as WireSignal,
   SignalSchema,
 } from "../gen/hopmq/v1/confirmation_pb.js";
+import { isErrandWord, readErrandWord, writeErrandWord } from "./errand.js";
+import type { ErrandWord } from "./errand.js";
 import { demand } from "./errors.js";
 import type { Flow } from "./flow.js";
 import { MAX_HOPS, MAX_PRIORITY, MAX_SIGNAL_ITEMS } from "./limits.js";
@@ -68,15 +70,17 @@ export interface Roll {
   readonly replayed: number;
 }
 
-export type Word = Statement | Answer | Inquiry | Finding | Call | Roll;
+export type FlowWord = Statement | Answer | Inquiry | Finding | Call | Roll;
+
+export type Word = FlowWord | ErrandWord;
 
 /** A word on its way from one node to another. */
-export interface Signal {
+export interface Signal<Said extends Word = Word> {
   readonly from: string;
   readonly to: string;
   /** The nodes that have passed it on. */
   readonly way: readonly string[];
-  readonly word: Word;
+  readonly word: Said;
 }
 
 /** Undefined if only a newer release knows what it says. Nobody can speak of a flow of which it is not an end. */
@@ -96,7 +100,8 @@ export function readReplayOrder(order: WireReplayOrder | undefined): ReplayOrder
   return { sinceMs: sinceMs === undefined ? undefined : readNumber(sinceMs), dryRun };
 }
 
-function readWord({ case: kind, value }: WireSignal["body"], from: string, to: string): Word | undefined {
+function readWord(body: WireSignal["body"], from: string, to: string): Word | undefined {
+  const { case: kind, value } = body;
   if (value && "id" in value) demand(isToken(value.id), "a signal's id is malformed");
   switch (kind) {
     case "statement":
@@ -127,12 +132,13 @@ function readWord({ case: kind, value }: WireSignal["body"], from: string, to: s
       const extents = value.extents.map((extent) => readExtent(extent, from, to));
       return { kind, id: value.id, extents, replayed: readNumber(value.replayed) };
     }
-    case undefined:
-      return undefined;
+    default:
+      return readErrandWord(body);
   }
 }
 
 function writeWord(word: Word): MessageInitShape<typeof SignalSchema>["body"] {
+  if (isErrandWord(word)) return writeErrandWord(word);
   switch (word.kind) {
     case "statement":
       return { case: word.kind, value: { extent: writeExtent(word), stamp: BigInt(word.stamp) } };

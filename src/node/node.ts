@@ -6,7 +6,7 @@ import { planOf } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
 import { openStore } from "./open-store.js";
 import { Run } from "./run.js";
-import type { OpenedStore, Surroundings } from "./run.js";
+import type { OpenedStore, RunSurroundings } from "./run.js";
 
 /** A run, or a spell of standing by, that ends sooner than this counts as a failed attempt, so a failing disk is not hammered. */
 const STEADY_MS = 10_000;
@@ -14,7 +14,7 @@ const STEADY_MS = 10_000;
 /** A node's life: one run after another, each from a fresh opening of the store, until it is stopped. */
 export class Node {
   readonly #plan: Plan;
-  readonly #surroundings: Surroundings;
+  readonly #surroundings: RunSurroundings;
   readonly #quietLog: Log;
   #life = Promise.resolve();
   /** The run, or why there is none. */
@@ -22,7 +22,7 @@ export class Node {
   readonly #stopped = new AbortController();
   #stopWaiting: (() => void) | undefined;
 
-  constructor(plan: Plan, surroundings: Surroundings) {
+  constructor(plan: Plan, surroundings: RunSurroundings) {
     this.#plan = plan;
     this.#surroundings = surroundings;
     this.#quietLog = sparingly(surroundings.log, surroundings.clock);

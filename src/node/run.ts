@@ -1,4 +1,6 @@
 import { Audit } from "../access/audit.js";
+import { Errands } from "../link/errands.js";
+import type { ErrandHandler } from "../link/errands.js";
 import type { Bounce } from "../link/host.js";
 import { Links } from "../link/links.js";
 import { Records } from "../link/records.js";
@@ -69,6 +71,11 @@ export interface Surroundings {
   readonly log: Log;
 }
 
+/** With the doors of the node, which lie above its runs. */
+export interface RunSurroundings extends Surroundings {
+  readonly serveErrand: ErrandHandler;
+}
+
 export interface OpenedStore {
   readonly store: Store;
   readonly saved: SavedState;
@@ -94,6 +101,7 @@ export class Run {
   readonly producers: Producers;
   readonly transactions: Transactions;
   readonly links: Links;
+  readonly errands: Errands;
   readonly space: Space;
   readonly schedules: Schedules;
   readonly confirmation: Confirmation;
@@ -107,7 +115,7 @@ export class Run {
 
   constructor(
     plan: Plan,
-    { network, clock, random, log }: Surroundings,
+    { network, clock, random, log, serveErrand }: RunSurroundings,
     { store, saved, usage }: OpenedStore,
   ) {
     const run = randomToken(random);
@@ -172,6 +180,7 @@ export class Run {
       ...intake,
     };
     this.links = new Links(host, queues, saved.pausedLinks);
+    this.errands = new Errands(host, this.links, serveErrand);
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
     this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);

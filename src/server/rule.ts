@@ -29,9 +29,12 @@ export function administer<Request>(
   };
 }
 
+/** Who calls, and from where. */
+export type Visit = Pick<Pipe, "party" | "remote">;
+
 /** Throws unless the rule is met. */
-export function letIn<Request>(run: Run, pipe: Pipe, rule: Rule<Request>, request: Request): Caller {
-  const caller = new Caller(run.plan.policy, run.audit, pipe);
+export function letIn<Request>(run: Run, visit: Visit, rule: Rule<Request>, request: Request): Caller {
+  const caller = new Caller(run.plan.policy, run.audit, visit);
   caller.demand([CONNECT]);
   caller.demand(rule.needs(request, caller, run));
   const deed = rule.deed?.(request);

@@ -9,11 +9,13 @@ import { planOf } from "../routing/plan.js";
 import type { Topology } from "../topology/topology.js";
 import { adminDoorOf } from "./admin-door.js";
 import { adminDoors } from "./admin-doors.js";
+import { answerErrand } from "./answer-errand.js";
 import { cleaningDoors } from "./cleaning-doors.js";
 import { runDoor } from "./client-stream.js";
 import { confirmationDoors } from "./confirmation-doors.js";
 import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
+import { errandDoors } from "./errand-doors.js";
 import { fileDoors } from "./file-doors.js";
 import { listenOnFirst } from "./listen-on-first.js";
 import { receiveDoor } from "./receive-door.js";
@@ -45,7 +47,10 @@ export async function runNode(
     if (!passing.includes(toHopmqError(error).code)) throw error;
     return undefined;
   });
-  const node = new Node(plan, surroundings);
+  const node: Node = new Node(plan, {
+    ...surroundings,
+    serveErrand: (from, errand) => answerErrand(adminDoor, node.run.plan, from, errand),
+  });
   const linkDoor = runDoor(node, LinkService.method.session, (pipe, run) => run.links.accept(pipe));
   const adminDoor = adminDoorOf(node);
   const doors = [
@@ -58,6 +63,7 @@ export async function runNode(
     ...cleaningDoors(adminDoor),
     ...confirmationDoors(adminDoor),
     ...directoryDoors(adminDoor),
+    ...errandDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...transactionDoors(node, adminDoor),
     ...fileDoors(node, surroundings.keyring),

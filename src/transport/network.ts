@@ -29,6 +29,8 @@ export interface Party {
   readonly identity: Identity | undefined;
   /** Whether the connection is over loopback. So is one that a proxy on this machine passes on. */
   readonly loopback: boolean;
+  /** Whether the call has come over the links, from an administrator of a node that is trusted. */
+  readonly vouchedFor?: boolean;
 }
 
 export const STRANGER: Party = { identity: undefined, loopback: false };

@@ -102,7 +102,7 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
   }
 }
 
-function decodeFrame<In extends DescMessage>(schema: In, frame: Uint8Array): MessageShape<In> {
+export function decodeFrame<In extends DescMessage>(schema: In, frame: Uint8Array): MessageShape<In> {
   try {
     return decode(schema, frame);
   } catch (error) {

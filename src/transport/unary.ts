@@ -1,4 +1,10 @@
-import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type {
+  DescMessage,
+  DescMethod,
+  DescMethodUnary,
+  MessageInitShape,
+  MessageShape,
+} from "@bufbuild/protobuf";
 import type { Clock } from "../model/clock.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
@@ -11,6 +17,11 @@ export interface CallTarget {
   readonly clock: Clock;
   readonly endpoint: Endpoint;
   readonly timeoutMs: number;
+}
+
+/** As in "hopmq.v1.AdminService/ListQueues". */
+export function methodName({ parent, name }: DescMethod): string {
+  return `${parent.typeName}/${name}`;
 }
 
 /** One request and its answer. On the wire that is a stream with one frame each way. */

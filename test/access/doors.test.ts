@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { CleaningService } from "../../src/gen/hopmq/v1/cleaning_pb.js";
 import { ConfirmationService } from "../../src/gen/hopmq/v1/confirmation_pb.js";
+import { ErrandService } from "../../src/gen/hopmq/v1/errand_pb.js";
 import { BodyService } from "../../src/gen/hopmq/v1/large_pb.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
@@ -148,6 +149,7 @@ const ROWS: Row[] = [
   ),
   row(ConfirmationService.method.reconcile, { admin }, { queue: "q" }),
   row(ConfirmationService.method.replay, { admin, send: "q" }, { queue: "q" }, "NOT_FOUND"),
+  row(ErrandService.method.callAt, { admin }, { node: "hq", method: "hopmq.v1.AdminService/Ping" }),
   row(RecoveryService.method.makeFile, { admin }, { open: {} }),
   row(RecoveryService.method.takeFile, { admin }, { open: {} }),
 ];

@@ -3,7 +3,16 @@ import type { Target } from "../../model/bundle.js";
 import type { Flow } from "../../model/flow.js";
 import { MAX_SIGNAL_ITEMS } from "../../model/limits.js";
 import { randomToken } from "../../model/random.js";
-import type { Answer, Call, Extent, ReplayOrder, Roll, Signal, Statement } from "../../model/signal.js";
+import type {
+  Answer,
+  Call,
+  Extent,
+  ReplayOrder,
+  Roll,
+  FlowWord,
+  Signal,
+  Statement,
+} from "../../model/signal.js";
 import { lastOf, missingOf } from "../../queues/account.js";
 import type { Account } from "../../queues/account.js";
 import type { Job } from "../intake.js";
@@ -47,7 +56,7 @@ export class Confirmation implements Hearer {
     if (flows.keeping.hasQueuesAt(plan.node)) this.#announceStart();
   }
 
-  hear({ from, way, word }: Signal): void {
+  hear({ from, way, word }: Signal<FlowWord>): void {
     if (word.kind === "answer") return this.#confirmers.hear(word);
     if (word.kind === "finding" || word.kind === "roll") return this.#polls.hear(from, word);
     if (this.#pending === MAX_PENDING) return;
