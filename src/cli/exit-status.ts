@@ -11,6 +11,7 @@ const STATUS: Record<ErrorCode, number> = {
   BAD_ADDRESS: EXIT.usage,
   BAD_TOPOLOGY: EXIT.usage,
   BAD_CERTIFICATE: EXIT.refused,
+  BAD_TOKEN: EXIT.refused,
   TIMEOUT: EXIT.timedOut,
   UNKNOWN_NODE: EXIT.refused,
   NO_ROUTE: EXIT.refused,

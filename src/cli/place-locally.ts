@@ -33,6 +33,12 @@ export async function placeLocally(topology: Topology): Promise<Topology> {
     if (listen.length > 0) nodes.set(node.name, { ...node, listen });
     else moved.add(node.name);
   }
+  for (const node of nodes.values()) {
+    if (node.http.length === 0) continue;
+    const http = node.http.find((each) => isHere(each) && !takenPorts.has(each.port));
+    if (http) takenPorts.add(http.port);
+    nodes.set(node.name, { ...node, http: [http ?? (await findFreePort(takenPorts))] });
+  }
   const dialled = new Set(topology.links.map(({ to }) => to));
   for (const node of nodes.values()) {
     if (!moved.has(node.name)) continue;

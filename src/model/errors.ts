@@ -6,6 +6,7 @@ const RETRYABLE = {
   BAD_ADDRESS: false,
   BAD_TOPOLOGY: false,
   BAD_CERTIFICATE: false,
+  BAD_TOKEN: false,
   UNKNOWN_NODE: false,
   NO_ROUTE: false,
   HOP_LIMIT: false,

@@ -1,5 +1,6 @@
 import { LinkService } from "../gen/hopmq/v1/link_pb.js";
 import { formatEndpoint } from "../model/endpoint.js";
+import type { Endpoint } from "../model/endpoint.js";
 import { toHopmqError } from "../model/errors.js";
 import { Node } from "../node/node.js";
 import { openStore } from "../node/open-store.js";
@@ -17,6 +18,8 @@ import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
 import { errandDoors } from "./errand-doors.js";
 import { fileDoors } from "./file-doors.js";
+import type { Host } from "./http/call.js";
+import type { HttpListener } from "./http/listen.js";
 import { listenOnFirst } from "./listen-on-first.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
@@ -28,17 +31,21 @@ export interface RunningNode {
   readonly name: string;
   /** Where it listens, as HOST:PORT. */
   readonly address: string;
+  /** The URL of its HTTP API and console, if the topology gives it `http`. */
+  readonly http: string | undefined;
   /** Answers what has come in, closes the store and frees the port. */
   stop(): Promise<void>;
 }
 
+interface World extends Surroundings {
+  readonly keyring?: Keyring | undefined;
+  /** A simulated world has no HTTP. */
+  readonly listenHttp?: (endpoint: Endpoint, host: Host) => Promise<HttpListener>;
+}
+
 /** Puts a node together and starts it, in a world of the caller's choosing. */
-export async function runNode(
-  topology: Topology,
-  name: string,
-  surroundings: Surroundings & { readonly keyring?: Keyring | undefined },
-): Promise<RunningNode> {
-  const { network, disk, log } = surroundings;
+export async function runNode(topology: Topology, name: string, surroundings: World): Promise<RunningNode> {
+  const { network, disk, log, listenHttp } = surroundings;
   const plan = planOf(topology, name);
   const opened = await openStore(plan, surroundings, []).catch((error: unknown) => {
     // A full disk is no reason to give up: there may be room in an hour, and nobody there to start it again.
@@ -68,19 +75,30 @@ export async function runNode(
     ...transactionDoors(node, adminDoor),
     ...fileDoors(node, surroundings.keyring),
   ];
-  const listener = await listenOnFirst(network, plan.settings.listen, doors).catch(async (error: unknown) => {
-    await opened?.store.close();
-    throw error;
-  });
+  const { listen, http } = plan.settings;
+  const listener = await listenOnFirst(listen, (at) => network.listen(at, doors)).catch(
+    async (error: unknown) => {
+      await opened?.store.close();
+      throw error;
+    },
+  );
+  const web =
+    listenHttp && http.length > 0
+      ? await listenOnFirst(http, (at) => listenHttp(at, { node, doors })).catch(async (error: unknown) => {
+          await Promise.all([listener.close(), opened?.store.close()]);
+          throw error;
+        })
+      : undefined;
   const address = formatEndpoint(listener.endpoint);
   log.info({ address, data: disk.name }, `${name} is listening on ${address}.`);
+  if (web) log.info({ http: web.url }, `${name} serves HTTP at ${web.url}.`);
   node.start(opened);
 
   const stop = async (): Promise<void> => {
     await node.stop();
-    await listener.close();
+    await Promise.all([listener.close(), web?.close()]);
     log.info({}, `${name} has stopped.`);
   };
   let stopped: Promise<void> | undefined;
-  return { name, address, stop: () => (stopped ??= stop()) };
+  return { name, address, http: web?.url, stop: () => (stopped ??= stop()) };
 }

@@ -10,6 +10,7 @@ import { diskToServe } from "../store/disk-at.js";
 import type { Topology } from "../topology/topology.js";
 import { nodeNetwork } from "../transport/grpc-network.js";
 import { loadNodeCredentials } from "../transport/tls/node-credentials.js";
+import { listenHttp } from "./http/listen.js";
 import { runNode } from "./run-node.js";
 import type { RunningNode } from "./run-node.js";
 
@@ -55,6 +56,7 @@ export async function startNodeOf(
     disk,
     network: nodeNetwork(credentials, log),
     keyring: credentials,
+    listenHttp: (endpoint, host) => listenHttp(endpoint, host, { credentials, log }),
     clock: systemClock,
     random: systemRandom,
     log,

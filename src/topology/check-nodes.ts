@@ -43,9 +43,8 @@ function canonical({ host, port }: Endpoint): string {
 
 export function checkLoopbackOnly(nodes: Iterable<DeclaredNode>, problems: Problems): void {
   for (const { name, written } of nodes) {
-    const listen = ("listen" in written ? written.listen : written.address)?.find(
-      ({ value }) => !isLoopback(value),
-    );
+    const own = "listen" in written ? written.listen : written.address;
+    const listen = [...(own ?? []), ...(written.http ?? [])].find(({ value }) => !isLoopback(value));
     if (!listen) continue;
     problems.add(
       listen.place,

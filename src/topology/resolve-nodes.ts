@@ -131,10 +131,12 @@ export function resolveNode(
 
   limitAddresses(written.address, problems);
   limitAddresses(written.listen, problems);
+  limitAddresses(written.http, problems);
 
   return {
     name,
     ...endpointsOf(written),
+    http: written.http?.map(({ value }) => value) ?? [],
     transit: written.transit?.value ?? "address" in written,
     store: written.store?.value,
     maxDiskBytes: written.max_disk?.value ?? Infinity,

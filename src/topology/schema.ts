@@ -192,6 +192,9 @@ export const nodeSchema = z
     listen: endpoints.describe(
       "HOST:PORT to listen on, or several, of which it takes the first that it can. Default: the address, or else 127.0.0.1:7400.",
     ),
+    http: endpoints.describe(
+      "HOST:PORT for the HTTP API, health, metrics and the console, or several, of which it takes the first that it can. Default: none.",
+    ),
     transit: flag.describe("Whether it carries other nodes' messages. Default: true if it has an address."),
     store: value((text) => new DatabaseUrl(text)).describe(
       "postgres://USER@HOST:PORT/DATABASE keeps its messages there, and allows a standby. Default: its data directory.",

@@ -82,6 +82,8 @@ export interface NodeSettings {
   readonly addresses: readonly Endpoint[];
   /** It listens on the first of these that it can. There is at least one. */
   readonly listen: readonly Endpoint[];
+  /** It serves HTTP on the first of these that it can. With none, it serves no HTTP. */
+  readonly http: readonly Endpoint[];
   /** Whether it carries other nodes' messages. */
   readonly transit: boolean;
   /** Without one, its messages are in its data directory. */

@@ -23,6 +23,7 @@ interface UpOptions extends GlobalOptions, LogOptions {
 interface Placed {
   readonly name: string;
   readonly address: string;
+  readonly http: string | undefined;
   readonly directory: string;
   /** The address in the topology, if the node could not have it here. */
   readonly insteadOf: string | undefined;
@@ -45,7 +46,13 @@ export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
       const address = formatEndpoint(dialledLocally(parseEndpoint(node.address)));
       const wanted = written.nodes.get(name)?.addresses ?? [];
       const moved = wanted.length > 0 && wanted !== topology.nodes.get(name)?.addresses;
-      placed.push({ name, address, directory, insteadOf: moved ? formatEndpoints(wanted) : undefined });
+      placed.push({
+        name,
+        address,
+        http: node.http,
+        directory,
+        insteadOf: moved ? formatEndpoints(wanted) : undefined,
+      });
     }
     const order = [...topology.nodes.keys()];
     placed.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
@@ -79,6 +86,7 @@ function describe(placed: readonly Placed[], { topology }: GlobalOptions): strin
   const table = formatTable(placed, [
     { title: "NODE", text: ({ name }) => name, style: () => "bold" },
     { title: "ADDRESS", text: ({ address }) => address },
+    ...(placed.some(({ http }) => http) ? [{ title: "HTTP", text: ({ http }: Placed) => http ?? "" }] : []),
     { title: "DATA", text: ({ directory }) => directory },
     { title: anyMoved ? "INSTEAD OF" : "", text: ({ insteadOf }) => insteadOf ?? "" },
   ]);

@@ -43,7 +43,7 @@ export class Gate {
       this.#note(socket, new HopmqError(why === "late" ? "TIMEOUT" : "LIMIT_REACHED", message));
     });
     const demands = { requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"] };
-    this.#server = createServer({ ...this.#contextOptions, ...demands });
+    this.#server = createServer({ ...serverOptionsOf(credentials), ...demands });
     this.#server.on("tlsClientError", (error: NodeJS.ErrnoException, socket) => {
       socket.destroy();
       // Whoever only hangs up, as a health check does, has not been refused.
@@ -72,16 +72,11 @@ export class Gate {
 
   /** New connections get the credentials as they are now. */
   renew(): void {
-    this.#server.setSecureContext(this.#contextOptions);
+    this.#server.setSecureContext(serverOptionsOf(this.#credentials));
   }
 
   close(): void {
     this.#lobby.clear();
-  }
-
-  get #contextOptions(): SecureContextOptions {
-    // A session that is resumed shows no chain, so it could not be checked against the revocations.
-    return { ...this.#credentials.tlsOptions, secureOptions: constants.SSL_OP_NO_TICKET };
   }
 
   /** One that is refused stays in the lobby, so its time and its number are still bounded. */
@@ -103,8 +98,13 @@ export class Gate {
   }
 }
 
+export function serverOptionsOf({ tlsOptions }: Credentials): SecureContextOptions {
+  // A session that is resumed shows no chain, so it could not be checked against the revocations.
+  return { ...tlsOptions, secureOptions: constants.SSL_OP_NO_TICKET };
+}
+
 /** Node has no public way from a TLS socket to the one that it wraps. */
-function plainOf(socket: TLSSocket): Socket {
+export function plainOf(socket: TLSSocket): Socket {
   return (socket as unknown as { _parent: Socket })["_parent"];
 }
 

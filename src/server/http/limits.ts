@@ -1,0 +1,22 @@
+import { KiB } from "../../model/units.js";
+
+/** Each may hold a small body, or one chunk of a large one. */
+export const MAX_HTTP_CONNECTIONS = 4096;
+
+/** Of those, the ones on which no caller has been let in yet. Anybody can make one. */
+export const MAX_HTTP_STRANGERS = 1024;
+
+/** How long a connection may stay so. It is also how long any request may take over its headers. */
+export const MAX_HTTP_GREETING_MS = 30_000;
+
+/** Of a request's first line and headers. A message's own headers fit even if every byte is percent-encoded. */
+export const MAX_HTTP_HEADER_BYTES = 256 * KiB;
+
+/** Between the requests of a connection. Longer than the minute of common proxies, so that they hang up first. */
+export const MAX_HTTP_IDLE_MS = 75_000;
+
+/** How long a caller may send nothing of its body, or read nothing of its answer. */
+export const MAX_HTTP_STALL_MS = 30_000;
+
+/** How long a node that is stopping waits for answers to leave. */
+export const HTTP_FAREWELL_MS = 1000;

@@ -1,0 +1,171 @@
+import { createServer } from "node:http";
+import type { Server, ServerOptions, ServerResponse } from "node:http";
+import { createServer as createSecureServer, Server as SecureServer } from "node:https";
+import type { Socket } from "node:net";
+import { TLSSocket } from "node:tls";
+import { systemClock } from "../../model/clock.js";
+import { formatEndpoint } from "../../model/endpoint.js";
+import type { Endpoint } from "../../model/endpoint.js";
+import { HopmqError, toHopmqError } from "../../model/errors.js";
+import { sparingly } from "../../model/log.js";
+import type { Log } from "../../model/log.js";
+import { quote } from "../../model/text.js";
+import { openPort } from "../../transport/open-port.js";
+import { remoteOf } from "../../transport/socket-party.js";
+import type { Credentials } from "../../transport/tls/credentials.js";
+import { plainOf, serverOptionsOf } from "../../transport/tls/gate.js";
+import { Lobby } from "../../transport/tls/lobby.js";
+import { Authenticator } from "./authenticate.js";
+import { Call } from "./call.js";
+import type { Host } from "./call.js";
+import * as limits from "./limits.js";
+import { failure, writeReply } from "./reply.js";
+import type { Reply } from "./reply.js";
+import { PUBLIC, routeFinder } from "./route.js";
+import type { Match } from "./route.js";
+import { routesOf } from "./routes.js";
+
+export interface HttpListener {
+  /** As in `http://127.0.0.1:7480`. */
+  readonly url: string;
+  /** Lets answers leave, and frees the port. The node has stopped by then. */
+  close(): Promise<void>;
+}
+
+export interface HttpOptions {
+  /** With these it takes only HTTPS. */
+  readonly credentials: Credentials | undefined;
+  readonly log: Log;
+}
+
+export async function listenHttp(
+  endpoint: Endpoint,
+  host: Host,
+  options: HttpOptions,
+): Promise<HttpListener> {
+  const { credentials } = options;
+  const server = serverOf(credentials);
+  const reception = new Reception(host, options);
+  server.on("connection", (socket: Socket) => reception.greet(socket));
+  server.on("request", (_request, response) => void reception.serve(response));
+  const bound = await openPort(server, endpoint, "http");
+  const stopWatching = credentials?.onChange(() => {
+    if (server instanceof SecureServer) server.setSecureContext(serverOptionsOf(credentials));
+    reception.authenticator.forget();
+  });
+  return {
+    url: `${credentials ? "https" : "http"}://${formatEndpoint(bound)}`,
+    async close() {
+      stopWatching?.();
+      const closed = new Promise((resolve) => server.close(resolve));
+      reception.close();
+      const cancel = systemClock.after(limits.HTTP_FAREWELL_MS, () => server.closeAllConnections());
+      await closed.finally(cancel);
+    },
+  };
+}
+
+function serverOf(credentials: Credentials | undefined): Server | SecureServer {
+  const options: ServerOptions = {
+    maxHeaderSize: limits.MAX_HTTP_HEADER_BYTES,
+    headersTimeout: limits.MAX_HTTP_GREETING_MS,
+    keepAliveTimeout: limits.MAX_HTTP_IDLE_MS,
+    // A large body on a slow line takes as long as it takes. One that stalls is cut off.
+    requestTimeout: 0,
+    connectionsCheckingInterval: 5000,
+    noDelay: true,
+  };
+  // A caller without a certificate may have a token, and one with a bad certificate is told why.
+  const demands = { requestCert: true, rejectUnauthorized: false };
+  const server = credentials
+    ? createSecureServer({ ...options, ...serverOptionsOf(credentials), ...demands })
+    : createServer(options);
+  server.maxConnections = limits.MAX_HTTP_CONNECTIONS;
+  // Node would drop the headers beyond its count in silence. Their bytes are limited.
+  server.maxHeadersCount = 0;
+  return server;
+}
+
+/** Takes each request to its route, if its caller meets the rule. */
+class Reception {
+  readonly authenticator: Authenticator;
+  readonly #host: Host;
+  readonly #log: Log;
+  readonly #find: (path: string) => Match[];
+  readonly #lobby = new Lobby(
+    { maxHandshakes: limits.MAX_HTTP_STRANGERS, handshakeMs: limits.MAX_HTTP_GREETING_MS },
+    () => {},
+  );
+  /** The connections on which a caller has been let in. Only they are kept open. */
+  readonly #admitted = new WeakSet<Socket>();
+  #closing = false;
+
+  constructor(host: Host, { credentials, log }: HttpOptions) {
+    this.authenticator = new Authenticator(credentials);
+    this.#host = host;
+    this.#log = sparingly(log, systemClock);
+    this.#find = routeFinder(routesOf());
+  }
+
+  greet(socket: Socket): void {
+    this.#lobby.enter(socket);
+  }
+
+  async serve(response: ServerResponse): Promise<void> {
+    const { socket } = response.req;
+    try {
+      const reply = await this.#answer(response).catch((error: unknown) => this.#refuse(error, socket));
+      if (this.#closing || !this.#admitted.has(socket)) response.setHeader("connection", "close");
+      response.setTimeout(limits.MAX_HTTP_STALL_MS);
+      await writeReply(response, reply);
+    } catch {
+      // Half of the answer has left, so only a cut can tell the caller that it is not whole.
+      response.destroy();
+    }
+  }
+
+  close(): void {
+    this.#closing = true;
+    this.#lobby.clear();
+  }
+
+  async #answer(response: ServerResponse): Promise<Reply> {
+    const { method = "", url = "", socket } = response.req;
+    const [path = ""] = url.split("?", 1);
+    const matches = this.#find(path);
+    const match = matches.find(({ route }) => route.method === (method === "HEAD" ? "GET" : method));
+    if (!match) return noRoute(method, path, matches);
+    const { route, params } = match;
+    const call = new Call(this.#host, response, params, url.slice(path.length));
+    if (route.rule !== PUBLIC) {
+      call.admit(this.authenticator.visitOf(response.req), route.rule);
+      this.#lobby.leave(socket instanceof TLSSocket ? plainOf(socket) : socket);
+      this.#admitted.add(socket);
+    }
+    return route.answer(call);
+  }
+
+  #refuse(thrown: unknown, socket: Socket): Reply {
+    const error = toHopmqError(thrown);
+    const { code, message, cause } = error;
+    if (code === "INTERNAL")
+      this.#log.error(
+        { code, stack: cause instanceof Error && cause.stack },
+        `An HTTP call failed. ${message}`,
+      );
+    if (code === "BAD_TOKEN" || code === "BAD_CERTIFICATE")
+      this.#log.warn(
+        { audit: "refusal", code, remote: remoteOf(socket) },
+        `Refused an HTTP call. ${message}`,
+      );
+    return failure(error);
+  }
+}
+
+function noRoute(method: string, path: string, others: readonly Match[]): Reply {
+  const allow = others.map(({ route }) => route.method).join(", ");
+  if (allow === "")
+    return failure(new HopmqError("NOT_FOUND", `There is nothing at ${quote(path)}. See /openapi.json.`));
+  const reply = failure(new HopmqError("BAD_ARGUMENT", `${quote(path)} takes ${allow}, not ${method}.`), 405);
+  return { ...reply, headers: { ...reply.headers, allow } };
+}

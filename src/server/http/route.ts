@@ -1,0 +1,57 @@
+import { CONNECT } from "../../access/need.js";
+import { HopmqError } from "../../model/errors.js";
+import { quote } from "../../model/text.js";
+import type { Rule } from "../rule.js";
+import type { Call } from "./call.js";
+import type { Reply } from "./reply.js";
+
+export interface Route {
+  readonly method: string;
+  /** As in OpenAPI: `/v1/queues/{queue}/receive`. */
+  readonly path: string;
+  readonly rule: Rule<Call>;
+  readonly answer: (call: Call) => Reply | Promise<Reply>;
+}
+
+/** For what holds no secret and changes nothing. Nobody is asked who they are, and the node need not be ready. */
+export const PUBLIC: Rule<unknown> = { needs: () => [CONNECT] };
+
+/** A throw from `answer` is sent as an error with the status that fits its code. */
+export function route(
+  line: `${"GET" | "POST"} /${string}`,
+  rule: Rule<Call>,
+  answer: Route["answer"],
+): Route {
+  const [method = "", path = ""] = line.split(" ");
+  return { method, path, rule, answer };
+}
+
+export interface Match {
+  readonly route: Route;
+  readonly params: Readonly<Record<string, string>>;
+}
+
+/** Gives what finds the routes of a path, whatever their methods. */
+export function routeFinder(routes: readonly Route[]): (path: string) => Match[] {
+  const patterns = routes.map((each) => ({ route: each, pattern: patternOf(each.path) }));
+  return (path) =>
+    patterns.flatMap((each) => {
+      const found = each.pattern.exec(path);
+      if (!found) return [];
+      const params = Object.entries(found.groups ?? {}).map(([name, part]) => [name, percentDecoded(part)]);
+      return { route: each.route, params: Object.fromEntries(params) as Match["params"] };
+    });
+}
+
+export function percentDecoded(encoded: string): string {
+  try {
+    return decodeURIComponent(encoded);
+  } catch {
+    const remedy = "Write each byte beyond ASCII as %XX, and a percent sign as %25.";
+    throw new HopmqError("BAD_ARGUMENT", `${quote(encoded)} is not percent-encoded UTF-8. ${remedy}`);
+  }
+}
+
+function patternOf(path: string): RegExp {
+  return new RegExp(`^${path.replaceAll(".", "\\.").replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`);
+}
