@@ -152,6 +152,8 @@ export class DirectoryExchange {
     demand(this.#theirs === undefined, "it sent a summary unasked");
     const known = stamps.map(readStamp).filter(({ node }) => this.#host.records.concerns(node));
     this.#theirs = new Map(known.map((stamp) => [stamp.node, stamp]));
+    const ours = this.#guard && this.#theirs.get(this.#host.node);
+    if (ours) this.#host.bindings.outbid(ours);
   }
 
   #compose(): OutgoingNews | undefined {

@@ -8,6 +8,7 @@ import type { Scope } from "../model/scope.js";
 import type { Pauses } from "../queues/pauses.js";
 import type { Consignment, TransmitQueue } from "../queues/transmit-queue.js";
 import type { Change } from "../routing/binding-set.js";
+import type { Stamp } from "../routing/record.js";
 import type { Committer } from "../store/committer.js";
 import type { Staging } from "../store/staging.js";
 import type { Network } from "../transport/network.js";
@@ -26,6 +27,8 @@ export interface OwnBindings {
   encode(): Uint8Array;
   /** `announced` is called once the record and the keepsake of this node include what came back. */
   adopt(keepsake: Keepsake, announced: () => void): void;
+  /** A leaf says that it has this record of ours. Only the stamp is believed, and only so as to issue a higher one. */
+  outbid(stamp: Stamp): void;
   /** `listener` is called when `latest` may have changed. */
   onKeepsake(listener: () => void): Cancel;
 }

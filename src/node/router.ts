@@ -1,3 +1,4 @@
+import { toSend } from "../access/need.js";
 import { openBlock } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import { asDeadLetter, formatTarget, queueOf } from "../model/bundle.js";
@@ -173,14 +174,15 @@ export class Router {
     this.#quietLog.info({ ...flow }, `No longer lost: ${describeNumbers(flow, numbers)}.`);
   }
 
-  #tallyOf({ queue: name }: Flow): Tally {
-    const queue = !isName(name) || isReservedQueue(name) ? undefined : this.#counting(name);
+  #tallyOf(flow: Flow): Tally {
+    const queue = !isName(flow.queue) || isReservedQueue(flow.queue) ? undefined : this.#counting(flow);
     return queue === undefined || queue instanceof HopmqError ? this.#queues.undelivered : queue.tally;
   }
 
-  /** A void needs no right, so under `access` it must not create a queue. */
-  #counting(queue: string): Share["queue"] | HopmqError | undefined {
-    return this.#plan.policy.restricts ? this.#queues.local(queue) : this.#queues.expect(queue);
+  /** A void needs no right, so it creates a queue only if the messages that it stands for could have. */
+  #counting(flow: Flow): Share["queue"] | HopmqError | undefined {
+    const mayCreate = this.#plan.policy.allowsNode(flow.origin, toSend(flow));
+    return mayCreate ? this.#queues.expect(flow.queue) : this.#queues.local(flow.queue);
   }
 
   /** Whether the strict queues that a leg leads to can tell if it is in order. If not, ask again from `wake`. */
@@ -229,7 +231,9 @@ export class Router {
       );
       return [];
     }
-    const refusal = reason ?? this.#invitations.refusalOf(header, leg.queue);
+    const uninvited =
+      leg.node === this.#plan.node ? this.#invitations.refusalOf(header, leg.queue) : undefined;
+    const refusal = uninvited ?? reason;
     if (refusal) return [{ queue: deadLetters, leg, topics: header.topics, offsets, reason: refusal }];
     const unmatched = new Ranges(offsets);
     const named =

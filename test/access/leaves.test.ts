@@ -7,7 +7,7 @@ import { DirectoryNewsSchema } from "../../src/gen/hopmq/v1/directory_pb.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import type { ParcelSchema } from "../../src/gen/hopmq/v1/link_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
-import { MINUTE, padded, story, topologyFor } from "../scenarios/story.js";
+import { DAY, MINUTE, padded, story, topologyFor } from "../scenarios/story.js";
 import type { Settings, Story } from "../scenarios/story.js";
 import { blockOf, parcelOf } from "../server/raw-client.js";
 import { DENIED, dial, node } from "./callers.js";
@@ -281,16 +281,13 @@ story(
   },
 );
 
-story(
-  "leaves follow a hub that was wiped, though they cannot tell it what it had said",
-  [STAR, LAX],
-  async (net) => {
-    for (const pattern of ["a", "b", "c"]) await net.subscribe("old@hq", pattern);
-    await net.restart("hq", () => net.site("hq").disk.wipe());
-    await net.subscribe("new@hq", "d");
-    expect((await net.directory("s1")).filter((line) => /topic:. /.test(line))).toEqual(["topic:d hq"]);
-  },
-);
+story("leaves follow a hub that was wiped, whatever its clock says", [STAR, LAX], async (net) => {
+  for (const pattern of ["a", "b", "c"]) await net.subscribe("old@hq", pattern);
+  net.site("hq").skewMs = -DAY;
+  await net.restart("hq", () => net.site("hq").disk.wipe());
+  await net.subscribe("new@hq", "d");
+  expect((await net.directory("s1")).filter((line) => /topic:. /.test(line))).toEqual(["topic:d hq"]);
+});
 
 story(
   "what a leaf holds for a service that has left it waits a minute, and then for an operator",
@@ -313,5 +310,18 @@ story(
     await retry(net, "s1");
     await net.until(() => back.length > 0, MINUTE);
     expect([back, elsewhere]).toEqual([["bill"], []]);
+  },
+);
+
+story(
+  "a leaf follows a far node that was wiped together with the hub between them",
+  ["s1 - r1 - hq", { nodes: { s1: LEAVES.s1 }, access: LAX.access }],
+  async (net) => {
+    for (const pattern of ["a", "b", "c"]) await net.subscribe("old@hq", pattern);
+    await net.restart("r1", async () => {
+      net.site("r1").disk.wipe();
+      await net.restart("hq", () => net.site("hq").disk.wipe());
+    });
+    await net.until(async () => (await net.directory("s1")).length === 0, MINUTE);
   },
 );

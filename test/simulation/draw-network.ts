@@ -1,6 +1,7 @@
 import { KiB } from "../../src/model/units.js";
 import { withAutoRouting } from "./auto-routing.js";
 import type { Dice } from "./dice.js";
+import { withAccess } from "./draw-access.js";
 import { withFailover } from "./draw-failover.js";
 import { drawRouting, GROUP_QUEUES, patternOf, SHARED_QUEUES, TOPIC_SETTINGS } from "./routing.js";
 import type { Routing, Want } from "./routing.js";
@@ -68,7 +69,13 @@ export function drawNetwork(dice: Dice): { file: object; routing: Routing } {
     services: { s: {} },
   };
   const file = { network: "simulated", nodes: Object.fromEntries(nodes), links, ...addresses };
-  return { file: withAutoRouting(withFailover(file, dice.fork("failover")), dice.fork("auto")), routing };
+  return {
+    file: withAutoRouting(
+      withFailover(withAccess(file, dice.fork("access")), dice.fork("failover")),
+      dice.fork("auto"),
+    ),
+    routing,
+  };
 }
 
 function drawNode(

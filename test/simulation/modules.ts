@@ -11,6 +11,7 @@ import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
 import { strict } from "./audits/strict.js";
 import { subscribed } from "./audits/subscribed.js";
+import { unrefused } from "./audits/unrefused.js";
 import { worked } from "./audits/worked.js";
 import { punctual, scheduled } from "./audits/timed.js";
 import { courier } from "./faults/courier.js";
@@ -90,6 +91,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
 
 export const AUDITS: Audit[] = [
   logs,
+  unrefused,
   accounted,
   published,
   subscribed,

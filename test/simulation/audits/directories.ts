@@ -1,3 +1,4 @@
+import { Policy } from "../../../src/access/policy.js";
 import { AdminService, Source } from "../../../src/gen/hopmq/v1/admin_pb.js";
 import type { DirectoryEntry } from "../../../src/gen/hopmq/v1/admin_pb.js";
 import { neighboursOf } from "../../../src/topology/topology.js";
@@ -18,7 +19,7 @@ export function wantsNow(simulation: Simulation): Want[] {
   ];
 }
 
-/** Undefined if every node knows just what every other wants, says that it is learned, and has it kept by its neighbours. */
+/** Undefined if every node knows just what every other wants, says that it is learned, and has it kept by the neighbours that it trusts. */
 export async function disagreement(simulation: Simulation): Promise<string | undefined> {
   const wants = wantsNow(simulation);
   const expected = summarise(
@@ -27,8 +28,12 @@ export async function disagreement(simulation: Simulation): Promise<string | und
   const inventories = simulation.inventories();
   for (const { node, changes } of inventories) {
     const neighbours = neighboursOf(simulation.topology, node);
+    const policy = new Policy(simulation.topology, node);
     const behind = inventories.find(
-      (other) => neighbours.has(other.node) && other.changes.get(node) !== changes.get(node),
+      (other) =>
+        neighbours.has(other.node) &&
+        !policy.confines(other.node) &&
+        other.changes.get(node) !== changes.get(node),
     );
     if (behind) return `${behind.node} has no true copy of the bindings of ${node}.`;
 
