@@ -6,6 +6,9 @@ import { define } from "./define.js";
 const commands = (): Promise<typeof import("./commands/cert.js")> => import("./commands/cert.js");
 
 export function defineCertificates(program: Command): void {
+  program.addOption(
+    new Option("--tls-node <name>", "the node that must answer at HOST:PORT").env("HOPMQ_TLS_NODE"),
+  );
   const cert = define(program, "cert", "make, list and revoke certificates", [
     "cert init",
     "cert issue ledger",

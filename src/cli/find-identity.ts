@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { decodeText } from "../model/decode-text.js";
-import { formatEndpoint } from "../model/endpoint.js";
+import { formatEndpoint, isLoopback } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
 import { HopmqError } from "../model/errors.js";
 import { parseName } from "../model/names.js";
@@ -23,11 +23,12 @@ const MENTIONS_TLS = /^(?![ \t]*#).*\btls\b/m;
  * itself, or else the only one whose key is here. `known` spares a second reading of the topology.
  */
 export async function findIdentity(
-  { identity, node, topology }: GlobalOptions,
+  { identity, node, tlsNode, topology }: GlobalOptions,
   endpoints: readonly Endpoint[],
   known: Whereabouts | undefined,
 ): Promise<DialSecurity | undefined> {
-  const nodes = node.includes(":") ? undefined : [node.normalize("NFC")];
+  const named = node.includes(":") ? tlsNode : node;
+  const nodes = named?.split(",").map((name) => parseName(name, "node"));
   if (identity?.endsWith(".crt"))
     return { credentials: await Credentials.load(dirname(identity), basename(identity, ".crt")), nodes };
 
@@ -46,7 +47,9 @@ export async function findIdentity(
   const { dir } = whereabouts.tls;
   const there = nodes ?? (running ? [running.name] : nodesAt(wanted, whereabouts));
   const name = identity === undefined ? await defaultIdentity(dir, there) : parseName(identity, "client");
-  return { credentials: await Credentials.load(dir, name), nodes };
+  // On loopback the port may be a tunnel's, which the topology knows nothing of.
+  const isKnown = there.length > 0 && !endpoints.every(isLoopback);
+  return { credentials: await Credentials.load(dir, name), nodes: isKnown ? there : nodes };
 }
 
 /** Parsing takes as long as a short command, so a topology that cannot have TLS is spared it. */
@@ -59,7 +62,9 @@ async function whereaboutsIfSecured(file: string): Promise<Whereabouts | undefin
 function mayHaveTls(file: string): boolean {
   try {
     const stats = statSync(file);
-    return !stats.isFile() || stats.size > MAX_FILE_BYTES || MENTIONS_TLS.test(decodeText(readFileSync(file)));
+    return (
+      !stats.isFile() || stats.size > MAX_FILE_BYTES || MENTIONS_TLS.test(decodeText(readFileSync(file)))
+    );
   } catch {
     // To go on in plain text would be a guess. Loading it says what is wrong.
     return true;

@@ -8,6 +8,7 @@ export interface GlobalOptions {
   readonly node: string;
   readonly at?: string;
   readonly identity?: string;
+  readonly tlsNode?: string;
   readonly json?: true;
 }
 

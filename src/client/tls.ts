@@ -8,7 +8,7 @@ export interface TlsOptions {
   readonly dir: string;
   /** The NAME of NAME.crt and NAME.key. */
   readonly identity: string;
-  /** The node that must answer, or those that may. Default: any node of the authority. */
+  /** The node that must answer, or those that may. Default: one whose certificate lists the host, or any on loopback. */
   readonly node?: string | readonly string[];
 }
 

@@ -13,6 +13,7 @@ import { NewsLine } from "./news-line.js";
 import type { OutgoingNews, Slice } from "./news-line.js";
 import { ChangeReader, ChangeWriter } from "./record-changes.js";
 import type { Snapshot } from "./records.js";
+import { RevocationExchange } from "./revocation-exchange.js";
 
 /** One session's part in keeping every node's directory the same. directory.proto describes what is said. */
 export class DirectoryExchange {
@@ -27,6 +28,7 @@ export class DirectoryExchange {
   readonly #line = new NewsLine();
   readonly #writer: ChangeWriter;
   readonly #reader: ChangeReader;
+  readonly #revocations: RevocationExchange | undefined;
   readonly #stops: Cancel[];
   /** What the neighbour had at its Hello. Undefined until its summary has come, if it has to send one. */
   #theirs: ReadonlyMap<string, Stamp> | undefined;
@@ -44,7 +46,7 @@ export class DirectoryExchange {
 
   /** `snapshot` is what our Hello described. `wake` is called whenever there is something to say. */
   constructor(
-    { directory: host, plan }: LinkHost,
+    { directory: host, plan, revoker, scope, log }: LinkHost,
     peer: Peer,
     snapshot: Snapshot,
     guard: LeafGuard | undefined,
@@ -74,6 +76,8 @@ export class DirectoryExchange {
       records.onChange(({ node }) => this.#say(() => this.#changed.add(node))),
       bindings.onKeepsake(wake),
     ];
+    this.#revocations = revoker && new RevocationExchange(revoker, { scope, log }, this.#neighbour, wake);
+    if (this.#revocations) this.#stops.push(this.#revocations.stop);
     // Otherwise a question stays open until the two ends have the same topology, which takes a new session.
     if (Buffer.compare(peer.graphDigest, canvass.graphDigest) === 0)
       this.#stops.push(
@@ -146,6 +150,7 @@ export class DirectoryExchange {
     }
     for (const { stamp, view } of news.confirmations)
       canvass.confirmed({ stamp: readStamp(stamp), view }, this.#neighbour);
+    if (news.revocations) this.#revocations?.hear(news.revocations);
   }
 
   #hearSummary({ stamps }: Summary): void {
@@ -180,6 +185,8 @@ export class DirectoryExchange {
         stamp: writeStamp(stamp),
         view,
       }));
+    const revocations = this.#revocations?.compose();
+    if (revocations) news.revocations = revocations;
     this.#asks.clear();
     this.#confirmations.clear();
     return Object.keys(news).length > 0 ? news : undefined;

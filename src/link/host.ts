@@ -16,6 +16,7 @@ import type { Canvass } from "./canvass.js";
 import type { Keepsake, Keepsakes } from "./keepsakes.js";
 import type { GuardHost } from "./leaf-guard.js";
 import type { Records } from "./records.js";
+import type { Revoker } from "./revocation-exchange.js";
 import type { Signals } from "./signals.js";
 import type { Verdicts } from "./verdicts.js";
 
@@ -74,6 +75,8 @@ export interface LinkHost extends GuardHost {
   readonly room: Room;
   readonly directory: DirectoryHost;
   readonly signals: Signals;
+  /** Absent without TLS. */
+  readonly revoker: Revoker | undefined;
   /** How much each neighbour may send beyond what is on disk here. */
   creditBytes(): number;
   /** Hands a parcel to the intake. `committed` is called once it is on disk. */

@@ -4,6 +4,7 @@ import type { ErrandHandler } from "../link/errands.js";
 import type { Bounce } from "../link/host.js";
 import { Links } from "../link/links.js";
 import { Records } from "../link/records.js";
+import type { Revoker } from "../link/revocation-exchange.js";
 import { Signals } from "../link/signals.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
@@ -46,6 +47,7 @@ import { Intake } from "./intake.js";
 import type { Job } from "./intake.js";
 import { Interest } from "./interest.js";
 import { Invitations } from "./invitations.js";
+import { keepRevocations } from "./keep-revocations.js";
 import type { MoveParts } from "./move.js";
 import { Numbering } from "./numbering.js";
 import { Origin } from "./origin.js";
@@ -69,6 +71,8 @@ export interface Surroundings {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
+  /** Absent without TLS. */
+  readonly revoker?: Revoker | undefined;
 }
 
 /** With the doors of the node, which lie above its runs. */
@@ -115,7 +119,7 @@ export class Run {
 
   constructor(
     plan: Plan,
-    { network, clock, random, log, serveErrand }: RunSurroundings,
+    { network, clock, random, log, revoker, serveErrand }: RunSurroundings,
     { store, saved, usage }: OpenedStore,
   ) {
     const run = randomToken(random);
@@ -173,12 +177,14 @@ export class Run {
       pauses,
       staging,
       signals,
+      revoker,
       room: space,
       directory: interest.host,
       listings: directory,
       audit: this.audit,
       ...intake,
     };
+    if (revoker) keepRevocations(revoker, committer, scope, saved.revocations);
     this.links = new Links(host, queues, saved.pausedLinks);
     this.errands = new Errands(host, this.links, serveErrand);
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };

@@ -15,6 +15,7 @@ import {
   OwnFlowRecordSchema,
   PreparedSerialsSchema,
   QueueRecordSchema,
+  RevocationsRecordSchema,
   ScheduleRecordSchema,
   SecretRecordSchema,
   StagedRecordSchema,
@@ -55,6 +56,7 @@ import {
   PREFIX,
   PREPARED_KEY,
   PRODUCERS_KEY,
+  REVOCATIONS_KEY,
   SECRET_KEY,
   TOTALS_KEY,
 } from "../store/keys.js";
@@ -85,6 +87,7 @@ export interface SavedState {
   /** By neighbour. */
   readonly keepsakes: ReadonlyMap<string, Keepsake>;
   readonly lineage: readonly string[];
+  readonly revocations: readonly Uint8Array[];
   readonly secret: string | undefined;
   readonly owedReports: OwedReportsRecord | undefined;
   readonly prepared: PreparedSerials | undefined;
@@ -113,6 +116,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [history] = (await read(HISTORY_KEY, HistoryRecordSchema)).values();
   const [homes] = (await read(HOMES_KEY, HomesRecordSchema)).values();
   const [lineage] = (await read(LINEAGE_KEY, LineageRecordSchema)).values();
+  const [revocations] = (await read(REVOCATIONS_KEY, RevocationsRecordSchema)).values();
   const [secret] = (await read(SECRET_KEY, SecretRecordSchema)).values();
   const [prepared] = (await read(PREPARED_KEY, PreparedSerialsSchema)).values();
   const [keys] = (await read(KEYS_KEY, KeysRecordSchema)).values();
@@ -136,6 +140,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     owedReports,
     keepsakes: await read(PREFIX.keepsake, KeepsakeSchema),
     lineage: lineage?.runs ?? [],
+    revocations: revocations?.lists ?? [],
     secret: secret?.secret,
     prepared,
     undecided: [...(await read(PREFIX.undecided, UndecidedRecordSchema)).values()],

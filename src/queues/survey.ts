@@ -76,6 +76,7 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.report, records.ReportRecordSchema, "its reports are not sent"],
   [keys.OWED_REPORTS_KEY, records.OwedReportsRecordSchema, "reports that were about to be sent are not"],
   [keys.LINEAGE_KEY, records.LineageRecordSchema, "a publication that waits may not be superseded"],
+  [keys.REVOCATIONS_KEY, records.RevocationsRecordSchema, "only ca.crl counts until a link is up"],
   [keys.SECRET_KEY, records.SecretRecordSchema, "answers to earlier requests may become dead letters"],
   [PREFIX.undecided, records.UndecidedRecordSchema, "a list is lost, but no transaction"],
   [keys.PREPARED_KEY, records.PreparedSerialsSchema, "a count is lost, but no transaction"],

@@ -56,6 +56,7 @@ export async function startNodeOf(
     disk,
     network: nodeNetwork(credentials, log),
     keyring: credentials,
+    revoker: credentials,
     listenHttp: (endpoint, host) => listenHttp(endpoint, host, { credentials, log }),
     clock: systemClock,
     random: systemRandom,

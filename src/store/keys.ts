@@ -77,6 +77,8 @@ export const KEYS_KEY = "m/keys";
 export const OWED_REPORTS_KEY = "m/reports";
 /** PreparedSerials */
 export const PREPARED_KEY = "m/prepared";
+/** RevocationsRecord */
+export const REVOCATIONS_KEY = "m/revocations";
 /** SecretRecord */
 export const SECRET_KEY = "m/secret";
 /** LineageRecord */

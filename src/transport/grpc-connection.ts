@@ -68,10 +68,17 @@ export class Connection {
 
   /** Dismisses the peer if it is no longer trusted. */
   review(credentials: Credentials): void {
-    const { peer, log } = this.#terms;
-    const reason = peer && !this.#dismissal && dismissal(peer, credentials);
-    if (!reason) return;
-    log.warn({ code: "BAD_CERTIFICATE", remote: this.#remote }, `Ended a connection. ${reason.message}`);
+    const { peer } = this.#terms;
+    const reason = peer && dismissal(peer, credentials);
+    if (reason) this.distrust(reason);
+  }
+
+  distrust(reason: HopmqError): void {
+    if (this.#dismissal) return;
+    this.#terms.log.warn(
+      { code: "BAD_CERTIFICATE", remote: this.#remote },
+      `Ended a connection. ${reason.message}`,
+    );
     this.dismiss(reason);
   }
 
@@ -90,7 +97,10 @@ export class Connection {
     if (peer) {
       const caller = describeIdentity(peer.identity);
       return onComplaint(this.#session, (complaint) =>
-        log.warn({ code: "BAD_CERTIFICATE", remote }, `A call was given up, and ${caller} says: ${complaint}`),
+        log.warn(
+          { code: "BAD_CERTIFICATE", remote },
+          `A call was given up, and ${caller} says: ${complaint}`,
+        ),
       );
     }
     this.#session.once("error", ({ errno }: NodeJS.ErrnoException) => {

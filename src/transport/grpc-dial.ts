@@ -12,7 +12,7 @@ import type { Pipe } from "./network.js";
 import { partyAt } from "./socket-party.js";
 import { shakeHands } from "./tls/handshake.js";
 import type { DialSecurity } from "./tls/handshake.js";
-import { dismissal } from "./tls/peer.js";
+import { dismissal, onExpiry } from "./tls/peer.js";
 
 /** How long an ended call may take over its last frames. It is the most that a silent peer delays an exit. */
 const LINGER_MS = 1000;
@@ -30,7 +30,7 @@ const CHANNEL_OPTIONS: ChannelOptions = {
 export function dialGrpc(endpoint: Endpoint, method: DescMethod, security?: DialSecurity): Pipe {
   const remote = formatEndpoint(endpoint);
   const socket = new AbortController();
-  let stopWatching: Cancel | undefined;
+  const watches: Cancel[] = [];
 
   const prepare = async (plain: Socket): Promise<Socket> => {
     if (!security) {
@@ -43,10 +43,14 @@ export function dialGrpc(endpoint: Endpoint, method: DescMethod, security?: Dial
     });
     socket.signal.throwIfAborted();
     pipe.party = partyAt(secured, peer.identity);
-    stopWatching = security.credentials.onChange(() => {
-      const reason = dismissal(peer, security.credentials);
-      if (reason) pipe.fail(reason);
-    });
+    const { credentials } = security;
+    watches.push(
+      credentials.onChange(() => {
+        const reason = dismissal(peer, credentials);
+        if (reason) pipe.fail(reason);
+      }),
+      onExpiry(peer, credentials, (reason) => pipe.fail(reason)),
+    );
     return secured;
   };
   const client = createClient(endpoint, socket.signal, CHANNEL_OPTIONS, prepare);
@@ -56,7 +60,7 @@ export function dialGrpc(endpoint: Endpoint, method: DescMethod, security?: Dial
 
   const release = (): void => {
     clearTimeout(linger);
-    stopWatching?.();
+    for (const cancel of watches) cancel();
     call.cancel();
     client.close();
     socket.abort();

@@ -17,6 +17,7 @@ import type { Door, Listener } from "./network.js";
 import type { Credentials } from "./tls/credentials.js";
 import { Gate } from "./tls/gate.js";
 import { MAX_HANDSHAKES, MAX_TLS_HANDSHAKE_MS } from "./tls/limits.js";
+import { onExpiry } from "./tls/peer.js";
 import type { Certified } from "./tls/peer.js";
 
 /** Every site and client redials at once when a hub restarts. The system may allow fewer. */
@@ -69,9 +70,15 @@ export async function listenGrpc(
   const admit = (socket: Socket, peer?: Certified): void => {
     const session = grpc.adopt(socket);
     if (session === undefined) return void socket.destroy();
-    connections.set(session, new Connection(socket, session, { peer, idleMs, log: quietLog }));
+    const connection = new Connection(socket, session, { peer, idleMs, log: quietLog });
+    connections.set(session, connection);
     socket.once("close", () => connections.delete(session));
-    if (peer) options.met?.(peer);
+    if (!peer || !credentials) return;
+    socket.once(
+      "close",
+      onExpiry(peer, credentials, (reason) => connection.distrust(reason)),
+    );
+    options.met?.(peer);
   };
   const gate = credentials && new Gate(credentials, { maxHandshakes, handshakeMs }, quietLog, admit);
 

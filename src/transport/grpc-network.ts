@@ -23,7 +23,8 @@ export function nodeNetwork(credentials: Credentials | undefined, log: Log): Net
   const warn = expiryWarner(systemClock, log);
   const met = ({ chain }: Certified): void => warn(chain[0]);
   return {
-    dial: (endpoint, method) => dialGrpc(endpoint, method, { credentials, met }),
+    // A link compares the name itself, with the Hello and the topology.
+    dial: (endpoint, method) => dialGrpc(endpoint, method, { credentials, nodes: "any", met }),
     async listen(endpoint, doors) {
       // A standby may have waited for months.
       await credentials.refresh();

@@ -163,3 +163,49 @@ test("a stolen site and a client are shut out at once, with every certificate th
   for (const file of ["store.crt", "store.key"]) copyFileSync(join(dir, file), join(stolen, "certs", file));
   await until(async () => (await sites.json("-n hq link list"))[0].state === "up");
 });
+
+test("a revocation that one node is given reaches the others, and outlasts a restart", async () => {
+  const { sites, dir } = await securedSites("hq - region - store", "till");
+  // These two never get the file.
+  const far = tempDirectory();
+  cpSync(dir, join(far, "certs"), { recursive: true });
+  copyFileSync(join(sites.directory, "hopmq.yaml"), join(far, "hopmq.yaml"));
+  const serve = async (name: string) => {
+    const node = sites.begin(`serve ${name}`, { cwd: far });
+    await logged(node, /is listening/);
+    return node;
+  };
+  await sites.start("hq");
+  const [region, store] = [await serve("region"), await serve("store")];
+  const till = sites.begin("-n store --identity till receive orders --follow", { cwd: far });
+  await sites.json("-n hq send orders@store first");
+  await until(() => till.lines.length > 0);
+
+  await sites.json("cert revoke till --yes");
+  const refused = { status: 4, stderr: expect.stringContaining("has been revoked") };
+  expect(await till.ended).toMatchObject(refused);
+
+  await Promise.all([region.signal("SIGTERM"), store.signal("SIGTERM")]);
+  await logged(await serve("store"), /1 revocation/);
+  expect(await sites.run("-n store --identity till send orders more", { cwd: far })).toMatchObject(refused);
+  expect(existsSync(join(far, "certs/ca.crl"))).toBe(false);
+});
+
+test("a link and a client that have renewed go on when their old certificates expire", async () => {
+  const { sites, dir } = await securedSites("store - hq");
+  await sites.start("hq");
+  await sites.json("cert issue store till --force --valid-for 15s");
+  const till = await connect(sites.address("hq"), { tls: { dir, identity: "till" } });
+  const arrived: string[] = [];
+  till.consume("orders", (message) => void arrived.push(message.text()));
+  await sites.start("store");
+  const links = () => sites.node("store").log.filter(({ state }) => state === "up").length;
+  await until(() => links() === 1);
+  await sites.json("cert issue store till --force");
+  await logged(sites.node("hq"), /Ended a connection.*connected with expired/);
+  await until(() => links() === 2);
+  await sites.json("-n store send orders@hq after");
+  await until(() => arrived.includes("after"));
+  await till.close();
+  expect((await sites.run(`-n ${sites.address("hq")} --tls-node store status`)).stderr).toMatch(/wrong name/);
+});

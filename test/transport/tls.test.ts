@@ -14,13 +14,14 @@ import { listenGrpc } from "../../src/transport/grpc-listen.js";
 import type { ListenOptions } from "../../src/transport/grpc-listen.js";
 import { asBuffer, pathOf } from "../../src/transport/grpc-pipe.js";
 import type { Party, Pipe } from "../../src/transport/network.js";
+import { shakeHands } from "../../src/transport/tls/handshake.js";
 import type { DialSecurity } from "../../src/transport/tls/handshake.js";
 import {
   expiryWarner,
   loadNodeCredentials,
   watchOwnCertificate,
 } from "../../src/transport/tls/node-credentials.js";
-import { Revocations } from "../../src/transport/tls/revocations.js";
+import { RevocationList } from "../../src/transport/tls/revocations.js";
 import { DAY_MS, Holder, TestAuthority } from "../support/certificates.js";
 import { steppedClock } from "../support/stepped-clock.js";
 
@@ -35,6 +36,7 @@ const tillPair = await ours.issue("client", "till");
 
 const hqWith = (pair = hqPair) => new Holder("hq", pair, ours);
 const tillWith = (pair = tillPair) => new Holder("till", pair, ours);
+const derOf = (pem: string) => Buffer.from(pem.replace(/-.*-/g, ""), "base64");
 const hasLogged = ({ logged }: { logged: string[] }, words: RegExp) =>
   until(() => expect(logged).toContainEqual(expect.stringMatching(words)));
 
@@ -120,6 +122,23 @@ describe("a handshake", () => {
     expect(await dial(server, { credentials, nodes: ["north"] }).ask()).toMatch(/wrong name, for north/);
     await hasLogged(hq, /wrong name, for north/);
     expect(await dial(server, { credentials, nodes: ["north", "hq"] }).ask()).toBe("echo");
+  });
+
+  test("fails, unless a node is named, if the certificate does not list the host that was dialled", async () => {
+    const { port } = await serve(hqWith());
+    const credentials = await tillWith().load();
+    // The line always leads to hq, whatever the caller meant to reach.
+    const meaning = async (meant: string, nodes?: string[]) => {
+      const socket = connect(port, host);
+      onTestFinished(() => void socket.destroy());
+      await once(socket, "connect");
+      return (await shakeHands(socket, { host: meant, port }, { credentials, nodes })).peer.identity.name;
+    };
+    await expect(meaning("north.example")).rejects.toThrow(/does not list the host north.example.*tls.node/);
+    await expect(meaning("192.0.2.1")).rejects.toThrow(/does not list the host 192.0.2.1/);
+    expect([await meaning("HQ"), await meaning("localhost"), await meaning("proxy.example", ["hq"])]).toEqual(
+      ["hq", "hq", "hq"],
+    );
   });
 
   test("fails if a client's certificate answers", async () => {
@@ -282,6 +301,58 @@ describe("files that change", () => {
   });
 });
 
+test("a connection ends when the certificate of either end expires", async () => {
+  const expiresAt = Date.now() + DAY_MS;
+  const [hq, till] = [
+    await ours.issue("node", "hq", { days: 1 }),
+    await ours.issue("client", "till", { days: 1 }),
+  ];
+  const servers = [await serve(hqWith()), await serve(hqWith(hq))] as const;
+  // Only our own check sees this clock, so OpenSSL accepts them however long the handshakes take.
+  const clock = vi.spyOn(Date, "now").mockReturnValue(expiresAt - 1000);
+  onTestFinished(() => clock.mockRestore());
+  const calls = [await dialAs(tillWith(till), servers[0]), await dialAs(tillWith(), servers[1])];
+  const lasting = await dialAs(tillWith(), servers[0]);
+  expect(await Promise.all(calls.map(({ ended }) => ended))).toEqual([
+    expect.stringMatching(/^UNREACHABLE: The certificate that the client till connected with expired/),
+    expect.stringMatching(/^UNREACHABLE: The certificate that the node hq connected with expired/),
+  ]);
+  expect(await lasting.ask()).toBe("echo");
+});
+
+describe("a revocation list from a neighbour", () => {
+  test("counts only if a trusted authority has signed it", async () => {
+    const credentials = await hqWith().load();
+    const genuine = derOf(await ours.revoking(tillPair));
+    const namesake = await TestAuthority.create("ours");
+    const altered = Buffer.from(genuine);
+    altered[genuine.indexOf(new X509Certificate(tillPair.certificate).serialNumber, 0, "hex") + 5]! ^= 1;
+    const others = [
+      derOf(await namesake.revoking(tillPair)),
+      altered,
+      derOf(tillPair.certificate),
+      Buffer.alloc(0),
+    ];
+    expect(others.map((list) => credentials.heed(list))).toEqual([false, false, false, false]);
+    expect(credentials.trust.revocations.size).toBe(0);
+    expect(credentials.heed(genuine)).toBe(true);
+    expect(credentials.trust.revocations.has(new X509Certificate(tillPair.certificate))).toBe(true);
+  });
+
+  test("is undone by no older list, and ends with its authority", async () => {
+    const hq = hqWith();
+    const credentials = await hq.load();
+    const [older, newer] = [await ours.revoking(tillPair), await ours.revoking(tillPair, hqPair)];
+    for (const list of [older, newer, older]) credentials.heed(derOf(list));
+    hq.write("ca.crl", older);
+    await credentials.refresh();
+    expect(credentials.trust.signedLists.map(({ der }) => der)).toEqual([derOf(newer)]);
+    hq.trust(theirs);
+    await credentials.refresh();
+    expect([credentials.trust.signedLists, credentials.trust.revocations.size]).toEqual([[], 1]);
+  });
+});
+
 describe("a node", () => {
   test("does not start with files that can never work, but does with a certificate that is out of date", async () => {
     const load = async (pair: Promise<Made>) => loadNodeCredentials(hqWith(await pair).dir, "hq", silentLog);
@@ -325,10 +396,8 @@ test.each([
 });
 
 test("a revocation list that is cut anywhere is refused", async () => {
-  const der = Buffer.from((await ours.revoking(hqPair, tillPair)).replace(/-.*-/g, ""), "base64");
-  const read = (bytes: Buffer) =>
-    new Revocations(`-----BEGIN X509 CRL-----\n${bytes.toString("base64")}\n-----END X509 CRL-----`);
-  expect(read(der).size).toBe(2);
+  const der = derOf(await ours.revoking(hqPair, tillPair));
+  expect(new RevocationList(der).keys.size).toBe(2);
   for (let length = 0; length < der.length; length++)
-    expect(() => read(der.subarray(0, length))).toThrow("not well formed");
+    expect(() => new RevocationList(der.subarray(0, length))).toThrow("not well formed");
 });

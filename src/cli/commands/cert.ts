@@ -113,7 +113,7 @@ export async function revoke(written: string, options: RevokeOptions): Promise<v
   if (options.dryRun) return printResult(options, { ...result, dryRun: true }, `Would revoke ${what}.`);
   if (!options.yes) await confirm(`revoke ${what}`);
   await authority.revoke(certificates, places.dir);
-  const next = `It takes effect wherever ${printable(file)} is copied to, so copy that to every site.`;
+  const next = `Copy ${printable(file)} to a hub, unless it is there already. The nodes pass it on over their links.`;
   await printResult(options, result, `Revoked ${what}. ${next}`);
   if (authorities.length > 1)
     remark(

@@ -10,8 +10,18 @@ import { silentLog } from "../../model/log.js";
 import type { Log } from "../../model/log.js";
 import { plural } from "../../model/text.js";
 import { expiryOf, formatTime } from "./certificate.js";
-import { AUTHORITY, fileOf, pemOf, readAuthorities, readPair, readRevocations, readTrust, unusable } from "./files.js";
+import {
+  AUTHORITY,
+  fileOf,
+  pemOf,
+  readAuthorities,
+  readPair,
+  readRevocations,
+  readTrust,
+  unusable,
+} from "./files.js";
 import type { Pair } from "./files.js";
+import { RevocationList } from "./revocations.js";
 import { Trust } from "./trust.js";
 
 /** The files are polled, since notices of change miss network disks, and links that are swapped. */
@@ -45,7 +55,11 @@ export class Credentials {
   }
 
   /** Reads NAME.crt, NAME.key, ca.crt and any ca.crl. Whether the certificate is good is for others to say. */
-  static async load(dir: string, name: string, { log = silentLog, pollMs = POLL_MS } = {}): Promise<Credentials> {
+  static async load(
+    dir: string,
+    name: string,
+    { log = silentLog, pollMs = POLL_MS } = {},
+  ): Promise<Credentials> {
     const source = { dir: resolve(dir), name, log, pollMs };
     const stamp = await stampOf(source);
     const trust = await readTrust(dir);
@@ -90,6 +104,19 @@ export class Credentials {
     return (this.#refreshing ??= this.#reload().finally(() => (this.#refreshing = undefined)));
   }
 
+  /** Takes a revocation list from anybody. Returns false unless it is whole, and an authority has signed it. */
+  heed(der: Uint8Array): boolean {
+    let list: RevocationList;
+    try {
+      list = new RevocationList(Buffer.from(der));
+    } catch {
+      return false;
+    }
+    if (!list.isSignedByOneOf(this.#trust.authorities)) return false;
+    this.#adopt(this.#pair, this.#trust.with([list]));
+    return true;
+  }
+
   /** Each part is taken by itself, so that a bad key does not hold up a revocation. */
   async #reload(): Promise<void> {
     const { dir, log } = this.#source;
@@ -102,11 +129,12 @@ export class Credentials {
         faults.push(toHopmqError(error).message);
         return old;
       };
-    const trust = new Trust(
+    const filed = new Trust(
       await readAuthorities(dir).catch(keeping(this.#trust.authorities)),
       await readRevocations(dir).catch(keeping(this.#trust.revocations)),
     );
-    this.#adopt(await this.#readSuccessor(trust).catch(keeping(this.#pair)), trust);
+    const pair = await this.#readSuccessor(this.#withKnownLists(filed)).catch(keeping(this.#pair));
+    this.#adopt(pair, this.#withKnownLists(filed));
 
     // What was refused is tried again, since time alone may mend it. A copy under way is not worth a complaint.
     if (faults.length === 0) this.#stamp = stamp;
@@ -115,6 +143,11 @@ export class Credentials {
       this.#faults.logged = true;
       for (const fault of faults) log.error({ code: "BAD_CERTIFICATE" }, `${fault} The old one is kept.`);
     }
+  }
+
+  /** What an authority has revoked stays so for as long as it is trusted, whatever becomes of the file. */
+  #withKnownLists(filed: Trust): Trust {
+    return filed.with(this.#trust.signedLists.filter((list) => list.isSignedByOneOf(filed.authorities)));
   }
 
   async #readSuccessor(trust: Trust): Promise<Pair> {

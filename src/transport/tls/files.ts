@@ -11,7 +11,7 @@ import { printable } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import { identityOf, readCertificates } from "./certificate.js";
 import type { Chain } from "./certificate.js";
-import { Revocations } from "./revocations.js";
+import { readRevocationLists, Revocations } from "./revocations.js";
 import { NAMELESS, Trust } from "./trust.js";
 
 /** What the files of authorities and revocations are called, and so what no identity can be. */
@@ -50,7 +50,7 @@ export function readAuthorities(dir: string): Promise<Chain> {
 export async function readRevocations(dir: string): Promise<Revocations> {
   const file = fileOf(dir, AUTHORITY, "crl");
   if (await stat(file).then(() => false, isMissing)) return new Revocations();
-  return readPemFile(file, (pem) => new Revocations(pem), "Copy it again from the authority.");
+  return new Revocations(await readPemFile(file, readRevocationLists, "Copy it again from the authority."));
 }
 
 export async function readPair(dir: string, name: string): Promise<Pair> {

@@ -1,10 +1,11 @@
+import type { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { isIP } from "node:net";
 import type { Socket } from "node:net";
 import { connect } from "node:tls";
 import type { TLSSocket } from "node:tls";
 import { domainToASCII } from "node:url";
-import { formatEndpoint } from "../../model/endpoint.js";
+import { formatEndpoint, isLoopback } from "../../model/endpoint.js";
 import type { Endpoint } from "../../model/endpoint.js";
 import { HopmqError, toHopmqError } from "../../model/errors.js";
 import type { Credentials } from "./credentials.js";
@@ -15,8 +16,8 @@ import { refusal } from "./trust.js";
 
 export interface DialSecurity {
   readonly credentials: Credentials;
-  /** The nodes that may answer. Default: any. */
-  readonly nodes?: readonly string[] | undefined;
+  /** The nodes that may answer. Default: one whose certificate lists the host that is dialled, or any on loopback. */
+  readonly nodes?: readonly string[] | "any" | undefined;
   /** Is shown each node that is accepted. */
   readonly met?: (peer: Certified) => void;
 }
@@ -49,7 +50,7 @@ export async function shakeHands(
     throw failure(formatEndpoint(endpoint), error);
   });
   try {
-    const peer = recognise(socket, security);
+    const peer = recognise(socket, endpoint, security);
     security.met?.(peer);
     return { socket, peer };
   } catch (error) {
@@ -59,12 +60,27 @@ export async function shakeHands(
   }
 }
 
-function recognise(socket: TLSSocket, { credentials, nodes }: DialSecurity): Certified {
+function recognise(socket: TLSSocket, endpoint: Endpoint, { credentials, nodes }: DialSecurity): Certified {
   const peer = certify(socket, credentials);
   const { kind, name } = peer.identity;
-  if (kind === "node" && (nodes?.includes(name) ?? true)) return peer;
-  const explanation = `it has the wrong name, for ${nodes?.join(" or ") ?? "a node"} was to answer. Check the address.`;
-  throw refusal(peer.chain, credentials.holder, { kind: "unusable", explanation });
+  const refuse = (explanation: string): HopmqError =>
+    refusal(peer.chain, credentials.holder, { kind: "unusable", explanation });
+  const named = typeof nodes === "object" ? nodes : undefined;
+  if (kind !== "node" || named?.includes(name) === false)
+    throw refuse(
+      `it has the wrong name, for ${named?.join(" or ") ?? "a node"} was to answer. Check the address.`,
+    );
+  // Otherwise any stolen site could stand in for the hub.
+  if (nodes === undefined && !isLoopback(endpoint) && !listsHost(peer.chain[0], endpoint))
+    throw refuse(
+      `it does not list the host ${endpoint.host}. ` +
+        "Name the node that must answer there, with --tls-node, or with tls.node in connect().",
+    );
+  return peer;
+}
+
+function listsHost(certificate: X509Certificate, { host }: Endpoint): boolean {
+  return (isIP(host) ? certificate.checkIP(host) : certificate.checkHost(domainToASCII(host))) !== undefined;
 }
 
 function failure(remote: string, error: NodeJS.ErrnoException): HopmqError {

@@ -12,5 +12,11 @@ export const MAX_CHAIN_LENGTH = 8;
 /** Of one file of certificates, keys or revocations. It holds some 80,000 revocations. */
 export const MAX_PEM_BYTES = 4 * MiB;
 
+/** In one list. No file has room for more. */
+export const MAX_REVOCATIONS = 200_000;
+
+/** Lists that a node passes on. An authority needs one, since each that it makes overtakes the last. */
+export const MAX_SHARED_LISTS = 64;
+
 /** How long before a certificate expires the warnings begin. */
 export const EXPIRY_WARNING_MS = 30 * 86_400_000;

@@ -1,8 +1,12 @@
 import { X509Certificate } from "node:crypto";
 import type { DetailedPeerCertificate, TLSSocket } from "node:tls";
+import { systemClock } from "../../model/clock.js";
+import type { Cancel } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
+import { describeIdentity } from "../../model/identity.js";
 import type { Identity } from "../../model/identity.js";
 import { MAX_CHAIN_LENGTH } from "./limits.js";
+import { expiryOf, formatTime } from "./certificate.js";
 import type { Chain } from "./certificate.js";
 import type { Credentials } from "./credentials.js";
 import { refusal } from "./trust.js";
@@ -34,13 +38,27 @@ export function certify(socket: TLSSocket, { trust, holder }: Credentials): Cert
   throw refusal(chain, holder, { kind: "unusable", explanation: `OpenSSL says ${code}. ${remedy}` });
 }
 
-/**
- * Why an open connection must end, if it must. Expiry is no reason: the holder may have renewed since, and a
- * clock that jumps must not cut a site off. The holder may have a better certificate by now, so it may redial.
- */
+/** Why an open connection must end, if it must. The holder may have a better certificate by now, so it may redial. */
 export function dismissal({ chain }: Certified, { trust, holder }: Credentials): HopmqError | undefined {
   const flaw = trust.flawOf(chain);
   return flaw && new HopmqError("UNREACHABLE", refusal(chain, holder, flaw).message);
+}
+
+/**
+ * Calls `listener` when a certificate that has just been accepted runs out. The time is counted from now, so that a
+ * clock which jumps cuts no site off. A holder that has renewed loses nothing: it redials.
+ */
+export function onExpiry(
+  { chain, identity }: Certified,
+  { trust }: Credentials,
+  listener: (reason: HopmqError) => void,
+): Cancel {
+  const expiry = Math.min(...(trust.pathOf(chain) ?? chain).map(expiryOf));
+  const message = `The certificate that ${describeIdentity(identity)} connected with expired at ${formatTime(expiry)}.`;
+  // A certificate is good throughout its last second.
+  return systemClock.after(expiry + 1000 - Date.now(), () =>
+    listener(new HopmqError("UNREACHABLE", message)),
+  );
 }
 
 /** OpenSSL's words for a failure of the protocol, without its file names and line numbers. */

@@ -1,28 +1,76 @@
 // Node reads certificates but not revocation lists, and its TLS would refuse everybody once a list is out of
-// date. Two fields of each are all that is needed here (RFC 5280, sections 4.1 and 5.1).
+// date. A few fields of each are all that is needed here (RFC 5280, sections 4.1 and 5.1).
+import { createHash, verify } from "node:crypto";
 import type { X509Certificate } from "node:crypto";
 import { readPem } from "./certificate.js";
+import { MAX_REVOCATIONS } from "./limits.js";
 
 const INTEGER = 0x02;
 const SEQUENCE = 0x30;
 
+/** What a signature may be made over. Ed25519 names no hash. */
+const HASHES = ["sha256", "sha384", "sha512", null];
+
 interface Element {
   readonly tag: number;
   readonly content: Buffer;
+  /** With its tag and its length. */
+  readonly whole: Buffer;
 }
 
-/** The certificates that revocation lists name. The lists are trusted as the file of authorities is. */
-export class Revocations {
-  readonly #keys = new Set<string>();
+/** What one authority had revoked at one time. */
+export class RevocationList {
+  readonly der: Buffer;
+  readonly digest: string;
+  readonly keys = new Set<string>();
 
-  /** Throws if `pem` is anything but whole lists. Without it, nothing is revoked. */
-  constructor(pem?: string) {
-    for (const list of pem === undefined ? [] : readPem(pem, "X509 CRL")) {
-      // The version and the dates are not sequences, and the extensions have a tag of their own.
-      const [, issuer, entries] = signedFields(list).filter(({ tag }) => tag === SEQUENCE);
-      if (!issuer) throw malformed();
-      for (const entry of entries ? inside(entries) : []) this.#keys.add(keyOf(issuer, inside(entry)[0]));
-    }
+  /** Throws unless it is whole. */
+  constructor(der: Buffer) {
+    this.der = der;
+    this.digest = createHash("sha256").update(der).digest("hex");
+    // The version and the dates are not sequences, and the extensions have a tag of their own.
+    const [, issuer, entries] = signedFields(der).filter(({ tag }) => tag === SEQUENCE);
+    if (!issuer) throw malformed();
+    for (const entry of entries ? inside(entries) : []) this.keys.add(keyOf(issuer, inside(entry)[0]));
+  }
+
+  isSignedByOneOf(authorities: readonly X509Certificate[]): boolean {
+    const [signed, , bits] = inside(elementsOf(this.der)[0]);
+    if (!signed || !bits) return false;
+    // The first byte counts unused bits.
+    const signature = bits.content.subarray(1);
+    return authorities.some(({ ca, publicKey }) =>
+      HASHES.some((hash) => {
+        try {
+          return ca && verify(hash, signed.whole, publicKey, signature);
+        } catch {
+          // This kind of key does not go with that hash.
+          return false;
+        }
+      }),
+    );
+  }
+
+  covers(other: RevocationList): boolean {
+    return [...other.keys].every((key) => this.keys.has(key));
+  }
+}
+
+export function readRevocationLists(pem: string): RevocationList[] {
+  return readPem(pem, "X509 CRL").map((der) => new RevocationList(der));
+}
+
+/** The certificates that any of some lists names. Dates play no part, so an old list can undo nothing. */
+export class Revocations {
+  /** Without those that another has overtaken. */
+  readonly lists: readonly RevocationList[] = [];
+  readonly #keys: ReadonlySet<string>;
+
+  constructor(lists: readonly RevocationList[] = []) {
+    for (const list of lists)
+      if (list.keys.size > 0 && !this.lists.some((kept) => kept.covers(list)))
+        this.lists = [...this.lists.filter((kept) => !list.covers(kept)), list];
+    this.#keys = new Set(this.lists.flatMap(({ keys }) => [...keys]));
   }
 
   get size(): number {
@@ -58,14 +106,15 @@ function inside(sequence: Element | undefined): Element[] {
 /** Splits DER into its elements: a tag, a length, and that many bytes. */
 function elementsOf(der: Buffer): Element[] {
   const elements: Element[] = [];
-  for (let at = 0; at < der.length; ) {
+  for (let at = 0; at < der.length;) {
     const [tag = 0, first = 0x80] = der.subarray(at, at + 2);
     const lengthBytes = first < 0x80 ? 0 : first - 0x80;
     const start = at + 2 + lengthBytes;
     if (first === 0x80 || lengthBytes > 4 || start > der.length) throw malformed();
-    at = start + (lengthBytes === 0 ? first : der.readUIntBE(at + 2, lengthBytes));
-    if (at > der.length) throw malformed();
-    elements.push({ tag, content: der.subarray(start, at) });
+    const end = start + (lengthBytes === 0 ? first : der.readUIntBE(at + 2, lengthBytes));
+    if (end > der.length || elements.length === MAX_REVOCATIONS) throw malformed();
+    elements.push({ tag, content: der.subarray(start, end), whole: der.subarray(at, end) });
+    at = end;
   }
   return elements;
 }

@@ -4,7 +4,8 @@ import type { Identity } from "../../model/identity.js";
 import { MAX_CHAIN_LENGTH } from "./limits.js";
 import { expiryOf, formatTime, holderOf, identityOf, isSignedBy, issuerOf } from "./certificate.js";
 import type { Chain } from "./certificate.js";
-import type { Revocations } from "./revocations.js";
+import { Revocations } from "./revocations.js";
+import type { RevocationList } from "./revocations.js";
 
 /** Why a certificate is not accepted. */
 export interface Flaw {
@@ -17,10 +18,22 @@ export interface Flaw {
 export class Trust {
   readonly authorities: readonly X509Certificate[];
   readonly revocations: Revocations;
+  #signedLists: readonly RevocationList[] | undefined;
 
   constructor(authorities: readonly X509Certificate[], revocations: Revocations) {
     this.authorities = authorities;
     this.revocations = revocations;
+  }
+
+  /** The lists that an authority has signed, which can therefore be taken from anybody. */
+  get signedLists(): readonly RevocationList[] {
+    return (this.#signedLists ??= this.revocations.lists.filter((list) =>
+      list.isSignedByOneOf(this.authorities),
+    ));
+  }
+
+  with(lists: readonly RevocationList[]): Trust {
+    return new Trust(this.authorities, new Revocations([...lists, ...this.revocations.lists]));
   }
 
   equals({ authorities, revocations }: Trust): boolean {
@@ -57,7 +70,7 @@ export class Trust {
     const trusted = [...this.authorities].sort((a, b) => expiryOf(b) - expiryOf(a));
     const candidates = [...trusted, ...others.slice(0, MAX_CHAIN_LENGTH)];
     const path: X509Certificate[] = [];
-    for (let next = first; path.length < MAX_CHAIN_LENGTH; ) {
+    for (let next = first; path.length < MAX_CHAIN_LENGTH;) {
       const certificate = next;
       path.push(certificate);
       if (trusted.includes(certificate) && certificate.checkIssued(certificate)) return path;
@@ -96,7 +109,10 @@ function untimely(certificate: X509Certificate, subject: string, wallMs?: number
   const clock = `by a clock that says ${formatTime(wallMs)}`;
   if (wallMs < from) {
     const cause = `${subject} is not valid until ${formatTime(from)}, ${clock}.`;
-    return { kind: "not yet valid", explanation: `${cause} That machine's clock is probably behind: set it.` };
+    return {
+      kind: "not yet valid",
+      explanation: `${cause} That machine's clock is probably behind: set it.`,
+    };
   }
   const cause = `${subject} expired at ${formatTime(to)}, ${clock}.`;
   return { kind: "expired", explanation: `${cause} Renew it, or set that clock if it is wrong.` };

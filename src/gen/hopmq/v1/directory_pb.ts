@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/directory.proto.
  */
 export const file_hopmq_v1_directory: GenFile = /*@__PURE__*/
-  fileDesc("Chhob3BtcS92MS9kaXJlY3RvcnkucHJvdG8SCGhvcG1xLnYxIsUCCg1EaXJlY3RvcnlOZXdzEiQKCHJldHVybmVkGAEgASgLMhIuaG9wbXEudjEuS2VlcHNha2USFQoNd2FudF9rZWVwc2FrZRgCIAEoCBIkCghrZWVwc2FrZRgDIAEoCzISLmhvcG1xLnYxLktlZXBzYWtlEiIKB3N1bW1hcnkYBCABKAsyES5ob3BtcS52MS5TdW1tYXJ5EhUKDWZvcmdldF9vZmZlcnMYBSABKAgSHwoGb2ZmZXJzGAYgAygLMg8uaG9wbXEudjEuT2ZmZXISJwoHY2hhbmdlcxgHIAMoCzIWLmhvcG1xLnYxLlJlY29yZENoYW5nZRIdCgRhc2tzGAggAygLMg8uaG9wbXEudjEuU3RhbXASLQoNY29uZmlybWF0aW9ucxgJIAMoCzIWLmhvcG1xLnYxLkNvbmZpcm1hdGlvbiI8CgxDb25maXJtYXRpb24SHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIMCgR2aWV3GAIgASgHIioKB1N1bW1hcnkSHwoGc3RhbXBzGAEgAygLMg8uaG9wbXEudjEuU3RhbXAiRAoFU3RhbXASDAoEbm9kZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEgwKBG1hcmsYAyABKAcSDgoGbGFwc2VkGAQgASgIIroBCgVPZmZlchIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEhEKCXRyYW5zaWVudBgFIAEoCBITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltImQKDFJlY29yZENoYW5nZRIfCgZzdGFtcHMYASADKAsyDy5ob3BtcS52MS5TdGFtcBITCgtpbmNyZW1lbnRhbBgCIAEoCBINCgVhZGRlZBgDIAMoDRIPCgdyZW1vdmVkGAQgAygNIj4KCEtlZXBzYWtlEiAKBmxhdGVzdBgBIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghjb250ZW50cxgCIAEoDCJbCgpCaW5kaW5nU2V0EioKCGJpbmRpbmdzGAEgAygLMhguaG9wbXEudjEuRHVyYWJsZUJpbmRpbmcSIQoHaGlzdG9yeRgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZSLRAQoORHVyYWJsZUJpbmRpbmcSDwoHYWRkcmVzcxgBIAEoCRINCgVxdWV1ZRgCIAEoCRINCgVncm91cBgDIAEoCRINCgV3aGVyZRgEIAEoCRIfCgVhZGRlZBgFIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRITCgZ3ZWlnaHQYBiABKA1IAIgBARIVCghwcmlvcml0eRgHIAEoDUgBiAEBEhIKBWNsYWltGAggASgBSAKIAQFCCQoHX3dlaWdodEILCglfcHJpb3JpdHlCCAoGX2NsYWltIiYKBkNoYW5nZRILCgNydW4YASABKAkSDwoHY291bnRlchgCIAEoBGIGcHJvdG8z");
+  fileDesc("Chhob3BtcS92MS9kaXJlY3RvcnkucHJvdG8SCGhvcG1xLnYxIvQCCg1EaXJlY3RvcnlOZXdzEiQKCHJldHVybmVkGAEgASgLMhIuaG9wbXEudjEuS2VlcHNha2USFQoNd2FudF9rZWVwc2FrZRgCIAEoCBIkCghrZWVwc2FrZRgDIAEoCzISLmhvcG1xLnYxLktlZXBzYWtlEiIKB3N1bW1hcnkYBCABKAsyES5ob3BtcS52MS5TdW1tYXJ5EhUKDWZvcmdldF9vZmZlcnMYBSABKAgSHwoGb2ZmZXJzGAYgAygLMg8uaG9wbXEudjEuT2ZmZXISJwoHY2hhbmdlcxgHIAMoCzIWLmhvcG1xLnYxLlJlY29yZENoYW5nZRIdCgRhc2tzGAggAygLMg8uaG9wbXEudjEuU3RhbXASLQoNY29uZmlybWF0aW9ucxgJIAMoCzIWLmhvcG1xLnYxLkNvbmZpcm1hdGlvbhItCgtyZXZvY2F0aW9ucxgKIAEoCzIYLmhvcG1xLnYxLlJldm9jYXRpb25OZXdzIkAKDlJldm9jYXRpb25OZXdzEg8KB29mZmVyZWQYASADKAkSDgoGd2FudGVkGAIgAygJEg0KBWxpc3RzGAMgAygMIjwKDENvbmZpcm1hdGlvbhIeCgVzdGFtcBgBIAEoCzIPLmhvcG1xLnYxLlN0YW1wEgwKBHZpZXcYAiABKAciKgoHU3VtbWFyeRIfCgZzdGFtcHMYASADKAsyDy5ob3BtcS52MS5TdGFtcCJECgVTdGFtcBIMCgRub2RlGAEgASgJEg8KB3ZlcnNpb24YAiABKAQSDAoEbWFyaxgDIAEoBxIOCgZsYXBzZWQYBCABKAgiugEKBU9mZmVyEg8KB2FkZHJlc3MYASABKAkSDQoFcXVldWUYAiABKAkSDQoFZ3JvdXAYAyABKAkSDQoFd2hlcmUYBCABKAkSEQoJdHJhbnNpZW50GAUgASgIEhMKBndlaWdodBgGIAEoDUgAiAEBEhUKCHByaW9yaXR5GAcgASgNSAGIAQESEgoFY2xhaW0YCCABKAFIAogBAUIJCgdfd2VpZ2h0QgsKCV9wcmlvcml0eUIICgZfY2xhaW0iZAoMUmVjb3JkQ2hhbmdlEh8KBnN0YW1wcxgBIAMoCzIPLmhvcG1xLnYxLlN0YW1wEhMKC2luY3JlbWVudGFsGAIgASgIEg0KBWFkZGVkGAMgAygNEg8KB3JlbW92ZWQYBCADKA0iPgoIS2VlcHNha2USIAoGbGF0ZXN0GAEgASgLMhAuaG9wbXEudjEuQ2hhbmdlEhAKCGNvbnRlbnRzGAIgASgMIlsKCkJpbmRpbmdTZXQSKgoIYmluZGluZ3MYASADKAsyGC5ob3BtcS52MS5EdXJhYmxlQmluZGluZxIhCgdoaXN0b3J5GAIgAygLMhAuaG9wbXEudjEuQ2hhbmdlItEBCg5EdXJhYmxlQmluZGluZxIPCgdhZGRyZXNzGAEgASgJEg0KBXF1ZXVlGAIgASgJEg0KBWdyb3VwGAMgASgJEg0KBXdoZXJlGAQgASgJEh8KBWFkZGVkGAUgASgLMhAuaG9wbXEudjEuQ2hhbmdlEhMKBndlaWdodBgGIAEoDUgAiAEBEhUKCHByaW9yaXR5GAcgASgNSAGIAQESEgoFY2xhaW0YCCABKAFIAogBAUIJCgdfd2VpZ2h0QgsKCV9wcmlvcml0eUIICgZfY2xhaW0iJgoGQ2hhbmdlEgsKA3J1bhgBIAEoCRIPCgdjb3VudGVyGAIgASgEYgZwcm90bzM");
 
 /**
  * What one end of a session tells the other about the directory. It travels in slices, as cargo. Any of the
@@ -82,6 +82,11 @@ export type DirectoryNews = Message<"hopmq.v1.DirectoryNews"> & {
    * @generated from field: repeated hopmq.v1.Confirmation confirmations = 9;
    */
   confirmations: Confirmation[];
+
+  /**
+   * @generated from field: hopmq.v1.RevocationNews revocations = 10;
+   */
+  revocations?: RevocationNews | undefined;
 };
 
 /**
@@ -90,6 +95,41 @@ export type DirectoryNews = Message<"hopmq.v1.DirectoryNews"> & {
  */
 export const DirectoryNewsSchema: GenMessage<DirectoryNews> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_directory, 0);
+
+/**
+ * With TLS, nodes pass on the revocation lists that their authorities have signed. A list is named by its SHA-256, in hex.
+ *
+ * @generated from message hopmq.v1.RevocationNews
+ */
+export type RevocationNews = Message<"hopmq.v1.RevocationNews"> & {
+  /**
+   * Lists that the sender has, and has not yet named in this session.
+   *
+   * @generated from field: repeated string offered = 1;
+   */
+  offered: string[];
+
+  /**
+   * Those of the other end's that the sender lacks.
+   *
+   * @generated from field: repeated string wanted = 2;
+   */
+  wanted: string[];
+
+  /**
+   * The answer to `wanted`, in DER. One that no trusted authority has signed is ignored.
+   *
+   * @generated from field: repeated bytes lists = 3;
+   */
+  lists: Uint8Array[];
+};
+
+/**
+ * Describes the message hopmq.v1.RevocationNews.
+ * Use `create(RevocationNewsSchema)` to create a new message.
+ */
+export const RevocationNewsSchema: GenMessage<RevocationNews> = /*@__PURE__*/
+  messageDesc(file_hopmq_v1_directory, 1);
 
 /**
  * @generated from message hopmq.v1.Confirmation
@@ -113,7 +153,7 @@ export type Confirmation = Message<"hopmq.v1.Confirmation"> & {
  * Use `create(ConfirmationSchema)` to create a new message.
  */
 export const ConfirmationSchema: GenMessage<Confirmation> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 1);
+  messageDesc(file_hopmq_v1_directory, 2);
 
 /**
  * The records that the sender had when it said Hello.
@@ -132,7 +172,7 @@ export type Summary = Message<"hopmq.v1.Summary"> & {
  * Use `create(SummarySchema)` to create a new message.
  */
 export const SummarySchema: GenMessage<Summary> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 2);
+  messageDesc(file_hopmq_v1_directory, 3);
 
 /**
  * Names one version of one node's record. Of two, the higher wins, field by field.
@@ -172,7 +212,7 @@ export type Stamp = Message<"hopmq.v1.Stamp"> & {
  * Use `create(StampSchema)` to create a new message.
  */
 export const StampSchema: GenMessage<Stamp> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 3);
+  messageDesc(file_hopmq_v1_directory, 4);
 
 /**
  * @generated from message hopmq.v1.Offer
@@ -240,7 +280,7 @@ export type Offer = Message<"hopmq.v1.Offer"> & {
  * Use `create(OfferSchema)` to create a new message.
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 4);
+  messageDesc(file_hopmq_v1_directory, 5);
 
 /**
  * New records for any number of nodes whose offers have changed in the same way.
@@ -277,7 +317,7 @@ export type RecordChange = Message<"hopmq.v1.RecordChange"> & {
  * Use `create(RecordChangeSchema)` to create a new message.
  */
 export const RecordChangeSchema: GenMessage<RecordChange> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 5);
+  messageDesc(file_hopmq_v1_directory, 6);
 
 /**
  * A node's run-time bindings in full. Its neighbours keep them, so that it gets them back if it is wiped.
@@ -305,7 +345,7 @@ export type Keepsake = Message<"hopmq.v1.Keepsake"> & {
  * Use `create(KeepsakeSchema)` to create a new message.
  */
 export const KeepsakeSchema: GenMessage<Keepsake> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 6);
+  messageDesc(file_hopmq_v1_directory, 7);
 
 /**
  * @generated from message hopmq.v1.BindingSet
@@ -329,7 +369,7 @@ export type BindingSet = Message<"hopmq.v1.BindingSet"> & {
  * Use `create(BindingSetSchema)` to create a new message.
  */
 export const BindingSetSchema: GenMessage<BindingSet> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 7);
+  messageDesc(file_hopmq_v1_directory, 8);
 
 /**
  * @generated from message hopmq.v1.DurableBinding
@@ -381,7 +421,7 @@ export type DurableBinding = Message<"hopmq.v1.DurableBinding"> & {
  * Use `create(DurableBindingSchema)` to create a new message.
  */
 export const DurableBindingSchema: GenMessage<DurableBinding> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 8);
+  messageDesc(file_hopmq_v1_directory, 9);
 
 /**
  * One change to a node's bindings: the run that made it, and its number in that run.
@@ -405,5 +445,5 @@ export type Change = Message<"hopmq.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_hopmq_v1_directory, 9);
+  messageDesc(file_hopmq_v1_directory, 10);
 
