@@ -192,7 +192,7 @@ function turnOf(lane: string): (typeof TURNS)[number] {
 /**
  * Messages of a local queue, on their way to that queue again. They go under the numbers that brought them if those
  * are known, so that a ledger drops them if they have come back by another way. Otherwise they are a flow of their
- * own, which every salvage names alike.
+ * own, which every salvage names alike. No ledger can tell that from another copy, so they are marked as repeats.
  */
 function sentAgain(entry: Entry, target: Target, whole: Bundle, messages: Messages, offsets: Range): Bundle {
   const part = excerpt(whole, offsets, () => messages);
@@ -212,7 +212,7 @@ function sentAgain(entry: Entry, target: Target, whole: Bundle, messages: Messag
   if ((passed[0] ?? target.node) !== origin) passed.unshift(origin);
   const afresh = { run: runOf(header, leg.queue), path: passed, attempts };
   const legs = [{ ...leg, first: 1, predecessor: undefined }];
-  return { header: { ...header, legs, path: [target.node], relay: afresh }, block: part.block };
+  return { header: { ...header, legs, path: [target.node], relay: afresh, repeat: true }, block: part.block };
 }
 
 function tryToDecode(block: Uint8Array): Messages | undefined {

@@ -100,7 +100,7 @@ story(
     const { messages, texts } = await net.drain("orders@mq3");
     expect(texts).toEqual(["begun", "waiting", "published", "local", "moved"]);
     expect(messages[0]).toMatchObject({ id: received[2].id, redelivered: true, path: ["mq1", "mq2", "mq3"] });
-    expect(messages[2]).toMatchObject({ topic: "orders.eu", redelivered: false });
+    expect(messages[2]).toMatchObject({ topic: "orders.eu", redelivered: true });
     expect(await net.peek("dead-letters@mq3")).toMatchObject([{ id: received[1].id, reason: "REJECTED" }]);
 
     // The numbers that were made up for the last three belong to no flow of mq1's.
@@ -125,6 +125,23 @@ story("a salvage on top of a backup adds only what the backup lacks", CHAIN, asy
   await untilDepth(net, "orders@mq3", 0);
   await salvageAt(net, "mq3", "mq3", remains, { again: true });
   expect(await net.waiting("orders@mq3")).toEqual(numbered(6));
+});
+
+story("a publication that is both restored and salvaged comes twice, and is marked", CHAIN, async (net) => {
+  await net.subscribe("orders@mq3", "orders.*");
+  await net.send("mq1", "orders@mq3", ["sent"]);
+  await net.settle();
+  await net.send("mq1", "topic:orders.eu", ["published"]);
+  await net.settle();
+  const backup = await fileFrom(net, "mq3");
+  const remains = destroy(net, "mq3");
+  await restoreAt(net, "mq3", backup);
+  await net.site("mq3").start();
+
+  await salvageAt(net, "mq3", "mq3", remains);
+  const { messages, texts } = await net.drain("orders@mq3");
+  expect(texts).toEqual(["sent", "published", "published"]);
+  expect(messages[2]).toMatchObject({ id: messages[1].id, redelivered: true });
 });
 
 story(

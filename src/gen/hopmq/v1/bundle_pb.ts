@@ -222,7 +222,7 @@ export type BundleHeader = Message<"hopmq.v1.BundleHeader"> & {
   formerDelayMs?: bigint | undefined;
 
   /**
-   * Whether the origin has sent the messages again from the copy that it kept, so a consumer may have seen them.
+   * Whether the messages have been sent again, from a copy that their origin kept or by a salvage, so a consumer may have seen them.
    *
    * @generated from field: bool repeat = 50;
    */
