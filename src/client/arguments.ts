@@ -1,6 +1,6 @@
 // The library is called from plain JavaScript too, so it trusts no type.
 import { HopmqError } from "../model/errors.js";
-import { MAX_TTL_MS } from "../model/limits.js";
+import { MAX_CLIENT_HEARTBEAT_MS, MAX_TTL_MS, MIN_CLIENT_HEARTBEAT_MS } from "../model/limits.js";
 import { didYouMean, quote, withCommas } from "../model/text.js";
 import { formatDuration, parseDuration } from "../model/units.js";
 
@@ -36,11 +36,20 @@ export function checkDelay(value: string | number, what: string): number {
   return checkLifetime(value, what, 0);
 }
 
+export function checkHeartbeat(value: string | number): number {
+  return Math.round(checkLifetime(value, "heartbeat", MIN_CLIENT_HEARTBEAT_MS, MAX_CLIENT_HEARTBEAT_MS));
+}
+
 /** A time to live, in milliseconds. */
-export function checkLifetime(value: string | number, what: string, leastMs = 1): number {
+export function checkLifetime(
+  value: string | number,
+  what: string,
+  leastMs = 1,
+  mostMs = MAX_TTL_MS,
+): number {
   const ms = typeof value === "string" ? parseDuration(value) : value;
-  if (typeof ms === "number" && ms >= leastMs && ms <= MAX_TTL_MS) return ms;
-  const bounds = `from ${leastMs}ms to ${formatDuration(MAX_TTL_MS)}, such as "30s", or a number of milliseconds`;
+  if (typeof ms === "number" && ms >= leastMs && ms <= mostMs) return ms;
+  const bounds = `from ${leastMs}ms to ${formatDuration(mostMs)}, such as "30s", or a number of milliseconds`;
   throw badArgument(`${what} must be a duration ${bounds}, not ${quote(String(value))}.`);
 }
 

@@ -11,7 +11,7 @@ import { membersOf, writeAnswer } from "../model/transaction.js";
 import type { Answer, Decision } from "../model/transaction.js";
 import { badArgument, checkOptions, checkText } from "./arguments.js";
 import { Deferred } from "./deferred.js";
-import { HEARTBEAT_MS, Line } from "./line.js";
+import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 
 /** A transaction that its node has had no decision on. */
@@ -84,7 +84,7 @@ export class Checker {
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.done = this.#ended.promise.finally(() => owner.stopped());
     this.#line = new Line(nodes, TransactionService.method.check, {
-      opening: () => ({ open: { producer, heartbeatMs: HEARTBEAT_MS } }),
+      opening: (heartbeatMs) => ({ open: { producer, heartbeatMs } }),
       opened: () => this.#opened.resolve(),
       response: ({ checks }) => {
         // What comes while it is stopping does not count, and goes to the next client.

@@ -3,7 +3,7 @@ import type { Endpoint } from "../model/endpoint.js";
 import type { Terms } from "../model/binding.js";
 import { parseName } from "../model/names.js";
 import { MiB, parseDuration, parseSize } from "../model/units.js";
-import { badArgument, checkOptions, checkText, checkWhole } from "./arguments.js";
+import { badArgument, checkHeartbeat, checkOptions, checkText, checkWhole } from "./arguments.js";
 import { Bindings, checkTerms } from "./bindings.js";
 import type { Subscriptions } from "./bindings.js";
 import { Checker } from "./checker.js";
@@ -13,6 +13,7 @@ import type { ConsumeOptions, Handler } from "./consumer.js";
 import type { Sent } from "./draft.js";
 import { Feed } from "./feed.js";
 import type { SendOptions } from "./label.js";
+import { HEARTBEAT_MS } from "./line.js";
 import type { Nodes, World } from "./line.js";
 import type { Message } from "./message.js";
 import { clientClosed, Producer } from "./producer.js";
@@ -33,6 +34,8 @@ export interface ConnectOptions {
   readonly name?: string;
   /** How long a send waits for a node that is away: "30s", milliseconds or Infinity. Default "60s". */
   readonly timeout?: string | number;
+  /** A connection counts as lost after three of these in silence: "2s", or milliseconds. Default "15s". */
+  readonly heartbeat?: string | number;
   /** How much may wait to be sent before sends are refused: "64MiB", or bytes. Default "256MiB". */
   readonly maxBuffer?: string | number;
   /** The certificate to show, to a network that has `tls:`. */
@@ -48,11 +51,11 @@ export async function openClient(
   endpoints: readonly Endpoint[],
   options: ConnectOptions = {},
 ): Promise<Client> {
-  checkOptions(options, ["name", "timeout", "maxBuffer", "tls"], "connect");
+  checkOptions(options, ["name", "timeout", "heartbeat", "maxBuffer", "tls"], "connect");
   if (endpoints.length === 0) throw badArgument("The list of nodes is empty. Give at least one HOST:PORT.");
-  const { name = "client", timeout = 60_000, maxBuffer = 256 * MiB } = options;
+  const { name = "client", timeout = 60_000, heartbeat = HEARTBEAT_MS, maxBuffer = 256 * MiB } = options;
   const timeoutMs = typeof timeout === "string" ? parseDuration(timeout) : timeout;
-  const nodes: Nodes = { ...world, endpoints, preferred: 0 };
+  const nodes: Nodes = { ...world, endpoints, preferred: 0, heartbeatMs: checkHeartbeat(heartbeat) };
   const producer = new Producer(nodes, {
     name: parseName(checkText(name, "name"), "client"),
     timeoutMs: timeoutMs === Infinity ? timeoutMs : checkWhole(timeoutMs, "timeout", 0),

@@ -5,7 +5,7 @@ import { demand, HopmqError } from "../model/errors.js";
 import { emptyBody, isSameBody, readPiece, withChunk, writeLargeBody } from "../model/large-body.js";
 import type { LargeBody } from "../model/large-body.js";
 import { CHUNKS_IN_FLIGHT } from "../model/limits.js";
-import { HEARTBEAT_MS, Line } from "./line.js";
+import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 
 /**
@@ -27,7 +27,7 @@ export class Download extends Readable {
     this.#body = body;
     this.#received = emptyBody(body.id, body.chunkBytes);
     this.#line = new Line(nodes, BodyService.method.download, {
-      opening: () => ({ open: { body: writeLargeBody(body), heartbeatMs: HEARTBEAT_MS } }),
+      opening: (heartbeatMs) => ({ open: { body: writeLargeBody(body), heartbeatMs } }),
       opened: () => {
         untried = 0;
         this.#grant();

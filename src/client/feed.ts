@@ -8,7 +8,7 @@ import { MAX_PREFETCH } from "../model/limits.js";
 import { isBoundAddress } from "../model/names.js";
 import { Deferred } from "./deferred.js";
 import { Holdings, WINDOW_BYTES } from "./holdings.js";
-import { HEARTBEAT_MS, Line } from "./line.js";
+import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import type { Message } from "./message.js";
 
@@ -63,8 +63,8 @@ export class Feed {
     this.#clock = nodes.clock;
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
-      opening: () => ({
-        open: { ...source, claim: this.#claim, heartbeatMs: HEARTBEAT_MS, windowBytes: WINDOW_BYTES },
+      opening: (heartbeatMs) => ({
+        open: { ...source, claim: this.#claim, heartbeatMs, windowBytes: WINDOW_BYTES },
       }),
       opened: ({ opened }) => {
         demand(opened !== undefined, "the first response does not confirm the consumer");

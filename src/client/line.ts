@@ -43,11 +43,13 @@ export interface Nodes extends World {
   readonly endpoints: readonly Endpoint[];
   /** The index of the one that sends go through. New lines begin there, so a bare queue name means one queue. */
   preferred: number;
+  /** In place of `HEARTBEAT_MS`. */
+  readonly heartbeatMs?: number;
 }
 
 export interface LineListener<Request extends DescMessage, Response extends DescMessage> {
-  /** The first request of each stream. */
-  opening(): MessageInitShape<Request>;
+  /** The first request of each stream. It has to tell the node the interval of heartbeats. */
+  opening(heartbeatMs: number): MessageInitShape<Request>;
   /** Takes the first response of each stream, which then goes to `response` like the rest. */
   opened(response: MessageShape<Response>): void;
   response(response: MessageShape<Response>): void;
@@ -60,6 +62,7 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
   readonly #nodes: Nodes;
   readonly #method: DescMethodBiDiStreaming<Request, Response>;
   readonly #listener: LineListener<Request, Response>;
+  readonly #heartbeatMs: number;
   #running = false;
   #stream: Stream<Response, Request> | undefined;
   #heartbeat: Heartbeat | undefined;
@@ -78,6 +81,7 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
     this.#nodes = nodes;
     this.#method = method;
     this.#listener = listener;
+    this.#heartbeatMs = nodes.heartbeatMs ?? HEARTBEAT_MS;
   }
 
   /** The nodes, beginning with this line's. */
@@ -129,16 +133,16 @@ export class Line<Request extends DescMessage, Response extends DescMessage> {
         if (this.#stream === stream) this.#lose(reason);
       },
     });
-    stream.send(this.#listener.opening());
+    stream.send(this.#listener.opening(this.#heartbeatMs));
   }
 
   #open(stream: Stream<Response, Request>, response: MessageShape<Response>): void {
     this.#cancelTimer();
     this.#openedAt = this.#nodes.clock.now();
     this.#everOpened = true;
-    this.#heartbeat = new Heartbeat(this.#nodes.clock, HEARTBEAT_MS, {
+    this.#heartbeat = new Heartbeat(this.#nodes.clock, this.#heartbeatMs, {
       beat: () => stream.send({} as MessageInitShape<Request>),
-      silent: () => stream.close(silence(stream.remote, SILENT_BEATS * HEARTBEAT_MS)),
+      silent: () => stream.close(silence(stream.remote, SILENT_BEATS * this.#heartbeatMs)),
     });
     this.#listener.opened(response);
   }

@@ -23,7 +23,7 @@ import { Deferred } from "./deferred.js";
 import type { Handling, Sent } from "./draft.js";
 import { BLANK_LABEL, checkReport, labelFor, SEND_OPTIONS } from "./label.js";
 import type { Errand, Label, SendOptions } from "./label.js";
-import { HEARTBEAT_MS, Line } from "./line.js";
+import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
 import type { Consignment, Destination } from "./outbox.js";
@@ -95,8 +95,8 @@ export class Producer {
     this.#outbox = new Outbox(maxBufferBytes);
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.send, {
-      opening: () => ({
-        open: { name, producer: this.#id, heartbeatMs: HEARTBEAT_MS },
+      opening: (heartbeatMs) => ({
+        open: { name, producer: this.#id, heartbeatMs },
         answered: this.#lastAnswered,
       }),
       opened: (response) => this.#opened(response),

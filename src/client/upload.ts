@@ -9,7 +9,7 @@ import { randomToken } from "../model/random.js";
 import { formatDuration } from "../model/units.js";
 import { readFailure, readNumber } from "../model/wire.js";
 import { Deferred } from "./deferred.js";
-import { HEARTBEAT_MS, Line } from "./line.js";
+import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 
 export interface UploadSettings {
@@ -41,7 +41,6 @@ export class Upload {
       token: randomToken(nodes.random),
       chunkBytes,
       expectedBytes: BigInt(expectedBytes),
-      heartbeatMs: HEARTBEAT_MS,
     };
     this.#clock = nodes.clock;
     this.#timeoutMs = timeoutMs;
@@ -55,7 +54,7 @@ export class Upload {
       preferred: 0,
     };
     this.#line = new Line(withProducer, BodyService.method.upload, {
-      opening: () => ({ open }),
+      opening: (heartbeatMs) => ({ open: { ...open, heartbeatMs } }),
       opened: (response) => this.#opened(response),
       response: (response) => this.#confirmed(response),
       lost: (reason, final) => this.#lost(reason, final),

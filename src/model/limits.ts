@@ -6,6 +6,10 @@ export const MAX_NAME_LENGTH = 128;
 /** Characters in an address. */
 export const MAX_ADDRESS_LENGTH = 4096;
 
+/** The interval of heartbeats that a client may ask for. */
+export const MIN_CLIENT_HEARTBEAT_MS = 100;
+export const MAX_CLIENT_HEARTBEAT_MS = 3_600_000;
+
 /** Priorities run from 0 to this, and this goes first. */
 export const MAX_PRIORITY = 9;
 export const DEFAULT_PRIORITY = 4;

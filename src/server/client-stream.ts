@@ -6,6 +6,7 @@ import type {
 } from "@bufbuild/protobuf";
 import type { Caller } from "../access/caller.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
+import { MIN_CLIENT_HEARTBEAT_MS } from "../model/limits.js";
 import { withCommas } from "../model/text.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
@@ -41,8 +42,6 @@ export interface ClientDoorSettings<In extends DescMessage, Out extends DescMess
   readonly serve: (run: Run, stream: ClientStream<Out>, first: MessageShape<In>) => Service<In>;
 }
 
-const MIN_HEARTBEAT_MS = 100;
-
 /** What the streams of clients have in common: a rule, a limit, heartbeats, and an end with the node's run. */
 export function clientDoor<In extends DescMessage, Out extends DescMessage>(
   node: Node,
@@ -74,7 +73,7 @@ export function clientDoor<In extends DescMessage, Out extends DescMessage>(
       const begun = serve(run, client, first);
       count(run, +1);
       if (begun.heartbeatMs === 0) return begun;
-      heartbeat = new Heartbeat(run.scope.clock, Math.max(begun.heartbeatMs, MIN_HEARTBEAT_MS), {
+      heartbeat = new Heartbeat(run.scope.clock, Math.max(begun.heartbeatMs, MIN_CLIENT_HEARTBEAT_MS), {
         beat: () => client.send({} as MessageInitShape<Out>),
         silent: () => stream.close(new HopmqError("UNREACHABLE", "The client fell silent.")),
       });

@@ -53,6 +53,8 @@ const ROWS: Record<string, string> = {
   MAX_PRIORITY: "Priority",
   MAX_TTL_MS: "Time to live",
   MAX_DELAY_MS: "Delay",
+  MIN_CLIENT_HEARTBEAT_MS: "Least `heartbeat` of a client",
+  MAX_CLIENT_HEARTBEAT_MS: "`heartbeat` of a client",
   MAX_REPORTED_ID_LENGTH: "Correlation id",
   MAX_WEIGHT: "Weight",
   MAX_SCHEDULES: "Schedules",

@@ -75,6 +75,45 @@ test("callers of a machine that dies in silence reach the standby in time, and n
   expect(summary?.depth).toBe(2n);
 });
 
+test("a short heartbeat takes senders and consumers to the standby sooner", async () => {
+  const { sites, memory, serveHq } = pair();
+  await serveHq("a");
+  await serveHq("b");
+  const hq = await sites.connect(["a", "b"], { heartbeat: "1s" });
+  const bodies: string[] = [];
+  await hq.consume("sales", (message) => void bodies.push(message.text())).ready;
+  await sites.pass(2000);
+  memory.powerOff(true);
+  sites.network.kill("a", { silently: true });
+  sites.network.blackhole("app", "a");
+
+  const diedAt = sites.clock.now();
+  await hq.send("sales", "next");
+  await sites.until(() => bodies.length === 1);
+  expect(sites.clock.now() - diedAt).toBeLessThan(9000);
+});
+
+test("a handler may take many heartbeats, and a heartbeat has bounds", async () => {
+  const { sites, serveHq } = pair();
+  await serveHq("a");
+  const hq = await sites.connect("a", { heartbeat: 100 });
+  await hq.send("sales", "slow");
+  const attempts: number[] = [];
+  hq.consume("sales", async ({ attempt }) => {
+    await sites.pass(5000);
+    attempts.push(attempt);
+  });
+  await sites.until(
+    async () =>
+      (await sites.ask("a", AdminService.method.getQueue, { queue: "sales" })).summary?.depth === 0n,
+  );
+  expect(attempts).toEqual([1]);
+  for (const heartbeat of ["99ms", "2h", NaN])
+    await expect(sites.connect("a", { heartbeat })).rejects.toEqual(
+      failure("BAD_ARGUMENT", "from 100ms to 1h"),
+    );
+});
+
 test("a link that is down gives the reason for each address", async () => {
   const { sites, serveShop } = pair();
   await serveShop();
