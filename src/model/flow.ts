@@ -72,6 +72,11 @@ export function parseFlowName(name: string): Flow {
   return { ...target, priority, origin, run };
 }
 
+/** A flow in the fields of a log's line, where `node` is the one that writes it. */
+export function flowFields({ node, ...flow }: Flow): Omit<Flow, "node"> & { destination: string } {
+  return { ...flow, destination: node };
+}
+
 /** For a log, as in "numbers 4-9 of run 4f9k2m7x0qzc of s1 for sales@hq/4". */
 export function describeNumbers(flow: Flow, numbers: Ranges): string {
   const shown = new Ranges([...numbers].slice(0, RANGES_SHOWN));

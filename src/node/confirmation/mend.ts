@@ -1,4 +1,4 @@
-import { describeNumbers } from "../../model/flow.js";
+import { describeNumbers, flowFields } from "../../model/flow.js";
 import { common, Ranges, without } from "../../model/ranges.js";
 import { someOf } from "../../model/text.js";
 import { keptNumbers } from "../../queues/kept-copies.js";
@@ -23,20 +23,20 @@ export async function mend(parts: ConfirmationParts, own: OwnFlow, outcome: Outc
 
   const resent = await resend(parts, own, own.alive(nowhere));
   if (resent.size > 0)
-    log.warn({ ...flow }, `Sending again ${describeNumbers(flow, resent)}, which did not arrive.`);
+    log.warn(flowFields(flow), `Sending again ${describeNumbers(flow, resent)}, which did not arrive.`);
   const unkept = own.alive(without(nowhere, resent));
   own.uncopied = unkept;
   for (const [reason, gone] of own.gone) sendVoid(reason, common(nowhere, gone));
   if (unkept.size > 0 && silent.length > 0) {
     log.warn(
-      { ...flow },
+      flowFields(flow),
       `Only ${someOf(silent)} can have ${describeNumbers(flow, unkept)}. There is no answer from there.`,
     );
     return;
   }
   if (unkept.size > 0)
     log.error(
-      { ...flow, numbers: unkept.toString(), code: "MESSAGES_LOST" },
+      { ...flowFields(flow), numbers: unkept.toString(), code: "MESSAGES_LOST" },
       `No node has ${describeNumbers(flow, unkept)}, and no copy was kept.`,
     );
   sendVoid("lost", unkept);

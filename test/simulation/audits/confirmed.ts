@@ -44,7 +44,8 @@ export function unaccounted(simulation: Simulation, which: "kept" | "all"): stri
 
 /** An origin has called numbers lost. At that moment no disk may have them on their way. */
 export function judgeVerdict(simulation: Simulation, line: Line): void {
-  const { numbers, ...flow } = line as Line & Flow & { numbers?: string };
+  const { numbers, destination, ...fields } = line as Line & Flow & { numbers?: string; destination: string };
+  const flow = { ...fields, node: destination };
   if (line.code !== "MESSAGES_LOST" || numbers === undefined) return;
   const ranges = numbers.split(", ").map((range) => range.split("-").map(Number));
   for (const { node, disk } of simulation.sites) {
