@@ -16,7 +16,7 @@ import { asBuffer, COMMON_OPTIONS, pathOf } from "./grpc-pipe.js";
 import type { Door, Listener } from "./network.js";
 import type { Credentials } from "./tls/credentials.js";
 import { Gate } from "./tls/gate.js";
-import { MAX_HANDSHAKES, MAX_TLS_HANDSHAKE_MS } from "./tls/limits.js";
+import { MAX_HANDSHAKE_RATE, MAX_HANDSHAKES, MAX_TLS_HANDSHAKE_MS } from "./tls/limits.js";
 import { onExpiry } from "./tls/peer.js";
 import type { Certified } from "./tls/peer.js";
 
@@ -40,6 +40,7 @@ export interface ListenOptions {
   readonly idleMs?: number;
   readonly maxHandshakes?: number;
   readonly handshakeMs?: number;
+  readonly handshakeRate?: number;
 }
 
 export async function listenGrpc(
@@ -49,6 +50,7 @@ export async function listenGrpc(
 ): Promise<Listener> {
   const { credentials, maxConnections = MAX_CONNECTIONS, idleMs = MAX_IDLE_MS } = options;
   const { log = silentLog, maxHandshakes = MAX_HANDSHAKES, handshakeMs = MAX_TLS_HANDSHAKE_MS } = options;
+  const { handshakeRate = MAX_HANDSHAKE_RATE } = options;
   const quietLog = sparingly(log, systemClock);
   const grpc = createSocketServer({
     ...COMMON_OPTIONS,
@@ -80,7 +82,8 @@ export async function listenGrpc(
     );
     options.met?.(peer);
   };
-  const gate = credentials && new Gate(credentials, { maxHandshakes, handshakeMs }, quietLog, admit);
+  const gate =
+    credentials && new Gate(credentials, { maxHandshakes, handshakeMs, handshakeRate }, quietLog, admit);
 
   // The port is ours and not grpc-js's, which would print its own errors and cannot limit or cut connections.
   const port = createServer({ noDelay: true }, (socket) => {

@@ -8,6 +8,7 @@ import type { Made } from "../../src/cli/certificates/x509.js";
 import { loadSecurity } from "../../src/client/tls.js";
 import type { TlsOptions } from "../../src/client/tls.js";
 import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
+import { systemClock } from "../../src/model/clock.js";
 import { silentLog } from "../../src/model/log.js";
 import { dialGrpc } from "../../src/transport/grpc-dial.js";
 import { listenGrpc } from "../../src/transport/grpc-listen.js";
@@ -212,6 +213,24 @@ describe("connections that have not proved who they are", () => {
     expect(await (await dialAs(tillWith(), server)).ask()).toBe("echo");
     const cut = [true, true, true, false, false];
     await until(() => expect(sockets.map(({ destroyed }) => destroyed)).toEqual(cut));
+  });
+
+  test("wait their turn if too many have failed in a second, but not for those that succeed", async () => {
+    const hq = hqWith();
+    const server = await serve(hq, { handshakeRate: 1 });
+    const credentials = await tillWith().load();
+    const turns = vi.spyOn(systemClock, "after");
+    onTestFinished(() => turns.mockRestore());
+    // While this holds, no turn runs out.
+    turns.mockReturnValue(() => {});
+    for (let count = 0; count < 3; count++) expect(await dial(server, { credentials }).ask()).toBe("echo");
+    turns.mockRestore();
+
+    const startedAt = performance.now();
+    await open(server.port, "\x16 is not a record of TLS");
+    await hasLogged(hq, /Its TLS handshake failed/);
+    expect(await dial(server, { credentials }).ask()).toBe("echo");
+    expect(performance.now() - startedAt).toBeGreaterThan(950);
   });
 
   test("cost only themselves if they send nonsense", async () => {

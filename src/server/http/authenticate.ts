@@ -5,6 +5,7 @@ import { isLoopback } from "../../model/endpoint.js";
 import { HopmqError } from "../../model/errors.js";
 import type { Identity } from "../../model/identity.js";
 import { partyAt, remoteOf } from "../../transport/socket-party.js";
+import { expiryOf } from "../../transport/tls/certificate.js";
 import type { Credentials } from "../../transport/tls/credentials.js";
 import { certify } from "../../transport/tls/peer.js";
 import type { Visit } from "../rule.js";
@@ -12,7 +13,7 @@ import type { Visit } from "../rule.js";
 /** Tells who has sent a request. */
 export class Authenticator {
   readonly #credentials: Credentials | undefined;
-  #certified = new WeakMap<Socket, Identity>();
+  #certified = new WeakMap<Socket, { readonly identity: Identity; readonly untilMs: number }>();
 
   constructor(credentials: Credentials | undefined) {
     this.#credentials = credentials;
@@ -43,10 +44,11 @@ export class Authenticator {
 
   #holderOf(socket: Socket): Identity | undefined {
     const known = this.#certified.get(socket);
-    if (known || !this.#credentials || !(socket instanceof TLSSocket)) return known;
+    if (known && Date.now() <= known.untilMs) return known.identity;
+    if (!this.#credentials || !(socket instanceof TLSSocket)) return undefined;
     if (!socket.getPeerCertificate().raw) return undefined;
-    const { identity } = certify(socket, this.#credentials);
-    this.#certified.set(socket, identity);
+    const { identity, chain } = certify(socket, this.#credentials);
+    this.#certified.set(socket, { identity, untilMs: Math.min(...chain.map(expiryOf)) });
     return identity;
   }
 }

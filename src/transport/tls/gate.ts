@@ -2,6 +2,7 @@ import { constants } from "node:crypto";
 import type { Socket } from "node:net";
 import { createServer } from "node:tls";
 import type { SecureContextOptions, Server, TLSSocket } from "node:tls";
+import { systemClock } from "../../model/clock.js";
 import { HopmqError, toHopmqError } from "../../model/errors.js";
 import type { Log } from "../../model/log.js";
 import { withCommas } from "../../model/text.js";
@@ -13,6 +14,7 @@ import type { LobbyLimits } from "./lobby.js";
 import { certify, reasonOf } from "./peer.js";
 import type { Certified } from "./peer.js";
 import { turnAway } from "./refusals.js";
+import { Turnstile } from "./turnstile.js";
 
 /** The first byte that a caller sends if it speaks TLS. */
 const TLS_HANDSHAKE = 0x16;
@@ -23,13 +25,14 @@ export class Gate {
   readonly #log: Log;
   readonly #server: Server;
   readonly #lobby: Lobby;
+  readonly #turnstile: Turnstile;
   /** A socket that has failed no longer knows its address. */
   readonly #remotes = new WeakMap<Socket, string>();
 
   /** Outsiders decide how often `log` is called. */
   constructor(
     credentials: Credentials,
-    limits: LobbyLimits,
+    limits: LobbyLimits & { readonly handshakeRate: number },
     log: Log,
     admit: (socket: TLSSocket, peer: Certified) => void,
   ) {
@@ -42,6 +45,7 @@ export class Gate {
           : `${withCommas(limits.maxHandshakes)} have not finished their handshakes, which is the most allowed.`;
       this.#note(socket, new HopmqError(why === "late" ? "TIMEOUT" : "LIMIT_REACHED", message));
     });
+    this.#turnstile = new Turnstile(systemClock, limits.handshakeRate);
     const demands = { requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"] };
     this.#server = createServer({ ...serverOptionsOf(credentials), ...demands });
     this.#server.on("tlsClientError", (error: NodeJS.ErrnoException, socket) => {
@@ -63,10 +67,13 @@ export class Gate {
     this.#lobby.enter(socket);
     socket.once("data", (first: Buffer) => {
       socket.pause().unshift(first);
-      if (first[0] === TLS_HANDSHAKE) return void this.#server.emit("connection", socket);
-      const reason = plainCaller();
-      this.#note(socket, reason);
-      turnAway(socket, reason);
+      this.#turnstile.enter(socket, () => {
+        if (socket.destroyed) return;
+        if (first[0] === TLS_HANDSHAKE) return void this.#server.emit("connection", socket);
+        const reason = plainCaller();
+        this.#note(socket, reason);
+        turnAway(socket, reason);
+      });
     });
   }
 
@@ -76,6 +83,7 @@ export class Gate {
   }
 
   close(): void {
+    this.#turnstile.clear();
     this.#lobby.clear();
   }
 
@@ -84,6 +92,7 @@ export class Gate {
     try {
       const peer = certify(socket, this.#credentials);
       this.#lobby.leave(plainOf(socket));
+      this.#turnstile.giveBack(plainOf(socket));
       return peer;
     } catch (error) {
       const reason = toHopmqError(error, "BAD_CERTIFICATE");

@@ -6,6 +6,9 @@ export const MAX_HANDSHAKES = 1024;
 /** How long one may take over it. A handshake is one round trip, and this allows for several losses. */
 export const MAX_TLS_HANDSHAKE_MS = 10_000;
 
+/** Handshakes begun in a second that do not succeed. At this rate a full lobby is through in half of its time. */
+export const MAX_HANDSHAKE_RATE = 200;
+
 /** Certificates from a holder's to the root's, both included. */
 export const MAX_CHAIN_LENGTH = 8;
 
