@@ -4,7 +4,15 @@ import type { Messages } from "../model/block.js";
 import { asDeadLetter, formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
-import { DEAD_LETTERED, describeNumbers, flowOf, laneName, numbersOf, voidOf } from "../model/flow.js";
+import {
+  DEAD_LETTERED,
+  describeNumbers,
+  flowFields,
+  flowOf,
+  laneName,
+  numbersOf,
+  voidOf,
+} from "../model/flow.js";
 import type { Flow, Void } from "../model/flow.js";
 import { MAX_HOPS, MAX_RECIPIENTS } from "../model/limits.js";
 import { sparingly } from "../model/log.js";
@@ -163,7 +171,7 @@ export class Router {
     this.#tallyOf(flow).voided(reason, counted.size);
     if (reason === "lost")
       this.#quietLog.error(
-        { ...flow, code: "MESSAGES_LOST" },
+        { ...flowFields(flow), code: "MESSAGES_LOST" },
         `Lost on the way: ${describeNumbers(flow, counted)}.`,
       );
     return true;
@@ -171,7 +179,7 @@ export class Router {
 
   #found(flow: Flow, numbers: Ranges): void {
     this.#tallyOf(flow).voided("lost", -numbers.size);
-    this.#quietLog.info({ ...flow }, `No longer lost: ${describeNumbers(flow, numbers)}.`);
+    this.#quietLog.info(flowFields(flow), `No longer lost: ${describeNumbers(flow, numbers)}.`);
   }
 
   #tallyOf(flow: Flow): Tally {
