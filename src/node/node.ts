@@ -21,6 +21,8 @@ export class Node {
   #current: Run | HopmqError;
   readonly #stopped = new AbortController();
   #stopWaiting: (() => void) | undefined;
+  /** The last role that it has logged is that of the standby. A failure of the database does not change that. */
+  #stoodBy = false;
 
   constructor(plan: Plan, surroundings: RunSurroundings) {
     this.#plan = plan;
@@ -79,15 +81,17 @@ export class Node {
   async #openWhenVacant(suspected: readonly string[]): Promise<OpenedStore | undefined> {
     const { disk, log } = this.#surroundings;
     const { node } = this.#plan;
-    for (let stoodBy = false; ; stoodBy = true) {
+    for (;;) {
       try {
         const opened = await openStore(this.#plan, this.#surroundings, suspected);
-        if (stoodBy) log.info({ role: "active" }, `${node} has taken over, and is active.`);
+        if (this.#stoodBy) log.info({ role: "active" }, `${node} has taken over, and is active.`);
+        this.#stoodBy = false;
         return opened;
       } catch (error) {
         if (!disk.vacated || toHopmqError(error).code !== "STORE_LOCKED") throw error;
       }
       if (this.#stopping) return undefined;
+      this.#stoodBy = true;
       log.info({ role: "standby" }, `${node} is standing by: another process has its store.`);
       this.#current = new HopmqError("UNREACHABLE", `This is the standby of ${node}. Try its other address.`);
       await disk.vacated(this.#stopped.signal);

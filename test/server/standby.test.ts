@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
+import { HopmqError } from "../../src/model/errors.js";
 import { silentLog } from "../../src/model/log.js";
+import type { Log } from "../../src/model/log.js";
 import { parseCheckedTopology } from "../../src/routing/check-topology.js";
 import { runNode } from "../../src/server/run-node.js";
 import { MemoryDisk } from "../../src/store/memory-disk.js";
@@ -25,13 +27,14 @@ function pair() {
   const { random } = new Dice(1);
   const memory = new MemoryDisk(clock);
   const shared: Disk = { name: "shared", open: () => memory.open(), vacated: () => sites.pass(200) };
-  const serve = (node: string, host: string, disk: Disk) =>
-    runNode(topology, node, { disk, network: network.host(host), clock, random, log: silentLog });
+  const serve = (node: string, host: string, disk: Disk, log: Log = silentLog) =>
+    runNode(topology, node, { disk, network: network.host(host), clock, random, log });
   return {
     sites,
     memory,
+    shared,
     serveShop: () => serve("shop", "shop", new MemoryDisk(clock)),
-    serveHq: (host: string) => serve("hq", host, shared),
+    serveHq: (host: string, log?: Log) => serve("hq", host, shared, log),
   };
 }
 
@@ -53,6 +56,22 @@ test("a standby turns callers away, and has the messages and the link once the a
   hq.consume("sales", (message) => void bodies.push(message.text()));
   await sites.until(() => bodies.length === 2);
   expect(bodies).toEqual(["before", "after"]);
+});
+
+test("a standby that gets the store after the database has been away logs its new role", async () => {
+  const { sites, shared, serveHq } = pair();
+  const roles: unknown[] = [];
+  const info = (fields: object) => {
+    if ("role" in fields) roles.push(fields.role);
+  };
+  const active = await serveHq("a");
+  await serveHq("b", { ...silentLog, info });
+  shared.vacated = async () => {
+    await active.stop();
+    throw new HopmqError("STORE_FAILED", "The database is restarting.");
+  };
+  await sites.until(() => roles.at(-1) === "active");
+  expect(roles[0]).toBe("standby");
 });
 
 test("callers of a machine that dies in silence reach the standby in time, and nothing is doubled", async () => {
