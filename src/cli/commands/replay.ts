@@ -26,6 +26,9 @@ interface Replayed {
 
 const WAIT_MS = 10_000;
 
+const LEFT_OUT =
+  "A replay leaves out what was sent on the queue's own node, what has expired, and publications that came by a subscription without a group.";
+
 export async function replay(written: string, flags: ReplayFlags): Promise<void> {
   const queue = formatAddress(parseQueueAddress(written));
   const dryRun = flags.dryRun === true;
@@ -35,7 +38,7 @@ export async function replay(written: string, flags: ReplayFlags): Promise<void>
   await printResult(
     flags,
     { ...result, dryRun },
-    `${dryRun ? "Would replay" : "Replayed"} ${describe(result)}.`,
+    `${dryRun ? "Would replay" : "Replayed"} ${describe(result)}.${result.messages === 0 ? `\n${LEFT_OUT}` : ""}`,
   );
   if (result.silent.length === 0) return;
   throw new HopmqError(
