@@ -6,7 +6,7 @@ export function steppedClock(): Clock & { pass(ms: number): Promise<void> } {
   const timers = new Set<{ dueMs: number; task: () => void }>();
   let nowMs = 0;
   const after = (ms: number, task: () => void) => {
-    const timer = { dueMs: nowMs + ms, task };
+    const timer = { dueMs: nowMs + Math.max(0, ms), task };
     timers.add(timer);
     return () => void timers.delete(timer);
   };
