@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { Credentials } from "../../src/transport/tls/credentials.js";
 import { ROOT, sh } from "../package/shell.js";
-import { cleanUp, Sites, until } from "../support/processes.js";
+import { cleanUp, Sites, tempDirectory, until } from "../support/processes.js";
 
 afterAll(cleanUp);
 
@@ -100,5 +101,25 @@ test.each(Object.keys(AUTHORITIES))(
     for (const who of ["the client till", "the client stranger", "the node store"])
       expect(log).toContainEqual(expect.objectContaining({ audit: "refusal", who }));
     expect(stderr).not.toMatch(/SECRET|PRIVATE KEY/);
+  },
+);
+
+test.each(["ec -pkeyopt ec_paramgen_curve:P-384", "rsa:2048", "ed25519"])(
+  "a revocation list that openssl has signed with %s can be passed on",
+  async (kind) => {
+    const directory = tempDirectory();
+    const settings =
+      "[ca]\ndefault_ca = own\n[own]\ndatabase = index\ndefault_md = default\ndefault_crl_days = 1\n";
+    writeFileSync(join(directory, "ca.cnf"), settings);
+    await sh(
+      `${RECIPE.replace(/-newkey .* -nodes/, `-newkey ${kind} -nodes`)}
+      touch index
+      ca="openssl ca -config ca.cnf -cert certs/ca.crt -keyfile ca.key"
+      $ca -revoke certs/ledger.crt
+      $ca -gencrl -out certs/ca.crl`,
+      directory,
+    );
+    const { trust, pair } = await Credentials.load(join(directory, "certs"), "ledger");
+    expect([trust.signedLists.length, trust.flawOf(pair.chain)?.kind]).toEqual([1, "revoked"]);
   },
 );
