@@ -32,6 +32,7 @@ export interface LinkReport extends Traffic {
   readonly sinceMs: number;
   readonly backup: boolean;
   readonly failedOver: boolean;
+  readonly messagesSent: number;
 }
 
 /** A stream that has finished its handshake, and would like to be the session. */
@@ -101,7 +102,8 @@ export class Link {
     const { failures, node } = this.#host.plan;
     const failedOver = failures.has(linkName(node, peer));
     const reason = `${failedOver ? this.#whyFailedOver() : ""} ${this.#status.reason}`.trim();
-    return { peer, state, reason, sinceMs, backup: link.backup, failedOver, ...this.#traffic };
+    const messagesSent = this.#queue.tally.acknowledged;
+    return { peer, state, reason, sinceMs, backup: link.backup, failedOver, messagesSent, ...this.#traffic };
   }
 
   /** The neighbour has dialled, and said Hello. */

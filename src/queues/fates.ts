@@ -41,6 +41,7 @@ export class Fates {
 
   consume(open: OpenEntry, offsets: Range): void {
     if (open.entry.header.report) this.#report("consumed", open.entry, [offsets]);
+    this.#parts.tally.acknowledged += offsets.end - offsets.start;
     open.shelf.remove(open, offsets);
   }
 

@@ -145,6 +145,7 @@ export class LocalQueue {
     const { clock, reports } = this.#context;
     const { header, offsets, deadLetter } = arrival;
     if (deadLetter) reports.note("dead-lettered", header, offsets, this.name, deadLetter.code);
+    this.tally.entered += offsets.size;
     this.shelves.append(withQueueTimes(arrival, this.settings.maxAgeMs, clock));
     this.advance();
   }

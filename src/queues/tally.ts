@@ -12,6 +12,10 @@ const MAX_IMPORTS = 16;
 
 /** A queue's own record: that it exists, and how many of its messages were never consumed, by reason. */
 export class Tally {
+  /** Messages that have entered the queue in this run. Like `acknowledged` it is only for rates, and is not saved. */
+  entered = 0;
+  /** Those that a consumer, or the next node, has taken over in this run. */
+  acknowledged = 0;
   readonly #committer: Committer;
   readonly #key: string;
   readonly #removed: Map<string, bigint>;

@@ -137,6 +137,7 @@ export class TransmitQueue implements Outlet {
     const { priority } = arrival.header;
     const outbound =
       this.outbound(target, priority) ?? this.#addLane(new Lane(this.#context, target, priority));
+    this.tally.entered += arrival.header.count;
     outbound.append(arrival);
   }
 
@@ -258,6 +259,7 @@ export class TransmitQueue implements Outlet {
   /** The neighbour has this one on disk. If its lane has gone to another queue, that one sends it too. */
   remove({ lane, entry }: Consignment): void {
     const outbound = this.#lanes.get(lane.name);
+    this.tally.acknowledged += entry.header.count;
     if (outbound?.lane === lane) outbound.remove(entry);
   }
 

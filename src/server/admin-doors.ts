@@ -90,7 +90,7 @@ export function adminDoors(door: AdminDoor): Door[] {
 }
 
 async function summarise({ scope }: Run, queue: Queue): Promise<MessageInitShape<typeof QueueSummarySchema>> {
-  const { name, consumers } = queue;
+  const { name, consumers, tally } = queue;
   const lanes = everyLane(queue);
   const arrivedAtMs = await oldestArrival(lanes);
   return {
@@ -103,6 +103,8 @@ async function summarise({ scope }: Run, queue: Queue): Promise<MessageInitShape
         ? undefined
         : BigInt(Math.max(0, Math.floor(scope.clock.wall() - arrivedAtMs))),
     consumers,
+    entered: BigInt(tally.entered),
+    acknowledged: BigInt(tally.acknowledged),
   };
 }
 
@@ -192,6 +194,7 @@ function summariseLink({ report }: Link): MessageInitShape<typeof LinkSummarySch
     ...report,
     state: LINK_STATES[report.state],
     sinceMs: BigInt(report.sinceMs),
+    messagesSent: BigInt(report.messagesSent),
     bytesSent: BigInt(report.bytesSent),
     bytesReceived: BigInt(report.bytesReceived),
   };
