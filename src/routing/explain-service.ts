@@ -1,5 +1,7 @@
 import { DEFAULT_PRIORITY } from "../model/limits.js";
+import { USER_PREFIX } from "../model/names.js";
 import { Chooser, ofHighestPriority } from "./chooser.js";
+import { Directory } from "./directory.js";
 import type { Listing } from "./directory.js";
 import type { Outlook } from "./expand.js";
 import { PRESENCE } from "./offers.js";
@@ -13,8 +15,9 @@ export interface Standing {
   readonly reason: string;
 }
 
-/** How the declared providers of a service would stand, with the links of `survey`. It changes the directory. */
-export function explainService(outlook: Outlook, survey: Survey, address: string): Standing[] {
+/** How the providers of a service, or the holder of a name, would stand with the links of `survey`. */
+export function explainService(known: Outlook, survey: Survey, address: string): Standing[] {
+  const outlook = { ...known, directory: allPresent(known.directory, address) };
   const { directory, node: from } = outlook;
   const costTo = (node: string): number => (node === from ? 0 : (survey.route(from, node)?.cost ?? Infinity));
   const chooser = new Chooser(outlook, {
@@ -23,7 +26,6 @@ export function explainService(outlook: Outlook, survey: Survey, address: string
     isFull: () => false,
   });
   const providers = directory.boundTo(address);
-  for (const { node } of providers) directory.add(node, PRESENCE);
   const settings = chooser.settingsOf(address);
   const reachable = chooser.reachable(providers);
   const foremost = ofHighestPriority(reachable);
@@ -47,4 +49,14 @@ export function explainService(outlook: Outlook, survey: Survey, address: string
     chosen: chosen.includes(provider),
     reason: reasonFor(provider),
   }));
+}
+
+/** A directory of only those that offer `address`, in which each is taken to be up. */
+function allPresent(known: Directory, address: string): Directory {
+  const directory = new Directory({ nodes: new Map() });
+  const offered = address.startsWith(USER_PREFIX)
+    ? [known.holder(address) ?? []].flat()
+    : known.boundTo(address).filter((provider) => !known.isDrained(provider));
+  for (const listing of offered) for (const offer of [listing, PRESENCE]) directory.add(listing.node, offer);
+  return directory;
 }

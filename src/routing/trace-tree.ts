@@ -4,7 +4,7 @@ import { TopicTrie } from "../model/topic-trie.js";
 import type { Subscription, Topology } from "../topology/topology.js";
 import { Directory } from "./directory.js";
 import { Expansion } from "./expand.js";
-import type { Judge } from "./expand.js";
+import type { Judge, Outlook } from "./expand.js";
 import { explainService } from "./explain-service.js";
 import type { Standing } from "./explain-service.js";
 import { Survey } from "./survey.js";
@@ -22,15 +22,16 @@ export interface Tree {
   destinations: number;
 }
 
-/** Where a message sent at `from` would go, worked out from the topology alone. */
+/** Where a message sent at `from` would go, worked out from the topology alone unless there is more that is `known`. */
 export function traceTree(
   topology: Topology,
   from: string,
   address: Address,
   judge: Judge,
   survey = new Survey(topology),
+  known: Pick<Outlook, "network" | "directory"> = { network: topology, directory: new Directory(topology) },
 ): Tree & { readonly providers: readonly Standing[] } {
-  const outlook = { topology, network: topology, node: from, directory: new Directory(topology) };
+  const outlook = { ...known, topology, node: from };
   const expansion = new Expansion(outlook, judge);
   Array.from(expansion.explore(address));
   const providers = [...expansion.bound].flatMap((bound) => explainService(outlook, survey, bound));
