@@ -1,3 +1,4 @@
+import { Option } from "commander";
 import type { Command } from "commander";
 import { HopmqError } from "../model/errors.js";
 import { withoutPassword } from "../model/text.js";
@@ -22,6 +23,12 @@ export function describe(command: Command, examples: string[]): Command {
       const guess = hint === undefined ? "" : ` Did you mean${hint.slice(0, -1)}`;
       throw new HopmqError("BAD_ARGUMENT", `${sentence}${guess} See ${fullName(command)} --help.`);
     });
+}
+
+export function logLevelOption(): Option {
+  return new Option("--log-level <level>", "the least that is logged")
+    .choices(["debug", "info", "warn", "error", "silent"])
+    .default("info");
 }
 
 function fullName(command: Command): string {

@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import { DEFAULT_ENDPOINT, formatEndpoint } from "../model/endpoint.js";
 import { MAX_PEEK } from "../model/limits.js";
 import { defineAt } from "./at-option.js";
+import { defineBridges } from "./define-bridges.js";
 import { defineCertificates } from "./define-certificates.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineConfirmation } from "./define-confirmation.js";
@@ -11,7 +12,7 @@ import { definePrepared } from "./define-prepared.js";
 import { defineBackups, defineCarrying, defineSalvage } from "./define-recovery.js";
 import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
-import { define, describe } from "./define.js";
+import { define, describe, logLevelOption } from "./define.js";
 import { DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
 import { stopSignal } from "./stop-signal.js";
 
@@ -59,6 +60,7 @@ export function createProgram(): Command {
   defineMessaging(program.commandsGroup("Send and receive:"));
   defineServices(program.commandsGroup("Ask and answer:"));
   defineSubscribing(program.commandsGroup("Subscribe and bind:"));
+  defineBridges(program.commandsGroup("Connect other systems:"));
   defineStatus(program.commandsGroup("Look and manage:"));
   defineQueue(program);
   defineDeadLetters(program);
@@ -73,11 +75,6 @@ export function createProgram(): Command {
 }
 
 function defineRunning(program: Command): void {
-  const logLevel = (): Option =>
-    new Option("--log-level <level>", "the least that is logged")
-      .choices(["debug", "info", "warn", "error", "silent"])
-      .default("info");
-
   define(program, "init [file]", "write a commented starter topology", ["init", "init shops.yaml"]).action(
     async (file: string | undefined, _, command: Command) => {
       const { init } = await import("./commands/init.js");
@@ -90,7 +87,7 @@ function defineRunning(program: Command): void {
     "serve hq --topology /etc/hopmq.yaml --data /var/lib/hopmq",
   ])
     .option("--data <dir>", "the node's own directory (default: data/NODE)")
-    .addOption(logLevel())
+    .addOption(logLevelOption())
     .action(async (node: string, _, command: Command) => {
       const stop = stopSignal();
       const { serve } = await import("./commands/serve.js");
@@ -102,7 +99,7 @@ function defineRunning(program: Command): void {
     "up --topology shops.yaml --data trial",
   ])
     .option("--data <dir>", "each node keeps its messages in DIR/NODE", DEFAULT_DATA)
-    .addOption(logLevel())
+    .addOption(logLevelOption())
     .action(async (_, command: Command) => {
       const stop = stopSignal();
       const { up } = await import("./commands/up.js");
