@@ -7,6 +7,7 @@ import type { Figure, Section } from "./figures.js";
 import { hopmq } from "./hopmq.js";
 import { nats, natsVersion } from "./nats.js";
 import { backlog } from "./sections/backlog.js";
+import { amqpBridge, mqttBridge } from "./sections/bridges.js";
 import { chain } from "./sections/chain.js";
 import { confirmation } from "./sections/confirmation.js";
 import { crash } from "./sections/crash.js";
@@ -44,6 +45,8 @@ const SECTIONS: Record<string, Section> = {
   crash,
   failover,
   postgres,
+  "mqtt-bridge": mqttBridge,
+  "amqp-bridge": amqpBridge,
   "slow-disk": slowDisk,
   million,
   delayed,

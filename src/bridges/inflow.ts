@@ -119,9 +119,8 @@ export class Inflow implements Taker {
   async #store(arrival: Arrival): Promise<void> {
     try {
       const mapped = this.#settings.mapping.inward(arrival);
-      if (mapped === undefined) return void this.counts.echoes++;
-      const { duplicate } = await this.#mq.send(mapped.address, arrival.body, mapped.options);
-      this.counts[duplicate ? "duplicates" : "carried"]++;
+      const sent = mapped && (await this.#mq.send(mapped.address, arrival.body, mapped.options));
+      this.counts[!sent ? "echoes" : sent.duplicate ? "duplicates" : "carried"]++;
     } catch (thrown) {
       const error = toHopmqError(thrown);
       if (!this.#isFaultOfMessage(error)) throw error;

@@ -11,7 +11,7 @@ const MAX_MESSAGES = 500_000;
 /** Starts a bridge at mq1, and waits until each of its directions is connected. */
 export async function startBridge(sites: Sites, args: string, options?: RunOptions) {
   const bridge = sites.begin(`-n mq1 bridge ${args}`, options);
-  onTestFinished(async () => void (await bridge.signal("SIGKILL")));
+  onTestFinished(() => bridge.signal("SIGKILL").then(() => {}));
   const directions = ["--in ", "--out "].filter((flag) => args.includes(flag)).length;
   await until(() => {
     if (bridge.status !== undefined) throw new Error(`The bridge ended: ${bridge.stderr}`);
@@ -96,7 +96,7 @@ export interface Ordeal {
   readonly args: string;
   readonly inward: Load;
   readonly outward: Load;
-  restartBroker(): Promise<void>;
+  readonly restartBroker: () => Promise<void>;
 }
 
 /** Takes away the node, the bridge and the broker in turn, under load in both directions. */
