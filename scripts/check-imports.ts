@@ -5,6 +5,7 @@ import { dirname, join, sep } from "node:path";
 /** From the top down. A folder may import those on later lines, but none on its own. */
 const LAYERS = [
   ["cli", "testing"],
+  ["bridges"],
   ["client"],
   ["server"],
   ["recovery"],
@@ -21,7 +22,10 @@ const LAYERS = [
 ];
 
 /** Folders that may use less than all that lies below. The client knows the wire, not the node. */
-const ONLY: Record<string, string[]> = { client: ["transport", "model", "gen"] };
+const ONLY: Record<string, string[]> = {
+  bridges: ["client/index.js", "model"],
+  client: ["transport", "model", "gen"],
+};
 
 const RELATIVE_IMPORT = /\b(?:from|import)\s*\(?\s*["'`](\.\.?\/[^"'`]*)["'`]/g;
 
@@ -41,8 +45,9 @@ function problemsOf(file: string): string[] {
   const allowed = ONLY[folder] ?? LAYERS.slice(layer + 1).flat();
   const source = readFileSync(path, "utf8");
   return [...source.matchAll(RELATIVE_IMPORT)].flatMap(({ 1: specifier = "", index }) => {
-    const target = folderOf(join(dirname(file), specifier));
-    if (target === folder || allowed.includes(target)) return [];
+    const imported = join(dirname(file), specifier);
+    const target = folderOf(imported);
+    if (target === folder || allowed.includes(target) || allowed.includes(imported)) return [];
     const line = source.slice(0, index).split("\n").length;
     return [`${path}:${line}: ${folder} may not import ${target}. Move the code down, or pass it in.`];
   });

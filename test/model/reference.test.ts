@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import * as bridgeLimits from "../../src/bridges/limits.js";
 import { exitStatusOf } from "../../src/cli/exit-status.js";
 import { ERROR_CODES, HopmqError } from "../../src/model/errors.js";
 import * as limits from "../../src/model/limits.js";
@@ -125,12 +126,22 @@ const ROWS: Record<string, string> = {
   SECTIONS_IN_FLIGHT: "Sections on",
   MAX_FILE_ITEM_BYTES: "One record or bundle",
   MAX_RECEIPT_RANGES: "Ranges of numbers in a receipt",
+  MAX_BRIDGE_WINDOW: "Window of a bridge",
+  MAX_BRIDGE_HELD_BYTES: "Bodies that a bridge",
+  MAX_WEBHOOK_CONCURRENCY: "Requests of a webhook",
+  MAX_RETRY_AFTER_MS: "`Retry-After` of",
+  BRIDGE_STOP_MS: "Time that a stopping bridge",
+  MAX_BRIDGE_URL_LENGTH: "Characters in a bridge",
+  MAX_TEMPLATE_LENGTH: "Characters in a template",
+  MAX_SECRET_FILE_BYTES: "A bridge's file",
   IMPORT_PATIENCE_MS: "Time that an import",
 };
 
 test("limits.md has every limit with its value, and no others", () => {
   const rows = rowsOf("limits.md", "What");
-  const fixed = Object.entries({ ...limits, ...fileLimits }).filter(([name]) => !name.startsWith("DEFAULT_"));
+  const fixed = Object.entries({ ...limits, ...fileLimits, ...bridgeLimits }).filter(
+    ([name]) => !name.startsWith("DEFAULT_"),
+  );
   for (const [name, value] of fixed) {
     const format = name.endsWith("_BYTES") ? formatSize : name.endsWith("_MS") ? formatDuration : withCommas;
     const row = rows.find(([what]) => what!.startsWith(ROWS[name] ?? name));
