@@ -45,6 +45,14 @@ export interface Report {
   readonly ready: boolean;
 }
 
+interface ConsumerParts {
+  readonly clock: Clock;
+  readonly leaseMs: number;
+  readonly selection: Selection | undefined;
+  /** Keeps the queue from advancing, until the result is called. */
+  readonly suspend: () => () => void;
+}
+
 interface Loan {
   readonly firstTag: number;
   readonly offsets: Range;
@@ -63,6 +71,7 @@ export class Consumer {
   hasSuspect = false;
   readonly #sink: DeliverySink;
   readonly #changed: () => void;
+  readonly #suspend: () => () => void;
   readonly #held = new Ranges();
   readonly #leases: Leases;
   /** In the order of their tags. */
@@ -79,11 +88,12 @@ export class Consumer {
   constructor(
     sink: DeliverySink,
     changed: () => void,
-    { clock, leaseMs, selection }: { clock: Clock; leaseMs: number; selection: Selection | undefined },
+    { clock, leaseMs, selection, suspend }: ConsumerParts,
   ) {
     this.selection = selection;
     this.#sink = sink;
     this.#changed = changed;
+    this.#suspend = suspend;
     this.#leases = new Leases(clock, leaseMs, this.#held, (tags) => this.#lapse(tags));
   }
 
@@ -130,11 +140,12 @@ export class Consumer {
     return this.#held.has(tag);
   }
 
-  /** For a transaction, which comes by another stream than the consumer's own. */
-  acknowledge(tags: Iterable<Range>): void {
+  /** For a transaction, which comes by another stream than the consumer's own. The queue stands still until the result is called. */
+  acknowledge(tags: Iterable<Range>): () => void {
+    const resume = this.#suspend();
     this.#leases.progressed();
     for (const range of tags) this.#settle(range, "acknowledged");
-    this.#changed();
+    return resume;
   }
 
   /** Lets the queue deliver `credit` more messages, and act on what has been settled. */

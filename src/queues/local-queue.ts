@@ -62,6 +62,7 @@ export class LocalQueue {
   steward: Steward | undefined;
   readonly #context: QueueContext;
   readonly #advanceSoon: () => void;
+  #suspensions = 0;
   /** Whether the disk had a limit for lanes when they were last looked at. */
   #rationed = false;
   readonly #setAside: { open: OpenEntry; offsets: Range }[] = [];
@@ -166,7 +167,12 @@ export class LocalQueue {
   attach(sink: DeliverySink, filter?: Expression): Consumer {
     const { clock } = this.#context;
     const selection = filter && new Selection(filter, clock);
-    const consumer = new Consumer(sink, this.advance, { clock, leaseMs: this.settings.leaseMs, selection });
+    const consumer = new Consumer(sink, this.advance, {
+      clock,
+      leaseMs: this.settings.leaseMs,
+      selection,
+      suspend: this.#suspend,
+    });
     this.dealer.consumers.add(consumer);
     return consumer;
   }
@@ -223,6 +229,7 @@ export class LocalQueue {
 
   /** Does whatever has become possible or necessary: delivering, dropping, pausing. */
   readonly advance = (): void => {
+    if (this.#suspensions > 0) return;
     if (this.steward?.mayDeliver(this) !== false) {
       if (this.#setAside.length > 0) this.#restoreSetAside(() => true);
       this.dealer.deal();
@@ -230,6 +237,14 @@ export class LocalQueue {
     if (this.settings.whenFull === "drop-oldest") this.#dropExcess();
     this.#reviewPauses();
     this.steward?.changed(this);
+  };
+
+  readonly #suspend = (): (() => void) => {
+    this.#suspensions++;
+    return () => {
+      this.#suspensions--;
+      this.advance();
+    };
   };
 
   #offer(open: OpenEntry, block: Uint8Array, offsets: Range): Foremost {

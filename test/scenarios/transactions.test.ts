@@ -236,3 +236,39 @@ story(
     expect([await net.waiting("in@mq1"), await net.waiting("out@mq1")]).toEqual([[], ["a"]]);
   },
 );
+
+story(
+  "no consumer is served between what a transaction acknowledges and what it sends",
+  "mq1",
+  async (net) => {
+    const client = await net.client("mq1");
+    await client.send("in", "first", { orderKey: "k", priority: 9 });
+    await client.send("in", "low", { orderKey: "k", priority: 0 });
+    const { value: first } = await client.receive("in", { limit: 1 }).next();
+    const inbox = await net.consume("in@mq1");
+    await net.pass(SECOND);
+    await client.transaction((tx) => {
+      tx.ack(first!);
+      tx.send("in", "other", { priority: 0 });
+      tx.send("in", "high", { orderKey: "k", priority: 9 });
+    });
+    await net.until(() => inbox.count === 3);
+    expect(inbox.texts).toEqual(["high", "other", "low"]);
+  },
+);
+
+story(
+  "a transaction may be empty, and a key that was used leaves out only its message",
+  "mq1",
+  async (net) => {
+    const client = await net.client("mq1");
+    expect(await client.transaction(() => {})).toEqual([]);
+    const sent = await client.transaction((tx) => {
+      tx.send("out", "one", { idempotencyKey: "k" });
+      tx.send("out", "again", { idempotencyKey: "k", priority: 9 });
+      tx.send("out", "two");
+    });
+    expect(sent.map(({ duplicate }) => duplicate)).toEqual([false, true, false]);
+    expect(await net.waiting("out@mq1")).toEqual(["one", "two"]);
+  },
+);

@@ -38,8 +38,14 @@ export class Settling {
     return refusal;
   }
 
-  acknowledge(): void {
-    for (const [consumer, tags] of this.#tags) if (tags.size > 0) consumer.acknowledge(tags);
+  /** Makes room for what `send` adds. Their queues deal only once that is in, or an order key would be free too soon. */
+  acknowledgeAnd<Result>(send: () => Result): Result {
+    const resumptions = [...this.#tags].flatMap(([consumer, tags]) =>
+      tags.size > 0 ? consumer.acknowledge(tags) : [],
+    );
+    const result = send();
+    for (const resume of resumptions) resume();
+    return result;
   }
 
   #tagsOf(consumer: Consumer): Ranges {

@@ -93,8 +93,7 @@ export class Transactions {
       if (refusal) for (const { part, offset } of own) (omitted[part] ??= new Ranges()).add(offset);
       return refusal;
     });
-    settling.acknowledge();
-    return { ...this.#origin.send(divisions, omitted), refusals };
+    return { ...settling.acknowledgeAnd(() => this.#origin.send(divisions, omitted)), refusals };
   }
 
   /** Stores transactions for a later decision. Their ids have the `serial`, and their index in the group. */
