@@ -5,7 +5,7 @@ import { dirname, join, sep } from "node:path";
 /** From the top down. A folder may import those on later lines, but none on its own. */
 const LAYERS = [
   ["cli", "testing"],
-  ["bridges"],
+  ["bridges", "patterns"],
   ["client"],
   ["server"],
   ["recovery"],
@@ -24,6 +24,11 @@ const LAYERS = [
 /** Folders that may use less than all that lies below. The client knows the wire, not the node. */
 const ONLY: Record<string, string[]> = {
   bridges: ["client/index.js", "model"],
+  // Beside the public client, only its checks of arguments and bodies, which do nothing.
+  patterns: [
+    ...["index", "arguments", "body", "label", "streamed-body"].map((file) => `client/${file}.js`),
+    "model",
+  ],
   client: ["transport", "model", "gen"],
 };
 

@@ -10,6 +10,28 @@ afterAll(cleanUp);
 const EXPORTS = {
   hopmq: ["HopmqError", "connect"],
   "hopmq/node": ["startNode"],
+  "hopmq/patterns": [
+    "aggregate",
+    "checkIn",
+    "checkOut",
+    "composedProcessor",
+    "contentFilter",
+    "dynamicRouter",
+    "enrich",
+    "filter",
+    "followSlip",
+    "gateway",
+    "normalise",
+    "pipeline",
+    "processManager",
+    "recipientList",
+    "resequence",
+    "routingSlip",
+    "scatterGather",
+    "split",
+    "translate",
+    "wireTap",
+  ],
   "hopmq/testing": ["startNetwork"],
 };
 

@@ -3,6 +3,7 @@ import { connect, HopmqError } from "hopmq";
 import type { Client, ErrorCode, Message } from "hopmq";
 import { startNode } from "hopmq/node";
 import type { RunningNode } from "hopmq/node";
+import { aggregate, contentFilter, enrich, pipeline, split, translate } from "hopmq/patterns";
 import { startNetwork } from "hopmq/testing";
 import type { TestNetwork } from "hopmq/testing";
 
@@ -31,4 +32,15 @@ for await (const sale of hq.receive("sales", { limit: 1 })) {
   console.log(...sale.path);
   await sale.ack();
 }
+
+const running = pipeline<{ lines: { sku: string; cents: number }[] }>(hq, "orders")
+  .pipe(split(({ lines }) => lines))
+  .pipe(enrich(async ({ cents }) => ({ tax: cents / 5 })))
+  .pipe(contentFilter(["tax"]))
+  .via("lines")
+  .pipe(aggregate({ timeout: "1m" }))
+  // @ts-expect-error Each step knows the type of what the last has passed on.
+  .pipe(translate(({ items }) => items.map(({ tax, sku }) => [tax satisfies number, sku])))
+  .to("taxes");
+await running.stop();
 await network.close();
