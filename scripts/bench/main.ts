@@ -20,6 +20,7 @@ import { latency } from "./sections/latency.js";
 import { longLine } from "./sections/long-line.js";
 import { manySites } from "./sections/many-sites.js";
 import { million } from "./sections/million.js";
+import { patterns } from "./sections/patterns.js";
 import { postgres } from "./sections/postgres.js";
 import { requests } from "./sections/requests.js";
 import { secure } from "./sections/secure.js";
@@ -41,6 +42,7 @@ const SECTIONS: Record<string, Section> = {
   requests,
   transactions,
   undecided,
+  patterns,
   backlog,
   crash,
   failover,
