@@ -6,8 +6,8 @@ import { dirname, join, sep } from "node:path";
 const LAYERS = [
   ["cli", "testing"],
   ["bridges", "patterns"],
-  ["client"],
   ["server"],
+  ["client"],
   ["recovery"],
   ["node"],
   ["link"],

@@ -1,3 +1,8 @@
+import { MiB } from "../model/units.js";
+
+/** The file of tokens. It holds some 35,000. */
+export const MAX_TOKEN_FILE_BYTES = 4 * MiB;
+
 /** The log takes so many lines a minute about each caller, and then one with the count of the rest. */
 export const MAX_LOGGED_REFUSALS = 20;
 export const MAX_LOGGED_ACTS = 1000;

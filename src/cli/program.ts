@@ -12,6 +12,7 @@ import { definePrepared } from "./define-prepared.js";
 import { defineBackups, defineCarrying, defineSalvage } from "./define-recovery.js";
 import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
+import { defineTokens } from "./define-tokens.js";
 import { define, describe, logLevelOption } from "./define.js";
 import { DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
 import { stopSignal } from "./stop-signal.js";
@@ -71,6 +72,7 @@ export function createProgram(): Command {
   defineBackups(program.commandsGroup("Back up and restore:"));
   defineOffline(program.commandsGroup("With no node running:"));
   defineCertificates(program);
+  defineTokens(program);
   return program;
 }
 

@@ -144,6 +144,30 @@ export class MessageView {
     return 1 / (reply.#properties?.copies || 1);
   }
 
+  /** All but the body, as plain data. */
+  static fieldsOf(message: MessageView): Omit<MessageJson, "body" | "bodyBase64" | "size"> {
+    const { id, origin, sender, address, path, priority, attempt, redelivered, headers } = message;
+    const createdAt = message.createdAt.toISOString();
+    const json: MessageJson = {
+      id,
+      origin,
+      sender,
+      address,
+      path,
+      createdAt,
+      priority,
+      attempt,
+      redelivered,
+      headers,
+    };
+    for (const field of OPTIONAL_FIELDS) {
+      if (message[field] !== undefined) Object.assign(json, { [field]: message[field] });
+    }
+    if (message.expiresAt) json.expiresAt = message.expiresAt.toISOString();
+    if (message.deliverAt) json.deliverAt = message.deliverAt.toISOString();
+    return json;
+  }
+
   /** What `send` returned. It is the same in every delivery of the message. */
   get id(): string {
     const { origin, run, firstId } = this.#parcel.header;
@@ -303,25 +327,7 @@ export class MessageView {
   }
 
   toJSON(): MessageJson {
-    const { id, origin, sender, address, path, priority, attempt, redelivered, headers } = this;
-    const createdAt = this.createdAt.toISOString();
-    const json: MessageJson = {
-      id,
-      origin,
-      sender,
-      address,
-      path,
-      createdAt,
-      priority,
-      attempt,
-      redelivered,
-      headers,
-    };
-    for (const field of OPTIONAL_FIELDS) {
-      if (this[field] !== undefined) Object.assign(json, { [field]: this[field] });
-    }
-    if (this.expiresAt) json.expiresAt = this.expiresAt.toISOString();
-    if (this.deliverAt) json.deliverAt = this.deliverAt.toISOString();
+    const json: MessageJson = MessageView.fieldsOf(this);
     if (this.large) return { ...json, size: this.size };
     const { body } = this;
     if (isUtf8(body)) json.body = body.toString();

@@ -24,6 +24,8 @@ import { listenOnFirst } from "./listen-on-first.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
+import { simpleDoors } from "./simple/doors.js";
+import { Gateway } from "./simple/gateway.js";
 import { transactionDoors } from "./transaction-doors.js";
 import { uploadDoor } from "./upload-door.js";
 
@@ -75,6 +77,8 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     ...transactionDoors(node, adminDoor),
     ...fileDoors(node, surroundings.keyring),
   ];
+  const gateway = new Gateway(node, { ...surroundings, doors });
+  doors.push(...simpleDoors(node, gateway));
   const { listen, http } = plan.settings;
   const listener = await listenOnFirst(listen, (at) => network.listen(at, doors)).catch(
     async (error: unknown) => {
@@ -84,10 +88,12 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
   );
   const web =
     listenHttp && http.length > 0
-      ? await listenOnFirst(http, (at) => listenHttp(at, { node, doors })).catch(async (error: unknown) => {
-          await Promise.all([listener.close(), opened?.store.close()]);
-          throw error;
-        })
+      ? await listenOnFirst(http, (at) => listenHttp(at, { node, doors, gateway })).catch(
+          async (error: unknown) => {
+            await Promise.all([listener.close(), opened?.store.close()]);
+            throw error;
+          },
+        )
       : undefined;
   const address = formatEndpoint(listener.endpoint);
   log.info({ address, data: disk.name }, `${name} is listening on ${address}.`);
@@ -95,6 +101,7 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
   node.start(opened);
 
   const stop = async (): Promise<void> => {
+    await gateway.close();
     await node.stop();
     await Promise.all([listener.close(), web?.close()]);
     log.info({}, `${name} has stopped.`);

@@ -1,3 +1,4 @@
+import { tokenFileOf } from "../access/tokens.js";
 import { systemClock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import { silentLog } from "../model/log.js";
@@ -41,7 +42,7 @@ export async function startNode(options: NodeOptions): Promise<RunningNode> {
   if (!Object.keys(silentLog).every((level) => typeof log?.[level as keyof Log] === "function")) {
     throw new HopmqError("BAD_ARGUMENT", "log must have the methods debug, info, warn and error.");
   }
-  return startNodeOf(await loadCheckedTopology(topology), parseName(node, "node"), data, log);
+  return startNodeOf(await loadCheckedTopology(topology), parseName(node, "node"), data, log, topology);
 }
 
 export async function startNodeOf(
@@ -49,15 +50,17 @@ export async function startNodeOf(
   name: string,
   directory: string,
   log: Log,
+  topologyFile = "hopmq.yaml",
 ): Promise<RunningNode> {
   const disk = await diskToServe(name, topology.nodes.get(name)?.store, directory);
   const credentials = topology.tls && (await loadNodeCredentials(topology.tls.dir, name, log));
+  const tokens = tokenFileOf(topologyFile);
   return runNode(topology, name, {
     disk,
     network: nodeNetwork(credentials, log),
     keyring: credentials,
     revoker: credentials,
-    listenHttp: (endpoint, host) => listenHttp(endpoint, host, { credentials, log }),
+    listenHttp: (endpoint, host) => listenHttp(endpoint, host, { credentials, tokens, log }),
     clock: systemClock,
     random: systemRandom,
     log,

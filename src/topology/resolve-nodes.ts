@@ -23,7 +23,7 @@ const DEFAULT_IDEMPOTENCY_WINDOW_MS = 24 * 3_600_000;
 /** Over a hundred a second, all day long, in about a gigabyte. */
 const DEFAULT_IDEMPOTENCY_KEYS = 10_000_000;
 
-export type Endpoints = Pick<NodeSettings, "addresses" | "listen">;
+export type Endpoints = Pick<NodeSettings, "addresses" | "listen" | "http">;
 
 /** All that the file says of one node, merged from `defaults`, its range and its own entry. */
 export interface DeclaredNode {
@@ -136,7 +136,6 @@ export function resolveNode(
   return {
     name,
     ...endpointsOf(written),
-    http: written.http?.map(({ value }) => value) ?? [],
     transit: written.transit?.value ?? "address" in written,
     store: written.store?.value,
     maxDiskBytes: written.max_disk?.value ?? Infinity,
@@ -167,10 +166,11 @@ function resolveHops(hops: readonly Located<string>[], problems: Problems): stri
   return [...names];
 }
 
-export function endpointsOf({ address = [], listen = address }: WrittenNode): Endpoints {
+export function endpointsOf({ address = [], listen = address, http = [] }: WrittenNode): Endpoints {
   return {
     addresses: address.map(({ value }) => value),
     listen: listen.length > 0 ? listen.map(({ value }) => value) : [DEFAULT_ENDPOINT],
+    http: http.map(({ value }) => value),
   };
 }
 

@@ -1,11 +1,9 @@
-import { once } from "node:events";
 import type { Http2Session } from "node:http2";
 import { createServer } from "node:net";
-import type { AddressInfo, Socket } from "node:net";
+import type { Socket } from "node:net";
 import { systemClock } from "../model/clock.js";
-import { formatEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
-import { HopmqError, messageOf } from "../model/errors.js";
+import { HopmqError } from "../model/errors.js";
 import { MAX_CALLS_PER_CONNECTION, MAX_CONNECTIONS, MAX_IDLE_MS } from "../model/limits.js";
 import { silentLog, sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
@@ -14,21 +12,12 @@ import { Connection } from "./grpc-connection.js";
 import { createSocketServer, http2StreamOf } from "./grpc-internals.js";
 import { asBuffer, COMMON_OPTIONS, pathOf } from "./grpc-pipe.js";
 import type { Door, Listener } from "./network.js";
+import { openPort } from "./open-port.js";
 import type { Credentials } from "./tls/credentials.js";
 import { Gate } from "./tls/gate.js";
 import { MAX_HANDSHAKE_RATE, MAX_HANDSHAKES, MAX_TLS_HANDSHAKE_MS } from "./tls/limits.js";
 import { onExpiry } from "./tls/peer.js";
 import type { Certified } from "./tls/peer.js";
-
-/** Every site and client redials at once when a hub restarts. The system may allow fewer. */
-const BACKLOG = 4096;
-
-const BIND_FAULTS: Record<string, string> = {
-  EADDRINUSE: "the port is in use. Stop what is using it, which may be this node, or choose another port.",
-  EADDRNOTAVAIL: "that is not an address of this machine. Set `listen` to one that is.",
-  EACCES: "this user may not open that port. Choose one above 1023.",
-  ENOTFOUND: "there is no such host. Check its spelling, or set `listen` to an address of this machine.",
-};
 
 export interface ListenOptions {
   /** With these, it takes only TLS. */
@@ -92,20 +81,14 @@ export async function listenGrpc(
     else admit(socket);
   });
   port.maxConnections = maxConnections;
-  try {
-    await once(port.listen({ host: endpoint.host, port: endpoint.port, backlog: BACKLOG }), "listening");
-  } catch (error) {
-    throw cannotListen(endpoint, error);
-  }
-  // A connection that cannot be accepted, for want of file handles say, is no reason to stop.
-  port.on("error", () => {});
+  const bound = await openPort(port, endpoint, "listen");
   const stopWatching = credentials?.onChange(() => {
     gate?.renew();
     for (const connection of connections.values()) connection.review(credentials);
   });
 
   return {
-    endpoint: { host: endpoint.host, port: (port.address() as AddressInfo).port },
+    endpoint: bound,
     async close() {
       const closed = new Promise((resolve) => port.close(resolve));
       stopWatching?.();
@@ -118,11 +101,4 @@ export async function listenGrpc(
 
 function stopping(): HopmqError {
   return new HopmqError("UNREACHABLE", "The node is stopping.");
-}
-
-function cannotListen(endpoint: Endpoint, error: unknown): HopmqError {
-  const fault = BIND_FAULTS[(error as NodeJS.ErrnoException).code ?? ""] ?? `${messageOf(error)}.`;
-  return new HopmqError("PORT_IN_USE", `Cannot listen on ${formatEndpoint(endpoint)}: ${fault}`, {
-    cause: error,
-  });
 }

@@ -52,19 +52,20 @@ export function call<In extends DescMessage, Out extends DescMessage>(
   });
 }
 
-/** The door that answers such calls. */
+/** The door that answers such calls. `gone` is aborted when the call has ended, whoever ended it. */
 export function unaryDoor<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
-  answer: (request: MessageShape<In>, pipe: Pipe) => Promise<MessageInitShape<Out>>,
+  answer: (request: MessageShape<In>, pipe: Pipe, gone: AbortSignal) => Promise<MessageInitShape<Out>>,
 ): Door {
   return {
     method,
     accept(pipe) {
       const stream = new Stream(pipe, method.input, method.output);
       const respond = async (request: MessageShape<In>): Promise<void> => {
-        stream.listen({ message() {}, closed() {} });
+        const gone = new AbortController();
+        stream.listen({ message() {}, closed: (reason) => gone.abort(reason) });
         try {
-          stream.send(await answer(request, pipe));
+          stream.send(await answer(request, pipe, gone.signal));
           stream.close();
         } catch (error) {
           stream.close(toHopmqError(error));

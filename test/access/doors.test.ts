@@ -11,6 +11,7 @@ import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import type { SubmissionSchema } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { RecoveryService } from "../../src/gen/hopmq/v1/recovery_pb.js";
 import { ScheduleService } from "../../src/gen/hopmq/v1/schedule_pb.js";
+import { Settlement, SimpleService } from "../../src/gen/hopmq/v1/simple_pb.js";
 import { TransactionService } from "../../src/gen/hopmq/v1/transaction_pb.js";
 import { toHopmqError } from "../../src/model/errors.js";
 import { readFailure } from "../../src/model/wire.js";
@@ -111,6 +112,11 @@ const ROWS: Row[] = [
   row(bind, { admin }, { binding: { address: "drain:tax" } }),
   row(unbind, { subscribe: "prices.*", receive: "q" }, { address: "topic:prices.eu", queue: "q" }),
   row(unbind, { admin }, { address: "drain:tax" }),
+  row(SimpleService.method.sendMessage, { send: "q@s1" }, { address: "q@s1" }),
+  row(SimpleService.method.requestReply, { send: "q@s1" }, { address: "q@s1", timeout: "1s" }, "TIMEOUT"),
+  row(SimpleService.method.receiveMessage, { receive: "idle@hq" }, { queue: "idle" }),
+  row(SimpleService.method.settleMessage, {}, { receipt: "r", settlement: Settlement.ACK }, "LEASE_LOST"),
+  row(SimpleService.method.extendLease, {}, { receipt: "r" }, "LEASE_LOST"),
   row(manage.ping, {}, {}),
   row(manage.listSubscriptions, {}, {}),
   ...[

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { MAX_TOKEN_FILE_BYTES } from "../../src/access/limits.js";
 import * as bridgeLimits from "../../src/bridges/limits.js";
 import { exitStatusOf } from "../../src/cli/exit-status.js";
 import { ERROR_CODES, HopmqError } from "../../src/model/errors.js";
@@ -7,6 +8,8 @@ import * as limits from "../../src/model/limits.js";
 import { withCommas } from "../../src/model/text.js";
 import { formatDuration, formatSize } from "../../src/model/units.js";
 import * as fileLimits from "../../src/recovery/limits.js";
+import * as httpLimits from "../../src/server/http/limits.js";
+import * as simpleLimits from "../../src/server/simple/limits.js";
 
 /** The cells of every row of a page's tables that begin with the column `heading`. */
 function rowsOf(page: string, heading: string) {
@@ -126,6 +129,26 @@ const ROWS: Record<string, string> = {
   SECTIONS_IN_FLIGHT: "Sections on",
   MAX_FILE_ITEM_BYTES: "One record or bundle",
   MAX_RECEIPT_RANGES: "Ranges of numbers in a receipt",
+  MAX_HTTP_CONNECTIONS: "HTTP connections",
+  MAX_HTTP_STRANGERS: "Of those, with no caller let in yet",
+  MAX_HTTP_GREETING_MS: "Time to be let in, or to send headers",
+  MAX_HTTP_IDLE_MS: "Time between HTTP requests",
+  MAX_HTTP_HEADER_BYTES: "HTTP request line and headers",
+  MAX_HTTP_PIPELINED: "HTTP requests sent ahead",
+  MAX_HTTP_STALL_MS: "Stall in an HTTP body or answer",
+  MIN_HTTP_RATE_BYTES: "Least of an HTTP body in a second",
+  MAX_HTTP_BODIES_BYTES: "HTTP bodies in memory",
+  HTTP_LINGER_MS: "Time to finish a refused body",
+  HTTP_FAREWELL_MS: "Time for answers to leave a stopping node",
+  MAX_HTTP_PREPARED: "Transactions in an HTTP listing",
+  MAX_TOKEN_FILE_BYTES: "File of tokens",
+  MAX_WAIT_MS: "`wait` of a receive, or `timeout` of a request",
+  MAX_RECEIPTS: "Waiting receives and open receipts",
+  MAX_RECEIPT_BYTES: "Bodies behind open receipts",
+  MAX_SETTLED_RECEIPTS: "Settled receipts that are remembered",
+  MAX_OPEN_REQUESTS: "Requests that wait for replies",
+  MAX_AGENTS: "Different callers that are sending at once",
+  AGENT_PATIENCE_MS: "Time that a send waits for the store to reopen",
   MAX_BRIDGE_WINDOW: "Window of a bridge",
   MAX_BRIDGE_HELD_BYTES: "Bodies that a bridge",
   MAX_WEBHOOK_CONCURRENCY: "Requests of a webhook",
@@ -139,9 +162,14 @@ const ROWS: Record<string, string> = {
 
 test("limits.md has every limit with its value, and no others", () => {
   const rows = rowsOf("limits.md", "What");
-  const fixed = Object.entries({ ...limits, ...fileLimits, ...bridgeLimits }).filter(
-    ([name]) => !name.startsWith("DEFAULT_"),
-  );
+  const fixed = Object.entries({
+    ...limits,
+    ...fileLimits,
+    ...httpLimits,
+    ...simpleLimits,
+    MAX_TOKEN_FILE_BYTES,
+    ...bridgeLimits,
+  }).filter(([name]) => !name.startsWith("DEFAULT_"));
   for (const [name, value] of fixed) {
     const format = name.endsWith("_BYTES") ? formatSize : name.endsWith("_MS") ? formatDuration : withCommas;
     const row = rows.find(([what]) => what!.startsWith(ROWS[name] ?? name));

@@ -129,7 +129,10 @@ async function issueEach(
 ): Promise<void> {
   const { untilMs } = options;
   for (const identity of identities) {
-    const hosts = nodes.get(identity.name)?.addresses.map(({ host }) => host) ?? [];
+    const { addresses = [], http = [] } = nodes.get(identity.name) ?? {};
+    // Whoever calls it over HTTPS on its own machine uses one of these.
+    const local = http.length > 0 ? ["localhost", "127.0.0.1"] : [];
+    const hosts = [...[...addresses, ...http].map(({ host }) => host), ...local];
     const made = await authority.issue(identity, { untilMs, hosts });
     await writeWhole(fileOf(dir, identity.name, "key"), made.key);
     await writeWhole(fileOf(dir, identity.name, "crt"), made.certificate);

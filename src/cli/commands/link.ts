@@ -1,7 +1,8 @@
-import { AdminService, LinkState } from "../../gen/hopmq/v1/admin_pb.js";
-import type { LinkSummary } from "../../gen/hopmq/v1/admin_pb.js";
+import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { demand } from "../../model/errors.js";
 import { parseName } from "../../model/names.js";
+import { readLink } from "../../model/summaries.js";
+import type { LinkRow } from "../../model/summaries.js";
 import { printable } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
@@ -9,17 +10,6 @@ import type { GlobalOptions } from "../options.js";
 import { printResult } from "../terminal/output.js";
 import type { Style } from "../terminal/style.js";
 import { formatTable } from "../terminal/table.js";
-
-interface Link {
-  readonly peer: string;
-  readonly state: string;
-  readonly backup: boolean;
-  readonly failedOver: boolean;
-  readonly sinceMs: number;
-  readonly reason: string;
-  readonly bytesSent: number;
-  readonly bytesReceived: number;
-}
 
 const STATE_STYLES: Record<string, Style> = { up: "green", down: "red" };
 
@@ -47,21 +37,7 @@ export async function setPaused(name: string, paused: boolean, options: GlobalOp
   await printResult(options, link, text);
 }
 
-function describeResumed({ peer, state, reason }: Link): string {
+function describeResumed({ peer, state, reason }: LinkRow): string {
   if (state === "paused") return `The link is not paused here, but it is at ${peer}. Resume it there too.`;
   return `Resumed the link to ${peer}.${state === "up" ? "" : ` It is ${state}: ${printable(reason)}`}`;
-}
-
-function readLink(link: LinkSummary): Link {
-  const { peer, state, backup, failedOver, sinceMs, reason, bytesSent, bytesReceived } = link;
-  return {
-    peer,
-    state: (LinkState[state] ?? "unknown").toLowerCase(),
-    backup,
-    failedOver,
-    sinceMs: Number(sinceMs),
-    reason,
-    bytesSent: Number(bytesSent),
-    bytesReceived: Number(bytesReceived),
-  };
 }

@@ -1,8 +1,9 @@
 import { TransactionService } from "../../gen/hopmq/v1/transaction_pb.js";
-import type { PreparedSummary } from "../../gen/hopmq/v1/transaction_pb.js";
 import { HopmqError } from "../../model/errors.js";
 import { MAX_GROUP_TRANSACTIONS } from "../../model/limits.js";
 import { parseName } from "../../model/names.js";
+import { readPrepared } from "../../model/summaries.js";
+import type { PreparedRow } from "../../model/summaries.js";
 import { plural, printable, withCommas } from "../../model/text.js";
 import { parsePreparedId, writeAnswer } from "../../model/transaction.js";
 import type { Decision } from "../../model/transaction.js";
@@ -24,18 +25,6 @@ interface DecideFlags extends GlobalOptions {
   readonly dryRun?: boolean;
 }
 
-interface Row {
-  readonly id: string;
-  readonly producer: string;
-  readonly state: "undecided" | "parked";
-  readonly preparedAt: string;
-  readonly checks: number;
-  readonly nextCheckMs: number | null;
-  readonly messages: number;
-  readonly bytes: number;
-  readonly addresses: readonly string[];
-}
-
 interface Result {
   readonly id: string;
   readonly changed: boolean;
@@ -48,11 +37,11 @@ const VERBS = { commit: ["commit", "Committed"], rollback: ["roll back", "Rolled
 
 export async function list(flags: ListFlags): Promise<void> {
   const producer = flags.producer === undefined ? undefined : parseName(flags.producer, "producer");
-  const rows: Row[] = [];
+  const rows: PreparedRow[] = [];
   let cursor = 0n;
   do {
     const page = await askNode(flags, listPrepared, { cursor, producer, parkedOnly: flags.parked });
-    rows.push(...page.transactions.map(rowOf));
+    rows.push(...page.transactions.map(readPrepared));
     ({ cursor } = page);
   } while (cursor !== 0n);
   const none = `This node has no ${flags.parked ? "parked" : "undecided"} transactions${producer ? ` of ${producer}` : ""}.`;
@@ -106,23 +95,8 @@ async function ask(
   return results;
 }
 
-function rowOf(summary: PreparedSummary): Row {
-  const { id, producer, preparedAtMs, checks, nextCheckMs, messages, bytes, addresses } = summary;
-  return {
-    id,
-    producer,
-    state: nextCheckMs === undefined ? "parked" : "undecided",
-    preparedAt: new Date(Number(preparedAtMs)).toISOString(),
-    checks,
-    nextCheckMs: nextCheckMs === undefined ? null : Number(nextCheckMs),
-    messages,
-    bytes,
-    addresses,
-  };
-}
-
-function tableOf(rows: readonly Row[]): string {
-  const next = ({ nextCheckMs: ms }: Row): string =>
+function tableOf(rows: readonly PreparedRow[]): string {
+  const next = ({ nextCheckMs: ms }: PreparedRow): string =>
     ms === null ? "parked" : ms === 0 ? "due" : `in ${formatDuration(Math.ceil(ms / 1000) * 1000)}`;
   return formatTable(rows, [
     { title: "ID", text: ({ id }) => id },

@@ -1,8 +1,10 @@
-import { AdminService, QueueKind } from "../../gen/hopmq/v1/admin_pb.js";
-import type { HoldSummary, QueueSummary } from "../../gen/hopmq/v1/admin_pb.js";
+import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
+import type { HoldSummary } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueAddress, parseQueueReference } from "../../model/address.js";
 import { demand } from "../../model/errors.js";
 import { Ranges } from "../../model/ranges.js";
+import { readQueue } from "../../model/summaries.js";
+import type { QueueRow } from "../../model/summaries.js";
 import { plural, withCommas } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
@@ -12,15 +14,6 @@ import { confirm } from "../terminal/confirm.js";
 import { printResult } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { formatFields, formatTable } from "../terminal/table.js";
-
-interface Queue {
-  readonly name: string;
-  readonly kind: string;
-  readonly depth: number;
-  readonly bytes: number;
-  readonly oldestMs: number | null;
-  readonly consumers: number;
-}
 
 interface Hold {
   readonly origin: string;
@@ -180,17 +173,6 @@ function checked(queue: string): string {
   return formatAddress(parseQueueReference(queue));
 }
 
-function readQueue({ name, kind, depth, bytes, oldestMs, consumers }: QueueSummary): Queue {
-  return {
-    name,
-    kind: (QueueKind[kind] ?? "unknown").toLowerCase(),
-    depth: Number(depth),
-    bytes: Number(bytes),
-    oldestMs: numberOrNull(oldestMs),
-    consumers,
-  };
-}
-
 function readHold({ origin, priority, depth, missing, run, waitedMs }: HoldSummary): Hold {
   const gap = missing ? { run, first: Number(missing.start), last: Number(missing.end) - 1 } : null;
   return { origin, priority, depth: Number(depth), gap, waitedMs: Number(waitedMs) };
@@ -204,6 +186,6 @@ function numberOrNull(value: bigint | undefined): number | null {
   return value === undefined ? null : Number(value);
 }
 
-function formatOldest({ oldestMs }: Queue): string {
+function formatOldest({ oldestMs }: QueueRow): string {
   return oldestMs === null ? "-" : formatDuration(oldestMs);
 }

@@ -9,19 +9,28 @@ import { expiryOf } from "../../transport/tls/certificate.js";
 import type { Credentials } from "../../transport/tls/credentials.js";
 import { certify } from "../../transport/tls/peer.js";
 import type { Visit } from "../rule.js";
+import { badToken } from "./bearers.js";
+import type { Bearers } from "./bearers.js";
 
 /** Tells who has sent a request. */
 export class Authenticator {
   readonly #credentials: Credentials | undefined;
+  readonly #bearers: Bearers;
   #certified = new WeakMap<Socket, { readonly identity: Identity; readonly untilMs: number }>();
 
-  constructor(credentials: Credentials | undefined) {
+  constructor(credentials: Credentials | undefined, bearers: Bearers) {
+    this.#bearers = bearers;
     this.#credentials = credentials;
   }
 
   /** Throws if it is nobody, unless the network has no TLS and the request is plainly from this machine. */
-  visitOf({ socket, headers }: IncomingMessage): Visit {
+  async visitOf({ socket, headers }: IncomingMessage): Promise<Visit> {
     const remote = remoteOf(socket);
+    if (headers.authorization !== undefined) {
+      const name = await this.#bearers.nameOf(tokenIn(headers.authorization));
+      // Only the node's operator can add a token, so where there is no `access` it counts for as much as being there.
+      return { party: { identity: { kind: "client", name }, loopback: true }, remote };
+    }
     // A browser shows its certificate, and its place on this machine, for any page that asks.
     if (isCrossSite(headers))
       throw new HopmqError("ACCESS_DENIED", "A page of another site may not call this node.");
@@ -31,10 +40,7 @@ export class Authenticator {
     const cause = this.#credentials
       ? "In a network with TLS a caller needs a token or a client certificate."
       : "A caller needs a token, unless it is on the node's machine and calls it by 127.0.0.1 or localhost.";
-    throw new HopmqError(
-      "BAD_TOKEN",
-      `${cause} Send "Authorization: Bearer" with one from "hopmq token issue".`,
-    );
+    throw badToken(`${cause} Send "Authorization: Bearer" with one from "hopmq token issue".`);
   }
 
   /** Certificates are checked again, as they must be when whom to trust has changed. */
@@ -51,6 +57,12 @@ export class Authenticator {
     this.#certified.set(socket, { identity, untilMs: Math.min(...chain.map(expiryOf)) });
     return identity;
   }
+}
+
+function tokenIn(authorization: string): string {
+  const [, token] = /^Bearer +(\S+)$/i.exec(authorization) ?? [];
+  if (token === undefined) throw badToken('Authorization must be "Bearer", a space, and a token.');
+  return token;
 }
 
 function isCrossSite({ origin, host, "sec-fetch-site": site }: IncomingHttpHeaders): boolean {

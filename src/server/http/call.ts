@@ -4,6 +4,7 @@ import type { Caller } from "../../access/caller.js";
 import { systemClock } from "../../model/clock.js";
 import { DEFAULT_ENDPOINT } from "../../model/endpoint.js";
 import { HopmqError } from "../../model/errors.js";
+import { didYouMean, quote } from "../../model/text.js";
 import type { Node } from "../../node/node.js";
 import type { Run } from "../../node/run.js";
 import type { Door } from "../../transport/network.js";
@@ -11,6 +12,8 @@ import { call } from "../../transport/unary.js";
 import { innerNetwork } from "../inner-network.js";
 import { letIn } from "../rule.js";
 import type { Rule, Visit } from "../rule.js";
+import type { Gateway } from "../simple/gateway.js";
+import type { Body } from "./read-body.js";
 
 const ASK_MS = 60_000;
 
@@ -18,6 +21,7 @@ const ASK_MS = 60_000;
 export interface Host {
   readonly node: Node;
   readonly doors: readonly Door[];
+  readonly gateway: Gateway;
 }
 
 /** One request, as a route sees it. */
@@ -26,14 +30,16 @@ export class Call {
   /** The parts of the path that the route has in braces, decoded. */
   readonly params: Readonly<Record<string, string>>;
   readonly query: URLSearchParams;
+  readonly body: Body;
   readonly #host: Host;
   readonly #response: ServerResponse;
   #admitted: { readonly visit: Visit; readonly caller: Caller } | undefined;
 
-  constructor(host: Host, response: ServerResponse, params: Call["params"], query: string) {
+  constructor(host: Host, response: ServerResponse, body: Body, params: Call["params"], query: string) {
     this.#host = host;
     this.#response = response;
     this.request = response.req;
+    this.body = body;
     this.params = params;
     this.query = new URLSearchParams(query);
   }
@@ -41,6 +47,10 @@ export class Call {
   /** Between runs this throws, and the caller is told to try again. */
   get run(): Run {
     return this.#host.node.run;
+  }
+
+  get gateway(): Gateway {
+    return this.#host.gateway;
   }
 
   get caller(): Caller {
@@ -57,6 +67,21 @@ export class Call {
     if (response.destroyed) gone.abort();
     else response.once("close", () => response.writableFinished || gone.abort());
     return gone.signal;
+  }
+
+  /** One of `params`. */
+  param(name: string): string {
+    return this.params[name] ?? "";
+  }
+
+  /** The query, which may have these parameters and no others: to ignore one would break a promise in silence. */
+  options<Name extends string = never>(...known: Name[]): Partial<Record<Name, string>> {
+    for (const name of this.query.keys()) {
+      if (known.includes(name as Name)) continue;
+      const remedy = didYouMean(name, known) || ` It takes ${known.join(", ") || "none"}.`;
+      throw new HopmqError("BAD_ARGUMENT", `This call has no query parameter ${quote(name)}.${remedy}`);
+    }
+    return Object.fromEntries(this.query) as Partial<Record<Name, string>>;
   }
 
   /** Throws unless the rule is met. */

@@ -1,4 +1,4 @@
-import { KiB } from "../../model/units.js";
+import { KiB, MiB } from "../../model/units.js";
 
 /** Each may hold a small body, or one chunk of a large one. */
 export const MAX_HTTP_CONNECTIONS = 4096;
@@ -17,6 +17,21 @@ export const MAX_HTTP_IDLE_MS = 75_000;
 
 /** How long a caller may send nothing of its body, or read nothing of its answer. */
 export const MAX_HTTP_STALL_MS = 30_000;
+
+/** A body may fall behind this many bytes a second by no more than that time. */
+export const MIN_HTTP_RATE_BYTES = KiB;
+
+/** The bodies of all requests that have not had their answers. */
+export const MAX_HTTP_BODIES_BYTES = 256 * MiB;
+
+/** Requests that a connection may send ahead. They are answered one at a time. */
+export const MAX_HTTP_PIPELINED = 16;
+
+/** How long the rest of a refused body is read and dropped, so that its sender gets to read the refusal. */
+export const HTTP_LINGER_MS = 5000;
+
+/** Transactions in one listing. */
+export const MAX_HTTP_PREPARED = 10_000;
 
 /** How long a node that is stopping waits for answers to leave. */
 export const HTTP_FAREWELL_MS = 1000;

@@ -1,5 +1,6 @@
+import { once } from "node:events";
 import { createServer } from "node:http";
-import type { Server, ServerOptions, ServerResponse } from "node:http";
+import type { IncomingMessage, Server, ServerOptions, ServerResponse } from "node:http";
 import { createServer as createSecureServer, Server as SecureServer } from "node:https";
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
@@ -16,9 +17,12 @@ import type { Credentials } from "../../transport/tls/credentials.js";
 import { plainOf, serverOptionsOf } from "../../transport/tls/gate.js";
 import { Lobby } from "../../transport/tls/lobby.js";
 import { Authenticator } from "./authenticate.js";
+import { Bearers } from "./bearers.js";
 import { Call } from "./call.js";
 import type { Host } from "./call.js";
 import * as limits from "./limits.js";
+import { Body } from "./read-body.js";
+import type { Load } from "./read-body.js";
 import { failure, writeReply } from "./reply.js";
 import type { Reply } from "./reply.js";
 import { PUBLIC, routeFinder } from "./route.js";
@@ -35,8 +39,13 @@ export interface HttpListener {
 export interface HttpOptions {
   /** With these it takes only HTTPS. */
   readonly credentials: Credentials | undefined;
+  /** The file of tokens. */
+  readonly tokens: string;
   readonly log: Log;
 }
+
+const NOT_HTTPS =
+  "HTTP/1.1 400 Bad Request\r\nconnection: close\r\n\r\nThe network has TLS. Call it by https://.\n";
 
 export async function listenHttp(
   endpoint: Endpoint,
@@ -47,7 +56,9 @@ export async function listenHttp(
   const server = serverOf(credentials);
   const reception = new Reception(host, options);
   server.on("connection", (socket: Socket) => reception.greet(socket));
-  server.on("request", (_request, response) => void reception.serve(response));
+  // Whoever asks before it sends a body is told to go on only once it has been let in.
+  for (const event of ["request", "checkContinue"])
+    server.on(event, (_request, response: ServerResponse) => void reception.serve(response));
   const bound = await openPort(server, endpoint, "http");
   const stopWatching = credentials?.onChange(() => {
     if (server instanceof SecureServer) server.setSecureContext(serverOptionsOf(credentials));
@@ -80,6 +91,9 @@ function serverOf(credentials: Credentials | undefined): Server | SecureServer {
   const server = credentials
     ? createSecureServer({ ...options, ...serverOptionsOf(credentials), ...demands })
     : createServer(options);
+  server.prependListener("tlsClientError", (error: NodeJS.ErrnoException, socket: TLSSocket) => {
+    if (error.code === "ERR_SSL_HTTP_REQUEST") plainOf(socket).write(NOT_HTTPS);
+  });
   server.maxConnections = limits.MAX_HTTP_CONNECTIONS;
   // Node would drop the headers beyond its count in silence. Their bytes are limited.
   server.maxHeadersCount = 0;
@@ -98,12 +112,14 @@ class Reception {
   );
   /** The connections on which a caller has been let in. Only they are kept open. */
   readonly #admitted = new WeakSet<Socket>();
+  readonly #pipelined = new WeakMap<Socket, number>();
+  readonly #load: Load = { bytes: 0 };
   #closing = false;
 
-  constructor(host: Host, { credentials, log }: HttpOptions) {
-    this.authenticator = new Authenticator(credentials);
+  constructor(host: Host, { credentials, tokens, log }: HttpOptions) {
     this.#host = host;
     this.#log = sparingly(log, systemClock);
+    this.authenticator = new Authenticator(credentials, new Bearers(tokens, this.#log));
     this.#find = routeFinder(routesOf());
   }
 
@@ -112,15 +128,23 @@ class Reception {
   }
 
   async serve(response: ServerResponse): Promise<void> {
-    const { socket } = response.req;
+    const { req: request } = response;
+    const { socket } = request;
+    const body = new Body(response, this.#load);
     try {
-      const reply = await this.#answer(response).catch((error: unknown) => this.#refuse(error, socket));
-      if (this.#closing || !this.#admitted.has(socket)) response.setHeader("connection", "close");
+      if (!response.socket) await this.#awaitTurn(response);
+      const reply = await this.#answer(response, body).catch((error: unknown) =>
+        this.#refuse(error, request),
+      );
+      if (!request.complete) linger(request);
+      else if (this.#closing || !this.#admitted.has(socket)) response.setHeader("connection", "close");
       response.setTimeout(limits.MAX_HTTP_STALL_MS);
       await writeReply(response, reply);
     } catch {
-      // Half of the answer has left, so only a cut can tell the caller that it is not whole.
-      response.destroy();
+      // Half of the answer may have left, so only a cut can tell the caller that it is not whole.
+      socket.destroy();
+    } finally {
+      body.release();
     }
   }
 
@@ -129,23 +153,36 @@ class Reception {
     this.#lobby.clear();
   }
 
-  async #answer(response: ServerResponse): Promise<Reply> {
+  /** A response has no socket until those before it on its connection have left. */
+  async #awaitTurn(response: ServerResponse): Promise<void> {
+    const { socket } = response.req;
+    const count = (by: number): number => {
+      const waiting = (this.#pipelined.get(socket) ?? 0) + by;
+      this.#pipelined.set(socket, waiting);
+      return waiting;
+    };
+    if (count(+1) > limits.MAX_HTTP_PIPELINED) socket.destroy();
+    await once(response, "socket");
+    count(-1);
+  }
+
+  async #answer(response: ServerResponse, body: Body): Promise<Reply> {
     const { method = "", url = "", socket } = response.req;
     const [path = ""] = url.split("?", 1);
     const matches = this.#find(path);
     const match = matches.find(({ route }) => route.method === (method === "HEAD" ? "GET" : method));
     if (!match) return noRoute(method, path, matches);
     const { route, params } = match;
-    const call = new Call(this.#host, response, params, url.slice(path.length));
+    const call = new Call(this.#host, response, body, params, url.slice(path.length));
     if (route.rule !== PUBLIC) {
-      call.admit(this.authenticator.visitOf(response.req), route.rule);
+      call.admit(await this.authenticator.visitOf(response.req), route.rule);
       this.#lobby.leave(socket instanceof TLSSocket ? plainOf(socket) : socket);
       this.#admitted.add(socket);
     }
     return route.answer(call);
   }
 
-  #refuse(thrown: unknown, socket: Socket): Reply {
+  #refuse(thrown: unknown, request: IncomingMessage): Reply {
     const error = toHopmqError(thrown);
     const { code, message, cause } = error;
     if (code === "INTERNAL")
@@ -155,11 +192,18 @@ class Reception {
       );
     if (code === "BAD_TOKEN" || code === "BAD_CERTIFICATE")
       this.#log.warn(
-        { audit: "refusal", code, remote: remoteOf(socket) },
+        { audit: "refusal", code, remote: remoteOf(request.socket) },
         `Refused an HTTP call. ${message}`,
       );
-    return failure(error);
+    // Any other timeout is a responder's.
+    return code === "TIMEOUT" && !request.complete ? failure(error, 408) : failure(error);
   }
+}
+
+/** To hang up on a body that is still coming would reset the connection, and the answer could be lost with it. */
+function linger(request: IncomingMessage): void {
+  request.removeAllListeners("readable").resume();
+  setTimeout(() => request.complete || request.socket.destroy(), limits.HTTP_LINGER_MS).unref();
 }
 
 function noRoute(method: string, path: string, others: readonly Match[]): Reply {

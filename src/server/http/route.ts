@@ -1,8 +1,7 @@
 import { CONNECT } from "../../access/need.js";
-import { HopmqError } from "../../model/errors.js";
-import { quote } from "../../model/text.js";
 import type { Rule } from "../rule.js";
 import type { Call } from "./call.js";
+import { percentDecoded } from "./header-text.js";
 import type { Reply } from "./reply.js";
 
 export interface Route {
@@ -41,15 +40,6 @@ export function routeFinder(routes: readonly Route[]): (path: string) => Match[]
       const params = Object.entries(found.groups ?? {}).map(([name, part]) => [name, percentDecoded(part)]);
       return { route: each.route, params: Object.fromEntries(params) as Match["params"] };
     });
-}
-
-export function percentDecoded(encoded: string): string {
-  try {
-    return decodeURIComponent(encoded);
-  } catch {
-    const remedy = "Write each byte beyond ASCII as %XX, and a percent sign as %25.";
-    throw new HopmqError("BAD_ARGUMENT", `${quote(encoded)} is not percent-encoded UTF-8. ${remedy}`);
-  }
 }
 
 function patternOf(path: string): RegExp {

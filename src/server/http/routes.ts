@@ -1,3 +1,7 @@
+import { ANY_CALLER, LOOK } from "../rule.js";
+import { listLinks, listPrepared, listQueues } from "./listings.js";
+import { decide, extend, prepare, receive, request, send, settle } from "./messaging.js";
+import { OPENAPI } from "./openapi.js";
 import { json } from "./reply.js";
 import { PUBLIC, route } from "./route.js";
 import type { Route } from "./route.js";
@@ -5,6 +9,24 @@ import type { Route } from "./route.js";
 /** All that a node answers over HTTP. */
 export function routesOf(): Route[] {
   return [
+    // The doors behind the gateway judge each address and queue, as they do for the library.
+    route("POST /v1/send/{address}", ANY_CALLER, send),
+    route("POST /v1/request/{address}", ANY_CALLER, request),
+    route("POST /v1/queues/{queue}/receive", ANY_CALLER, receive),
+    route("POST /v1/receipts/{receipt}/ack", ANY_CALLER, settle("ack")),
+    route("POST /v1/receipts/{receipt}/retry", ANY_CALLER, settle("retry", "delay", "why")),
+    route("POST /v1/receipts/{receipt}/dead-letter", ANY_CALLER, settle("dead-letter", "why")),
+    route("POST /v1/receipts/{receipt}/invalid", ANY_CALLER, settle("invalid", "why")),
+    route("POST /v1/receipts/{receipt}/extend", ANY_CALLER, extend),
+    route("POST /v1/prepared", ANY_CALLER, prepare),
+    route("POST /v1/prepared/{id}/commit", ANY_CALLER, decide("commit")),
+    route("POST /v1/prepared/{id}/rollback", ANY_CALLER, decide("rollback")),
+
+    route("GET /v1/prepared", LOOK, listPrepared),
+    route("GET /v1/queues", LOOK, listQueues),
+    route("GET /v1/links", LOOK, listLinks),
+
+    route("GET /openapi.json", PUBLIC, () => json(OPENAPI)),
     route("GET /healthz", PUBLIC, () => json({ status: "alive" })),
     route("GET /readyz", PUBLIC, ({ run }) => json({ status: "ready", node: run.plan.node })),
   ];
