@@ -20,7 +20,7 @@ import { latency } from "./sections/latency.js";
 import { longLine } from "./sections/long-line.js";
 import { manySites } from "./sections/many-sites.js";
 import { million } from "./sections/million.js";
-import { patterns } from "./sections/patterns.js";
+import { openGroups, patterns } from "./sections/patterns.js";
 import { postgres } from "./sections/postgres.js";
 import { requests } from "./sections/requests.js";
 import { secure } from "./sections/secure.js";
@@ -43,6 +43,7 @@ const SECTIONS: Record<string, Section> = {
   transactions,
   undecided,
   patterns,
+  "open-groups": openGroups,
   backlog,
   crash,
   failover,
