@@ -5,22 +5,18 @@ import type { Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { laneName } from "../model/flow.js";
 import { FAN_OUT } from "../model/names.js";
-import { Ranges } from "../model/ranges.js";
 import type { Range } from "../model/ranges.js";
 import { partitionPoint } from "../model/sorted.js";
-import { readRanges, writeRanges } from "../model/wire.js";
 import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
 import { entryKey, PREFIX } from "../store/keys.js";
 import type { QueueContext } from "./context.js";
 import { bytesOf, NO_ATTEMPTS, readEntry, writeEntry } from "./entry.js";
 import type { Arrival, Entry } from "./entry.js";
 import type { Reaper } from "./expiry.js";
+import { Positions } from "./positions.js";
 
 /** An entry of a shared lane may have hundreds of legs, so fewer are kept in memory. */
 const MAX_SHARED_WINDOW = 64;
-
-/** The lane's record lists its positions as ranges. Beyond this many, an entry that is removed early leaves a hole. */
-export const MAX_PIECES = 64;
 
 /** How far a read goes at a time where it finds only holes. */
 const MAX_READ = 4096;
@@ -35,12 +31,6 @@ export interface Load {
 /**
  * The entries for one target at one priority, first in, first out. They are on disk, and memory holds a
  * window onto the next few. A lane has one reader, which takes entries in order and removes them in any.
- *
- * A lane knows which positions have an entry, so it reads by key and never searches: LevelDB is slow to
- * step over deleted keys. It also means that a missing entry is noticed.
- *
- * Taking every other entry out of a long backlog would make that list as long. Such positions stay in it as _holes_,
- * which are only counted, until a read comes to them.
  */
 export class Lane {
   readonly name: string;
@@ -49,10 +39,8 @@ export class Lane {
   /** Set by its owner, if what expires is to be swept out of it. */
   reaper: Reaper | undefined;
   readonly #context: QueueContext;
-  readonly #positions: Ranges;
+  readonly #positions: Positions;
   readonly #load: Load | undefined;
-  #holes: number;
-  #tail: number;
   #depth: number;
   #bytes: number;
   /** Whether any entry may have a time to live or a delay. */
@@ -80,16 +68,14 @@ export class Lane {
     this.target = { node: target.node, queue: target.queue };
     this.priority = priority;
     this.#context = context;
-    this.#positions = new Ranges(readRanges(record?.positions ?? []));
-    this.#tail = Number(record?.positions.at(-1)?.end ?? 0);
+    this.#positions = new Positions(record);
     this.#depth = Number(record?.depth ?? 0);
     this.#bytes = Number(record?.bytes ?? 0);
     this.#mortal = record?.mortal ?? false;
-    this.#untouched = this.#tail;
-    this.#holes = Number(record?.holes ?? 0);
+    this.#untouched = this.tail;
     this.#load = load;
-    this.#addToLoad(this.#depth, this.#bytes, this.#entries);
-    if (this.#mortal) for (const range of this.#positions) context.expiry.of(this).noteUnknown(range);
+    this.#addToLoad(this.#depth, this.#bytes, this.#positions.entries);
+    if (this.#mortal) for (const range of this.#positions.ranges) context.expiry.of(this).noteUnknown(range);
   }
 
   /** Messages, taken or not. */
@@ -104,12 +90,12 @@ export class Lane {
 
   /** About what the lane takes up in the store. */
   get diskBytes(): number {
-    return this.#bytes + this.#entries * BUNDLE_OVERHEAD_BYTES;
+    return this.#bytes + this.#positions.entries * BUNDLE_OVERHEAD_BYTES;
   }
 
   /** The position that the next entry will get. */
   get tail(): number {
-    return this.#tail;
+    return this.#positions.tail;
   }
 
   /** No entry from this position on has ever been taken. Of those that an earlier run left, that is not known. */
@@ -123,7 +109,7 @@ export class Lane {
   }
 
   get hasSeveralWaiting(): boolean {
-    return this.#positions.firstFrom((this.nextPosition ?? this.#tail) + 1) !== undefined;
+    return this.#positions.firstFrom((this.nextPosition ?? this.tail) + 1) !== undefined;
   }
 
   /** The entries in memory that come next. */
@@ -155,16 +141,16 @@ export class Lane {
     const { relay, count } = arrival.header;
     const attempts =
       arrival.attempts ?? (relay?.attempts ? new Uint8Array(count).fill(relay.attempts) : NO_ATTEMPTS);
-    const entry: Entry = { ...arrival, position: this.#tail++, attempts };
+    const entry: Entry = { ...arrival, position: this.tail, attempts };
     this.#noteTimes(entry);
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
     if (allRead && this.#window.length < this.#windowSize) {
       this.#window.push(entry);
-      this.#unread = this.#unseen = this.#tail;
+      this.#unread = this.#unseen = entry.position + 1;
       this.#windowResized();
     }
-    if (this.#positions.size === 0) this.#countLanes(+1);
-    this.#positions.add(entry.position);
+    if (this.#positions.entries === 0) this.#countLanes(+1);
+    this.#positions.occupy(entry.position);
     this.#resize(entry, 0, entry.offsets.size);
     this.update(entry);
     return entry;
@@ -187,7 +173,7 @@ export class Lane {
 
   /** All that it holds now may have left, though not by `take`. */
   touch(): void {
-    this.#untouched = this.#tail;
+    this.#untouched = this.tail;
   }
 
   /** Offers again every entry that was taken and not removed. */
@@ -204,7 +190,7 @@ export class Lane {
   moveUp(entry: Entry, floor: number): Entry | undefined {
     const moved = { ...entry, position: Math.max(floor, this.#unseen) };
     if (moved.position >= entry.position) return undefined;
-    this.#positions.add(moved.position);
+    this.#positions.occupy(moved.position);
     this.detach(entry);
     this.#resize(moved, 0, moved.offsets.size);
     this.update(moved);
@@ -252,7 +238,7 @@ export class Lane {
     }
     if (entry.header.keepLatest) this.#context.latest.removed(this, entry);
     this.#vacate(entry.position);
-    if (this.#positions.size === 0) this.#countLanes(-1);
+    if (this.#positions.entries === 0) this.#countLanes(-1);
     this.#context.committer.delete(entryKey(this.name, entry.position));
     this.#resize(entry, entry.offsets.size, 0);
   }
@@ -260,7 +246,7 @@ export class Lane {
   /** Reads up to `count` entries from a position on, taken or not, and changes nothing. */
   look(from: number, count: number, then: (entries: Entry[]) => void): void {
     const readOn = (start: number, most: number): void => {
-      const positions = this.#positionsFrom(start, most);
+      const positions = this.#positions.listFrom(start, most);
       this.read(positions, (entries) => {
         const next = this.#positions.firstFrom((positions.at(-1) ?? Infinity) + 1);
         if (entries.length > 0 || next === undefined) then(entries.slice(0, count));
@@ -275,15 +261,15 @@ export class Lane {
    * caught up with. The entries are all those before `end`.
    */
   catchUp(from: number, count: number, then: (entries: Entry[], end: number) => void): void {
-    const positions = this.#positionsFrom(from, count);
+    const positions = this.#positions.listFrom(from, count);
     const last = positions[count - 1];
-    const tail = this.#tail;
+    const tail = this.tail;
     this.#read(positions, (entries, written) => {
       if (last !== undefined) return then(entries, last + 1);
       const appended = [...written.values()].flatMap((entry) =>
         entry && entry.position >= tail && this.holds(entry) ? entry : [],
       );
-      then([...entries, ...appended], this.#tail);
+      then([...entries, ...appended], this.tail);
     });
   }
 
@@ -305,7 +291,7 @@ export class Lane {
       for (const [index, key] of keys.entries()) {
         const position = positions[index] ?? -1;
         if (!this.#positions.has(position)) continue;
-        if (this.#holes > 0 && !(written.has(position) ? written.get(position) : values[index])) {
+        if (this.#positions.hasHoles && !(written.has(position) ? written.get(position) : values[index])) {
           this.#fillHole(position);
           continue;
         }
@@ -318,41 +304,23 @@ export class Lane {
     });
   }
 
-  get #entries(): number {
-    return this.#positions.size - this.#holes;
-  }
-
   #noteTimes({ position, header: { expiresAt, dueAt } }: Entry): void {
     if (expiresAt === undefined && dueAt === undefined) return;
     this.#mortal = true;
     this.#context.expiry.of(this).note(position, expiresAt ?? Infinity);
   }
 
-  /** Whether freeing a position would divide a range, now or as soon as an entry is appended. */
-  #isInside(position: number): boolean {
-    const next = position + 1;
-    return this.#positions.has(position - 1) && (next === this.#tail || this.#positions.has(next));
-  }
-
   /** A shared lane closes its gaps with `moveUp`, which needs them to be free. */
   #vacate(position: number): void {
     const isEarly = position >= this.#unseen && !this.isShared;
-    if (isEarly && this.#positions.pieces >= MAX_PIECES && this.#isInside(position)) {
-      this.#holes++;
+    if (this.#positions.vacate(position, isEarly))
       for (const written of this.#reads) written.set(position, undefined);
-    } else {
-      this.#positions.delete(position);
-    }
-    if (this.#entries > 0) return;
-    this.#positions.take(Infinity);
-    this.#holes = 0;
   }
 
   /** One that the reader has come to always goes, or it would be left behind for good. */
   #fillHole(position: number): void {
-    if (position >= this.#unseen && this.#isInside(position)) return;
-    this.#positions.delete(position);
-    this.#holes--;
+    if (position >= this.#unseen && this.#positions.isInside(position)) return;
+    this.#positions.closeHole(position);
     this.#save();
   }
 
@@ -363,18 +331,10 @@ export class Lane {
     this.#load.entries += entries;
   }
 
-  #positionsFrom(from: number, count: number): number[] {
-    const positions: number[] = [];
-    for (let at = this.#positions.firstFrom(from); at !== undefined; at = this.#positions.firstFrom(at + 1)) {
-      if (positions.push(at) === count) break;
-    }
-    return positions;
-  }
-
   #fillWindow(): void {
     const waiting = new Set<() => void>();
     this.#reading = waiting;
-    const positions = this.#positionsFrom(this.#unread, this.#windowSize);
+    const positions = this.#positions.listFrom(this.#unread, this.#windowSize);
     this.#unseen = Math.max(this.#unseen, (positions.at(-1) ?? -1) + 1);
     this.read(positions, (entries) => {
       if (this.#reading !== waiting) return;
@@ -422,13 +382,12 @@ export class Lane {
 
   #save(): void {
     const key = PREFIX.lane + this.name;
-    if (this.#positions.size === 0) return this.#context.committer.delete(key);
+    if (this.#positions.entries === 0) return this.#context.committer.delete(key);
     this.#context.committer.put(key, LaneRecordSchema, () => ({
-      positions: writeRanges(this.#positions),
+      ...this.#positions.record,
       depth: BigInt(this.#depth),
       bytes: BigInt(this.#bytes),
       mortal: this.#mortal,
-      holes: BigInt(this.#holes),
     }));
   }
 }

@@ -14,7 +14,7 @@ import { withDamage } from "../store/damage-log.js";
 import { DAMAGE_KEY, HISTORY_KEY, holdersKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord, encodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
-import { MAX_PIECES } from "./lane.js";
+import { MAX_PIECES } from "./positions.js";
 import { surveyStore } from "./survey.js";
 
 /**

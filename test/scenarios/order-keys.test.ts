@@ -3,7 +3,7 @@ import type { Message } from "../../src/client/index.js";
 import { LaneRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
 import { Expression } from "../../src/model/expression.js";
 import { MAX_BLOCKED_MESSAGES } from "../../src/model/limits.js";
-import { MAX_PIECES } from "../../src/queues/lane.js";
+import { MAX_PIECES } from "../../src/queues/positions.js";
 import { OrderKeys } from "../../src/queues/order-keys.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { decodeRecord } from "../../src/store/record.js";
