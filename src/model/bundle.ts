@@ -223,7 +223,7 @@ export function readHeader(wire: BundleHeader | undefined, now = 0): Header {
     topics,
     keepLatest: keepLatest && { earlierRuns },
     expiresAt: wire.ttlMs === undefined ? undefined : now + readNumber(wire.ttlMs),
-    formerExpiresAt: wire.formerTtlMs === undefined ? undefined : now + readNumber(wire.formerTtlMs),
+    formerExpiresAt: wire.formerTtlMs === undefined ? undefined : now + readSigned(wire.formerTtlMs),
     formerDueAt: wire.formerDelayMs === undefined ? undefined : now + readNumber(wire.formerDelayMs),
     pardonedIn,
     dueAt: wire.delayMs === undefined ? undefined : now + readNumber(wire.delayMs),
@@ -298,8 +298,19 @@ function readFirst(first: bigint, count: number): number {
   return readNumber(first + BigInt(count)) - count;
 }
 
-function timeLeft(until: number | undefined, now: number, round: (ms: number) => number): bigint | undefined {
-  return until === undefined ? undefined : BigInt(Math.min(Math.max(0, round(until - now)), MAX_NUMBER));
+function readSigned(value: bigint): number {
+  return value < 0n ? -readNumber(-value) : readNumber(value);
+}
+
+function timeLeft(
+  until: number | undefined,
+  now: number,
+  round: (ms: number) => number,
+  leastMs = 0,
+): bigint | undefined {
+  return until === undefined
+    ? undefined
+    : BigInt(Math.min(Math.max(leastMs, round(until - now)), MAX_NUMBER));
 }
 
 export function writeHeader(header: Header, now = 0): MessageInitShape<typeof BundleHeaderSchema> {
@@ -308,7 +319,7 @@ export function writeHeader(header: Header, now = 0): MessageInitShape<typeof Bu
     ...header,
     ttlMs: timeLeft(expiresAt, now, Math.floor),
     delayMs: timeLeft(dueAt, now, Math.ceil),
-    formerTtlMs: timeLeft(header.formerExpiresAt, now, Math.floor),
+    formerTtlMs: timeLeft(header.formerExpiresAt, now, Math.floor, -MAX_NUMBER),
     formerDelayMs: timeLeft(header.formerDueAt, now, Math.ceil),
     relay: relay && { ...relay, path: [...relay.path] },
     bodyBytes: header.large ? 0 : header.bodyBytes,

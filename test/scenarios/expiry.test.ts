@@ -157,6 +157,7 @@ story(
       expect(letters.map((letter) => [letter.text(), letter.reason, letter.address])).toEqual([
         [text, "EXPIRED", "q@hq"],
       ]);
+      expect(Date.now() - letters[0].expiresAt).toBeGreaterThan(MINUTE / 2);
     }
   },
 );

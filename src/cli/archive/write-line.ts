@@ -12,7 +12,7 @@ export async function* linesOf(delivery: Delivery, nodes: Nodes): AsyncGenerator
   const header = delivery.bundle?.header;
   const ttlMs = header?.ttlMs ?? header?.formerTtlMs;
   const delayMs = Number(header?.delayMs ?? header?.formerDelayMs ?? 0) || undefined;
-  const times = { ttlMs: ttlMs === undefined ? undefined : Number(ttlMs), delayMs };
+  const times = { ttlMs: ttlMs === undefined ? undefined : Math.max(0, Number(ttlMs)), delayMs };
   const report = header?.report?.events;
   let text = "";
   for (const [offset, message] of readDeliveryFrom(nodes, delivery).entries()) {
