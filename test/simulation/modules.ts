@@ -5,7 +5,6 @@ import { crossings } from "./audits/crossings.js";
 import { failovers } from "./audits/failovers.js";
 import { leftovers, logs, stores } from "./audits/health.js";
 import { oneEnd } from "./audits/letters.js";
-import { noParts } from "./audits/large.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
@@ -109,5 +108,4 @@ export const AUDITS: Audit[] = [
   failovers,
   stores,
   leftovers,
-  noParts,
 ];

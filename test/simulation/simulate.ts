@@ -1,5 +1,6 @@
 import { startSites } from "./auto-routing.js";
 import { judgeVerdict } from "./audits/confirmed.js";
+import { partLeftBehind } from "./audits/large.js";
 import { withKeptQueues } from "./consignments.js";
 import { Dice } from "./dice.js";
 import { drawNetwork } from "./draw-network.js";
@@ -75,7 +76,7 @@ export function describeFailure({ seed, violations }: Outcome): string {
 async function converge(simulation: Simulation, working: readonly Promise<void>[]): Promise<void> {
   const { clock, undrained, unlinked, unswept } = simulation;
   const settled = Promise.allSettled(working).then(() =>
-    simulation.waitOut(undrained, unlinked, unswept, undrained),
+    simulation.waitOut(undrained, unlinked, unswept, undrained, () => partLeftBehind(simulation)),
   );
   if (await Promise.race([settled.then(() => true), clock.sleep(CONVERGENCE_MS)])) return;
   simulation.violation("stuck", simulation.obstacle ?? "A workload has not finished.");
