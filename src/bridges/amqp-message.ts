@@ -63,15 +63,14 @@ export function writeOptions(message: Message, all: Headers): Options.Publish {
   const texts = { messageId, replyTo, contentEncoding, appId, type, contentType, correlationId };
   for (const text of Object.values(texts)) if (text !== undefined) checkShortText(text);
   for (const name in headers) checkShortText(name);
-  return {
-    ...texts,
+  return Object.assign(texts, {
     headers,
     priority,
     timestamp: Math.floor(message.createdAt.getTime() / 1000),
     expiration: lifeLeftMs(message),
     persistent: true,
     mandatory: true,
-  };
+  });
 }
 
 /** For a name, a routing key or a property. */

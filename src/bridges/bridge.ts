@@ -1,5 +1,4 @@
 import { once, setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../client/index.js";
 import { systemClock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
@@ -39,10 +38,7 @@ export async function runBridge(
     flows.map(async (flow) => flow?.catch((error: unknown) => failed.abort(error))),
   ).then(() => mq.close());
   if (!context.stop.aborted) await once(context.stop, "abort");
-  const isClean = await Promise.race([
-    finished.then(() => true),
-    sleep(BRIDGE_STOP_MS, false, { ref: false }),
-  ]);
+  const isClean = await endsWithin(BRIDGE_STOP_MS, finished);
   failed.signal.throwIfAborted();
   if (!isClean)
     log.warn({}, "Stopping without an answer from one side. What is unconfirmed will come again.");
@@ -63,4 +59,11 @@ async function connectPatiently(
     }
   }
   return undefined;
+}
+
+function endsWithin(ms: number, work: Promise<void>): Promise<boolean> {
+  return new Promise((resolve, reject) => {
+    const cancel = systemClock.after(ms, () => resolve(false));
+    work.finally(cancel).then(() => resolve(true), reject);
+  });
 }

@@ -99,8 +99,14 @@ export class Mapping {
     const address = fillOrRefuse(this.#to, subject, AS_ADDRESS);
     const entries = this.#rename(headers, this.#inwardNames);
     entries.push([TRAIL_HEADER, `${trail} ${placeOf(address)}`]);
+    const { type, contentType, correlationId, priority, ttl } = arrival.fields;
+    // Written out, since to spread an object and add to it takes longer than all the rest.
     const options = {
-      ...arrival.fields,
+      type,
+      contentType,
+      correlationId,
+      priority,
+      ttl,
       headers: Object.fromEntries(entries),
       orderKey: this.#orderKey?.fill(subject, this.#asAtBroker),
       idempotencyKey: this.#idempotencyKey?.fill(subject, this.#asAtBroker) || undefined,

@@ -37,6 +37,7 @@ const WRONG_LOGIN: readonly unknown[] = [2, 4, 5, 133, 134, 135, 138, 140];
 
 const NEVER_EXPIRES = 0xffff_ffff;
 const RETAINED_IF_NEW = 1;
+const QOS_1 = "QoS 1, without which nothing is confirmed";
 
 /** The first two bytes of a PUBACK that says "success". The packet's id follows. */
 const PUBACK = 0x4002_0000;
@@ -83,11 +84,14 @@ async function subscribe(
   await opened;
 
   for (const filter of options.in ?? []) {
-    await client.subscribeAsync(filter, { qos: 1, rh: RETAINED_IF_NEW }).catch(async (error: unknown) => {
-      const isRefused = client.connected && !client.stream.destroyed;
+    try {
+      const [granted] = await client.subscribeAsync(filter, { qos: 1, rh: RETAINED_IF_NEW });
+      if (granted?.qos === 0) throw notAllowed(remote, QOS_1);
+    } catch (error) {
+      const isDenied = !(error instanceof HopmqError) && explain(error).startsWith("Subscribe error");
       await connection.close();
-      throw isRefused ? loginRefused(remote.name, `${explain(error)}, for ${quote(filter)}`) : error;
-    });
+      throw isDenied ? loginRefused(remote.name, `${explain(error)}, for ${quote(filter)}`) : error;
+    }
   }
   return connection;
 }
@@ -116,8 +120,7 @@ async function openPublisher(remote: Remote, options: MqttOptions): Promise<Publ
   const { retain = false } = options;
   if (maximumQoS === 0 || (retain && retainAvailable === false)) {
     await connection.close();
-    const lack = maximumQoS === 0 ? "QoS 1, without which nothing is confirmed" : "retained messages";
-    throw new HopmqError("REFUSED", `${remote.name} does not allow ${lack}. Change its settings.`);
+    throw notAllowed(remote, maximumQoS === 0 ? QOS_1 : "retained messages");
   }
 
   const publish = (message: Message, { topic, headers }: Departure): Promise<Outcome> => {
@@ -186,6 +189,10 @@ function dial(
     await lost;
   };
   return { client, opened, connection: { lost, close } };
+}
+
+function notAllowed({ name }: Remote, what: string): HopmqError {
+  return new HopmqError("REFUSED", `${name} does not allow ${what}. Change its settings.`);
 }
 
 function reasonOf(code: number): string {

@@ -1,19 +1,33 @@
 import { promisify } from "node:util";
 import type { ConfirmChannel, ConsumeMessage, Options } from "amqplib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { cleanUp, Sites, until } from "../support/processes.js";
+import { cleanUp, freePorts, Sites, until } from "../support/processes.js";
 import { RabbitMq, WITHOUT_RABBITMQ } from "../support/rabbitmq.js";
-import { connectTo, drainInto, Load, logged, startBridge, survive } from "./ordeal.js";
+import { connectTo, drainInto, Load, logged, saveCertificates, startBridge, survive } from "./ordeal.js";
 
 describe.skipIf(WITHOUT_RABBITMQ)("a bridge to RabbitMQ", () => {
   let sites: Sites;
   let broker: RabbitMq;
+  let tlsPort: number;
   let channel: ConfirmChannel;
 
   beforeAll(async () => {
     const queues = { picky: { retry: { attempts: 2, backoff: ["10ms"] } } };
     sites = await Sites.create("mq1", ({ nodes }) => Object.assign(nodes.mq1!, { queues }));
-    broker = await RabbitMq.create({ settings: { max_message_size: 100_000 } });
+    await saveCertificates(sites, "tester");
+    tlsPort = (await freePorts(1))[0]!;
+    const settings = {
+      max_message_size: 100_000,
+      "listeners.ssl.1": `127.0.0.1:${tlsPort}`,
+      "ssl_options.cacertfile": `${sites.directory}/ca.crt`,
+      "ssl_options.certfile": `${sites.directory}/server.crt`,
+      "ssl_options.keyfile": `${sites.directory}/server.key`,
+      "ssl_options.verify": "verify_peer",
+      "auth_mechanisms.1": "PLAIN",
+      "auth_mechanisms.2": "EXTERNAL",
+      ssl_cert_login_from: "common_name",
+    };
+    broker = await RabbitMq.create({ settings, plugins: ["rabbitmq_auth_mechanism_ssl"] });
     channel = await broker.channel();
     await sites.start("mq1");
   });
@@ -130,11 +144,16 @@ describe.skipIf(WITHOUT_RABBITMQ)("a bridge to RabbitMQ", () => {
     };
     expect(await refusal(broker.url.replace("sesame", "sesame2"), "--in a")).toEqual([4, "ACCESS_DENIED"]);
     expect(await refusal(`${broker.url}/elsewhere`, "--in a")).toEqual([4, "ACCESS_DENIED"]);
+    expect(await refusal(`amqps://127.0.0.1:${tlsPort}`, "--in a")).toEqual([4, "BAD_CERTIFICATE"]);
     expect(await refusal(broker.url, "--in absent")).toEqual([4, "NOT_FOUND"]);
     expect(await refusal(broker.url, "--out a --exchange absent")).toEqual([4, "NOT_FOUND"]);
 
     await channel.assertQueue("brief");
-    const bridge = await startBridge(sites, `amqp ${broker.url}/%2F --name brief --in brief --to brief`);
+    const tls = "--ca ca.crt --cert client.crt --key client.key";
+    const bridge = await startBridge(
+      sites,
+      `amqp amqps://127.0.0.1:${tlsPort}/%2F ${tls} --name brief --in brief --to brief`,
+    );
     await channel.deleteQueue("brief");
     await logged(bridge, "lacks a queue");
     await channel.assertQueue("brief");

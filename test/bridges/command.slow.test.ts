@@ -1,13 +1,10 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
-import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { TestAuthority } from "../support/certificates.js";
 import { cleanUp, freePorts, hopmq, Sites } from "../support/processes.js";
-import { connectTo, Load, logged } from "./ordeal.js";
+import { connectTo, Load, logged, saveCertificates } from "./ordeal.js";
 
 afterAll(cleanUp);
 
@@ -33,9 +30,7 @@ test("a mistake in the command is named before anything is dialled", async () =>
 
 test("a webhook waits for its node, and loses nothing when the node, the bridge or the server is cut off", async () => {
   const sites = await Sites.create("mq1");
-  const authority = await TestAuthority.create();
-  const { certificate: cert, key } = await authority.issue("node", "shop");
-  writeFileSync(join(sites.directory, "ca.crt"), authority.signer.certificate.toString());
+  const { certificate: cert, key } = await saveCertificates(sites);
   const server = createServer({ cert, key }, (request, response) => {
     const isKnown = request.headers.authorization === `Basic ${btoa("me:sesame")}`;
     buffer(request).then(

@@ -2,34 +2,26 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { IPublishPacket } from "mqtt";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { TestAuthority } from "../support/certificates.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { Mosquitto, WITHOUT_MOSQUITTO } from "../support/mosquitto.js";
 import { cleanUp, freePorts, Sites, until } from "../support/processes.js";
-import { connectTo, drainInto, Load, logged, startBridge, survive } from "./ordeal.js";
+import { connectTo, drainInto, Load, logged, saveCertificates, startBridge, survive } from "./ordeal.js";
 
 describe.skipIf(WITHOUT_MOSQUITTO)("a bridge to Mosquitto", () => {
   let sites: Sites;
   let broker: Mosquitto;
   let tlsPort: number;
-  const save = (name: string, text: string | Buffer) => {
-    writeFileSync(join(sites.directory, name), text);
-    return join(sites.directory, name);
-  };
 
   beforeAll(async () => {
     sites = await Sites.create("mq1");
-    const authority = await TestAuthority.create();
-    const [server, client] = [await authority.issue("node", "broker"), await authority.issue("client", "me")];
-    save("me.crt", client.certificate);
-    save("me.key", client.key);
+    await saveCertificates(sites);
     tlsPort = (await freePorts(1))[0]!;
     broker = await Mosquitto.create([
       "max_packet_size 100000",
       `listener ${tlsPort} 127.0.0.1`,
-      `cafile ${save("ca.crt", authority.signer.certificate.toString())}`,
-      `certfile ${save("broker.crt", server.certificate)}`,
-      `keyfile ${save("broker.key", server.key)}`,
+      `cafile ${sites.directory}/ca.crt`,
+      `certfile ${sites.directory}/server.crt`,
+      `keyfile ${sites.directory}/server.key`,
       "require_certificate true",
     ]);
     await sites.start("mq1");
@@ -156,8 +148,8 @@ describe.skipIf(WITHOUT_MOSQUITTO)("a bridge to Mosquitto", () => {
 
   test("a password may come from a file or the environment, goes over TLS, and is never shown", async () => {
     const url = `mqtts://${broker.user}@127.0.0.1:${tlsPort}`;
-    const flags = "--name tls --out tls --cert me.crt --key me.key --log-level debug";
-    save("secret", Buffer.from(`\ufeff${broker.password}\r\n`, "utf16le"));
+    const flags = "--name tls --out tls --cert client.crt --key client.key --log-level debug";
+    writeFileSync(join(sites.directory, "secret"), Buffer.from(`\ufeff${broker.password}\r\n`, "utf16le"));
     const env = { HOPMQ_BRIDGE_URL: url, HOPMQ_BRIDGE_PASSWORD: broker.password, DEBUG: "mqttjs*" };
     const runs = [
       await startBridge(sites, `mqtt ${url} ${flags} --ca ca.crt --password-file secret`),

@@ -1,5 +1,8 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { connect } from "hopmq";
 import { expect, onTestFinished } from "vitest";
+import { TestAuthority } from "../support/certificates.js";
 import { until } from "../support/processes.js";
 import type { Run, RunOptions, Sites } from "../support/processes.js";
 
@@ -18,6 +21,22 @@ export async function startBridge(sites: Sites, args: string, options?: RunOptio
     return bridge.log.filter(({ msg }) => msg.startsWith("Connected")).length >= directions;
   });
   return bridge;
+}
+
+/** Writes ca.crt, and the certificates and keys of `server` and `client`, to the sites' directory. */
+export async function saveCertificates({ directory }: Sites, clientName = "client") {
+  const authority = await TestAuthority.create();
+  const save = (name: string, text: string) => writeFileSync(join(directory, name), text);
+  save("ca.crt", authority.signer.certificate.toString());
+  const pairs = {
+    server: await authority.issue("node", "server"),
+    client: await authority.issue("client", clientName),
+  };
+  for (const [name, { certificate, key }] of Object.entries(pairs)) {
+    save(`${name}.crt`, certificate);
+    save(`${name}.key`, key);
+  }
+  return pairs.server;
 }
 
 export async function connectTo(sites: Sites) {

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { join } from "node:path";
 import { KiB } from "../../../src/model/units.js";
 import { Mosquitto, WITHOUT_MOSQUITTO } from "../../../test/support/mosquitto.js";
 import { MAIN } from "../../../test/support/processes.js";
@@ -87,8 +88,9 @@ async function compare(stage: Stage, peer: Peer): Promise<Figure[]> {
     { traffic: outward, send: await senderTo(site, "out") },
   ].map((way) => ({ ...way, rates: [] as number[] }));
   const flags = "--name bench --in in --to in --out out".split(" ");
+  const profile = stage.profiles ? ["--cpu-prof", `--cpu-prof-dir=${join(stage.profiles, "bridge")}`] : [];
   const command = [MAIN, "--node", site.address, "bridge", ...peer.command, ...flags];
-  const bridge = new Server("bridge", [process.execPath, ...command], "to take messages");
+  const bridge = new Server("bridge", [process.execPath, ...profile, ...command], "to take messages");
   await bridge.start();
   stage.onClear(() => bridge.stop());
 
