@@ -14,6 +14,7 @@ import { crash } from "./sections/crash.js";
 import { delayed } from "./sections/delayed.js";
 import { failover } from "./sections/failover.js";
 import { fullQueue } from "./sections/full-queue.js";
+import { http } from "./sections/http.js";
 import { hub } from "./sections/hub.js";
 import { large, largeWithCuts } from "./sections/large.js";
 import { latency } from "./sections/latency.js";
@@ -40,6 +41,7 @@ const SECTIONS: Record<string, Section> = {
   secure,
   latency,
   requests,
+  http,
   transactions,
   undecided,
   patterns,
