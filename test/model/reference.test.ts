@@ -134,6 +134,7 @@ const ROWS: Record<string, string> = {
   MAX_HTTP_GREETING_MS: "Time to be let in, or to send headers",
   MAX_HTTP_IDLE_MS: "Time between HTTP requests",
   MAX_HTTP_HEADER_BYTES: "HTTP request line and headers",
+  MAX_HTTP_HEADERS: "HTTP headers",
   MAX_HTTP_PIPELINED: "HTTP requests sent ahead",
   MAX_HTTP_STALL_MS: "Stall in an HTTP body or answer",
   MIN_HTTP_RATE_BYTES: "Least of an HTTP body in a second",

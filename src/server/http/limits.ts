@@ -4,13 +4,14 @@ import { KiB, MiB } from "../../model/units.js";
 export const MAX_HTTP_CONNECTIONS = 4096;
 
 /** Of those, the ones on which no caller has been let in yet. Anybody can make one. */
-export const MAX_HTTP_STRANGERS = 1024;
+export const MAX_HTTP_STRANGERS = 512;
 
 /** How long a connection may stay so. It is also how long any request may take over its headers. */
 export const MAX_HTTP_GREETING_MS = 30_000;
 
-/** Of a request's first line and headers. A message's own headers fit even if every byte is percent-encoded. */
-export const MAX_HTTP_HEADER_BYTES = 256 * KiB;
+/** Of a request's first line and headers. Each stranger may hold this much, and a message's own take 64 KiB. */
+export const MAX_HTTP_HEADER_BYTES = 128 * KiB;
+export const MAX_HTTP_HEADERS = 512;
 
 /** Between the requests of a connection. Longer than the minute of common proxies, so that they hang up first. */
 export const MAX_HTTP_IDLE_MS = 75_000;

@@ -95,8 +95,8 @@ function serverOf(credentials: Credentials | undefined): Server | SecureServer {
     if (error.code === "ERR_SSL_HTTP_REQUEST") plainOf(socket).write(NOT_HTTPS);
   });
   server.maxConnections = limits.MAX_HTTP_CONNECTIONS;
-  // Node would drop the headers beyond its count in silence. Their bytes are limited.
-  server.maxHeadersCount = 0;
+  // Node drops the headers beyond this in silence, so a request is refused well before it.
+  server.maxHeadersCount = 2 * limits.MAX_HTTP_HEADERS;
   return server;
 }
 
@@ -164,10 +164,17 @@ class Reception {
     if (count(+1) > limits.MAX_HTTP_PIPELINED) socket.destroy();
     await once(response, "socket");
     count(-1);
+    // The time that the last answer had to leave.
+    socket.setTimeout(0);
   }
 
   async #answer(response: ServerResponse, body: Body): Promise<Reply> {
-    const { method = "", url = "", socket } = response.req;
+    const { method = "", url = "", socket, rawHeaders } = response.req;
+    if (rawHeaders.length > 2 * limits.MAX_HTTP_HEADERS)
+      return failure(
+        new HopmqError("TOO_LARGE", `A request may have ${limits.MAX_HTTP_HEADERS} headers.`),
+        431,
+      );
     const [path = ""] = url.split("?", 1);
     const matches = this.#find(path);
     const match = matches.find(({ route }) => route.method === (method === "HEAD" ? "GET" : method));

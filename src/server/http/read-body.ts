@@ -2,9 +2,9 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { badArgument } from "../../client/arguments.js";
 import { systemClock } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
-import { MAX_INLINE_BYTES } from "../../model/limits.js";
+import { CHUNKS_IN_FLIGHT, MAX_CHUNK_BYTES, MAX_INLINE_BYTES } from "../../model/limits.js";
 import { quote } from "../../model/text.js";
-import { formatDuration, formatSize, KiB } from "../../model/units.js";
+import { formatDuration, formatSize } from "../../model/units.js";
 import { MAX_HTTP_BODIES_BYTES, MAX_HTTP_STALL_MS, MIN_HTTP_RATE_BYTES } from "./limits.js";
 
 /** The bodies of all of a listener's requests that are in memory. */
@@ -12,8 +12,9 @@ export interface Load {
   bytes: number;
 }
 
-/** A body that is sent on piece by piece has left memory by the time that this much more has come. */
-const MOST_HELD_BYTES = MAX_INLINE_BYTES + 512 * KiB;
+/** The library holds a streamed body until it proves large. From then on it holds only the chunks on their way. */
+const PROVEN_LARGE_BYTES = MAX_INLINE_BYTES + 2 * MAX_CHUNK_BYTES;
+const STREAMING_BYTES = (CHUNKS_IN_FLIGHT + 2) * MAX_CHUNK_BYTES;
 
 /** The body of one request. Nothing is read, or asked for, until a route wants it. */
 export class Body {
@@ -57,7 +58,7 @@ export class Body {
       if (piece) {
         bytes += piece.length;
         if (bytes > mostBytes) throw tooLarge(mostBytes);
-        this.#hold(Math.min(bytes, MOST_HELD_BYTES));
+        this.#hold(bytes > PROVEN_LARGE_BYTES ? STREAMING_BYTES : bytes);
         patienceMs = Math.min(MAX_HTTP_STALL_MS, patienceMs + (1000 * piece.length) / MIN_HTTP_RATE_BYTES);
         yield piece;
       } else if (request.readableAborted) {

@@ -1,4 +1,5 @@
 import { ANY_CALLER, LOOK } from "../rule.js";
+import { readiness } from "./health.js";
 import { listLinks, listPrepared, listQueues } from "./listings.js";
 import { decide, extend, prepare, receive, request, send, settle } from "./messaging.js";
 import { OPENAPI } from "./openapi.js";
@@ -28,6 +29,6 @@ export function routesOf(): Route[] {
 
     route("GET /openapi.json", PUBLIC, () => json(OPENAPI)),
     route("GET /healthz", PUBLIC, () => json({ status: "alive" })),
-    route("GET /readyz", PUBLIC, ({ run }) => json({ status: "ready", node: run.plan.node })),
+    route("GET /readyz", PUBLIC, readiness),
   ];
 }

@@ -8,6 +8,7 @@ import type { RequestOptions } from "../../client/requester.js";
 import type { HalfMessage, PrepareOptions } from "../../client/transactions.js";
 import { parseQueueReference } from "../../model/address.js";
 import { HopmqError } from "../../model/errors.js";
+import type { Log } from "../../model/log.js";
 import { isBoundAddress, isReplyQueue } from "../../model/names.js";
 import { Scope } from "../../model/scope.js";
 import { withCommas } from "../../model/text.js";
@@ -35,26 +36,32 @@ export interface ReceiveTerms {
   readonly signal: AbortSignal;
 }
 
+interface GatewayParts extends AgentParts {
+  readonly log: Log;
+}
+
+/** What ends together. It outlasts the node's runs, so a send that is in doubt when one ends is settled by the next. */
+interface Shift {
+  readonly scope: Scope;
+  readonly parts: AgentParts;
+  readonly agents: Agents;
+  readonly receipts: Receipts;
+}
+
 /**
  * Messaging for callers that make one call at a time, by whatever protocol. It is the library, run inside the node
  * in each caller's name, so the node's doors judge and answer it like any other client.
  */
 export class Gateway {
   readonly #node: Node;
-  /** It outlasts the node's runs, so a send that is in doubt when one ends is settled by the next. */
-  readonly #scope: Scope;
-  readonly #parts: AgentParts;
-  readonly #agents: Agents;
-  readonly #receipts = new Receipts();
+  #shift: Shift;
   #calls = 0;
   #requests = 0;
   #drained: Deferred | undefined;
 
-  constructor(node: Node, { doors, clock, random }: AgentParts) {
+  constructor(node: Node, parts: GatewayParts) {
     this.#node = node;
-    this.#scope = new Scope(clock);
-    this.#parts = { doors, clock: this.#scope.clock, random };
-    this.#agents = new Agents(this.#parts);
+    this.#shift = this.#beginShift(parts);
   }
 
   send(visit: Visit, address: string, body: unknown, options: SendOptions): Promise<Sent> {
@@ -93,39 +100,54 @@ export class Gateway {
         throw new HopmqError("BAD_ADDRESS", `${queue} can only be received from by a stream. ${remedy}`);
       }
       const waitMs = Math.max(checkWait(wait, "wait"), run.queues.local(queue)?.waiting ? FETCH_MS : 0);
-      const nodes = nodesFor(this.#parts, visit);
-      return this.#receipts.take(nodes, ownerOf(visit), { queue, where, waitMs, signal });
+      const nodes = nodesFor(this.#shift.parts, visit);
+      return this.#shift.receipts.take(nodes, ownerOf(visit), { queue, where, waitMs, signal });
     });
   }
 
   settle(visit: Visit, receipt: string, verdict: Verdict): Promise<void> {
-    return this.#call(() => this.#receipts.settle(ownerOf(visit), receipt, verdict));
+    return this.#call(() => this.#shift.receipts.settle(ownerOf(visit), receipt, verdict));
   }
 
   /** Without a `duration`, for the queue's lease. */
   extend(visit: Visit, receipt: string, duration: string | number | undefined): Promise<void> {
-    return this.#call(() => this.#receipts.extend(ownerOf(visit), receipt, duration));
+    return this.#call(() => this.#shift.receipts.extend(ownerOf(visit), receipt, duration));
   }
 
   /** Before the node stops: it takes no more calls, and gives those under way a moment to end. */
   async close(): Promise<void> {
     this.#drained = new Deferred();
-    this.#receipts.stopWaiting();
-    if (this.#calls > 0 && !this.#scope.ended) {
-      this.#scope.clock.after(DRAIN_MS, this.#drained.resolve);
+    this.#shift.receipts.stopWaiting();
+    if (this.#calls > 0) {
+      this.#shift.scope.clock.after(DRAIN_MS, this.#drained.resolve);
       await this.#drained.promise;
     }
-    this.#scope.end(new HopmqError("CLOSED", "The node is stopping."));
+    this.#shift.scope.end(new HopmqError("CLOSED", "The node is stopping."));
+  }
+
+  /** After a fault of our own it begins afresh, as the node does. */
+  #beginShift(given: GatewayParts): Shift {
+    const scope = new Scope(given.clock);
+    const parts = { ...given, clock: scope.clock };
+    scope.onEnd(({ code, message, cause }) => {
+      if (this.#drained) return this.#drained.resolve();
+      given.log.error(
+        { code, stack: cause instanceof Error && cause.stack },
+        `Open receipts are lost. ${message}`,
+      );
+      this.#shift = this.#beginShift(given);
+    });
+    return { scope, parts, agents: new Agents(parts), receipts: new Receipts() };
   }
 
   #as<Result>(visit: Visit, work: (client: Client) => Promise<Result>): Promise<Result> {
-    return this.#call(() => this.#agents.use(visit, work));
+    return this.#call(() => this.#shift.agents.use(visit, work));
   }
 
   async #call<Result>(work: () => Promise<Result>): Promise<Result> {
     if (this.#drained) throw new HopmqError("UNREACHABLE", "The node is stopping, so nothing was done.");
     const outcome = new Deferred<Result>();
-    const forget = this.#scope.onEnd(({ message }) =>
+    const forget = this.#shift.scope.onEnd(({ message }) =>
       outcome.reject(
         new HopmqError("OUTCOME_UNKNOWN", `The call may or may not have taken effect. ${message}`),
       ),
