@@ -71,7 +71,7 @@ export class Crew {
     if (onError) await onError(error, message);
     if (onError || this.#hasWarned) return;
     this.#hasWarned = true;
-    const fault = `A pipeline failed on ${message.id}: ${printable(messageOf(error))}`;
+    const fault = `A pipeline failed on ${message.id} (${printable(messageOf(error))}).`;
     process.emitWarning(`${fault} Pass onError to hear of every failure.`, "HopmqWarning");
   }
 }

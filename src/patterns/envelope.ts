@@ -105,9 +105,9 @@ export function withList<Body>(envelope: Envelope<Body>, name: string, list: unk
 
 /** The message that carries an envelope on. It has the body as that is now, whatever a later step does to it. */
 export function addressed(to: string, envelope: Envelope): HalfMessage {
-  const { headers, priority, type, correlationId, orderKey, expiresAt } = envelope;
-  // What goes to the reply address is the reply.
-  const replyTo = envelope.replyTo === to ? undefined : envelope.replyTo;
+  const { headers, priority, type, correlationId, orderKey } = envelope;
+  // What goes to the reply address is the reply. It asks for none, and can wait there for longer than the request could.
+  const { replyTo, expiresAt }: Partial<Envelope> = envelope.replyTo === to ? {} : envelope;
   const ttl = expiresAt === undefined ? undefined : Math.max(1, expiresAt - Date.now());
   return { to, ...contentOf(envelope), headers, priority, type, correlationId, replyTo, orderKey, ttl };
 }

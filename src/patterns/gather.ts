@@ -37,8 +37,8 @@ interface Round {
   readonly requests: readonly { readonly to: string; readonly reply?: Packed; readonly error?: string }[];
 }
 
-/** A responder passes on nothing of a request but its correlation id, so that says it all. */
-const CORRELATION = /^hopmq\.gather:(\d+):(.+)$/s;
+/** A responder passes on nothing of a request but its correlation id, so that has the queue, the index and the key. */
+const CORRELATION = /^hopmq\.gather:([^:]+):(\d+):(.+)$/s;
 
 /** Asks each recipient the same, and passes the body on with their replies. */
 export function scatterGather<Body, Reply = unknown>(
@@ -78,7 +78,7 @@ function gather<Body, Reply>(
 
   const ask = (envelope: Envelope<Body>, replyTo: string): Next => {
     const send = requestsOf(envelope).map((request, index) => {
-      const correlationId = `hopmq.gather:${index}:${envelope.id}`;
+      const correlationId = `hopmq.gather:${replyTo}:${index}:${envelope.id}`;
       return { ...request, replyTo, correlationId, ttl: timeoutMs };
     });
     if (send.length > MAX_GROUP_ITEMS)
@@ -104,8 +104,9 @@ function gather<Body, Reply>(
   return stateful<Body, Answered<Body, Reply>, Round>({
     hear(message, read, queue) {
       // What has a reply address is a request, perhaps of another step like this one.
-      const [, index, key] = (message.replyTo ? null : CORRELATION.exec(message.correlationId ?? "")) ?? [];
-      if (key !== undefined) return hearReply(message, Number(index), key);
+      const [, asker, index, key] =
+        (message.replyTo ? null : CORRELATION.exec(message.correlationId ?? "")) ?? [];
+      if (key !== undefined && asker === queue) return hearReply(message, Number(index), key);
       const envelope = read();
       return { key: envelope.id, apply: (round) => (round ? { state: round } : ask(envelope, queue)) };
     },

@@ -1,6 +1,7 @@
-import { expect } from "vitest";
-import type { HopmqError } from "../../src/client/index.js";
+import { expect, test, vi } from "vitest";
+import { HopmqError } from "../../src/client/index.js";
 import * as p from "../../src/patterns/index.js";
+import { startNetwork } from "../../src/testing/index.js";
 import { MINUTE, SECOND, story } from "../scenarios/story.js";
 import { bodiesOf, keysKept, messagesOf, processOn } from "./support.js";
 
@@ -272,4 +273,31 @@ story("a message that kills every process does not take its page along", "mq1", 
       ],
     },
   ]);
+});
+
+test("a page that cannot be written is held until it can, and uses up no attempt", async ({
+  onTestFinished,
+}) => {
+  const queues = { in: { retry: { backoff: ["10ms"] } }, "in.state": { retry: { attempts: 1 } } };
+  const network = await startNetwork({
+    text: JSON.stringify({ network: "test", nodes: { mq1: { queues } } }),
+  });
+  onTestFinished(() => network.close());
+  const mq = await network.connect("mq1");
+  const full = new HopmqError("DISK_FULL", "The disk is full.");
+  const onError = vi.fn();
+  p.pipeline<Item>(mq, "in", { onError }).pipe(pairs()).to("out");
+  const pair = async (value: number) => {
+    await Promise.all([value, value].map((each) => mq.send("in", ["k", each], { orderKey: "k" })));
+    const { value: group } = await mq.receive("out", { limit: 1 }).next();
+    await group?.ack();
+    return group?.json<p.Group<Item>>().items;
+  };
+  await pair(1);
+  vi.spyOn(mq, "transaction").mockRejectedValueOnce(full).mockRejectedValueOnce(full);
+  expect(await pair(2)).toEqual([
+    ["k", 2],
+    ["k", 2],
+  ]);
+  expect(onError.mock.calls.map(([error]) => error)).toEqual([full]);
 });

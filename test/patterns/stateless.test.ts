@@ -216,3 +216,16 @@ story("a mistake in a pipeline is refused when it is built", "mq1", async (net) 
   ];
   for (const [build, complaint] of mistakes) expect(build).toThrow(complaint);
 });
+
+story(
+  "with concurrency, messages wait side by side, and those of one order key in turn",
+  "mq1",
+  async (net) => {
+    p.pipeline<number>(await net.client("mq1"), "in", { concurrency: 3 })
+      .pipe(p.translate(async (ms) => (await net.pass(ms), ms)))
+      .to("out");
+    await net.send("mq1", "in", [900, 100], { orderKey: "k" });
+    await net.send("mq1", "in", [500, 200]);
+    expect(await bodiesOf(net, "out@mq1", 4)).toEqual([200, 500, 900, 100]);
+  },
+);
