@@ -7,6 +7,7 @@ import { ERROR_CODES, HopmqError } from "../../src/model/errors.js";
 import * as limits from "../../src/model/limits.js";
 import { withCommas } from "../../src/model/text.js";
 import { formatDuration, formatSize } from "../../src/model/units.js";
+import * as patternLimits from "../../src/patterns/limits.js";
 import * as fileLimits from "../../src/recovery/limits.js";
 import * as httpLimits from "../../src/server/http/limits.js";
 import * as simpleLimits from "../../src/server/simple/limits.js";
@@ -107,6 +108,10 @@ const ROWS: Record<string, string> = {
   MAX_FILTERS: "Different filters",
   MAX_EXPRESSION_LENGTH: "Characters in an expression",
   MAX_EXAMINED_BYTES: "Size of a body",
+  PAGES: "Pages that hold",
+  MAX_PAGE_BYTES: "Size of one page",
+  MAX_GROUP_ITEMS: "Items of a group",
+  MAX_KEY_LENGTH: "Characters in the key of a state",
   MAX_REGEX_STATES: "States of",
   MAX_EXPRESSION_STEPS: "Steps of work",
   MAX_MESSAGE_STEPS: "Steps for all",
@@ -166,6 +171,7 @@ test("limits.md has every limit with its value, and no others", () => {
   const fixed = Object.entries({
     ...limits,
     ...fileLimits,
+    ...patternLimits,
     ...httpLimits,
     ...simpleLimits,
     MAX_TOKEN_FILE_BYTES,
