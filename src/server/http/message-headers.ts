@@ -1,12 +1,12 @@
 // A message's options and fields, as HTTP headers.
-import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { badArgument } from "../../client/arguments.js";
 import type { SendOptions } from "../../client/label.js";
-import type { MessageJson } from "../../client/read-delivery.js";
 import type { RequestOptions } from "../../client/requester.js";
+import { HEADER_LIST, headerNameOf, ONE_HEADER, TRACING } from "../../model/http-headers.js";
 import type { ReportEvent } from "../../model/report.js";
 import { didYouMean, quote } from "../../model/text.js";
-import { asTyped, isPlain, percentDecoded, percentEncoded } from "./header-text.js";
+import { asTyped, percentDecoded } from "./header-text.js";
 
 const SHARED_OPTIONS = ["priority", "type", "orderKey"] as const;
 export const REQUEST_OPTIONS = [...SHARED_OPTIONS, "timeout"] as const;
@@ -22,22 +22,6 @@ export const SEND_OPTIONS = [
 ] as const;
 
 export type Option = (typeof SEND_OPTIONS | typeof REQUEST_OPTIONS)[number];
-
-/** Each of a message's own headers follows this, unless it is in the list, or belongs to a standard. */
-const ONE_HEADER = "hopmq-header-";
-
-/** `name=value, name=value`. Only here does a name keep its case, which proxies and libraries change. */
-const HEADER_LIST = "hopmq-headers";
-
-/** W3C Trace Context and Baggage have their own encodings, and are passed on untouched. */
-const TRACING = new Set(["traceparent", "tracestate", "baggage"]);
-
-const CLOUD_EVENT_ATTRIBUTE = /^ce-[a-z0-9]+$/;
-
-/** `orderKey` is `Hopmq-Order-Key`. */
-export function headerNameOf(field: string): string {
-  return `Hopmq-${field.charAt(0).toUpperCase()}${field.slice(1).replace(/[A-Z]/g, "-$&")}`;
-}
 
 /** Gives what reads these options. It refuses any other `Hopmq-` header: to ignore one would break a promise. */
 export function optionReader(
@@ -74,22 +58,6 @@ export function optionReader(
       report: report?.split(",").map((event) => event.trim() as ReportEvent),
     };
   };
-}
-
-export function writeHeaders({ headers, contentType, ...fields }: MessageJson): OutgoingHttpHeaders {
-  const written: OutgoingHttpHeaders = {};
-  const listed: string[] = [];
-  for (const [field, value] of Object.entries(fields))
-    written[headerNameOf(field).toLowerCase()] = percentEncoded(String(value));
-  for (const [name, value] of Object.entries(headers)) {
-    if (TRACING.has(name) && isPlain(value)) written[name] = value;
-    else if (CLOUD_EVENT_ATTRIBUTE.test(name)) written[name] = percentEncoded(value);
-    else if (/^[a-z0-9-]+$/.test(name)) written[ONE_HEADER + name] = percentEncoded(value);
-    else listed.push([name, value].map((text) => percentEncoded(text, /[^!-~]|["%,=]/gu)).join("="));
-  }
-  if (listed.length > 0) written[HEADER_LIST] = listed.join(", ");
-  if (contentType) written["content-type"] = isPlain(contentType) ? contentType : percentEncoded(contentType);
-  return written;
 }
 
 function readList(list: string): [name: string, value: string][] {

@@ -2,13 +2,14 @@
 import { badArgument, checkOptions } from "../../client/arguments.js";
 import { Message } from "../../client/message.js";
 import type { HalfMessage, PrepareOptions } from "../../client/transactions.js";
+import { writeHeaders } from "../../model/http-headers.js";
 import { MAX_INLINE_BYTES, MAX_TRANSACTION_BYTES } from "../../model/limits.js";
 import type { Decision } from "../../model/transaction.js";
 import type { Verdict } from "../simple/receipts.js";
 import type { Call } from "./call.js";
 import { checkAttributes, isStructured, readEvent, STRUCTURED, writeEvent } from "./cloud-events.js";
 import { fromBase64, itemsOf, jsonTextOf, membersOf, valuesOf } from "./json-text.js";
-import { optionReader, REQUEST_OPTIONS, SEND_OPTIONS, writeHeaders } from "./message-headers.js";
+import { optionReader, REQUEST_OPTIONS, SEND_OPTIONS } from "./message-headers.js";
 import { json } from "./reply.js";
 import type { Reply } from "./reply.js";
 import type { Route } from "./route.js";

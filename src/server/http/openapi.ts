@@ -1,7 +1,8 @@
 // The description of the API that /openapi.json serves. A test holds it against the routes.
 import { ERROR_CODES } from "../../model/errors.js";
+import { headerNameOf } from "../../model/http-headers.js";
 import { STRUCTURED } from "./cloud-events.js";
-import { headerNameOf, REQUEST_OPTIONS, SEND_OPTIONS } from "./message-headers.js";
+import { REQUEST_OPTIONS, SEND_OPTIONS } from "./message-headers.js";
 import type { Option } from "./message-headers.js";
 
 type Schemas = Record<string, object>;
