@@ -21,6 +21,7 @@ const REACHING = [
   "subscription",
   ...["list", "show", "peek", "create", "delete", "purge", "move"].map((verb) => `queue ${verb}`),
   ...["list", "pause", "resume"].map((verb) => `link ${verb}`),
+  ...["show", "diff", "apply"].map((verb) => `topology ${verb}`),
 ];
 
 /** Adds `--at`. A command that would ignore it refuses it, or it would act on the wrong node. */

@@ -9,14 +9,28 @@ import { dialledLocally } from "./find-node.js";
 
 const ANY_PORT: Endpoint = { host: DEFAULT_ENDPOINT.host, port: 0 };
 
+/** Places one topology after another. A node that has been given a free port keeps it. */
+export function localPlacer(): (topology: Topology) => Promise<Topology> {
+  const found = new Map<string, Promise<Endpoint>>();
+  return (topology) => placeLocally(topology, found);
+}
+
 /**
  * The same network, changed so that all of it runs on this machine and none of it dials another. A
  * node stays where the topology puts it if it can, and otherwise moves to a free port on loopback. One whose
  * database is elsewhere uses its directory.
  */
-export async function placeLocally(topology: Topology): Promise<Topology> {
+export async function placeLocally(
+  topology: Topology,
+  found = new Map<string, Promise<Endpoint>>(),
+): Promise<Topology> {
   const isHere = isOnThisMachine();
   const takenPorts = new Set<number>();
+  const freePortFor = (use: string): Promise<Endpoint> => {
+    const port = found.get(use) ?? findFreePort(takenPorts);
+    found.set(use, port);
+    return port;
+  };
   const canStayAt = (listen: Endpoint, { addresses }: NodeSettings): boolean =>
     (addresses.length === 0 ? listen.port !== DEFAULT_ENDPOINT.port : addresses.every(isHere)) &&
     isHere(listen) &&
@@ -37,13 +51,13 @@ export async function placeLocally(topology: Topology): Promise<Topology> {
     if (node.http.length === 0) continue;
     const http = node.http.find((each) => isHere(each) && !takenPorts.has(each.port));
     if (http) takenPorts.add(http.port);
-    nodes.set(node.name, { ...node, http: [http ?? (await findFreePort(takenPorts))] });
+    nodes.set(node.name, { ...node, http: [http ?? (await freePortFor(`http ${node.name}`))] });
   }
   const dialled = new Set(topology.links.map(({ to }) => to));
   for (const node of nodes.values()) {
     if (!moved.has(node.name)) continue;
     // Its neighbours must know the port before it starts.
-    const listen = [dialled.has(node.name) ? await findFreePort(takenPorts) : ANY_PORT];
+    const listen = [dialled.has(node.name) ? await freePortFor(node.name) : ANY_PORT];
     nodes.set(node.name, { ...node, listen, addresses: dialled.has(node.name) ? listen : [] });
   }
   const links = topology.links.map((link) => {

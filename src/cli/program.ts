@@ -5,6 +5,7 @@ import { MAX_PEEK } from "../model/limits.js";
 import { defineAt } from "./at-option.js";
 import { defineBridges } from "./define-bridges.js";
 import { defineCertificates } from "./define-certificates.js";
+import { defineChanging, defineReload } from "./define-changing.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineConfirmation } from "./define-confirmation.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
@@ -69,6 +70,7 @@ export function createProgram(): Command {
   definePrepared(program);
   defineSchedules(program);
   defineConfirmation(program);
+  defineReload(program);
   defineBackups(program.commandsGroup("Back up and restore:"));
   defineOffline(program.commandsGroup("With no node running:"));
   defineCertificates(program);
@@ -182,7 +184,7 @@ function downOption(): Option {
 }
 
 function defineOffline(program: Command): void {
-  const topology = define(program, "topology", "check and draw the topology", [
+  const topology = define(program, "topology", "check, draw, compare and apply the topology", [
     "topology check",
     "topology routes mq1",
   ]);
@@ -210,6 +212,7 @@ function defineOffline(program: Command): void {
     .action(async (node: string, _, command: Command) =>
       (await topologyCommands()).routes(node, command.optsWithGlobals()),
     );
+  defineChanging(topology);
 
   const route = define(
     program,

@@ -52,6 +52,8 @@ export class Feed {
   #reader: Reader | undefined;
   #prefetch = 0;
   #claim = 0;
+  /** The temporary queue of a watch. */
+  #watched = "";
   /** While no stream is open, what waits for the next. */
   #reopened: Deferred | undefined;
   /** While a stream is open. */
@@ -64,12 +66,18 @@ export class Feed {
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
       opening: (heartbeatMs) => ({
-        open: { ...source, claim: this.#claim, heartbeatMs, windowBytes: WINDOW_BYTES },
+        open: {
+          ...("watch" in source ? { watch: { ...source.watch, queue: this.#watched } } : source),
+          claim: this.#claim,
+          heartbeatMs,
+          windowBytes: WINDOW_BYTES,
+        },
       }),
       opened: ({ opened }) => {
         demand(opened !== undefined, "the first response does not confirm the consumer");
         this.node = opened.node;
         this.#claim = opened.claim;
+        this.#watched = opened.queue;
         this.#holdings = new Holdings(this.#line.nodes, opened, this.#flushSoon);
         this.#flush();
         this.#opened.resolve();

@@ -38,6 +38,7 @@ export class Holdings implements Settler {
   /** How many the node knows to have been taken, and when it was last told. */
   #reported = { seen: -1, at: -Infinity };
   #freedBytes = 0;
+  #givesBack = false;
   readonly #unsent: Verdicts[] = [];
   readonly #unconfirmed: Verdicts[] = [];
   #confirmed = 0;
@@ -67,7 +68,7 @@ export class Holdings implements Settler {
     return (this.#unsent.at(-1) ?? this.#unconfirmed.at(-1))?.done.promise;
   }
 
-  receive({ deliveries, settled, lapsed }: ReceiveResponse): void {
+  receive({ deliveries, settled, lapsed, recall }: ReceiveResponse): void {
     if (lapsed.length > 0) this.#lapse(new Ranges(readRanges(lapsed)));
     const confirmed = Math.max(this.#confirmed, readNumber(settled));
     demand(confirmed - this.#confirmed <= this.#unconfirmed.length, "more was settled than was asked");
@@ -79,6 +80,10 @@ export class Holdings implements Settler {
       demand(this.#delivered <= this.#granted, "more was delivered than the credit allows");
       this.#parcels.push(parcel);
     }
+    if (!recall) return;
+    this.#parcels.length = 0;
+    this.#givesBack = true;
+    this.#onChange();
   }
 
   take(): Message | undefined {
@@ -121,17 +126,20 @@ export class Holdings implements Settler {
     const [now, seen, ready] = [this.clock.now(), this.#seen, this.#stall === "over"];
     // A lease runs from when the message is taken, so that must not wait long for something else to say.
     const mustReport = seen > this.#reported.seen && now - this.#reported.at > this.leaseMs / 10;
-    if (this.#unsent.length === 0 && credit === 0 && !this.#mustFree && !mustReport && !ready) return [];
+    const hasNews = this.#mustFree || mustReport || ready || this.#givesBack;
+    if (this.#unsent.length === 0 && credit === 0 && !hasNews) return [];
     const requests = this.#unsent.map(({ request }) => ({ ...request, seen: BigInt(seen) }));
     const last = {
       ...requests.pop(),
       seen: BigInt(seen),
       ready,
       credit,
+      givesBack: this.#givesBack,
       freedBytes: BigInt(this.#freedBytes),
     };
     this.#unconfirmed.push(...this.#unsent.splice(0));
     this.#granted += credit;
+    this.#givesBack = false;
     this.#freedBytes = 0;
     this.#reported = { seen, at: now };
     if (ready) this.#stall = "none";

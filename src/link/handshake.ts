@@ -5,7 +5,7 @@ import type { Identity } from "../model/identity.js";
 import { isName } from "../model/names.js";
 import { isToken } from "../model/random.js";
 import { formatDuration } from "../model/units.js";
-import { readFailure } from "../model/wire.js";
+import { readFailure, writeFailure } from "../model/wire.js";
 import type { Change } from "../routing/binding-set.js";
 import type { Neighbour } from "../topology/topology.js";
 import { sayGoodbye } from "./frames.js";
@@ -13,6 +13,7 @@ import type { FrameStream } from "./frames.js";
 import type { LinkHost } from "./host.js";
 import { readChange, writeChange } from "./keepsakes.js";
 import type { Snapshot } from "./records.js";
+import type { VersionStamp } from "./versions.js";
 
 /** The newest version of link.proto that this release speaks, and the oldest. */
 const PROTOCOL = 1;
@@ -32,6 +33,7 @@ export interface Peer {
   readonly kept: Change | undefined;
   /** How far its wall clock is ahead of ours. */
   readonly skewMs: number;
+  readonly version: VersionStamp;
 }
 
 export interface HandshakeListener {
@@ -42,7 +44,7 @@ export interface HandshakeListener {
 
 /** Returns the records that the Hello describes. */
 export function sayHello(
-  { plan, run, scope, directory }: LinkHost,
+  { plan, run, scope, directory, versions }: LinkHost,
   stream: FrameStream,
   { name, link }: Neighbour,
 ): Snapshot {
@@ -61,6 +63,7 @@ export function sayHello(
     kept: kept && writeChange(kept),
     autoRouting: plan.topology.routing === "auto",
     wallMs: BigInt(Math.floor(scope.clock.wall())),
+    versions: versions.forHello(name),
   };
   stream.send({ hello });
   return snapshot;
@@ -78,11 +81,19 @@ export function awaitHello(
     stream.close(new HopmqError("UNREACHABLE", silence));
   });
   stream.listen({
-    message({ hello, goodbye }) {
+    message({ hello, goodbye, versions }) {
+      const { identity } = stream.party;
+      if (versions && expected !== undefined && isOfNode(identity, expected))
+        host.versions.refusedBy(expected, versions);
       if (goodbye) return stream.close(readFailure(goodbye));
       let peer: Peer;
       try {
-        peer = recognise(host, hello, stream.party.identity, expected);
+        demand(hello !== undefined, "the first frame is not a Hello");
+        checkHello(host, hello, identity, expected);
+        const version = host.versions.hear(hello.node, hello.versions);
+        const neighbour = host.plan.neighbours.get(hello.node);
+        if (!neighbour) return refuseStranger(host, stream, hello.node, version);
+        peer = { ...readHello(host, hello, neighbour), version };
       } catch (error) {
         return sayGoodbye(stream, toHopmqError(error));
       }
@@ -97,16 +108,15 @@ export function awaitHello(
 }
 
 /** A refusal is logged at both ends, so it names both and speaks for neither. */
-function recognise(
-  { plan, scope }: LinkHost,
-  hello: Hello | undefined,
+function checkHello(
+  { plan }: LinkHost,
+  hello: Hello,
   identity: Identity | undefined,
   expected: string | undefined,
-): Peer {
-  demand(hello !== undefined, "the first frame is not a Hello");
+): void {
   const { network, node, peer, run, protocol, oldestProtocol } = hello;
   demand([network, node, peer].every(isName) && isToken(run), "a Hello does not name a node");
-  if (identity && (identity.kind !== "node" || identity.name !== node)) {
+  if (identity && !isOfNode(identity, node)) {
     throw new HopmqError(
       "BAD_CERTIFICATE",
       `A certificate with the wrong name is refused by ${plan.node}: its holder calls itself the node ${node}, ` +
@@ -133,13 +143,30 @@ function recognise(
     const [auto, fixed] = hello.autoRouting ? [node, plan.node] : [plan.node, node];
     throw refusal(`${auto} has "routing: auto", but ${fixed} has static routing. Give both the same.`);
   }
-  const neighbour = plan.neighbours.get(node);
-  if (!neighbour) {
-    const remedy = routing === "auto" ? "Put the link in the files of both." : "Give both the same topology.";
-    throw refusal(`The topology of ${plan.node} has no link with ${node}. ${remedy}`);
-  }
+}
+
+/** Without TLS, a node is who it says it is. */
+function isOfNode(identity: Identity | undefined, node: string): boolean {
+  return identity === undefined || (identity.kind === "node" && identity.name === node);
+}
+
+/** One of the two may have missed an applied version, so the refusal says which this node has. */
+function refuseStranger(
+  { plan, versions }: LinkHost,
+  stream: FrameStream,
+  node: string,
+  theirs: VersionStamp,
+): void {
+  const isAuto = plan.topology.routing === "auto";
+  const remedy = isAuto ? "Put the link in the files of both." : "Give both the same topology.";
+  const reason = refusal(`The topology of ${plan.node} has no link with ${node}. ${remedy}`);
+  stream.send({ goodbye: writeFailure(reason), versions: versions.forRefusal(node, theirs) });
+  stream.close(reason);
+}
+
+function readHello({ scope }: LinkHost, hello: Hello, neighbour: Neighbour): Omit<Peer, "version"> {
   const heartbeatMs = Math.min(neighbour.link.heartbeatMs, hello.heartbeatMs || Infinity);
-  const { directoryDigest, graphDigest } = hello;
+  const { run, directoryDigest, graphDigest } = hello;
   const directory = { directoryDigest, graphDigest, kept: hello.kept && readChange(hello.kept) };
   const skewMs = hello.wallMs === undefined ? 0 : Math.round(Number(hello.wallMs) - scope.clock.wall());
   return { neighbour, run, heartbeatMs: Math.max(heartbeatMs, MIN_HEARTBEAT_MS), skewMs, ...directory };

@@ -19,6 +19,7 @@ import type { Records } from "./records.js";
 import type { Revoker } from "./revocation-exchange.js";
 import type { Signals } from "./signals.js";
 import type { Verdicts } from "./verdicts.js";
+import type { Versions } from "./versions.js";
 
 /** A node's run-time bindings, as its neighbours keep them. */
 export interface OwnBindings {
@@ -75,6 +76,7 @@ export interface LinkHost extends GuardHost {
   readonly room: Room;
   readonly directory: DirectoryHost;
   readonly signals: Signals;
+  readonly versions: Versions;
   /** Absent without TLS. */
   readonly revoker: Revoker | undefined;
   /** How much each neighbour may send beyond what is on disk here. */

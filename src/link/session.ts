@@ -19,6 +19,7 @@ import type { Snapshot } from "./records.js";
 import { Sender } from "./sender.js";
 import type { HoldUp } from "./sender.js";
 import type { Shipments } from "./shipments.js";
+import type { VersionExchange } from "./versions.js";
 
 export interface Traffic {
   bytesSent: number;
@@ -52,6 +53,7 @@ export class Session {
   readonly #sender: Sender;
   readonly #receiver: Receiver;
   readonly #directory: DirectoryExchange;
+  readonly #versions: VersionExchange;
   readonly #heartbeat: Heartbeat;
   #paused = false;
   #answered = false;
@@ -66,6 +68,7 @@ export class Session {
     this.#owner = owner;
     const guard = leafGuardOf(host, name);
     this.#directory = new DirectoryExchange(host, peer, owner.snapshot, guard, this.wake);
+    this.#versions = host.versions.exchangeWith(name, peer.version, this.wake);
     this.#sender = new Sender(host, link, owner.queue, owner.shipments, this.wake);
     const bodies = new IncomingBodies(host, name, () => this.#sender.blockedBytes, this.wake);
     this.#receiver = new Receiver(host, owner.arrivals, this.#directory, bodies, guard, this.wake);
@@ -88,6 +91,7 @@ export class Session {
         detach();
         this.#heartbeat.stop();
         this.#directory.stop();
+        this.#versions.stop();
         this.#receiver.stop();
         this.#sender.stop();
         owner.closed(reason);
@@ -137,7 +141,8 @@ export class Session {
     if (frame.probe) this.#send({ alive: true });
     if (frame.alive) this.#owner.alive();
     const parcels = unpackCargo(frame);
-    if (parcels) this.#receiver.receive(parcels);
+    for (const { versions } of parcels ?? []) if (versions) this.#versions.hear(versions);
+    if (parcels) this.#receiver.receive(parcels.filter(({ versions }) => !versions));
     if (frame.received > 0n || frame.credit !== undefined || frame.resume || frame.pauses) this.wake();
   }
 
@@ -162,6 +167,8 @@ export class Session {
     if (sliceBytes === 0) return undefined;
     const news = this.#directory.nextSlice(sliceBytes);
     if (news) return [{ news }];
+    const versions = this.#versions.next(sliceBytes);
+    if (versions) return [{ versions }];
     if (!this.#directory.isTelling) return undefined;
     const signals = this.#host.signals.take(this.peer.neighbour.name, sliceBytes / 2);
     if (signals.length > 0) return signals.map((signal) => ({ signal: writeSignal(signal) }));

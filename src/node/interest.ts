@@ -18,6 +18,7 @@ import { Announcer } from "./announcer.js";
 import { Claims } from "./claims.js";
 import { DurableBindings } from "./durable-bindings.js";
 import { LiveBindings } from "./live-bindings.js";
+import type { Lodger } from "./live-bindings.js";
 import { LocalBindings } from "./local-bindings.js";
 import type { LocalBinding } from "./local-bindings.js";
 
@@ -30,6 +31,7 @@ export interface InterestParts {
   readonly queues: Queues;
   readonly directory: Directory;
   readonly records: Records;
+  readonly inherited: readonly Lodger[];
 }
 
 const OPTIONS = ["group", "where", "weight", "priority"] as const;
@@ -72,7 +74,7 @@ export class Interest {
     this.#durable = durable;
     this.#announcer = announcer;
     this.#claims = new Claims(node, clock, directory, (claim) => this.unbind(claim));
-    this.live = new LiveBindings({ context, random, queues, local, announcer, claims: this.#claims });
+    this.live = new LiveBindings({ ...parts, local, announcer, claims: this.#claims });
   }
 
   /** Calls `listener` once every node knows of the live bindings that this one has now. */

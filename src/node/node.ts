@@ -4,17 +4,31 @@ import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
 import { planOf } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
-import { openStore } from "./open-store.js";
+import type { TopologyKeeper } from "./changing/topology-keeper.js";
+import { windDown } from "./changing/wind-down.js";
+import type { Lodger } from "./live-bindings.js";
+import { openStore, readStore } from "./open-store.js";
 import { Run } from "./run.js";
 import type { OpenedStore, RunSurroundings } from "./run.js";
+
+interface NodeSurroundings extends RunSurroundings {
+  readonly keeper: TopologyKeeper;
+}
+
+/** The moment between two runs in a change of topology. The store stays open, so no standby takes over. */
+interface Interlude {
+  readonly over: Promise<void>;
+  readonly end: () => void;
+  readonly inherited: readonly Lodger[];
+}
 
 /** A run, or a spell of standing by, that ends sooner than this counts as a failed attempt, so a failing disk is not hammered. */
 const STEADY_MS = 10_000;
 
-/** A node's life: one run after another, each from a fresh opening of the store, until it is stopped. */
+/** A node's life: one run after another, each from what is in the store, until it is stopped. */
 export class Node {
   readonly #plan: Plan;
-  readonly #surroundings: RunSurroundings;
+  readonly #surroundings: NodeSurroundings;
   readonly #quietLog: Log;
   #life = Promise.resolve();
   /** The run, or why there is none. */
@@ -23,15 +37,17 @@ export class Node {
   #stopWaiting: (() => void) | undefined;
   /** The last role that it has logged is that of the standby. A failure of the database does not change that. */
   #stoodBy = false;
+  #windingDown: Run | undefined;
+  #interlude: Interlude | undefined;
 
-  constructor(plan: Plan, surroundings: RunSurroundings) {
+  constructor(plan: Plan, surroundings: NodeSurroundings) {
     this.#plan = plan;
     this.#surroundings = surroundings;
     this.#quietLog = sparingly(surroundings.log, surroundings.clock);
     this.#current = new HopmqError("UNREACHABLE", `${plan.node} is starting.`);
   }
 
-  /** Without a store, it keeps trying to open one. */
+  /** The keeper has prepared for it. Without a store, it keeps trying to open one. */
   start(opened: OpenedStore | undefined): void {
     this.#life = this.#live(opened);
   }
@@ -42,11 +58,32 @@ export class Node {
     return this.#current;
   }
 
+  /** Set while the topology changes. A caller that waits for it is spared being turned away. */
+  get interlude(): Promise<void> | undefined {
+    return this.#interlude?.over;
+  }
+
+  /** Lets consumers finish, ends the run, and begins one with the topology that the keeper has then. */
+  renew(): void {
+    const run = this.#current;
+    if (!(run instanceof Run) || this.#windingDown === run) return;
+    this.#windingDown = run;
+    windDown(run, () => {
+      if (this.#stopping) return;
+      let end = (): void => {};
+      const over = new Promise<void>((resolve) => (end = resolve));
+      this.#interlude = { over, end, inherited: run.interest.live.lodgers };
+      this.#current = new HopmqError("UNREACHABLE", `${run.plan.node} is changing its topology.`);
+      run.stop(this.#current.message);
+    });
+  }
+
   /** Resolves once the store is closed. */
   stop(): Promise<void> {
-    if (!this.#stopping && this.#current instanceof Run) this.#current.stop();
+    const why = `${this.#plan.node} is stopping.`;
+    if (!this.#stopping && this.#current instanceof Run) this.#current.stop(why);
     this.#stopped.abort();
-    this.#current = new HopmqError("UNREACHABLE", `${this.#plan.node} is stopping.`);
+    this.#current = new HopmqError("UNREACHABLE", why);
     this.#stopWaiting?.();
     return this.#life;
   }
@@ -56,22 +93,26 @@ export class Node {
   }
 
   async #live(opened: OpenedStore | undefined): Promise<void> {
-    const { clock } = this.#surroundings;
+    const { clock, keeper } = this.#surroundings;
     let suspected: string[] = [];
     for (let failures = 0; opened || !this.#stopping;) {
       const startedAt = clock.now();
       try {
         if (!opened) await this.#wait(failures++);
         if (!opened && this.#stopping) return;
-        opened ??= await this.#openWhenVacant(suspected);
-        suspected = [];
-        if (opened && !this.#stopping) await this.#runUntilEnded(opened);
+        if (!opened) {
+          opened = await this.#openWhenVacant(suspected);
+          suspected = [];
+          if (opened && !this.#stopping) await keeper.prepare(opened.store);
+        }
+        if (opened) await this.#runOn(opened);
       } catch (thrown) {
         const error = toHopmqError(thrown);
         if (opened && error.code === "STORE_DAMAGED") suspected = [error.message];
         if (clock.now() - startedAt >= STEADY_MS) failures = 0;
         this.#report(error);
       }
+      this.#endInterlude();
       await opened?.store.close().catch((error: unknown) => this.#report(toHopmqError(error)));
       opened = undefined;
     }
@@ -99,17 +140,39 @@ export class Node {
     }
   }
 
+  /** One run for each topology. Rejects unless the node was stopped. */
+  async #runOn(first: OpenedStore): Promise<void> {
+    const { store } = first;
+    for (let opened = first; !this.#stopping;) {
+      await this.#runUntilEnded(opened);
+      if (this.#stopping) return;
+      await this.#surroundings.keeper.prepare(store);
+      opened = {
+        ...(await readStore(store, this.#surroundings)),
+        inherited: this.#interlude?.inherited ?? [],
+      };
+    }
+  }
+
+  #endInterlude(): void {
+    this.#interlude?.end();
+    this.#interlude = this.#windingDown = undefined;
+  }
+
   /** Rejects unless the run was stopped. */
   #runUntilEnded(opened: OpenedStore): Promise<void> {
+    const { keeper } = this.#surroundings;
     // A plan follows the records of one run.
-    const run = new Run(planOf(this.#plan.topology, this.#plan.node), this.#surroundings, opened);
+    const run = new Run(planOf(keeper.topology, this.#plan.node), this.#surroundings, opened);
     if (this.#current instanceof HopmqError && this.#current.code === "STORE_FAILED") {
       this.#quietLog.info({ run: run.id }, "The store is open again.");
     }
     this.#current = run;
+    this.#endInterlude();
+    keeper.attend(run);
     return new Promise((resolve, reject) => {
       run.scope.onEnd((reason) => {
-        if (this.#stopping && reason.code === "CLOSED") return resolve();
+        if ((this.#stopping || this.#interlude) && reason.code === "CLOSED") return resolve();
         this.#current = this.#unavailable(reason);
         reject(reason);
       });

@@ -6,6 +6,8 @@ import { Links } from "../link/links.js";
 import { Records } from "../link/records.js";
 import type { Revoker } from "../link/revocation-exchange.js";
 import { Signals } from "../link/signals.js";
+import { Versions } from "../link/versions.js";
+import type { VersionKeeper } from "../link/versions.js";
 import type { Bundle } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
@@ -48,6 +50,7 @@ import type { Job } from "./intake.js";
 import { Interest } from "./interest.js";
 import { Invitations } from "./invitations.js";
 import { keepRevocations } from "./keep-revocations.js";
+import type { Lodger } from "./live-bindings.js";
 import type { MoveParts } from "./move.js";
 import { Numbering } from "./numbering.js";
 import { Origin } from "./origin.js";
@@ -78,12 +81,15 @@ export interface Surroundings {
 /** With the doors of the node, which lie above its runs. */
 export interface RunSurroundings extends Surroundings {
   readonly serveErrand: ErrandHandler;
+  readonly keeper: VersionKeeper;
 }
 
 export interface OpenedStore {
   readonly store: Store;
   readonly saved: SavedState;
   readonly usage: Usage;
+  /** After a change of topology, what clients had bound in the run before. */
+  readonly inherited?: readonly Lodger[];
 }
 
 /**
@@ -106,6 +112,7 @@ export class Run {
   readonly transactions: Transactions;
   readonly links: Links;
   readonly errands: Errands;
+  readonly versions: Versions;
   readonly space: Space;
   readonly schedules: Schedules;
   readonly confirmation: Confirmation;
@@ -119,8 +126,8 @@ export class Run {
 
   constructor(
     plan: Plan,
-    { network, clock, random, log, revoker, serveErrand }: RunSurroundings,
-    { store, saved, usage }: OpenedStore,
+    { network, clock, random, log, revoker, serveErrand, keeper }: RunSurroundings,
+    { store, saved, usage, inherited = [] }: OpenedStore,
   ) {
     const run = randomToken(random);
     const scope = new Scope(steadyClock(clock, saved.totals));
@@ -130,7 +137,10 @@ export class Run {
     // The routes follow from the records, and the queues from the routes.
     const records = new Records(plan, committer, directory, saved.directory);
     const queues = new Queues(context, plan, saved);
-    const interest = new Interest({ context, plan, run, random, log, queues, directory, records }, saved);
+    const interest = new Interest(
+      { context, plan, run, random, log, queues, directory, records, inherited },
+      saved,
+    );
     this.audit = new Audit(log, scope.clock);
     this.invitations = new Invitations(context, random, saved.secret);
     this.clearance = new Clearance(plan.policy, this.invitations);
@@ -166,6 +176,7 @@ export class Run {
       bounce: (refused: Bounce) => this.do((wake) => bounce(context, router, refused, wake)),
       afterIntake: (task: () => void) => this.#afterIntake(task),
     };
+    this.versions = new Versions(plan, keeper);
     const host = {
       plan,
       run,
@@ -178,6 +189,7 @@ export class Run {
       staging,
       signals,
       revoker,
+      versions: this.versions,
       room: space,
       directory: interest.host,
       listings: directory,
@@ -222,8 +234,8 @@ export class Run {
   }
 
   /** Finishes what has come in, answers it, and ends the scope. */
-  stop(): void {
-    const reason = new HopmqError("CLOSED", `${this.plan.node} is stopping.`);
+  stop(why: string): void {
+    const reason = new HopmqError("CLOSED", why);
     // With the totals goes the time, from which the next run counts.
     this.context.totals.save();
     this.#afterIntake(() =>

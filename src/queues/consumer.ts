@@ -34,6 +34,8 @@ export interface DeliverySink {
   deliver(delivery: Delivery, sent: () => void): void;
   /** These have been taken back, because their leases ran out. */
   lapsed(tags: readonly Range[]): void;
+  /** No more will come. A sink that fetches ahead should give back what the application has not seen. */
+  recall?(): void;
 }
 
 /** What a client says in one request, beside its credit. messaging.proto describes each part. */
@@ -43,6 +45,7 @@ export interface Report {
   readonly extensions: readonly { readonly tag: number; readonly forMs: number | undefined }[];
   readonly seen: number | undefined;
   readonly ready: boolean;
+  readonly givesBack?: boolean;
 }
 
 interface ConsumerParts {
@@ -126,7 +129,7 @@ export class Consumer {
   }
 
   /** Tags that are settled already, or have lapsed, are passed over. `grant` has to follow. */
-  hear({ acknowledge, refusals, extensions, seen, ready }: Report): void {
+  hear({ acknowledge, refusals, extensions, seen, ready, givesBack }: Report): void {
     this.#reportsSeen ||= seen !== undefined;
     if (seen !== undefined) this.#leases.seen(Math.min(seen, this.#nextTag));
     if (ready) this.#stalled = false;
@@ -134,6 +137,11 @@ export class Consumer {
     for (const tags of acknowledge) this.#settle(tags, "acknowledged");
     for (const refusal of refusals) for (const tags of refusal.tags) this.#settle(tags, refusal);
     for (const { tag, forMs } of extensions) this.#leases.extend(tag, forMs);
+    if (givesBack && seen !== undefined) this.#settle({ start: seen, end: Infinity }, "unseen");
+  }
+
+  recall(): void {
+    this.#sink.recall?.();
   }
 
   holds(tag: number): boolean {

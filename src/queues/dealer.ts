@@ -59,6 +59,7 @@ export class Dealer {
   readonly #wellFormed = new WeakSet<OpenEntry>();
   /** The block last opened: a consumer with a small prefetch comes back to it for each message. */
   #opened: WeakRef<{ readonly block: Uint8Array; readonly messages: Messages }> | undefined;
+  #isClosed = false;
 
   constructor(parts: DealerParts) {
     this.#parts = parts;
@@ -71,7 +72,15 @@ export class Dealer {
     return shelves.total("depth") - shelves.timetable.load.depth - this.lent.depth;
   }
 
+  /** Deals no more in this run, and asks for what consumers have fetched ahead. */
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    for (const consumer of this.consumers) consumer.recall();
+  }
+
   deal(): void {
+    if (this.#isClosed) return;
     let ready = this.waiting > 0 ? [...this.consumers].filter(({ room }) => room > 0) : [];
     // What those with little room or few wants could not take is shared among the others.
     while (ready.length > 0 && this.waiting > 0) {

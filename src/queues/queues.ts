@@ -4,7 +4,7 @@ import type { Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { parseLaneName } from "../model/flow.js";
 import type { Void } from "../model/flow.js";
-import { MAX_QUEUES } from "../model/limits.js";
+import { MAX_QUEUES, MAX_WATCH_BYTES, MAX_WATCH_DEPTH } from "../model/limits.js";
 import {
   DEAD_LETTERS,
   FAN_OUT,
@@ -13,6 +13,7 @@ import {
   isReservedQueue,
   neighbourOfQueue,
   NO_NEIGHBOUR,
+  TEMPORARY_PREFIX,
   transmitQueueName,
 } from "../model/names.js";
 import { withCommas } from "../model/text.js";
@@ -34,6 +35,14 @@ import type { Ways } from "./transmit-queue.js";
 import { voidKey } from "./voids.js";
 
 export type Queue = LocalQueue | TransmitQueue;
+
+/** A client that does not keep up with its temporary queue loses the oldest, and holds nobody back. */
+const TEMPORARY_QUEUE: QueueSettings = {
+  ...PATIENT_QUEUE,
+  maxDepth: MAX_WATCH_DEPTH,
+  maxBytes: MAX_WATCH_BYTES,
+  whenFull: "drop-oldest",
+};
 
 /** All the queues of one node. */
 export class Queues implements Iterable<Queue> {
@@ -131,11 +140,11 @@ export class Queues implements Iterable<Queue> {
   }
 
   /** The local queue of that name, which is created if need be. Or why it cannot be. */
-  provide(name: string, settings?: QueueSettings): LocalQueue | HopmqError {
+  provide(name: string): LocalQueue | HopmqError {
     const known = this.#local.get(name);
     if (known) return known;
     if (this.#local.size > MAX_QUEUES) return this.#tooMany(name);
-    const created = this.#add(name, undefined, settings);
+    const created = this.#add(name);
     created.tally.save();
     return created;
   }
@@ -190,12 +199,8 @@ export class Queues implements Iterable<Queue> {
     );
   }
 
-  #add(
-    name: string,
-    record?: QueueRecord,
-    undeclared = isReservedQueue(name) ? PATIENT_QUEUE : DEFAULT_QUEUE,
-  ): LocalQueue {
-    const settings = this.#plan.settings.queues.get(name) ?? undeclared;
+  #add(name: string, record?: QueueRecord): LocalQueue {
+    const settings = this.#plan.settings.queues.get(name) ?? undeclaredSettings(name);
     const queue = new LocalQueue(
       this.#context,
       name,
@@ -220,4 +225,9 @@ export class Queues implements Iterable<Queue> {
     if (onward) onward.voids.restore(left);
     else this.#context.committer.delete(voidKey(left));
   }
+}
+
+function undeclaredSettings(name: string): QueueSettings {
+  if (name.startsWith(TEMPORARY_PREFIX)) return TEMPORARY_QUEUE;
+  return isReservedQueue(name) ? PATIENT_QUEUE : DEFAULT_QUEUE;
 }

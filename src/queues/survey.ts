@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import * as records from "../gen/hopmq/store/v1/records_pb.js";
+import { TopologyRecordSchema } from "../gen/hopmq/store/v1/topology_pb.js";
 import { VoidSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import { DurableBindingSchema, KeepsakeSchema } from "../gen/hopmq/v1/directory_pb.js";
 import { isIntact } from "../model/bundle.js";
@@ -81,6 +82,11 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.undecided, records.UndecidedRecordSchema, "a list is lost, but no transaction"],
   [keys.PREPARED_KEY, records.PreparedSerialsSchema, "a count is lost, but no transaction"],
   [keys.HOMES_KEY, records.HomesRecordSchema, "publications that wait may not follow a change of route"],
+  [
+    keys.TOPOLOGY_KEY,
+    TopologyRecordSchema,
+    "the node runs its file until a neighbour brings the applied topology",
+  ],
   [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
   [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],
 ];

@@ -36,6 +36,7 @@ export function adminDoorOf(node: Node): AdminDoor {
       request: MessageShape<typeof method.input>,
       visit: Visit,
     ): Promise<MessageInitShape<typeof method.output>> => {
+      if (node.interlude) await node.interlude;
       const { run } = node;
       const caller = letIn(run, visit, rule, request);
       if (calls === MAX_ADMIN_CALLS) {

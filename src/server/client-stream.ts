@@ -11,6 +11,7 @@ import { withCommas } from "../model/text.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
 import { Heartbeat } from "../transport/heartbeat.js";
+import { holdPipe } from "../transport/hold-pipe.js";
 import type { Door, Pipe } from "../transport/network.js";
 import { Stream } from "../transport/stream.js";
 import { letIn } from "./rule.js";
@@ -97,14 +98,13 @@ export function clientDoor<In extends DescMessage, Out extends DescMessage>(
 
 /** A door that hands each call to the node's run, or says why there is none. */
 export function runDoor(node: Node, method: Door["method"], accept: (pipe: Pipe, run: Run) => void): Door {
-  return {
-    method,
-    accept(pipe) {
-      try {
-        accept(pipe, node.run);
-      } catch (error) {
-        pipe.end(toHopmqError(error));
-      }
-    },
+  const admit = (pipe: Pipe): void => {
+    if (node.interlude) return holdPipe(pipe, node.interlude, admit);
+    try {
+      accept(pipe, node.run);
+    } catch (error) {
+      pipe.end(toHopmqError(error));
+    }
   };
+  return { method, accept: admit };
 }

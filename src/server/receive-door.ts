@@ -31,11 +31,12 @@ import type { Door } from "../transport/network.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
 
-/** A delivery, how many of the client's requests have taken effect, or which of its leases have run out. */
+/** A delivery, how many of the client's requests have taken effect, which of its leases have run out, or a recall. */
 type News =
   | { readonly delivery: Delivery; readonly sent: () => void }
   | { readonly settled: number }
-  | { readonly lapsed: readonly Range[] };
+  | { readonly lapsed: readonly Range[] }
+  | { readonly recall: true };
 
 const REFUSALS = {
   [Refusal_Kind.UNSPECIFIED]: "retry",
@@ -60,7 +61,7 @@ export function writeDelivery(
   return { bundle: { header, block: bundle.block }, attempt, deadLetter };
 }
 
-function readReport({ acknowledge, refusals, extensions, seen, ready }: ReceiveRequest): Report {
+function readReport({ acknowledge, refusals, extensions, seen, ready, givesBack }: ReceiveRequest): Report {
   const durationOf = (ms: bigint | undefined): number | undefined =>
     ms === undefined ? undefined : Math.min(Number(ms), MAX_TTL_MS);
   return {
@@ -74,6 +75,7 @@ function readReport({ acknowledge, refusals, extensions, seen, ready }: ReceiveR
     extensions: extensions.map(({ tag, forMs }) => ({ tag: readNumber(tag), forMs: durationOf(forMs) })),
     seen: seen === undefined ? undefined : readNumber(seen),
     ready,
+    givesBack,
   };
 }
 
@@ -86,7 +88,7 @@ function needsToOpen(run: Run, open: OpenConsumer): Need[] {
 
 function tenancyOf(run: Run, open: OpenConsumer, caller: Caller, displace: () => void): Tenancy {
   const { live } = run.interest;
-  if (open.watch) return live.watch(open.watch.pattern, open.watch.where);
+  if (open.watch) return live.watch(open.watch, caller);
   const name = nameHere(run, parseQueueReference(open.queue));
   const terms = parseTerms(name, open);
   demand(isClaim(open.claim), "a claim is not a whole number");
@@ -130,6 +132,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
           this.#outbox.add({ delivery, sent });
         },
         lapsed: (lapsed) => this.#outbox.add({ lapsed }),
+        recall: () => this.#outbox.add({ recall: true }),
       },
       filter,
     );
@@ -145,6 +148,7 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
           node: run.plan.node,
           consumer: this.#id,
           claim: binding?.claim,
+          queue: open.watch && queue.target.queue,
           leaseMs: BigInt(Math.round(queue.settings.leaseMs)),
         },
       }),
@@ -200,5 +204,6 @@ class ReceiveService implements Service<typeof ReceiveRequestSchema> {
       };
       this.#stream.send(response, () => whenSent.forEach((sent) => sent()));
     }
+    if (news.some((item) => "recall" in item)) this.#stream.send({ recall: true });
   }
 }

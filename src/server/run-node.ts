@@ -1,13 +1,14 @@
 import { LinkService } from "../gen/hopmq/v1/link_pb.js";
-import { formatEndpoint } from "../model/endpoint.js";
-import type { Endpoint } from "../model/endpoint.js";
 import { toHopmqError } from "../model/errors.js";
+import type { Log } from "../model/log.js";
+import { TopologyKeeper } from "../node/changing/topology-keeper.js";
+import type { Reloaded, TopologySource } from "../node/changing/topology-keeper.js";
 import { Node } from "../node/node.js";
 import { openStore } from "../node/open-store.js";
 import type { Surroundings } from "../node/run.js";
 import type { Keyring } from "../recovery/signatures.js";
 import { planOf } from "../routing/plan.js";
-import type { Topology } from "../topology/topology.js";
+import type { NodeSettings, Topology } from "../topology/topology.js";
 import { adminDoorOf } from "./admin-door.js";
 import { adminDoors } from "./admin-doors.js";
 import { answerErrand } from "./answer-errand.js";
@@ -18,14 +19,15 @@ import { directoryDoors } from "./directory-doors.js";
 import { downloadDoor } from "./download-door.js";
 import { errandDoors } from "./errand-doors.js";
 import { fileDoors } from "./file-doors.js";
-import type { Host } from "./http/call.js";
-import type { HttpListener } from "./http/listen.js";
-import { listenOnFirst } from "./listen-on-first.js";
+import { Listeners } from "./listeners.js";
+import type { ListeningWorld } from "./listeners.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
 import { simpleDoors } from "./simple/doors.js";
 import { Gateway } from "./simple/gateway.js";
+import { topologyDoors } from "./topology-doors.js";
+import type { Reload } from "./topology-doors.js";
 import { transactionDoors } from "./transaction-doors.js";
 import { uploadDoor } from "./upload-door.js";
 
@@ -35,19 +37,23 @@ export interface RunningNode {
   readonly address: string;
   /** The URL of its HTTP API and console, if the topology gives it `http`. */
   readonly http: string | undefined;
+  /**
+   * Reads the topology file and the certificates again, as SIGHUP does. It resolves once the change has been accepted,
+   * which takes effect as soon as consumers have finished what they hold. If it rejects, nothing has changed.
+   */
+  reload(): Promise<void>;
   /** Answers what has come in, closes the store and frees the port. */
   stop(): Promise<void>;
 }
 
-interface World extends Surroundings {
-  readonly keyring?: Keyring | undefined;
-  /** A simulated world has no HTTP. */
-  readonly listenHttp?: (endpoint: Endpoint, host: Host) => Promise<HttpListener>;
+interface World extends Surroundings, ListeningWorld {
+  readonly source: TopologySource;
+  readonly keyring?: (Keyring & { refresh(): Promise<void> }) | undefined;
 }
 
-/** Puts a node together and starts it, in a world of the caller's choosing. */
+/** Puts a node together and starts it, in a world of the caller's choosing. `topology` has been placed. */
 export async function runNode(topology: Topology, name: string, surroundings: World): Promise<RunningNode> {
-  const { network, disk, log, listenHttp } = surroundings;
+  const { disk, log, keyring } = surroundings;
   const plan = planOf(topology, name);
   const opened = await openStore(plan, surroundings, []).catch((error: unknown) => {
     // A full disk is no reason to give up: there may be room in an hour, and nobody there to start it again.
@@ -56,8 +62,18 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     if (!passing.includes(toHopmqError(error).code)) throw error;
     return undefined;
   });
+  const listen = (settings: NodeSettings): Promise<void> => listeners.follow(settings);
+  const keeper = new TopologyKeeper(
+    { ...surroundings, node: name, listen, renew: () => node.renew() },
+    topology,
+  );
+  const reload: Reload = async (options) => {
+    if (!options.dryRun) await keyring?.refresh();
+    return keeper.reload(options);
+  };
   const node: Node = new Node(plan, {
     ...surroundings,
+    keeper,
     serveErrand: (from, errand) => answerErrand(adminDoor, node.run.plan, from, errand),
   });
   const linkDoor = runDoor(node, LinkService.method.session, (pipe, run) => run.links.accept(pipe));
@@ -74,38 +90,47 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     ...directoryDoors(adminDoor),
     ...errandDoors(adminDoor),
     ...scheduleDoors(adminDoor),
+    ...topologyDoors(adminDoor, keeper, reload),
     ...transactionDoors(node, adminDoor),
-    ...fileDoors(node, surroundings.keyring),
+    ...fileDoors(node, keyring),
   ];
   const gateway = new Gateway(node, { ...surroundings, doors });
   doors.push(...simpleDoors(node, gateway));
-  const { listen, http } = plan.settings;
-  const listener = await listenOnFirst(listen, (at) => network.listen(at, doors)).catch(
-    async (error: unknown) => {
-      await opened?.store.close();
-      throw error;
-    },
-  );
-  const web =
-    listenHttp && http.length > 0
-      ? await listenOnFirst(http, (at) => listenHttp(at, { node, doors, gateway })).catch(
-          async (error: unknown) => {
-            await Promise.all([listener.close(), opened?.store.close()]);
-            throw error;
-          },
-        )
-      : undefined;
-  const address = formatEndpoint(listener.endpoint);
-  log.info({ address, data: disk.name }, `${name} is listening on ${address}.`);
-  if (web) log.info({ http: web.url }, `${name} serves HTTP at ${web.url}.`);
+  const listeners = new Listeners(surroundings, { node, doors, gateway });
+  await keeper.prepare(opened?.store).catch(async (error: unknown) => {
+    await Promise.all([listeners.close(), opened?.store.close()]);
+    throw error;
+  });
   node.start(opened);
 
   const stop = async (): Promise<void> => {
     await gateway.close();
     await node.stop();
-    await Promise.all([listener.close(), web?.close()]);
+    await listeners.close();
     log.info({}, `${name} has stopped.`);
   };
   let stopped: Promise<void> | undefined;
-  return { name, address, http: web?.url, stop: () => (stopped ??= stop()) };
+  return {
+    name,
+    get address() {
+      return listeners.address;
+    },
+    get http() {
+      return listeners.http;
+    },
+    reload: async () => logReload(log, name, await reload({ fromFile: false, dryRun: false })),
+    stop: () => (stopped ??= stop()),
+  };
+}
+
+/** A change is logged when it takes effect. */
+function logReload(log: Log, name: string, { topology, changed, serial }: Reloaded): void {
+  const kept =
+    serial > 0
+      ? `keeps applied version ${serial}, as its file has not changed since`
+      : "already runs its file";
+  log.info(
+    { digest: topology.digest },
+    `Read the topology again. ${name} ${changed ? "is changing to it" : kept}.`,
+  );
 }

@@ -6,6 +6,7 @@ import type { Log } from "../model/log.js";
 import { parseName } from "../model/names.js";
 import { systemRandom } from "../model/random.js";
 import { quote } from "../model/text.js";
+import type { TopologySource } from "../node/changing/topology-keeper.js";
 import { loadCheckedTopology } from "../routing/check-topology.js";
 import { diskToServe } from "../store/disk-at.js";
 import type { Topology } from "../topology/topology.js";
@@ -42,20 +43,30 @@ export async function startNode(options: NodeOptions): Promise<RunningNode> {
   if (!Object.keys(silentLog).every((level) => typeof log?.[level as keyof Log] === "function")) {
     throw new HopmqError("BAD_ARGUMENT", "log must have the methods debug, info, warn and error.");
   }
-  return startNodeOf(await loadCheckedTopology(topology), parseName(node, "node"), data, log, topology);
+  const source = fileSource(topology);
+  return startNodeOf(await source.read(), source, parseName(node, "node"), data, log);
+}
+
+interface FileSource extends TopologySource {
+  readonly file: string;
+}
+
+export function fileSource(file: string): FileSource {
+  return { file, read: () => loadCheckedTopology(file) };
 }
 
 export async function startNodeOf(
   topology: Topology,
+  source: FileSource,
   name: string,
   directory: string,
   log: Log,
-  topologyFile = "hopmq.yaml",
 ): Promise<RunningNode> {
   const disk = await diskToServe(name, topology.nodes.get(name)?.store, directory);
   const credentials = topology.tls && (await loadNodeCredentials(topology.tls.dir, name, log));
-  const tokens = tokenFileOf(topologyFile);
+  const tokens = tokenFileOf(source.file);
   return runNode(topology, name, {
+    source,
     disk,
     network: nodeNetwork(credentials, log),
     keyring: credentials,

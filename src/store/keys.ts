@@ -81,6 +81,8 @@ export const PREPARED_KEY = "m/prepared";
 export const REVOCATIONS_KEY = "m/revocations";
 /** SecretRecord */
 export const SECRET_KEY = "m/secret";
+/** TopologyRecord */
+export const TOPOLOGY_KEY = "m/topology";
 /** LineageRecord */
 export const LINEAGE_KEY = "m/lineage";
 

@@ -38,7 +38,7 @@ export class Site {
   /** Its name on the network. */
   readonly host: string;
   readonly disk: MemoryDisk;
-  /** The node that it runs, and its copy of the topology. Both are read at each start. */
+  /** The node that it runs, and its copy of the topology. Both are read at each start, and the topology at a reload. */
   node: string;
   topology: Topology;
   /** How far its wall clock is ahead. */
@@ -100,7 +100,9 @@ export class Site {
   #spawn(): Process {
     const { network, clock, random } = this.#setting;
     const scope = new Scope(clock);
-    const started = runNode(placed(this.topology, this.node, this.endpoint), this.node, {
+    const place = (topology: Topology): Topology => placed(topology, this.node, this.endpoint);
+    const started = runNode(place(this.topology), this.node, {
+      source: { read: () => Promise.resolve(this.topology), place },
       disk: this.disk,
       network: network.host(this.host, { identity: { kind: "node", name: this.node } }),
       clock: { ...scope.clock, wall: () => clock.wall() + this.skewMs },

@@ -37,3 +37,9 @@ export const MAX_CASES = 2000;
 
 /** The nodes that `access` names, once ranges are expanded, and likewise the clients. */
 export const MAX_ACCESS_NAMES = 100_000;
+
+/** An applied topology once it is compressed. It has to fit in one frame of a handshake. */
+export const MAX_VERSION_BYTES = MiB;
+
+/** Of applied versions. It leaves room on the wire for one more. */
+export const MAX_SERIAL = 2 ** 31;

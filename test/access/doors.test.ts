@@ -12,6 +12,7 @@ import type { SubmissionSchema } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { RecoveryService } from "../../src/gen/hopmq/v1/recovery_pb.js";
 import { ScheduleService } from "../../src/gen/hopmq/v1/schedule_pb.js";
 import { Settlement, SimpleService } from "../../src/gen/hopmq/v1/simple_pb.js";
+import { TopologyService } from "../../src/gen/hopmq/v1/topology_pb.js";
 import { TransactionService } from "../../src/gen/hopmq/v1/transaction_pb.js";
 import { toHopmqError } from "../../src/model/errors.js";
 import { readFailure } from "../../src/model/wire.js";
@@ -156,6 +157,10 @@ const ROWS: Row[] = [
   row(ConfirmationService.method.reconcile, { admin }, { queue: "q" }),
   row(ConfirmationService.method.replay, { admin, send: "q" }, { queue: "q" }, "NOT_FOUND"),
   row(ErrandService.method.callAt, { admin }, { node: "hq", method: "hopmq.v1.AdminService/Ping" }),
+  row(TopologyService.method.getTopology, { admin }, {}),
+  row(TopologyService.method.pollTopologies, { admin }, {}),
+  row(TopologyService.method.reload, { admin }, {}),
+  row(TopologyService.method.applyTopology, { admin }, {}, "BAD_TOPOLOGY"),
   row(RecoveryService.method.makeFile, { admin }, { open: {} }),
   row(RecoveryService.method.takeFile, { admin }, { open: {} }),
 ];

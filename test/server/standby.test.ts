@@ -28,7 +28,14 @@ function pair() {
   const memory = new MemoryDisk(clock);
   const shared: Disk = { name: "shared", open: () => memory.open(), vacated: () => sites.pass(200) };
   const serve = (node: string, host: string, disk: Disk, log: Log = silentLog) =>
-    runNode(topology, node, { disk, network: network.host(host), clock, random, log });
+    runNode(topology, node, {
+      source: { read: async () => topology },
+      disk,
+      network: network.host(host),
+      clock,
+      random,
+      log,
+    });
   return {
     sites,
     memory,

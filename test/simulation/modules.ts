@@ -20,6 +20,7 @@ import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./fau
 import { blackHole, cut, slowLine } from "./faults/lines.js";
 import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
 import { flapping, longOutage } from "./faults/outages.js";
+import { reload } from "./faults/reloads.js";
 import { stranding } from "./faults/stranding.js";
 import type { Audit, Fault, Workload } from "./simulation.js";
 import { bound } from "./workloads/bound.js";
@@ -77,6 +78,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   crash: [crash, 0.4],
   powerLoss: [powerLoss, 0.4],
   cleanStop: [cleanStop, 0.25],
+  reload: [reload, 0.4],
   clockStep: [clockStep, 0.2],
   reroute: [reroute, 0.7],
   failedWrite: [failedWrite, 0.3],

@@ -148,7 +148,7 @@ describe("files as people save them", () => {
     ["curly quotes in a comment", `# the “real” one\n${retail}`],
     ["JSON indented with tabs", JSON.stringify(parseYaml(retail), undefined, "\t")],
   ])("%s makes no difference", async (_, content) => {
-    expect(await loadTopology(saved(content))).toEqual(read(retail));
+    expect({ ...(await loadTopology(saved(content))), text: retail }).toEqual(read(retail));
   });
 
   test("a file that cannot be used says what to do", async () => {
@@ -290,9 +290,8 @@ describe("what is shipped", () => {
   });
 
   test("the starter is the chain", async () => {
-    expect(parseCheckedTopology(STARTER_TOPOLOGY, "hopmq.yaml")).toEqual(
-      await loadTopology("topology/chain.yaml"),
-    );
+    const chain = await loadTopology("topology/chain.yaml");
+    expect({ ...parseCheckedTopology(STARTER_TOPOLOGY, "hopmq.yaml"), text: chain.text }).toEqual(chain);
   });
 
   test("schema.json is current (else run: npx tsx scripts/write-schema.ts)", () => {

@@ -1,6 +1,6 @@
-import { loadCheckedTopology } from "../../routing/check-topology.js";
-import { startNodeOf } from "../../server/start-node.js";
+import { fileSource, startNodeOf } from "../../server/start-node.js";
 import { nodeNamed } from "../find-node.js";
+import { HangUps } from "../hang-ups.js";
 import { defaultDirectory } from "../options.js";
 import type { GlobalOptions } from "../options.js";
 import { whenAborted } from "../stop-signal.js";
@@ -14,11 +14,14 @@ interface ServeOptions extends GlobalOptions, LogOptions {
 
 export async function serve(named: string, options: ServeOptions, stop: AbortSignal): Promise<void> {
   tuneHeap();
-  const topology = await loadCheckedTopology(options.topology);
+  const hangUps = new HangUps();
+  const source = fileSource(options.topology);
+  const topology = await source.read();
   const { name } = nodeNamed(named, topology, options.topology);
   if (stop.aborted) return;
   const log = createLog(options).child({ node: name });
-  const node = await startNodeOf(topology, name, options.data ?? defaultDirectory(name), log);
+  const node = await startNodeOf(topology, source, name, options.data ?? defaultDirectory(name), log);
+  hangUps.reload([node], log);
   await whenAborted(stop);
   await node.stop();
 }

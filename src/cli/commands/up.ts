@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { formatEndpoint, formatEndpoints, parseEndpoint } from "../../model/endpoint.js";
-import { loadCheckedTopology } from "../../routing/check-topology.js";
-import { startNodeOf } from "../../server/start-node.js";
+import { fileSource, startNodeOf } from "../../server/start-node.js";
 import type { RunningNode } from "../../server/start-node.js";
 import type { Topology } from "../../topology/topology.js";
 import { dialledLocally } from "../find-node.js";
+import { HangUps } from "../hang-ups.js";
 import { commandToType } from "../options.js";
 import type { GlobalOptions } from "../options.js";
-import { placeLocally } from "../place-locally.js";
+import { localPlacer } from "../place-locally.js";
 import { whenAborted } from "../stop-signal.js";
 import { createLog } from "../terminal/log.js";
 import type { LogOptions } from "../terminal/log.js";
@@ -31,8 +31,10 @@ interface Placed {
 
 export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
   tuneHeap();
-  const written = await loadCheckedTopology(options.topology);
-  const topology = await placeLocally(written);
+  const hangUps = new HangUps();
+  const source = { ...fileSource(options.topology), place: localPlacer() };
+  const written = await source.read();
+  const topology = await source.place(written);
   const log = createLog(options);
   const running: RunningNode[] = [];
   const placed: Placed[] = [];
@@ -41,7 +43,7 @@ export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
     for (const name of startingOrder(topology)) {
       if (stop.aborted) return;
       const directory = join(options.data, name);
-      const node = await startNodeOf(topology, name, directory, log.child({ node: name }));
+      const node = await startNodeOf(topology, source, name, directory, log.child({ node: name }));
       running.push(node);
       const address = formatEndpoint(dialledLocally(parseEndpoint(node.address)));
       const wanted = written.nodes.get(name)?.addresses ?? [];
@@ -58,6 +60,7 @@ export async function up(options: UpOptions, stop: AbortSignal): Promise<void> {
     placed.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
     removeRecord = writeUpRecord({ topology: options.topology, nodes: placed });
     await printResult(options, placed, describe(placed, options));
+    hangUps.reload(running, log);
     await whenAborted(stop);
   } finally {
     await Promise.all(running.map((node) => node.stop()));

@@ -16,13 +16,15 @@ import type { Piece } from "./large_pb.js";
 import { file_hopmq_v1_large } from "./large_pb.js";
 import type { Postmark } from "./postmark_pb.js";
 import { file_hopmq_v1_postmark } from "./postmark_pb.js";
+import type { VersionNews } from "./topology_pb.js";
+import { file_hopmq_v1_topology } from "./topology_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file hopmq/v1/link.proto.
  */
 export const file_hopmq_v1_link: GenFile = /*@__PURE__*/
-  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSKYAwoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50EicKCnJlamVjdGlvbnMYFCADKAsyEy5ob3BtcS52MS5SZWplY3Rpb25CCQoHX2NyZWRpdCJNCglSZWplY3Rpb24SDgoGc2VyaWFsGAEgASgEEiEKBnJlYXNvbhgCIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSDQoFbm9kZXMYAyADKAkiigIKBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEhcKD29sZGVzdF9wcm90b2NvbBgCIAEoDRIPCgduZXR3b3JrGAMgASgJEgwKBG5vZGUYBCABKAkSCwoDcnVuGAUgASgJEgwKBHBlZXIYBiABKAkSFAoMaGVhcnRiZWF0X21zGAcgASgNEhgKEGRpcmVjdG9yeV9kaWdlc3QYCCABKAwSHgoEa2VwdBgJIAEoCzIQLmhvcG1xLnYxLkNoYW5nZRIUCgxncmFwaF9kaWdlc3QYCiABKAwSFAoHd2FsbF9tcxgLIAEoEkgAiAEBEhQKDGF1dG9fcm91dGluZxgMIAEoCEIKCghfd2FsbF9tcyJjCgZSZXN1bWUSCwoDcnVuGAEgASgJEiIKCWNvbW1pdHRlZBgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEigKB3BhcnRpYWwYAyADKAsyFy5ob3BtcS52MS5QYXJ0aWFsUGFyY2VsIi8KDVBhcnRpYWxQYXJjZWwSDgoGc2VyaWFsGAEgASgEEg4KBm9mZnNldBgCIAEoDSI6CgZQYXVzZXMSHwoGcGF1c2VkGAEgAygLMg8uaG9wbXEudjEuUGF1c2USDwoHcmVzdW1lZBgCIAMoCSIlCgVQYXVzZRIMCgRsYW5lGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIqCgVDYXJnbxIhCgdwYXJjZWxzGAEgAygLMhAuaG9wbXEudjEuUGFyY2VsIvYBCgZQYXJjZWwSDgoGc2VyaWFsGAEgASgEEhwKBHZvaWQYAiABKAsyDi5ob3BtcS52MS5Wb2lkEiYKBmhlYWRlchgDIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVzbGljZRgEIAEoDBIhCgRuZXdzGAUgASgLMhMuaG9wbXEudjEuTmV3c1NsaWNlEhwKBGhhdWwYBiABKAsyDi5ob3BtcS52MS5IYXVsEiAKBnNpZ25hbBgKIAEoCzIQLmhvcG1xLnYxLlNpZ25hbBIkCghwb3N0bWFyaxgPIAEoCzISLmhvcG1xLnYxLlBvc3RtYXJrImcKBEhhdWwSCgoCaWQYASABKAQSIAoDYXNrGAIgASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5Eh4KBXBpZWNlGAMgASgLMg8uaG9wbXEudjEuUGllY2USEQoJd2l0aGRyYXduGAQgASgIIlgKBUdyYW50EgwKBGhhdWwYASABKAQSDgoGb2Zmc2V0GAIgASgEEg0KBXdob2xlGAMgASgIEiIKB3JlZnVzYWwYBCABKAsyES5ob3BtcS52MS5GYWlsdXJlIigKCU5ld3NTbGljZRINCgVieXRlcxgBIAEoDBIMCgRsYXN0GAIgASgIMj4KC0xpbmtTZXJ2aWNlEi8KB1Nlc3Npb24SDy5ob3BtcS52MS5GcmFtZRoPLmhvcG1xLnYxLkZyYW1lKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_confirmation, file_hopmq_v1_directory, file_hopmq_v1_large, file_hopmq_v1_postmark]);
+  fileDesc("ChNob3BtcS92MS9saW5rLnByb3RvEghob3BtcS52MSLBAwoFRnJhbWUSHgoFaGVsbG8YASABKAsyDy5ob3BtcS52MS5IZWxsbxIiCgdnb29kYnllGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIgCgZyZXN1bWUYAyABKAsyEC5ob3BtcS52MS5SZXN1bWUSIgoJY29tbWl0dGVkGAQgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIcmVjZWl2ZWQYBSABKAQSIAoGcGF1c2VzGAYgASgLMhAuaG9wbXEudjEuUGF1c2VzEhMKBmNyZWRpdBgHIAEoBEgAiAEBEg0KBXByb2JlGAggASgIEg0KBWFsaXZlGAkgASgIEhEKCXNpbGVudF9tcxgKIAEoDRIeCgVjYXJnbxgLIAEoCzIPLmhvcG1xLnYxLkNhcmdvEhYKDmRlZmxhdGVkX2NhcmdvGAwgASgMEh8KBmdyYW50cxgNIAMoCzIPLmhvcG1xLnYxLkdyYW50EicKCnJlamVjdGlvbnMYFCADKAsyEy5ob3BtcS52MS5SZWplY3Rpb24SJwoIdmVyc2lvbnMYFSABKAsyFS5ob3BtcS52MS5WZXJzaW9uTmV3c0IJCgdfY3JlZGl0Ik0KCVJlamVjdGlvbhIOCgZzZXJpYWwYASABKAQSIQoGcmVhc29uGAIgASgLMhEuaG9wbXEudjEuRmFpbHVyZRINCgVub2RlcxgDIAMoCSKzAgoFSGVsbG8SEAoIcHJvdG9jb2wYASABKA0SFwoPb2xkZXN0X3Byb3RvY29sGAIgASgNEg8KB25ldHdvcmsYAyABKAkSDAoEbm9kZRgEIAEoCRILCgNydW4YBSABKAkSDAoEcGVlchgGIAEoCRIUCgxoZWFydGJlYXRfbXMYByABKA0SGAoQZGlyZWN0b3J5X2RpZ2VzdBgIIAEoDBIeCgRrZXB0GAkgASgLMhAuaG9wbXEudjEuQ2hhbmdlEhQKDGdyYXBoX2RpZ2VzdBgKIAEoDBIUCgd3YWxsX21zGAsgASgSSACIAQESFAoMYXV0b19yb3V0aW5nGAwgASgIEicKCHZlcnNpb25zGBAgASgLMhUuaG9wbXEudjEuVmVyc2lvbk5ld3NCCgoIX3dhbGxfbXMiYwoGUmVzdW1lEgsKA3J1bhgBIAEoCRIiCgljb21taXR0ZWQYAiADKAsyDy5ob3BtcS52MS5SYW5nZRIoCgdwYXJ0aWFsGAMgAygLMhcuaG9wbXEudjEuUGFydGlhbFBhcmNlbCIvCg1QYXJ0aWFsUGFyY2VsEg4KBnNlcmlhbBgBIAEoBBIOCgZvZmZzZXQYAiABKA0iOgoGUGF1c2VzEh8KBnBhdXNlZBgBIAMoCzIPLmhvcG1xLnYxLlBhdXNlEg8KB3Jlc3VtZWQYAiADKAkiJQoFUGF1c2USDAoEbGFuZRgBIAEoCRIOCgZyZWFzb24YAiABKAkiKgoFQ2FyZ28SIQoHcGFyY2VscxgBIAMoCzIQLmhvcG1xLnYxLlBhcmNlbCKfAgoGUGFyY2VsEg4KBnNlcmlhbBgBIAEoBBIcCgR2b2lkGAIgASgLMg4uaG9wbXEudjEuVm9pZBImCgZoZWFkZXIYAyABKAsyFi5ob3BtcS52MS5CdW5kbGVIZWFkZXISDQoFc2xpY2UYBCABKAwSIQoEbmV3cxgFIAEoCzITLmhvcG1xLnYxLk5ld3NTbGljZRIcCgRoYXVsGAYgASgLMg4uaG9wbXEudjEuSGF1bBIgCgZzaWduYWwYCiABKAsyEC5ob3BtcS52MS5TaWduYWwSJwoIdmVyc2lvbnMYECABKAsyFS5ob3BtcS52MS5WZXJzaW9uTmV3cxIkCghwb3N0bWFyaxgPIAEoCzISLmhvcG1xLnYxLlBvc3RtYXJrImcKBEhhdWwSCgoCaWQYASABKAQSIAoDYXNrGAIgASgLMhMuaG9wbXEudjEuTGFyZ2VCb2R5Eh4KBXBpZWNlGAMgASgLMg8uaG9wbXEudjEuUGllY2USEQoJd2l0aGRyYXduGAQgASgIIlgKBUdyYW50EgwKBGhhdWwYASABKAQSDgoGb2Zmc2V0GAIgASgEEg0KBXdob2xlGAMgASgIEiIKB3JlZnVzYWwYBCABKAsyES5ob3BtcS52MS5GYWlsdXJlIigKCU5ld3NTbGljZRINCgVieXRlcxgBIAEoDBIMCgRsYXN0GAIgASgIMj4KC0xpbmtTZXJ2aWNlEi8KB1Nlc3Npb24SDy5ob3BtcS52MS5GcmFtZRoPLmhvcG1xLnYxLkZyYW1lKAEwAWIGcHJvdG8z", [file_hopmq_v1_bundle, file_hopmq_v1_confirmation, file_hopmq_v1_directory, file_hopmq_v1_large, file_hopmq_v1_postmark, file_hopmq_v1_topology]);
 
 /**
  * Any of the parts may be present, and they are applied in this order. An empty frame is a heartbeat.
@@ -116,6 +118,13 @@ export type Frame = Message<"hopmq.v1.Frame"> & {
    * @generated from field: repeated hopmq.v1.Rejection rejections = 20;
    */
   rejections: Rejection[];
+
+  /**
+   * Beside a goodbye that refuses a link which the sender's topology does not have.
+   *
+   * @generated from field: hopmq.v1.VersionNews versions = 21;
+   */
+  versions?: VersionNews | undefined;
 };
 
 /**
@@ -237,6 +246,13 @@ export type Hello = Message<"hopmq.v1.Hello"> & {
    * @generated from field: bool auto_routing = 12;
    */
   autoRouting: boolean;
+
+  /**
+   * It has a whole version if the last attempt was refused by a node with an older one.
+   *
+   * @generated from field: hopmq.v1.VersionNews versions = 16;
+   */
+  versions?: VersionNews | undefined;
 };
 
 /**
@@ -424,6 +440,13 @@ export type Parcel = Message<"hopmq.v1.Parcel"> & {
    * @generated from field: hopmq.v1.Signal signal = 10;
    */
   signal?: Signal | undefined;
+
+  /**
+   * Nor this.
+   *
+   * @generated from field: hopmq.v1.VersionNews versions = 16;
+   */
+  versions?: VersionNews | undefined;
 
   /**
    * Present beside a header that has a delay.

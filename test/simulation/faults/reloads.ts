@@ -1,0 +1,14 @@
+import { TopologyService } from "../../../src/gen/hopmq/v1/topology_pb.js";
+import type { Fault } from "../simulation.js";
+
+/** A site's file changes in nothing that the audits go by, and its node takes that up among whatever else goes on. */
+export const reload: Fault = async (simulation, dice) => {
+  await simulation.moment(dice);
+  const site = dice.pick(simulation.sites);
+  const { getTopology, reload: method } = TopologyService.method;
+  site.topology = { ...site.topology, digest: String(dice.between(0, 1e12)) };
+  simulation.note(site.host, "The node is told to reload.");
+  await simulation.insist(() => simulation.ask(site.host, method, {}));
+  while ((await simulation.insist(() => simulation.ask(site.host, getTopology, {}))).unsettled)
+    await simulation.clock.sleep(200);
+};
