@@ -18,6 +18,7 @@ network: demo
 nodes:
   mq1:
     address: 127.0.0.1:7400 # where neighbours and clients dial
+    # http: 127.0.0.1:7480 # then: curl -d hello http://127.0.0.1:7480/v1/send/orders@mq3
   mq2:
     address: 127.0.0.1:7410
   mq3:

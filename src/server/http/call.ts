@@ -13,6 +13,7 @@ import { innerNetwork } from "../inner-network.js";
 import { letIn } from "../rule.js";
 import type { Rule, Visit } from "../rule.js";
 import type { Gateway } from "../simple/gateway.js";
+import { asTyped, percentDecoded } from "./header-text.js";
 import type { Body } from "./read-body.js";
 
 const ASK_MS = 60_000;
@@ -74,14 +75,21 @@ export class Call {
     return this.params[name] ?? "";
   }
 
-  /** The query, which may have these parameters and no others: to ignore one would break a promise in silence. */
+  /**
+   * Options, from the query or from `Hopmq-` headers. Any others are refused: to ignore one would break a promise in
+   * silence.
+   */
   options<Name extends string = never>(...known: Name[]): Partial<Record<Name, string>> {
-    for (const name of this.query.keys()) {
-      if (known.includes(name as Name)) continue;
-      const remedy = didYouMean(name, known) || ` It takes ${known.join(", ") || "none"}.`;
-      throw new HopmqError("BAD_ARGUMENT", `This call has no query parameter ${quote(name)}.${remedy}`);
-    }
-    return Object.fromEntries(this.query) as Partial<Record<Name, string>>;
+    const { headers } = this.request;
+    const inHeaders = Object.keys(headers)
+      .filter((name) => name.startsWith("hopmq-"))
+      .map((name) => [name.slice("hopmq-".length), percentDecoded(asTyped(String(headers[name])))] as const);
+    return { ...picked(inHeaders, known), ...this.queryOptions(...known) };
+  }
+
+  /** The same from the query alone, where the headers describe a message. */
+  queryOptions<Name extends string = never>(...known: Name[]): Partial<Record<Name, string>> {
+    return picked([...this.query], known);
   }
 
   /** Throws unless the rule is met. */
@@ -106,4 +114,16 @@ export class Call {
     if (!this.#admitted) throw new HopmqError("INTERNAL", "A public route has no caller.");
     return this.#admitted;
   }
+}
+
+function picked<Name extends string>(
+  given: (readonly [string, string])[],
+  known: Name[],
+): Partial<Record<Name, string>> {
+  for (const [name] of given) {
+    if (known.includes(name as Name)) continue;
+    const remedy = didYouMean(name, known) || ` It takes ${known.join(", ") || "none"}.`;
+    throw new HopmqError("BAD_ARGUMENT", `This call has no parameter ${quote(name)}.${remedy}`);
+  }
+  return Object.fromEntries(given) as Partial<Record<Name, string>>;
 }

@@ -8,10 +8,12 @@ import { json } from "./reply.js";
 import type { Reply } from "./reply.js";
 
 export async function listQueues(call: Call): Promise<Reply> {
+  call.options();
   return json((await call.ask(AdminService.method.listQueues, {})).queues.map(readQueue));
 }
 
 export async function listLinks(call: Call): Promise<Reply> {
+  call.options();
   return json((await call.ask(AdminService.method.listLinks, {})).links.map(readLink));
 }
 

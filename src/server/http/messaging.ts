@@ -20,13 +20,13 @@ const readRequestOptions = optionReader(REQUEST_OPTIONS);
 type Options = ReturnType<typeof readSendOptions>;
 
 export async function send(call: Call): Promise<Reply> {
-  call.options();
+  call.queryOptions();
   const { body, options } = await readMessage(call, readSendOptions(call.request));
   return json(await call.gateway.send(call.visit, call.param("address"), body, options));
 }
 
 export async function request(call: Call): Promise<Reply> {
-  const written = { ...readRequestOptions(call.request), ...call.options("timeout") };
+  const written = { ...readRequestOptions(call.request), ...call.queryOptions("timeout") };
   const { body, options } = await readMessage(call, written);
   return writeMessage(call, await call.gateway.request(call.visit, call.param("address"), body, options));
 }
