@@ -9,6 +9,7 @@ afterAll(cleanUp);
 test("the check of imports names each one that points up, sideways or from the client into the node", async () => {
   const src = tempDirectory();
   const files = {
+    "bridges/inside.ts": `import "../client/index.js"; import "../client/line.js";`,
     "cli/commands/fine.ts": `import "../main.js"; import { a } from "../../model/a.js"; import "node:fs";`,
     "cli/sideways.ts": `export * from "../testing/index.js";`,
     "client/node.ts": `import "../queues/lane.js";`,
@@ -24,6 +25,7 @@ test("the check of imports names each one that points up, sideways or from the c
     .ended;
   expect(status).toBe(1);
   expect(stderr.replaceAll(`${src}/`, "").match(/^.*?(?=\. )/gm)).toEqual([
+    "bridges/inside.ts:1: bridges may not import client",
     "cli/sideways.ts:1: cli may not import testing",
     "client/node.ts:1: client may not import queues",
     "extra/new.ts: extra has no place in the order",

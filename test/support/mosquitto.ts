@@ -38,7 +38,7 @@ export class Mosquitto {
     lines: string[],
   ) {
     const [passwords, file] = [join(this.#directory, "passwords"), join(this.#directory, "mosquitto.conf")];
-    execFileSync("mosquitto_passwd", ["-b", "-c", passwords, this.user, this.password]);
+    execFileSync(findProgram("mosquitto_passwd")!, ["-b", "-c", passwords, this.user, this.password]);
     const settings = [
       `user ${userInfo().username}`,
       `password_file ${passwords}`,
