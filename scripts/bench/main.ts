@@ -12,6 +12,7 @@ import { chain } from "./sections/chain.js";
 import { confirmation } from "./sections/confirmation.js";
 import { crash } from "./sections/crash.js";
 import { delayed } from "./sections/delayed.js";
+import { idleLink, reconnect, status } from "./sections/desk.js";
 import { failover } from "./sections/failover.js";
 import { fullQueue } from "./sections/full-queue.js";
 import { http } from "./sections/http.js";
@@ -66,6 +67,9 @@ const SECTIONS: Record<string, Section> = {
   subscriptions,
   topics,
   "many-sites": manySites,
+  status,
+  reconnect,
+  "idle-link": idleLink,
   "topology-check": topologyCheck,
 };
 

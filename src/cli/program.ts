@@ -13,6 +13,7 @@ import { definePrepared } from "./define-prepared.js";
 import { defineBackups, defineCarrying, defineSalvage } from "./define-recovery.js";
 import { defineSchedules } from "./define-schedules.js";
 import { defineServices } from "./define-services.js";
+import { defineStatus } from "./define-status.js";
 import { defineTokens } from "./define-tokens.js";
 import { define, describe, logLevelOption } from "./define.js";
 import { DEFAULT_DATA, DEFAULT_TOPOLOGY, wholeNumber } from "./options.js";
@@ -109,16 +110,6 @@ function defineRunning(program: Command): void {
       const { up } = await import("./commands/up.js");
       await up(command.optsWithGlobals(), stop);
     });
-}
-
-function defineStatus(program: Command): void {
-  define(program, "status", "show how full a node is, and any damage that it has found", [
-    "-n mq1 status",
-    "status --json",
-  ]).action(async (_, command: Command) => {
-    const { status } = await import("./commands/status.js");
-    await status(command.optsWithGlobals());
-  });
 }
 
 function defineQueue(program: Command): void {

@@ -2,7 +2,7 @@ import { ErrandAnswerSchema, ErrandRequestSchema } from "../gen/hopmq/v1/errand_
 import type { ErrandAnswer } from "../gen/hopmq/v1/errand_pb.js";
 import type { Cancel } from "../model/clock.js";
 import { decode } from "../model/decode.js";
-import type { ErrandWord } from "../model/errand.js";
+import type { CallWord, Part, Setback } from "../model/errand.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { MAX_ERRAND_BYTES, MAX_ERRANDS } from "../model/limits.js";
 import { randomToken } from "../model/random.js";
@@ -26,6 +26,19 @@ export interface Errand {
 
 /** Carries out an errand that the node `from` has sent. */
 export type ErrandHandler = (from: string, errand: Errand) => Promise<Uint8Array>;
+
+/** A node cannot be reached because a link on the way is down. */
+export class CutOff extends HopmqError {
+  /** `from` is the end that can be reached. */
+  readonly link: { readonly from: string; readonly to: string };
+  readonly explanation: string;
+
+  constructor(node: string, link: CutOff["link"], explanation: string) {
+    super("UNREACHABLE", `${node} cannot be reached. ${explanation}`);
+    this.link = link;
+    this.explanation = explanation;
+  }
+}
 
 type ErrandHost = Pick<LinkHost, "plan" | "scope" | "random" | "signals">;
 
@@ -92,25 +105,34 @@ export class Errands implements Courier {
     });
   }
 
-  hear({ from, word }: Signal<ErrandWord>): void {
-    // A setback may come from any node on the way. Only those have seen the id.
-    if (word.kind === "setback") return this.#pending.get(word.id)?.end(word.failure);
+  hear({ from, word }: Signal<CallWord>): void {
+    if (word.kind === "setback") return this.#setBack(from, word);
     const isUnasked = word.kind === "part" && word.ofAnswer && this.#pending.get(word.id)?.node !== from;
     if (!isUnasked) this.#transfers.hear(from, word);
   }
 
-  stranded({ from, to, word }: Signal<ErrandWord>, obstacle: string | HopmqError): void {
-    if (word.kind !== "part" || word.ofAnswer || word.offset > 0) return;
-    const failure = typeof obstacle === "string" ? this.#linkIsDown(obstacle, to) : obstacle;
-    this.#host.signals.send(from, { kind: "setback", id: word.id, failure });
+  stranded({ from, word }: Signal<Part>, obstacle: string | HopmqError): void {
+    if (word.ofAnswer || word.offset > 0) return;
+    const [neighbour, failure] =
+      typeof obstacle === "string" ? [obstacle, this.#linkIsDown(obstacle)] : ["", obstacle];
+    this.#host.signals.send(from, { kind: "setback", id: word.id, failure, neighbour });
   }
 
-  #linkIsDown(neighbour: string, destination: string): HopmqError {
+  #setBack(from: string, { id, failure, neighbour }: Setback): void {
+    // It may come from any node on the way. Only those have seen the id.
+    const pending = this.#pending.get(id);
+    pending?.end(
+      neighbour === "" ? failure : new CutOff(pending.node, { from, to: neighbour }, failure.message),
+    );
+  }
+
+  #linkIsDown(neighbour: string): HopmqError {
     const { sinceMs = 0, reason = "" } = this.#links.get(neighbour)?.report ?? {};
-    const link = `the link from ${this.#host.plan.node} to ${neighbour}`;
-    const since = formatDuration(Math.ceil(sinceMs / 1000) * 1000);
-    const cause = `${destination} cannot be reached: ${link} has been down for ${since}.`;
-    return new HopmqError("UNREACHABLE", `${cause} ${reason}`.trimEnd());
+    const link = `The link from ${this.#host.plan.node} to ${neighbour}`;
+    return new HopmqError(
+      "UNREACHABLE",
+      `${link} has been down for ${formatDuration(sinceMs)}. ${reason}`.trimEnd(),
+    );
   }
 
   #carryOut({ peer, id }: Transfer, bytes: Uint8Array): void {

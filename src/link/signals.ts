@@ -1,8 +1,9 @@
 import type { Cancel, Clock } from "../model/clock.js";
 import { isErrandWord } from "../model/errand.js";
-import type { ErrandWord } from "../model/errand.js";
+import type { CallWord, Part } from "../model/errand.js";
 import type { HopmqError } from "../model/errors.js";
 import { flowName } from "../model/flow.js";
+import type { Probe, Sighting } from "../model/probe.js";
 import type { FlowWord, Signal, Word } from "../model/signal.js";
 import { MiB } from "../model/units.js";
 import { noRoute } from "../routing/plan.js";
@@ -37,9 +38,16 @@ export interface Hearer {
 
 /** Whoever runs this node's errands. */
 export interface Courier {
-  hear(signal: Signal<ErrandWord>): void;
+  hear(signal: Signal<CallWord>): void;
   /** It is dropped here. The obstacle is a neighbour with which there is no session, or else says what it is. */
-  stranded(signal: Signal<ErrandWord>, obstacle: string | HopmqError): void;
+  stranded(signal: Signal<Part>, obstacle: string | HopmqError): void;
+}
+
+/** Whoever traces routes for this node. */
+export interface ProbeWatcher {
+  /** A probe is here, after `hop` other nodes. With a `refusal` it may not go on. */
+  passing(signal: Signal<Probe>, hop: number, refusal: HopmqError | undefined): void;
+  sighted(signal: Signal<Sighting>): void;
 }
 
 /**
@@ -50,6 +58,7 @@ export interface Courier {
 export class Signals {
   hearer: Hearer | undefined;
   courier: Courier | undefined;
+  watcher: ProbeWatcher | undefined;
   readonly #plan: Plan;
   readonly #clock: Clock;
   /** By neighbour. */
@@ -64,6 +73,7 @@ export class Signals {
 
   send(to: string, word: Word): void {
     const signal = { from: this.#plan.node, to, way: [], word };
+    if (word.kind === "probe") this.watcher?.passing({ ...signal, word }, 0, undefined);
     if (to === signal.from) this.#clock.soon(() => this.#deliver(signal));
     else this.#post(signal);
   }
@@ -71,10 +81,12 @@ export class Signals {
   /** Takes one from a neighbour. */
   receive(signal: Signal): void {
     const { node } = this.#plan;
-    if (signal.to === node) return this.#deliver(signal);
+    const { to, word } = signal;
     const way = [...signal.way, node];
-    const refusal = transitRefusal(this.#plan, signal.to, way.length + 1);
-    if (refusal) this.#strand(signal, refusal);
+    const refusal = to === node ? undefined : transitRefusal(this.#plan, to, way.length + 1);
+    if (word.kind === "probe") this.watcher?.passing({ ...signal, word }, way.length, refusal);
+    if (to === node) this.#deliver(signal);
+    else if (refusal) this.#strand(signal, refusal);
     else this.#post({ ...signal, way });
   }
 
@@ -105,12 +117,13 @@ export class Signals {
   }
 
   #deliver({ word, ...rest }: Signal): void {
-    if (isErrandWord(word)) this.courier?.hear({ ...rest, word });
-    else this.hearer?.hear({ ...rest, word });
+    if (!isErrandWord(word)) this.hearer?.hear({ ...rest, word });
+    else if (word.kind === "sighting") this.watcher?.sighted({ ...rest, word });
+    else if (word.kind !== "probe") this.courier?.hear({ ...rest, word });
   }
 
   #strand({ word, ...rest }: Signal, obstacle: string | HopmqError): void {
-    if (isErrandWord(word)) this.courier?.stranded({ ...rest, word }, obstacle);
+    if (word.kind === "part") this.courier?.stranded({ ...rest, word }, obstacle);
   }
 
   #post(signal: Signal, until = this.#clock.now() + lifetimeOf(signal.word)): void {
@@ -152,7 +165,7 @@ function lifetimeOf(word: Word): number {
 
 function topicOf({ from, to, word }: Signal): string {
   const subject = "flow" in word ? flowName(word.flow) : word.id;
-  return `${word.kind} ${from} ${to} ${subject} ${word.kind === "part" ? word.offset : ""}`;
+  return `${word.kind} ${from} ${to} ${subject} ${word.kind === "part" ? word.offset : word.kind === "sighting" ? word.hop : ""}`;
 }
 
 /** Roughly, in memory and on the wire. */

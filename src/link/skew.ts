@@ -2,7 +2,7 @@ import type { Log } from "../model/log.js";
 import { formatDuration } from "../model/units.js";
 
 /** Well above the time that a Hello can take to arrive, which looks like skew. */
-const MAX_SKEW_MS = 60_000;
+export const MAX_SKEW_MS = 60_000;
 
 /** Returns what to call with a neighbour's skew at each handshake. It warns again only once a clock has been set. */
 export function skewWarner(node: string, peer: string, log: Log): (skewMs: number) => void {

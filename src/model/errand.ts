@@ -3,6 +3,9 @@ import type { Signal as WireSignal, SignalSchema } from "../gen/hopmq/v1/confirm
 import { demand } from "./errors.js";
 import type { HopmqError } from "./errors.js";
 import { MAX_ERRAND_BYTES, PART_BYTES } from "./limits.js";
+import { isName } from "./names.js";
+import { readProbe, readSighting, writeSighting } from "./probe.js";
+import type { Probe, Sighting } from "./probe.js";
 import { readFailure, writeFailure } from "./wire.js";
 
 // errand.proto describes each of these.
@@ -27,12 +30,21 @@ export interface Setback {
   readonly kind: "setback";
   readonly id: string;
   readonly failure: HopmqError;
+  readonly neighbour: string;
 }
 
-/** What nodes say to each other on behalf of an operator. */
-export type ErrandWord = Part | Pull | Setback;
+export type CallWord = Part | Pull | Setback;
 
-const KINDS: readonly string[] = ["part", "pull", "setback"] satisfies ErrandWord["kind"][];
+/** What nodes say to each other on behalf of an operator. */
+export type ErrandWord = CallWord | Probe | Sighting;
+
+const KINDS: readonly string[] = [
+  "part",
+  "pull",
+  "setback",
+  "probe",
+  "sighting",
+] satisfies ErrandWord["kind"][];
 
 export function isErrandWord(word: { readonly kind: string }): word is ErrandWord {
   return KINDS.includes(word.kind);
@@ -51,7 +63,12 @@ export function readErrandWord({ case: kind, value }: WireSignal["body"]): Erran
       return { kind, id: value.id, ofAnswer: value.ofAnswer, offset: value.offset };
     case "setback":
       demand(value.failure !== undefined, "a setback gives no reason");
-      return { kind, id: value.id, failure: readFailure(value.failure) };
+      demand(value.neighbour === "" || isName(value.neighbour), "a setback's neighbour has no name");
+      return { kind, id: value.id, failure: readFailure(value.failure), neighbour: value.neighbour };
+    case "probe":
+      return readProbe(value);
+    case "sighting":
+      return readSighting(value);
     default:
       return undefined;
   }
@@ -64,6 +81,10 @@ export function writeErrandWord(word: ErrandWord): MessageInitShape<typeof Signa
     case "pull":
       return { case: word.kind, value: word };
     case "setback":
-      return { case: word.kind, value: { id: word.id, failure: writeFailure(word.failure) } };
+      return { case: word.kind, value: { ...word, failure: writeFailure(word.failure) } };
+    case "probe":
+      return { case: word.kind, value: word };
+    case "sighting":
+      return { case: word.kind, value: writeSighting(word) };
   }
 }

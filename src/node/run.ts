@@ -63,6 +63,7 @@ import { Router } from "./router.js";
 import { Schedules } from "./schedules.js";
 import { Space } from "./space.js";
 import type { Allowance } from "./space.js";
+import { Tracer } from "./tracer.js";
 import { Transactions } from "./transactions/transactions.js";
 import type { TransactionParts } from "./transactions/transactions.js";
 import { vantageOf } from "./vantage.js";
@@ -98,6 +99,8 @@ export interface OpenedStore {
  */
 export class Run {
   readonly id: string;
+  /** By the scope's clock. */
+  readonly startedAt: number;
   readonly plan: Plan;
   readonly scope: Scope;
   readonly log: Log;
@@ -112,6 +115,7 @@ export class Run {
   readonly transactions: Transactions;
   readonly links: Links;
   readonly errands: Errands;
+  readonly tracer: Tracer;
   readonly versions: Versions;
   readonly space: Space;
   readonly schedules: Schedules;
@@ -155,6 +159,7 @@ export class Run {
     const originParts = originPartsOf({ ...this.moving, interest, space, clearance: this.clearance }, saved);
     const origin = new Origin(originParts);
     this.id = run;
+    this.startedAt = scope.clock.now();
     this.origin = origin;
     this.plan = plan;
     this.scope = scope;
@@ -199,6 +204,7 @@ export class Run {
     if (revoker) keepRevocations(revoker, committer, scope, saved.revocations);
     this.links = new Links(host, queues, saved.pausedLinks);
     this.errands = new Errands(host, this.links, serveErrand);
+    this.tracer = new Tracer({ ...originParts, links: this.links, signals, random });
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
     this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);

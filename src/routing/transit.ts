@@ -17,3 +17,9 @@ export function transitRefusal(
   const loop = `The message passed ${passed} nodes without reaching ${destination}, so its route may be a loop.`;
   return new HopmqError("HOP_LIMIT", `${loop} ${REMEDY}`);
 }
+
+/** Whether what another node says is believed, even of others. A leaf's is not, once there is `tls` or `access`. */
+export function trusts({ policy, network }: Plan, node: string): boolean {
+  // With automatic routing this node's file may not have it, and its neighbours have checked what it says of itself.
+  return !policy.distrustsLeaves || (!policy.confines(node) && network.nodes.get(node)?.transit === true);
+}

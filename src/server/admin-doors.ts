@@ -89,10 +89,15 @@ export function adminDoors(door: AdminDoor): Door[] {
   ];
 }
 
-async function summarise({ scope }: Run, queue: Queue): Promise<MessageInitShape<typeof QueueSummarySchema>> {
+/** Its oldest message is looked for in the lanes that are `aged`. */
+export async function summarise(
+  { scope }: Run,
+  queue: Queue,
+  aged = everyLane(queue),
+): Promise<MessageInitShape<typeof QueueSummarySchema>> {
   const { name, consumers, tally } = queue;
   const lanes = everyLane(queue);
-  const arrivedAtMs = await oldestArrival(lanes);
+  const arrivedAtMs = await oldestArrival(aged);
   return {
     name,
     kind: queue.kind === "local" ? QueueKind.LOCAL : QueueKind.TRANSMIT,
@@ -189,7 +194,7 @@ function findLink({ links, plan }: Run, peer: string): Link {
   throw new HopmqError("NOT_FOUND", `${plan.node} has no link to ${peer}.${remedy}`);
 }
 
-function summariseLink({ report }: Link): MessageInitShape<typeof LinkSummarySchema> {
+export function summariseLink({ report }: Link): MessageInitShape<typeof LinkSummarySchema> {
   return {
     ...report,
     state: LINK_STATES[report.state],

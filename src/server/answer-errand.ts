@@ -3,6 +3,7 @@ import type { Errand } from "../link/errands.js";
 import { demand } from "../model/errors.js";
 import { isName } from "../model/names.js";
 import type { Plan } from "../routing/plan.js";
+import { trusts } from "../routing/transit.js";
 import type { Party } from "../transport/network.js";
 import { methodName } from "../transport/unary.js";
 import type { AdminDoor } from "./admin-door.js";
@@ -21,10 +22,8 @@ export async function answerErrand(
 }
 
 /** A node that is trusted says whose call it is. A leaf speaks only for itself, whoever is at its keyboard. */
-function partyOf({ policy, network }: Plan, from: string, client: string): Party {
-  // With automatic routing this node's file may not have the sender, whose neighbours have checked what it says of itself.
-  const isTrusted =
-    !policy.distrustsLeaves || (!policy.confines(from) && network.nodes.get(from)?.transit === true);
+function partyOf(plan: Plan, from: string, client: string): Party {
+  const isTrusted = trusts(plan, from);
   const identity =
     isTrusted && client !== ""
       ? ({ kind: "client", name: client } as const)

@@ -28,6 +28,8 @@ import { simpleDoors } from "./simple/doors.js";
 import { Gateway } from "./simple/gateway.js";
 import { topologyDoors } from "./topology-doors.js";
 import type { Reload } from "./topology-doors.js";
+import { statusDoors } from "./status/doors.js";
+import { traceDoor } from "./trace-door.js";
 import { transactionDoors } from "./transaction-doors.js";
 import { uploadDoor } from "./upload-door.js";
 
@@ -91,6 +93,8 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     ...errandDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...topologyDoors(adminDoor, keeper, reload),
+    ...statusDoors(adminDoor, surroundings.keyring),
+    traceDoor(adminDoor),
     ...transactionDoors(node, adminDoor),
     ...fileDoors(node, keyring),
   ];

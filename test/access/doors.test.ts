@@ -13,6 +13,8 @@ import { RecoveryService } from "../../src/gen/hopmq/v1/recovery_pb.js";
 import { ScheduleService } from "../../src/gen/hopmq/v1/schedule_pb.js";
 import { Settlement, SimpleService } from "../../src/gen/hopmq/v1/simple_pb.js";
 import { TopologyService } from "../../src/gen/hopmq/v1/topology_pb.js";
+import { StatusService } from "../../src/gen/hopmq/v1/status_pb.js";
+import { TraceService } from "../../src/gen/hopmq/v1/trace_pb.js";
 import { TransactionService } from "../../src/gen/hopmq/v1/transaction_pb.js";
 import { toHopmqError } from "../../src/model/errors.js";
 import { readFailure } from "../../src/model/wire.js";
@@ -161,6 +163,9 @@ const ROWS: Row[] = [
   row(TopologyService.method.pollTopologies, { admin }, {}),
   row(TopologyService.method.reload, { admin }, {}),
   row(TopologyService.method.applyTopology, { admin }, {}, "BAD_TOPOLOGY"),
+  row(StatusService.method.getReport, { admin }, {}),
+  row(StatusService.method.getStatus, { admin }, { nodes: ["hq"] }),
+  row(TraceService.method.trace, { admin }, { address: "q@s1" }),
   row(RecoveryService.method.makeFile, { admin }, { open: {} }),
   row(RecoveryService.method.takeFile, { admin }, { open: {} }),
 ];

@@ -29,7 +29,7 @@ test("R2: a destroyed node loses nothing that was kept, and reconcile names the 
   expect(stdout).toMatch(/^s1 +\w+ +4 +lost +1-2$/m);
   expect(stderr).toContain("notes@hq has lost 2 messages");
 
-  expect(await sites.json("-n s1 status")).toMatchObject({ keptMessages: 2 });
+  expect(await sites.json("-n s1 status --fail-on never")).toMatchObject({ keptMessages: 2 });
   expect((await sites.run("-n hq replay sales")).lines).toEqual(["Replayed 2 messages from s1 to sales@hq."]);
   expect(await sites.json("-n hq receive sales")).toMatchObject({ body: "a", redelivered: true });
 });

@@ -33,7 +33,7 @@ test("a publication crosses each link once, and is stored once for queues whose 
   for (const store of ["s1", "s2"]) {
     await until(() => sites.depth(`a@${store}`));
     expect([await sites.depth(`a@${store}`), await sites.depth(`b@${store}`)]).toEqual([1, 1]);
-    expect((await at(sites, store).json("status")).heldBytes / body.length).toBeCloseTo(1, 1);
+    expect((await at(sites, store).json("status --fail-on never")).heldBytes / body.length).toBeCloseTo(1, 1);
     for (const queue of ["a", "b"]) {
       expect((await at(sites, store).run(`receive ${queue}`)).bytes.subarray(0, -1).equals(body)).toBe(true);
     }

@@ -78,7 +78,7 @@ export async function expectTextWorks(written: string, before: string[] = []) {
     if (command.includes("queue list | grep to_"))
       return `${eventually(`${command} | grep -Eq 'transmit +0 '`)}\n${command}`;
     if (command.endsWith("2> first.log &"))
-      return `${command}\n${eventually("hopmq -n hq status > /dev/null 2>&1")}`;
+      return `${command}\n${eventually("hopmq -n hq status --fail-on never > /dev/null 2>&1")}`;
     if (command.endsWith("2> second.log &"))
       return `${command}\n${eventually("grep -qs 'standing by' second.log")}`;
     const served = moves.filter(({ name }) => new RegExp(`^hopmq (up|serve ${name}) `).test(command));

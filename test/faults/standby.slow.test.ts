@@ -90,7 +90,7 @@ describe.skipIf(WITHOUT_POSTGRES)("a node in PostgreSQL", () => {
       [active, standby] = [standby, await pair.serve("is standing by")];
     }
     await load.flows();
-    expect(await pair.sites.json("-n hq status")).toMatchObject({ node: "hq" });
+    expect(await pair.sites.json("-n hq status hq --fail-on never")).toMatchObject({ node: "hq" });
     await load.audit();
 
     expect((await pair.sites.run("store verify hq")).stderr).toContain("in use by another process");

@@ -11,6 +11,7 @@ import * as patternLimits from "../../src/patterns/limits.js";
 import * as fileLimits from "../../src/recovery/limits.js";
 import * as httpLimits from "../../src/server/http/limits.js";
 import * as simpleLimits from "../../src/server/simple/limits.js";
+import * as statusLimits from "../../src/server/status/limits.js";
 
 /** The cells of every row of a page's tables that begin with the column `heading`. */
 function rowsOf(page: string, heading: string) {
@@ -86,6 +87,19 @@ const ROWS: Record<string, string> = {
   MAX_PREFETCH: "Prefetch",
   MAX_NODE_UNANSWERED_BYTES: "Sends waiting",
   PRODUCER_SLOTS: "Clients remembered",
+  MAX_ERRAND_BYTES: "A call over the links, or its answer",
+  PART_BYTES: "One part of such a call",
+  MAX_ERRANDS: "Such calls that one node has under way",
+  MAX_ERRAND_MEMORY_BYTES: "Memory for those that a node is sending or receiving",
+  MAX_ERRAND_WAIT_MS: "Time that such a call waits for its answer",
+  MAX_STATUS_WAIT_MS: "Time that `status` or `trace` waits for other nodes",
+  MAX_STATUS_PATTERNS: "Names and patterns given to `status`",
+  MAX_REPORTED_QUEUES: "Local queues in one node's report",
+  MAX_TROUBLES: "Troubles in one status",
+  MAX_LISTED: "Nodes, and links, in one status",
+  MAX_REPORT_FIELDS: "Figures in the reports of one status",
+  MAX_DESKS: "Administrators for whom a node remembers reports",
+  MAX_TRAILS: "Destinations of one `trace`",
   MAX_ADMIN_CALLS: "Calls of operators",
   MAX_PEEK: "Messages in one peek",
   MAX_CONNECTIONS: "Connections",
@@ -174,6 +188,7 @@ test("limits.md has every limit with its value, and no others", () => {
     ...patternLimits,
     ...httpLimits,
     ...simpleLimits,
+    ...statusLimits,
     MAX_TOKEN_FILE_BYTES,
     ...bridgeLimits,
   }).filter(([name]) => !name.startsWith("DEFAULT_"));

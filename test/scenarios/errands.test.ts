@@ -64,7 +64,7 @@ story(
     await net.pass(MINUTE);
     const askedAt = net.clock.now();
     await expect(askAt(net, "hq s1", createQueue, { queue: "q" })).rejects.toThrow(
-      /^s1 cannot be reached: the link from r1 to s1 has been down for 1m/,
+      /^s1 cannot be reached. The link from r1 to s1 has been down for 1m/,
     );
     expect(net.clock.now() - askedAt).toBeLessThan(100);
     await net.site("s1").start();

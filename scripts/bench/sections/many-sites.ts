@@ -18,7 +18,11 @@ export const manySites: Section = async (stage) => [
   ...(await inRegions(stage.quick ? 2 : 75, sharedInterest)),
 ];
 
-async function inRegions(storesEach: number, measure: (world: World, stores: string[]) => Promise<Figure[]>) {
+/** Starts hq, four regions and their stores, with 10 ms on each line. */
+export async function inRegions(
+  storesEach: number,
+  measure: (world: World, stores: string[]) => Promise<Figure[]>,
+) {
   const range = (region: string) => `${region}-store-{1..${storesEach}}`;
   const hubs = ["hq", ...REGIONS].map((name, index) => [name, { address: `127.0.0.1:${7401 + index}` }]);
   const stores = REGIONS.map((region) => [range(region), { queues: { prices: { subscribe: "prices.*" } } }]);

@@ -1,5 +1,6 @@
 import { formatEndpoints } from "../../model/endpoint.js";
-import { plural, printable, withCommas } from "../../model/text.js";
+import { HopmqError } from "../../model/errors.js";
+import { plural, printable, quote, withCommas } from "../../model/text.js";
 import { checkTopologyFile } from "../../routing/check-topology.js";
 import { drawTopology } from "../../routing/draw-topology.js";
 import type { DrawingFormat } from "../../routing/draw-topology.js";
@@ -100,7 +101,7 @@ interface RoutesOptions extends GlobalOptions {
 
 export async function routes(named: string, options: RoutesOptions): Promise<void> {
   const known = options.live
-    ? await askForRoutes({ ...options, node: named })
+    ? await askForRoutes(options.at === undefined ? { ...options, node: named } : withAt(options, named))
     : await deriveRoutes(named, options);
   const rows = Array.from(known, ([destination, { via, cost = null, reason, cutOff }]) => ({
     destination,
@@ -128,6 +129,14 @@ async function deriveRoutes(
 ): Promise<RoutingTable> {
   const topology = await loadTopology(file);
   return new Survey(topology, parseOutage(topology, down)).table(nodeNamed(named, topology, file).name);
+}
+
+function withAt(options: GlobalOptions, named: string): GlobalOptions {
+  if (options.at === named.normalize("NFC")) return options;
+  throw new HopmqError(
+    "BAD_ARGUMENT",
+    `The routes of ${quote(named)} are at that node. Name the same one in --at.`,
+  );
 }
 
 async function askForRoutes(options: GlobalOptions): Promise<RoutingTable> {

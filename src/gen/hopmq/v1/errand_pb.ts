@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/errand.proto.
  */
 export const file_hopmq_v1_errand: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9lcnJhbmQucHJvdG8SCGhvcG1xLnYxIk8KDUNhbGxBdFJlcXVlc3QSDAoEbm9kZRgBIAEoCRIOCgZtZXRob2QYAiABKAkSDwoHcmVxdWVzdBgDIAEoDBIPCgd3YWl0X21zGAQgASgNIiIKDkNhbGxBdFJlc3BvbnNlEhAKCHJlc3BvbnNlGAEgASgMIkAKDUVycmFuZFJlcXVlc3QSDgoGbWV0aG9kGAEgASgJEg8KB3JlcXVlc3QYAiABKAwSDgoGY2xpZW50GAMgASgJIkQKDEVycmFuZEFuc3dlchIiCgdmYWlsdXJlGAEgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIQCghyZXNwb25zZRgCIAEoDCJZCgpFcnJhbmRQYXJ0EgoKAmlkGAEgASgJEhEKCW9mX2Fuc3dlchgCIAEoCBINCgV0b3RhbBgDIAEoDRIOCgZvZmZzZXQYBCABKA0SDQoFYnl0ZXMYBSABKAwiNQoEUHVsbBIKCgJpZBgBIAEoCRIRCglvZl9hbnN3ZXIYAiABKAgSDgoGb2Zmc2V0GAMgASgNIjkKB1NldGJhY2sSCgoCaWQYASABKAkSIgoHZmFpbHVyZRgCIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUyTAoNRXJyYW5kU2VydmljZRI7CgZDYWxsQXQSFy5ob3BtcS52MS5DYWxsQXRSZXF1ZXN0GhguaG9wbXEudjEuQ2FsbEF0UmVzcG9uc2ViBnByb3RvMw", [file_hopmq_v1_bundle]);
+  fileDesc("ChVob3BtcS92MS9lcnJhbmQucHJvdG8SCGhvcG1xLnYxIk8KDUNhbGxBdFJlcXVlc3QSDAoEbm9kZRgBIAEoCRIOCgZtZXRob2QYAiABKAkSDwoHcmVxdWVzdBgDIAEoDBIPCgd3YWl0X21zGAQgASgNIiIKDkNhbGxBdFJlc3BvbnNlEhAKCHJlc3BvbnNlGAEgASgMIkAKDUVycmFuZFJlcXVlc3QSDgoGbWV0aG9kGAEgASgJEg8KB3JlcXVlc3QYAiABKAwSDgoGY2xpZW50GAMgASgJIkQKDEVycmFuZEFuc3dlchIiCgdmYWlsdXJlGAEgASgLMhEuaG9wbXEudjEuRmFpbHVyZRIQCghyZXNwb25zZRgCIAEoDCJZCgpFcnJhbmRQYXJ0EgoKAmlkGAEgASgJEhEKCW9mX2Fuc3dlchgCIAEoCBINCgV0b3RhbBgDIAEoDRIOCgZvZmZzZXQYBCABKA0SDQoFYnl0ZXMYBSABKAwiNQoEUHVsbBIKCgJpZBgBIAEoCRIRCglvZl9hbnN3ZXIYAiABKAgSDgoGb2Zmc2V0GAMgASgNIkwKB1NldGJhY2sSCgoCaWQYASABKAkSIgoHZmFpbHVyZRgCIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSEQoJbmVpZ2hib3VyGAMgASgJMkwKDUVycmFuZFNlcnZpY2USOwoGQ2FsbEF0EhcuaG9wbXEudjEuQ2FsbEF0UmVxdWVzdBoYLmhvcG1xLnYxLkNhbGxBdFJlc3BvbnNlYgZwcm90bzM", [file_hopmq_v1_bundle]);
 
 /**
  * @generated from message hopmq.v1.CallAtRequest
@@ -212,6 +212,13 @@ export type Setback = Message<"hopmq.v1.Setback"> & {
    * @generated from field: hopmq.v1.Failure failure = 2;
    */
   failure?: Failure | undefined;
+
+  /**
+   * If that is because its link to a neighbour is down, that neighbour.
+   *
+   * @generated from field: string neighbour = 3;
+   */
+  neighbour: string;
 };
 
 /**

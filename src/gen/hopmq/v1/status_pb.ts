@@ -4,8 +4,8 @@
 
 // The state of a whole network, as one node gathers it over the links.
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { LinkSummary, QueueSummary } from "./admin_pb.js";
 import { file_hopmq_v1_admin } from "./admin_pb.js";
 import type { Failure } from "./bundle_pb.js";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/v1/status.proto.
  */
 export const file_hopmq_v1_status: GenFile = /*@__PURE__*/
-  fileDesc("ChVob3BtcS92MS9zdGF0dXMucHJvdG8SCGhvcG1xLnYxIhIKEEdldFJlcG9ydFJlcXVlc3QiOQoRR2V0UmVwb3J0UmVzcG9uc2USJAoGcmVwb3J0GAEgASgLMhQuaG9wbXEudjEuTm9kZVJlcG9ydCLzAgoKTm9kZVJlcG9ydBIMCgRub2RlGAEgASgJEgsKA3J1bhgCIAEoCRIRCgl1cHRpbWVfbXMYAyABKAQSDwoHd2FsbF9tcxgEIAEoEhIXCg90b3BvbG9neV9kaWdlc3QYBSABKAkSEgoKaGVsZF9ieXRlcxgGIAEoBBIWCg5jYXBhY2l0eV9ieXRlcxgHIAEoBBIOCgZkYW1hZ2UYCCABKA0SDgoGcXVldWVkGAkgASgEEhAKCG91dGJvdW5kGAogASgEEhQKDGRlYWRfbGV0dGVycxgLIAEoBBIgChNjZXJ0aWZpY2F0ZV9sZWZ0X21zGAwgASgSSACIAQESIwoFbGlua3MYDSADKAsyFC5ob3BtcS52MS5MaW5rUmVwb3J0EiEKBnF1ZXVlcxgOIAMoCzIRLmhvcG1xLnYxLkJhY2tsb2cSFwoPcXVldWVzX2xlZnRfb3V0GA8gASgNQhYKFF9jZXJ0aWZpY2F0ZV9sZWZ0X21zIlUKCkxpbmtSZXBvcnQSIwoEbGluaxgBIAEoCzIVLmhvcG1xLnYxLkxpbmtTdW1tYXJ5EiIKB2JhY2tsb2cYAiABKAsyES5ob3BtcS52MS5CYWNrbG9nIm8KB0JhY2tsb2cSJQoFcXVldWUYASABKAsyFi5ob3BtcS52MS5RdWV1ZVN1bW1hcnkSDgoGcmVhc29uGAIgASgJEg4KBnVucmVhZBgDIAEoCBIMCgRmdWxsGAQgASgIEg8KB25vdF9kdWUYBSABKAgiWwoQR2V0U3RhdHVzUmVxdWVzdBINCgVub2RlcxgBIAMoCRIPCgd3YWl0X21zGAIgASgNEhIKCm1heF9hZ2VfbXMYAyABKA0SEwoLcGF0aWVuY2VfbXMYBCABKAQiogEKEUdldFN0YXR1c1Jlc3BvbnNlEg8KB25ldHdvcmsYASABKAkSDAoEbm9kZRgCIAEoCRIjCgh0cm91YmxlcxgDIAMoCzIRLmhvcG1xLnYxLlRyb3VibGUSIwoFbm9kZXMYBCADKAsyFC5ob3BtcS52MS5Ob2RlU3RhdHVzEiQKBWxpbmtzGAUgAygLMhUuaG9wbXEudjEuTmV0d29ya0xpbmsi0wEKCk5vZGVTdGF0dXMSDAoEbmFtZRgBIAEoCRIkCghwcmVzZW5jZRgCIAEoDjISLmhvcG1xLnYxLlByZXNlbmNlEiIKB2ZhaWx1cmUYAyABKAsyES5ob3BtcS52MS5GYWlsdXJlEiQKBnJlcG9ydBgEIAEoCzIULmhvcG1xLnYxLk5vZGVSZXBvcnQSDgoGYWdlX21zGAUgASgEEhUKDXJvdW5kX3RyaXBfbXMYBiABKA0SDwoHc2tld19tcxgHIAEoEhIPCgd0cmFuc2l0GAggASgIIjcKC05ldHdvcmtMaW5rEgwKBGZyb20YASABKAkSCgoCdG8YAiABKAkSDgoGYmFja3VwGAMgASgIInsKB1Ryb3VibGUSJAoIc2V2ZXJpdHkYASABKA4yEi5ob3BtcS52MS5TZXZlcml0eRIMCgRraW5kGAIgASgJEg0KBW5vZGVzGAMgAygJEg8KB3N1YmplY3QYBCABKAkSDAoEdGV4dBgFIAEoCRIOCgZhZ2VfbXMYBiABKAQqewoIUHJlc2VuY2USGAoUUFJFU0VOQ0VfVU5TUEVDSUZJRUQQABITCg9QUkVTRU5DRV9PTkxJTkUQARIUChBQUkVTRU5DRV9PRkZMSU5FEAISEwoPUFJFU0VOQ0VfU0lMRU5UEAMSFQoRUFJFU0VOQ0VfUkVGVVNJTkcQBCpRCghTZXZlcml0eRIYChRTRVZFUklUWV9VTlNQRUNJRklFRBAAEhQKEFNFVkVSSVRZX1dBUk5JTkcQARIVChFTRVZFUklUWV9DUklUSUNBTBACYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle]);
+  fileDesc("ChVob3BtcS92MS9zdGF0dXMucHJvdG8SCGhvcG1xLnYxIhIKEEdldFJlcG9ydFJlcXVlc3QiOQoRR2V0UmVwb3J0UmVzcG9uc2USJAoGcmVwb3J0GAEgASgLMhQuaG9wbXEudjEuTm9kZVJlcG9ydCLzAgoKTm9kZVJlcG9ydBIMCgRub2RlGAEgASgJEgsKA3J1bhgCIAEoCRIRCgl1cHRpbWVfbXMYAyABKAQSDwoHd2FsbF9tcxgEIAEoEhIXCg90b3BvbG9neV9kaWdlc3QYBSABKAkSEgoKaGVsZF9ieXRlcxgGIAEoBBIWCg5jYXBhY2l0eV9ieXRlcxgHIAEoBBIOCgZkYW1hZ2UYCCABKA0SDgoGcXVldWVkGAkgASgEEhAKCG91dGJvdW5kGAogASgEEhQKDGRlYWRfbGV0dGVycxgLIAEoBBIgChNjZXJ0aWZpY2F0ZV9sZWZ0X21zGAwgASgSSACIAQESIwoFbGlua3MYDSADKAsyFC5ob3BtcS52MS5MaW5rUmVwb3J0EiEKBnF1ZXVlcxgOIAMoCzIRLmhvcG1xLnYxLkJhY2tsb2cSFwoPcXVldWVzX2xlZnRfb3V0GA8gASgNQhYKFF9jZXJ0aWZpY2F0ZV9sZWZ0X21zIlUKCkxpbmtSZXBvcnQSIwoEbGluaxgBIAEoCzIVLmhvcG1xLnYxLkxpbmtTdW1tYXJ5EiIKB2JhY2tsb2cYAiABKAsyES5ob3BtcS52MS5CYWNrbG9nIm8KB0JhY2tsb2cSJQoFcXVldWUYASABKAsyFi5ob3BtcS52MS5RdWV1ZVN1bW1hcnkSDgoGcmVhc29uGAIgASgJEg4KBnVucmVhZBgDIAEoCBIMCgRmdWxsGAQgASgIEg8KB25vdF9kdWUYBSABKAgiWwoQR2V0U3RhdHVzUmVxdWVzdBINCgVub2RlcxgBIAMoCRIPCgd3YWl0X21zGAIgASgNEhIKCm1heF9hZ2VfbXMYAyABKA0SEwoLcGF0aWVuY2VfbXMYBCABKAQijQIKEUdldFN0YXR1c1Jlc3BvbnNlEg8KB25ldHdvcmsYASABKAkSDAoEbm9kZRgCIAEoCRIjCgh0cm91YmxlcxgDIAMoCzIRLmhvcG1xLnYxLlRyb3VibGUSIwoFbm9kZXMYBCADKAsyFC5ob3BtcS52MS5Ob2RlU3RhdHVzEiQKBWxpbmtzGAUgAygLMhUuaG9wbXEudjEuTmV0d29ya0xpbmsSDgoGcXVldWVkGAYgASgEEhAKCG91dGJvdW5kGAcgASgEEhQKDGRlYWRfbGV0dGVycxgIIAEoBBIZChF0cm91Ymxlc19sZWZ0X291dBgJIAEoDRIWCg5ub2Rlc19sZWZ0X291dBgKIAEoDSLTAQoKTm9kZVN0YXR1cxIMCgRuYW1lGAEgASgJEiQKCHByZXNlbmNlGAIgASgOMhIuaG9wbXEudjEuUHJlc2VuY2USIgoHZmFpbHVyZRgDIAEoCzIRLmhvcG1xLnYxLkZhaWx1cmUSJAoGcmVwb3J0GAQgASgLMhQuaG9wbXEudjEuTm9kZVJlcG9ydBIOCgZhZ2VfbXMYBSABKAQSFQoNcm91bmRfdHJpcF9tcxgGIAEoDRIPCgdza2V3X21zGAcgASgSEg8KB3RyYW5zaXQYCCABKAgiNwoLTmV0d29ya0xpbmsSDAoEZnJvbRgBIAEoCRIKCgJ0bxgCIAEoCRIOCgZiYWNrdXAYAyABKAgiewoHVHJvdWJsZRIkCghzZXZlcml0eRgBIAEoDjISLmhvcG1xLnYxLlNldmVyaXR5EgwKBGtpbmQYAiABKAkSDQoFbm9kZXMYAyADKAkSDwoHc3ViamVjdBgEIAEoCRIMCgR0ZXh0GAUgASgJEg4KBmFnZV9tcxgGIAEoBCp7CghQcmVzZW5jZRIYChRQUkVTRU5DRV9VTlNQRUNJRklFRBAAEhMKD1BSRVNFTkNFX09OTElORRABEhQKEFBSRVNFTkNFX09GRkxJTkUQAhITCg9QUkVTRU5DRV9TSUxFTlQQAxIVChFQUkVTRU5DRV9SRUZVU0lORxAEKlEKCFNldmVyaXR5EhgKFFNFVkVSSVRZX1VOU1BFQ0lGSUVEEAASFAoQU0VWRVJJVFlfV0FSTklORxABEhUKEVNFVkVSSVRZX0NSSVRJQ0FMEAIymwEKDVN0YXR1c1NlcnZpY2USRAoJR2V0UmVwb3J0EhouaG9wbXEudjEuR2V0UmVwb3J0UmVxdWVzdBobLmhvcG1xLnYxLkdldFJlcG9ydFJlc3BvbnNlEkQKCUdldFN0YXR1cxIaLmhvcG1xLnYxLkdldFN0YXR1c1JlcXVlc3QaGy5ob3BtcS52MS5HZXRTdGF0dXNSZXNwb25zZWIGcHJvdG8z", [file_hopmq_v1_admin, file_hopmq_v1_bundle]);
 
 /**
  * @generated from message hopmq.v1.GetReportRequest
@@ -134,7 +134,7 @@ export type NodeReport = Message<"hopmq.v1.NodeReport"> & {
   links: LinkReport[];
 
   /**
-   * Up to 20 local queues that hold messages: first those that nobody reads, and then by the age of their oldest.
+   * Up to 20 local queues that hold messages: first those that are full or that nobody reads, and then by the age of their oldest.
    *
    * @generated from field: repeated hopmq.v1.Backlog queues = 14;
    */
@@ -302,6 +302,36 @@ export type GetStatusResponse = Message<"hopmq.v1.GetStatusResponse"> & {
    * @generated from field: repeated hopmq.v1.NetworkLink links = 5;
    */
   links: NetworkLink[];
+
+  /**
+   * The sums of these figures over all reports.
+   *
+   * @generated from field: uint64 queued = 6;
+   */
+  queued: bigint;
+
+  /**
+   * @generated from field: uint64 outbound = 7;
+   */
+  outbound: bigint;
+
+  /**
+   * @generated from field: uint64 dead_letters = 8;
+   */
+  deadLetters: bigint;
+
+  /**
+   * An answer has up to 1,000 troubles, 5,000 nodes and 5,000 links. In a network of well over 1,000 nodes, some that
+   * have no trouble are listed without their reports.
+   *
+   * @generated from field: uint32 troubles_left_out = 9;
+   */
+  troublesLeftOut: number;
+
+  /**
+   * @generated from field: uint32 nodes_left_out = 10;
+   */
+  nodesLeftOut: number;
 };
 
 /**
@@ -526,4 +556,33 @@ export enum Severity {
  */
 export const SeveritySchema: GenEnum<Severity> = /*@__PURE__*/
   enumDesc(file_hopmq_v1_status, 1);
+
+/**
+ * Answers "what needs me?". Its calls change nothing.
+ *
+ * @generated from service hopmq.v1.StatusService
+ */
+export const StatusService: GenService<{
+  /**
+   * How the node that is dialled is doing.
+   *
+   * @generated from rpc hopmq.v1.StatusService.GetReport
+   */
+  getReport: {
+    methodKind: "unary";
+    input: typeof GetReportRequestSchema;
+    output: typeof GetReportResponseSchema;
+  },
+  /**
+   * Asks every node for its report, and says what is wrong. It answers when all have, or after `wait_ms`.
+   *
+   * @generated from rpc hopmq.v1.StatusService.GetStatus
+   */
+  getStatus: {
+    methodKind: "unary";
+    input: typeof GetStatusRequestSchema;
+    output: typeof GetStatusResponseSchema;
+  },
+}> = /*@__PURE__*/
+  serviceDesc(file_hopmq_v1_status, 0);
 
