@@ -11,6 +11,9 @@ import { expiryOf } from "../../transport/tls/certificate.js";
 import { summarise, summariseLink } from "../admin-doors.js";
 import { MAX_REPORTED_QUEUES } from "./limits.js";
 
+/** A finding is never cleared, and must not keep a monitor ringing for good. */
+const DAMAGE_NEWS_MS = 7 * 86_400_000;
+
 /** What a node says of itself. It reads the head of each lane that holds messages, and no more. */
 export async function reportOf(run: Run, keyring: Keyring | undefined): Promise<NodeReport> {
   const { plan, queues, context, scope } = run;
@@ -29,7 +32,8 @@ export async function reportOf(run: Run, keyring: Keyring | undefined): Promise<
     topologyDigest: plan.topology.digest,
     heldBytes: BigInt(context.blocks.heldBytes),
     capacityBytes: BigInt(run.space.capacityBytes),
-    damage: context.damage.latest.length,
+    damage: context.damage.latest.filter(({ foundAtMs }) => wallMs - Number(foundAtMs) < DAMAGE_NEWS_MS)
+      .length,
     queued: depthOfAll(holding.filter(({ kind }) => kind === "local")),
     outbound: depthOfAll(holding.filter(({ kind }) => kind === "transmit")),
     deadLetters: depthOfAll(bins),

@@ -98,7 +98,7 @@ export type NodeReport = Message<"hopmq.v1.NodeReport"> & {
   capacityBytes: bigint;
 
   /**
-   * Findings of damage in its store.
+   * Findings of damage in its store, within the last week.
    *
    * @generated from field: uint32 damage = 8;
    */
