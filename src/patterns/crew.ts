@@ -53,8 +53,11 @@ export class Crew {
   /** Gives a message whose step or transaction has failed its verdict. */
   fail(message: Message, error: unknown): void {
     if (error instanceof Lost) return void message.retry({ delay: 0, why: error });
-    void (hasCode(error, "INVALID") ? message.invalid(error) : message.retry({ why: error }));
-    this.run(this.#report(error, message));
+    const report = (): Promise<void> => this.#report(error, message);
+    // A copy that has outlived its lease can look like a repeat of itself. The node ignores that verdict, and so do we.
+    if (hasCode(error, "INVALID")) return this.run(message.invalid(error).then(report, () => {}));
+    void message.retry({ why: error });
+    this.run(report());
   }
 
   stop(): Promise<void> {

@@ -119,21 +119,35 @@ export class Keeper {
     // A message that crashes the process is a dead letter in the end, and must not take its page along.
     if (held.attempt > 1 || !this.#waiting.has(number)) return this.#pages.renew(held);
     const page = new Page(this.#pages.queue, held);
+    const jobs = this.#nextJobs(number);
     const effects = new Effects(this.#crew.mq);
-    const passed: Envelope[] = [];
-    const jobs = this.#nextJobs(number).filter((job) => this.#apply(job, page, effects, passed));
+    const refused = new Map<Message, unknown>();
+    const passed = jobs.flatMap((job) => {
+      try {
+        return this.#apply(job, page, effects);
+      } catch (error) {
+        refused.set(job.message, error);
+        return [];
+      }
+    });
     try {
       await flow(this.#stretch.filters, passed, effects);
       effects.sends.push(page.write());
-      await effects.commit([held, ...jobs.map(({ message }) => message)]);
+      await effects.commit([held, ...jobs.flatMap(({ message }) => (refused.has(message) ? [] : message))]);
     } catch (error) {
       effects.abandon();
-      if (error instanceof Lost || jobs.length <= 1)
-        for (const { message } of jobs) this.#crew.fail(message, error);
-      else this.#suspect(number, jobs);
-      if (error instanceof Lost) this.#pages.release(held);
-      else await this.#pages.renew(held);
+      return this.#recover(held, jobs, error);
     }
+    // Only now is it sure that the state which refused them was ever true.
+    for (const [message, error] of refused) this.#crew.fail(message, error);
+  }
+
+  async #recover(held: Message, jobs: readonly Job[], error: unknown): Promise<void> {
+    const isLost = error instanceof Lost;
+    if (isLost || jobs.length === 1) for (const { message } of jobs) this.#crew.fail(message, error);
+    else this.#suspect(numberOf(held), jobs);
+    if (isLost) this.#pages.release(held);
+    else await this.#pages.renew(held);
   }
 
   /** Suspects are always at the front. */
@@ -149,25 +163,17 @@ export class Keeper {
     this.#waiting.set(page, [...jobs, ...(this.#waiting.get(page) ?? [])]);
   }
 
-  /** False if the machine threw. Then nothing has changed, and the message has its verdict. */
-  #apply({ message, key, apply }: Job, { entries }: Page, effects: Effects, passed: Envelope[]): boolean {
+  /** Returns what goes on to the next step. If the machine throws, nothing has changed. */
+  #apply({ message, key, apply }: Job, { entries }: Page, effects: Effects): readonly Envelope[] {
     const entry = entries.get(key);
-    let transition: Transition;
-    try {
-      transition = apply(entry);
-    } catch (error) {
-      this.#crew.fail(message, error);
-      return false;
-    }
-    const { state, pass = [], send = [], timeoutMs } = transition;
-    for (const envelope of pass) passed.push(envelope);
+    const { state, pass = [], send = [], timeoutMs } = apply(entry);
     for (const other of send) effects.sends.push(other);
     const timer = timeoutMs === undefined ? entry?.timer : message.id;
     if (state === undefined) entries.delete(key);
     else entries.set(key, { state, timer });
     if (state !== undefined && timeoutMs !== undefined)
       effects.sends.push({ to: this.#timers, body: { key, timer }, type: TIMEOUT, delay: timeoutMs });
-    return true;
+    return pass;
   }
 }
 

@@ -250,30 +250,36 @@ story("processes that start together make one set of pages", "mq1", async (net) 
   expect((await net.queue("in.state@mq1")).depth).toBe(64 + 1);
 });
 
-story("a message that kills every process does not take its page along", "mq1", async (net) => {
-  await net.send("mq1", "in", [["k", 1]]);
-  let lives = 0;
-  const live = async (): Promise<void> => {
-    const host = `life${lives++}`;
-    const die = () => (net.network.kill(host), void live(), new Promise<never>(() => {}));
-    p.pipeline<Item>(await processOn(net, "mq1", host), "in")
-      .pipe(pairs())
-      .pipe(p.filter(({ items }) => items[1]?.[1] !== 666 || die()))
-      .to("out");
-  };
-  await live();
-  await net.send("mq1", "in", [["k", 666]]);
-  expect(await bodiesOf(net, "dead-letters@mq1", 1)).toEqual([["k", 666]]);
-  await net.send("mq1", "in", [["k", 2]]);
-  expect(await bodiesOf(net, "out@mq1", 1)).toMatchObject([
-    {
-      items: [
-        ["k", 1],
-        ["k", 2],
-      ],
-    },
-  ]);
-});
+const FRAIL_PAGES = { nodes: { mq1: { queues: { "in.state": { retry: { attempts: 3 } } } } } };
+
+story(
+  "a message that kills every process does not take its page along",
+  ["mq1", FRAIL_PAGES],
+  async (net) => {
+    await net.send("mq1", "in", [["k", 1]]);
+    let lives = 0;
+    const live = async (): Promise<void> => {
+      const host = `life${lives++}`;
+      const die = () => (net.network.kill(host), void live(), new Promise<never>(() => {}));
+      p.pipeline<Item>(await processOn(net, "mq1", host), "in")
+        .pipe(pairs())
+        .pipe(p.filter(({ items }) => items[1]?.[1] !== 666 || die()))
+        .to("out");
+    };
+    await live();
+    await net.send("mq1", "in", [["k", 666]]);
+    expect(await bodiesOf(net, "dead-letters@mq1", 1)).toEqual([["k", 666]]);
+    await net.send("mq1", "in", [["k", 2]]);
+    expect(await bodiesOf(net, "out@mq1", 1)).toMatchObject([
+      {
+        items: [
+          ["k", 1],
+          ["k", 2],
+        ],
+      },
+    ]);
+  },
+);
 
 test("a page that cannot be written is held until it can, and uses up no attempt", async ({
   onTestFinished,
@@ -301,3 +307,20 @@ test("a page that cannot be written is held until it can, and uses up no attempt
   ]);
   expect(onError.mock.calls.map(([error]) => error)).toEqual([full]);
 });
+
+story(
+  "a message that comes again while its first copy waits for the page is no repeat",
+  "mq1",
+  async (net) => {
+    const mq = await net.client("mq1");
+    p.pipeline<number>(mq, "in")
+      .pipe(p.resequence({ sequence: (n) => n, timeout: "1h" }))
+      .to("out");
+    await net.pass(SECOND);
+    const other = await processOn(net, "mq1", "other");
+    for await (const page of other.receive("in.state", { limit: 64, where: "type == 'hopmq.page'" }))
+      void page.extend("45s");
+    await net.send("mq1", "in", [1]);
+    expect(await bodiesOf(net, "out@mq1", 1)).toEqual([1]);
+  },
+);
