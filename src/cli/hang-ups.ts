@@ -12,10 +12,11 @@ export class HangUps {
 
   constructor() {
     const terminals = STANDARD_STREAMS.filter(isatty);
-    // The same signal says that the terminal has been closed, and a node that ran in it should not be left behind.
-    process.on("SIGHUP", () =>
-      terminals.every(isatty) ? this.#reload() : process.kill(process.pid, "SIGTERM"),
-    );
+    process.on("SIGHUP", () => {
+      if (terminals.every(isatty)) return this.#reload();
+      // The terminal has been closed. The signal itself has to end the process: Node.js aborts at an exit that cannot reset it.
+      process.removeAllListeners("SIGHUP").kill(process.pid, "SIGHUP");
+    });
   }
 
   reload(nodes: readonly RunningNode[], log: Log): void {

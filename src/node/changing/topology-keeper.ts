@@ -131,8 +131,9 @@ export class TopologyKeeper implements VersionKeeper {
     const { topology } = run.plan;
     const { node, log } = this.#host;
     if (topology.digest !== (this.#running ?? this.#file).digest) {
+      const other = this.#record.runs === Runs.PREVIOUS ? "the topology that it had before" : "its file";
       const what =
-        this.#record.runs === Runs.APPLIED ? `applied version ${this.stamp.serial}` : "the topology";
+        this.#record.runs === Runs.APPLIED ? `applied version ${this.stamp.serial}` : other;
       log.info({ digest: topology.digest }, `${node} now runs ${what} (${topology.digest}).`);
     }
     this.#running = topology;
