@@ -1,6 +1,6 @@
 import { Agent, request } from "node:http";
 import type { IncomingMessage } from "node:http";
-import { buffer } from "node:stream/consumers";
+import { text as textOf } from "node:stream/consumers";
 import { KiB } from "../../../src/model/units.js";
 import { freePorts } from "../../../test/support/processes.js";
 import { atLeast, median, perSecond, timed } from "../figures.js";
@@ -31,7 +31,7 @@ export const http: Section = async (stage) => {
         .on("error", reject)
         .end(body),
     );
-    const text = (await buffer(response)).toString();
+    const text = await textOf(response);
     if (response.statusCode !== status) throw new Error(`${path} got ${response.statusCode}: ${text}`);
     return { text, receipt: String(response.headers["hopmq-receipt"]) };
   };

@@ -1,10 +1,10 @@
+import { randomUUID } from "node:crypto";
 import { Feed } from "../../client/feed.js";
 import type { Nodes } from "../../client/line.js";
 import type { Message, RetryOptions } from "../../client/message.js";
 import { Receiver } from "../../client/receiver.js";
 import { leaseLost } from "../../client/verdicts.js";
 import { HopmqError } from "../../model/errors.js";
-import { randomToken } from "../../model/random.js";
 import { withCommas } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import { MAX_RECEIPT_BYTES, MAX_RECEIPTS, MAX_SETTLED_RECEIPTS } from "./limits.js";
@@ -53,7 +53,7 @@ export class Receipts {
     try {
       const { value: message } = await receiver.next();
       if (!message) return undefined;
-      const receipt = randomToken(nodes.random) + randomToken(nodes.random);
+      const receipt = randomUUID();
       this.#hold(`${owner} ${receipt}`, message, feed.ended);
       return { message, receipt };
     } finally {
