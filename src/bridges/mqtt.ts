@@ -2,7 +2,6 @@ import { Socket } from "node:net";
 import mqtt from "mqtt";
 import type { IClientOptions, MqttClient } from "mqtt";
 import type { Message } from "../client/index.js";
-import { coalesce, systemClock } from "../model/clock.js";
 import { HopmqError } from "../model/errors.js";
 import { quote } from "../model/text.js";
 import type { Bridge } from "./bridge.js";
@@ -17,6 +16,7 @@ import {
   loginRefused,
 } from "./connection.js";
 import type { Connection } from "./connection.js";
+import { gatherWrites } from "./gather-writes.js";
 import type { Taker } from "./inflow.js";
 import { MAX_BRIDGE_WINDOW } from "./limits.js";
 import type { Departure } from "./mapping.js";
@@ -41,7 +41,6 @@ const QOS_1 = "QoS 1, without which nothing is confirmed";
 
 /** The first two bytes of a PUBACK that says "success". The packet's id follows. */
 const PUBACK = 0x4002_0000;
-const PUBACK_BYTES = 4;
 
 /**
  * The library reads no further until it has acknowledged a message, which would be one sync for each. Answered with an
@@ -74,10 +73,9 @@ async function subscribe(
     clean: false,
     properties,
   });
-  const acknowledge = acknowledger(client);
   client.handleMessage = (packet, readOn) => {
     const { qos, messageId = 0 } = packet;
-    taker.take(readPublish(packet), () => qos > 0 && acknowledge(messageId));
+    taker.take(readPublish(packet), () => qos > 0 && client.stream.write(puback(messageId)));
     if (taker.isFull) void taker.room().then(() => readOn(NOT_YET));
     else readOn(NOT_YET);
   };
@@ -96,17 +94,10 @@ async function subscribe(
   return connection;
 }
 
-function acknowledger(client: MqttClient): (id: number) => void {
-  const ids: number[] = [];
-  const flushSoon = coalesce(systemClock, () => {
-    const packets = Buffer.allocUnsafe(PUBACK_BYTES * ids.length);
-    ids.splice(0).forEach((id, at) => packets.writeUInt32BE(PUBACK + id, PUBACK_BYTES * at));
-    if (client.stream.writable) client.stream.write(packets);
-  });
-  return (id) => {
-    ids.push(id);
-    flushSoon();
-  };
+function puback(id: number): Buffer {
+  const packet = Buffer.allocUnsafe(4);
+  packet.writeUInt32BE(PUBACK + id);
+  return packet;
 }
 
 /** It needs no session: the node has whatever is unconfirmed. */
@@ -170,6 +161,7 @@ function dial(
     log: () => {},
   });
   if (client.stream instanceof Socket) client.stream.setNoDelay();
+  gatherWrites(client.stream);
   const lost = new Promise<unknown>((resolve) => {
     client.on("error", resolve);
     client.on("disconnect", ({ reasonCode = 0 }) => resolve(`The broker says ${reasonOf(reasonCode)}.`));
@@ -183,8 +175,6 @@ function dial(
     void lost.then((reason) => reject(judge(reason, remote)));
   });
   const close = async (): Promise<void> => {
-    // Acknowledgements that are due go first.
-    await new Promise<void>((resolve) => systemClock.soon(resolve));
     client.end();
     await lost;
   };
