@@ -1,5 +1,7 @@
-import { beforeAll, expect, test } from "vitest";
-import { Sites, until } from "../support/processes.js";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { cleanUp, Sites, until } from "../support/processes.js";
+
+afterAll(cleanUp);
 
 let sites: Sites;
 

@@ -75,14 +75,14 @@ export const reconnect: Section = async (stage) => {
   while ((await region.ask<{ state: string }[]>("link list")).some(({ state }) => state !== "up"))
     await sleep(100);
 
-  await region.server.stop("SIGKILL");
   const tls = { dir: topology.tls!.dir, identity: "bench" };
   const clients: Client[] = [];
-  for (const address of stores) clients.push(await connect(address, { tls }));
+  for (const address of stores) clients.push(await connect(address, { tls, heartbeat: "1m" }));
   stage.onClear(() => Promise.all(clients.map((client) => client.close())));
-  await Promise.all(clients.map((client, index) => client.send("sales@region", stores[index])));
   const awaited = clients.map((client) => client.receive("prices")[Symbol.asyncIterator]().next());
 
+  await region.server.stop("SIGKILL");
+  await Promise.all(clients.map((client, index) => client.send("sales@region", stores[index])));
   let servingMs = NaN;
   const [memory = NaN] = await peakMemory([region.server], async () => {
     servingMs = await timed(async () => {
