@@ -8,6 +8,7 @@ import { defineCertificates } from "./define-certificates.js";
 import { defineChanging, defineReload } from "./define-changing.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineConfirmation } from "./define-confirmation.js";
+import { defineLocate } from "./define-locate.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
 import { definePrepared } from "./define-prepared.js";
 import { defineBackups, defineCarrying, defineSalvage } from "./define-recovery.js";
@@ -65,6 +66,7 @@ export function createProgram(): Command {
   defineSubscribing(program.commandsGroup("Subscribe and bind:"));
   defineBridges(program.commandsGroup("Connect other systems:"));
   defineStatus(program.commandsGroup("Look and manage:"));
+  defineLocate(program);
   defineQueue(program);
   defineDeadLetters(program);
   defineLink(program);

@@ -238,7 +238,7 @@ export class Sender {
     const { lane, entry, block } = taken;
     const refusal = entry.header.large && this.#bodies.finish(lane);
     if (refusal) {
-      this.#host.turnBack({ header: entry.header, block }, refusal, () => this.#queue.remove(taken));
+      this.#host.turnBack({ header: entry.header, block }, refusal, () => this.#queue.giveUp(taken));
       return this.#wake();
     }
     const remainder = this.#shipments.remainderOf(taken);

@@ -8,7 +8,7 @@ import type {
   Relay as WireRelay,
 } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Clock } from "./clock.js";
-import { demand } from "./errors.js";
+import { demand, HopmqError } from "./errors.js";
 import { readLargeBody, writeLargeBody } from "./large-body.js";
 import type { LargeBody } from "./large-body.js";
 import {
@@ -24,6 +24,7 @@ import { FAN_OUT, isBoundAddress, isLaneQueue, isLocalQueue, isName } from "./na
 import { isToken } from "./random.js";
 import { readReportRequest } from "./report.js";
 import type { ReportRequest } from "./report.js";
+import { quote } from "./text.js";
 import { isTopic } from "./topic.js";
 import { MAX_NUMBER, readNumber } from "./wire.js";
 
@@ -156,6 +157,19 @@ export function formatTarget({ queue, node }: Target): string {
 
 export function messageId(origin: string, run: string, counter: number): string {
   return `${origin}.${run}.${counter}`;
+}
+
+export interface MessageId {
+  readonly origin: string;
+  readonly run: string;
+  readonly counter: number;
+}
+
+/** A node's name may have dots, and a run's has none. */
+export function parseMessageId(text: string): MessageId {
+  const [, origin = "", run = "", digits] = /^(.+)\.([^.]+)\.(\d{1,15})$/.exec(text.trim().normalize()) ?? [];
+  if (isName(origin) && isToken(run)) return { origin, run, counter: Number(digits) };
+  throw new HopmqError("BAD_ARGUMENT", `${quote(text)} is not a message's id, such as mq1.7hq2m9k4x1zc.17.`);
 }
 
 export function isIntact({ header, block }: Bundle): boolean {

@@ -18,6 +18,6 @@ export function bounce(
   if (block === DAMAGED) return true;
   const legs = entry.header.legs.filter(({ node }) => nodes.has(node));
   if (!router.route({ header: { ...entry.header, legs }, block }, wake, reason)) return false;
-  queue.remove(consignment);
+  queue.giveUp(consignment);
   return true;
 }

@@ -8,6 +8,7 @@ import type { QueueContext } from "../queues/context.js";
 import { keyPageKey, KEYS_KEY, PREFIX } from "../store/keys.js";
 import { RecordCache } from "../store/record-cache.js";
 import { decodeRecord } from "../store/record.js";
+import type { Store } from "../store/store.js";
 import type { NodeSettings } from "../topology/topology.js";
 
 /** The message that first used a key. */
@@ -30,14 +31,20 @@ interface OpenPage {
 
 const PAGE_KEYS = 1024;
 
+/** How many addresses of one key are looked up. */
+const MAX_ORIGINALS = 16;
+
 /** Also how often the steady time is saved, which bounds what a step of the wall clock can add to it. */
 const LONGEST_REST_MS = 60_000;
 
 const UNUSED: Use = { run: "", id: 0, recipients: 0, atMs: -Infinity };
 
-/** What a key is stored under. Every record is then as small as any other, however long its key and address. */
-export function digestOf(address: string, key: string): string {
-  return createHash("sha256").update(`${address}\n${key}`).digest().toString("base64url", 0, 16);
+/**
+ * A use is stored under the digest of its key and then that of its address. Every record is then as small as any other,
+ * and the uses of one key are found together.
+ */
+export function digestOf(text: string): string {
+  return createHash("sha256").update(text).digest().toString("base64url", 0, 15);
 }
 
 /**
@@ -94,6 +101,17 @@ export class IdempotencyKeys {
   originalOf(digest: string): Original | undefined {
     const use = this.#uses.get(digest);
     return this.#leftMs(use.atMs) > 0 ? use : undefined;
+  }
+
+  /** The messages that have a key now, for any address. */
+  async originalsUnder(key: string, store: Pick<Store, "scan">): Promise<Original[]> {
+    const originals: Original[] = [];
+    for await (const [name, value] of store.scan(PREFIX.key + digestOf(key))) {
+      const use = decodeRecord(name, KeyRecordSchema, value);
+      if (use && this.#leftMs(Number(use.atMs)) > 0) originals.push({ ...use, id: Number(use.id) });
+      if (originals.length === MAX_ORIGINALS) break;
+    }
+    return originals;
   }
 
   use(digest: string, original: Original): void {

@@ -24,9 +24,10 @@ export class KeyedBurst {
 
   private constructor(keys: IdempotencyKeys, address: string, messages: Messages) {
     this.#keys = keys;
+    const ofAddress = digestOf(address);
     this.#digests = messages.bodies.map((_, offset) => {
       const key = propertiesAt(messages, offset)?.idempotencyKey;
-      return key ? digestOf(address, key) : "";
+      return key ? digestOf(key) + ofAddress : "";
     });
   }
 

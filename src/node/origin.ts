@@ -246,7 +246,7 @@ export class Origin {
     if (way.legs.length === 0 && submission.request)
       return [refused(end - start, nobodyFor(submission, plan))];
     if (way.legs.length === 0) {
-      queues.undelivered.voided("unmatched", end - start);
+      this.passOver(firstId + start, end - start);
       return [{ count: end - start, recipients: 0, refusal: undefined }];
     }
     const bodies = sizesOf(submission.messages).slice(start, end);
@@ -260,6 +260,15 @@ export class Origin {
       refused(end - start - count, refusal),
     ];
     return verdicts.filter((verdict) => verdict.count > 0);
+  }
+
+  /** Accounts for publications that nobody has subscribed to. */
+  passOver(firstId: number, count: number): void {
+    const { context, plan, run, queues } = this.#parts;
+    queues.undelivered.voided("unmatched", count);
+    context.logbook.note({ origin: plan.node, run, firstId }, [{ start: 0, end: count }], {
+      event: "unmatched",
+    });
   }
 
   /** Numbers and stores a batch that has been admitted, and whose flows are ready. */

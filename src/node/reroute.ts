@@ -1,3 +1,4 @@
+import { formatTarget } from "../model/bundle.js";
 import type { Bundle } from "../model/bundle.js";
 import type { QueueContext } from "../queues/context.js";
 import { describeMessages } from "../queues/entry.js";
@@ -12,7 +13,7 @@ const STEPS_PER_COMMIT = 32;
 
 /** Puts what an earlier topology left in a lane through the router again. What has no route is dead-lettered. */
 export function reroute(
-  { committer, blocks, damage }: QueueContext,
+  { committer, blocks, damage, logbook }: QueueContext,
   router: Router,
   lane: Lane,
 ): Promise<void> {
@@ -34,6 +35,8 @@ export function reroute(
         damage.report(`The block of ${describeMessages(entry.header)} is damaged, and they are lost.`);
       else if (!router.route(bundle, wake)) return "waiting";
       lane.remove(entry);
+      const event = bundle.block === DAMAGED ? "lost" : "rerouted";
+      logbook.note(entry.header, entry.offsets, { event, lane: formatTarget(lane.target) });
       held = undefined;
       return "more";
     },

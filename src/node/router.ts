@@ -250,6 +250,7 @@ export class Router {
     const shares = sharesOf(this.#plan, this.#queues, arrived).filter((share) => share.offsets.size > 0);
     for (const share of shares) for (const { start, end } of share.offsets) unmatched.delete(start, end);
     if (unmatched.size > 0) undelivered.voided("unmatched", unmatched.size);
+    this.#context.logbook.note(header, unmatched, { event: "unmatched" });
     return shares;
   }
 

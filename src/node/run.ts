@@ -20,6 +20,7 @@ import { Scope } from "../model/scope.js";
 import type { QueueContext } from "../queues/context.js";
 import { Expiry } from "../queues/expiry.js";
 import { Latest } from "../queues/latest.js";
+import { Logbook } from "../queues/logbook.js";
 import { Pauses } from "../queues/pauses.js";
 import { Queues } from "../queues/queues.js";
 import { Reports } from "../queues/reports.js";
@@ -111,6 +112,7 @@ export class Run {
   readonly queues: Queues;
   readonly interest: Interest;
   readonly origin: Origin;
+  readonly keys: IdempotencyKeys;
   readonly producers: Producers;
   readonly transactions: Transactions;
   readonly links: Links;
@@ -161,6 +163,7 @@ export class Run {
     this.id = run;
     this.startedAt = scope.clock.now();
     this.origin = origin;
+    this.keys = originParts.keys;
     this.plan = plan;
     this.scope = scope;
     this.log = log;
@@ -284,7 +287,13 @@ export class Run {
   }
 }
 
-function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope, log: Log): QueueContext {
+function contextOf(
+  { node, settings }: Plan,
+  store: Store,
+  saved: SavedState,
+  scope: Scope,
+  log: Log,
+): QueueContext {
   const { clock } = scope;
   const committer = new Committer(store, scope);
   const totals = new Totals(committer, clock, saved.totals);
@@ -302,6 +311,7 @@ function contextOf({ node }: Plan, store: Store, saved: SavedState, scope: Scope
     latest,
     expiry: new Expiry(clock, committer, totals),
     reports: new Reports(committer, clock, damage, saved.owedReports),
+    logbook: new Logbook(committer, clock, settings.maxLogbookBytes, saved.logbook),
     passing: {},
     windows: new Windows(),
     pauses: new Pauses(),

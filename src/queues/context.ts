@@ -6,6 +6,7 @@ import type { Staging } from "../store/staging.js";
 import type { Totals } from "../store/totals.js";
 import type { Expiry } from "./expiry.js";
 import type { Latest } from "./latest.js";
+import type { Logbook } from "./logbook.js";
 import type { Passing } from "./passing.js";
 import type { Pauses } from "./pauses.js";
 import type { Reports } from "./reports.js";
@@ -25,5 +26,6 @@ export interface QueueContext {
   readonly latest: Latest;
   readonly expiry: Expiry;
   readonly reports: Reports;
+  readonly logbook: Logbook;
   readonly passing: Passing;
 }

@@ -11,6 +11,7 @@ import type { QueueContext } from "./context.js";
 import { deadLetterOf, describeMessages } from "./entry.js";
 import type { Arrival, Reason } from "./entry.js";
 import { expiredIn } from "./lifetime.js";
+import type { Event } from "./logbook-page.js";
 import type { OpenEntry } from "./shelf.js";
 import type { Shelves } from "./shelves.js";
 import type { Tally } from "./tally.js";
@@ -41,7 +42,14 @@ export class Fates {
 
   consume(open: OpenEntry, offsets: Range): void {
     if (open.entry.header.report) this.#report("consumed", open.entry, [offsets]);
+    this.#note("consumed", open.entry, [offsets]);
     this.#parts.tally.acknowledged += offsets.end - offsets.start;
+    open.shelf.remove(open, offsets);
+  }
+
+  /** Those of a service or a name have been given to another queue. */
+  passOn(open: OpenEntry, offsets: Range): void {
+    this.#note("rerouted", open.entry, [offsets]);
     open.shelf.remove(open, offsets);
   }
 
@@ -58,6 +66,7 @@ export class Fates {
   }
 
   remove(open: OpenEntry, offsets: Range, reason: Removal): void {
+    this.#note(reason, open.entry, [offsets]);
     open.shelf.remove(open, offsets);
     this.#parts.tally.removed(reason, offsets.end - offsets.start);
   }
@@ -76,6 +85,7 @@ export class Fates {
   bury(expired: Arrival): void {
     const { context, target, name, settings, tally, bin } = this.#parts;
     this.#report("expired", expired, expired.offsets);
+    this.#note("expired", expired, expired.offsets);
     if (settings.onExpiry === "dead-letter")
       return bin(DEAD_LETTERS, deadLetterOf(expired, target, expiredIn(name)));
     context.blocks.release(expired);
@@ -92,6 +102,7 @@ export class Fates {
   }
 
   reject(open: OpenEntry, offsets: Range, bin: Bin, reason: Reason): void {
+    this.#note("dead-lettered", open.entry, [offsets]);
     this.#parts.bin(bin, deadLetterOf(open.shelf.extract(open, offsets), this.#parts.target, reason));
   }
 
@@ -145,9 +156,14 @@ export class Fates {
     if (!isReservedQueue(target.queue)) context.reports.note(event, header, offsets, name);
   }
 
+  #note(event: Event, { header }: Arrival, offsets: Iterable<Range>): void {
+    this.#parts.context.logbook.note(header, offsets, { event, queue: this.#parts.name });
+  }
+
   #retry(open: OpenEntry, offsets: Range, delayMs: number | undefined, key: string): boolean {
     const { context, settings, shelves } = this.#parts;
     const { entry, shelf } = open;
+    this.#note("retried", entry, [offsets]);
     const { backoffMs } = settings.retry;
     const excused = entry.attempts[offsets.start] ?? 0;
     const waitMs = delayMs ?? backoffMs[Math.min(excused, backoffMs.length) - 1] ?? 0;

@@ -141,7 +141,7 @@ export class Hold {
   }
 
   /** Removes the messages that are held now, and tells `purged` of each bundle. */
-  async purge(purged: (count: number) => void): Promise<void> {
+  async purge(purged: (entry: Entry) => void): Promise<void> {
     const ends = new Map(this.lanes.map((lane) => [lane, lane.tail]));
     this.#purges++;
     await pace(this.#context.committer, (wake) => {
@@ -153,7 +153,7 @@ export class Hold {
         const entry = lane.next(wake);
         if (!entry) return "waiting";
         lane.remove(entry);
-        purged(entry.offsets.size);
+        purged(entry);
         this.#shrunk(lane);
         return "more";
       }

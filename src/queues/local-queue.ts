@@ -143,10 +143,11 @@ export class LocalQueue {
 
   /** With a `dueAt` that is still to come, the messages wait in the timetable until then. */
   append(arrival: Arrival): void {
-    const { clock, reports } = this.#context;
+    const { clock, reports, logbook } = this.#context;
     const { header, offsets, deadLetter } = arrival;
     if (deadLetter) reports.note("dead-lettered", header, offsets, this.name, deadLetter.code);
     this.tally.entered += offsets.size;
+    logbook.note(header, offsets, { event: "queued", queue: this.name, detail: deadLetter?.code });
     this.shelves.append(withQueueTimes(arrival, this.settings.maxAgeMs, clock));
     this.advance();
   }
@@ -213,9 +214,10 @@ export class LocalQueue {
   async purge(): Promise<number> {
     let purged = 0;
     const holds = Array.from(this.holds.values(), (hold) =>
-      hold.purge((count) => {
-        purged += count;
-        this.tally.removed("purged", count);
+      hold.purge(({ header, offsets }) => {
+        purged += offsets.size;
+        this.tally.removed("purged", offsets.size);
+        this.#context.logbook.note(header, offsets, { event: "purged", queue: this.name });
         this.advance();
       }),
     );
@@ -253,7 +255,7 @@ export class LocalQueue {
       attempts: open.entry.attempts[offsets.start] ?? 0,
       remove: () => {
         open.shelf.take(open, offsets);
-        open.shelf.remove(open, offsets);
+        this.fates.passOn(open, offsets);
         this.advance();
       },
       deadLetter: (reason) => {

@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { hasExpired } from "../model/bundle.js";
+import { formatTarget, hasExpired } from "../model/bundle.js";
 import type { Header, Leg } from "../model/bundle.js";
 import { DEAD_LETTERED, voidOf } from "../model/flow.js";
 import type { Removal, Void } from "../model/flow.js";
@@ -12,6 +12,7 @@ import type { Lane } from "./lane.js";
 import { legsNotCovered } from "./latest.js";
 import type { Superseding } from "./latest.js";
 import { expiredIn } from "./lifetime.js";
+import type { Event } from "./logbook-page.js";
 import type { Tally } from "./tally.js";
 
 /**
@@ -42,6 +43,7 @@ export interface Outlet {
 export class OutboundLane implements Superseding {
   readonly lane: Lane;
   readonly #context: QueueContext;
+  readonly #target: string;
   #outlet: Outlet;
   /** Entries before this position are on disk, and only they may leave. */
   #committed: number;
@@ -64,6 +66,7 @@ export class OutboundLane implements Superseding {
   constructor(context: QueueContext, lane: Lane, outlet: Outlet) {
     this.lane = lane;
     this.#context = context;
+    this.#target = formatTarget(lane.target);
     this.#outlet = outlet;
     this.#committed = lane.tail;
     lane.reaper = (expired) => this.#reap(expired);
@@ -81,6 +84,7 @@ export class OutboundLane implements Superseding {
 
   append(arrival: Arrival): void {
     const entry = this.lane.append(arrival);
+    this.#note("queued", entry);
     this.#context.passing.entry?.(entry.header);
     // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
     this.#context.committer.afterCommit(() => {
@@ -109,9 +113,10 @@ export class OutboundLane implements Superseding {
     this.#takenBytes += entry.header.bodyBytes;
   }
 
-  /** The neighbour has this one on disk. After a rewind, it may have been dropped or purged meanwhile. */
-  remove(entry: Entry): void {
+  /** This one is on disk elsewhere. After a rewind, it may have been dropped or purged meanwhile. */
+  remove(entry: Entry, event: Event, detail?: string): void {
     if (!this.lane.holds(entry)) return;
+    this.#note(event, entry, detail);
     this.#detach(entry);
     this.#context.blocks.release(entry);
     this.review();
@@ -134,6 +139,7 @@ export class OutboundLane implements Superseding {
    */
   narrow(entry: Entry, legs: readonly Leg[], floor: number): number {
     if (legs.length === 0) {
+      this.#note("rerouted", entry);
       this.#detach(entry);
       return floor;
     }
@@ -157,6 +163,7 @@ export class OutboundLane implements Superseding {
       return true;
     }
     lane.remove(older);
+    this.#note("superseded", older);
     this.#outlet.tally.removed("superseded", older.header.count);
     this.review();
     return false;
@@ -166,6 +173,7 @@ export class OutboundLane implements Superseding {
   recall(entry: Entry): void {
     assert(entry.position >= this.lane.untouched, "recalled an entry that may have been sent");
     this.lane.detach(entry);
+    this.#note("reassigned", entry);
     this.#outlet.tally.removed("reassigned", entry.header.count);
     this.#void(entry.header, entry.header.legs, "reassigned");
     this.review();
@@ -241,6 +249,7 @@ export class OutboundLane implements Superseding {
     this.#context.reports.note("expired", header, offsets, this.#outlet.name);
     if (!bin) return this.#withdraw(entry, "expired");
     this.lane.detach(entry);
+    this.#note("expired", entry);
     this.#void(header, header.legs, DEAD_LETTERED);
     bin.append(deadLetterOf(entry, this.lane.target, expiredIn(this.#outlet.name)));
   }
@@ -287,8 +296,14 @@ export class OutboundLane implements Superseding {
   #withdraw(entry: Entry, reason: Removal): void {
     const { header } = entry;
     this.lane.remove(entry);
+    this.#note(reason, entry);
     this.#outlet.tally.removed(reason, header.count);
     this.#void(header, header.legs, reason);
+  }
+
+  #note(event: Event, { header, offsets }: Entry, detail?: string): void {
+    const happening = { event, queue: this.#outlet.name, lane: this.#target, detail };
+    this.#context.logbook.note(header, offsets, happening);
   }
 
   #void(header: Header, legs: readonly Leg[], reason: Removal | typeof DEAD_LETTERED): void {

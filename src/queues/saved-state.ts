@@ -11,6 +11,7 @@ import {
   LaneRecordSchema,
   LineageRecordSchema,
   LinkPauseRecordSchema,
+  LogbookRecordSchema,
   OwedReportsRecordSchema,
   OwnFlowRecordSchema,
   PreparedSerialsSchema,
@@ -30,6 +31,7 @@ import type {
   HoldRecord,
   KeysRecord,
   LaneRecord,
+  LogbookRecord,
   OwedReportsRecord,
   OwnFlowRecord,
   PreparedSerials,
@@ -60,6 +62,7 @@ import {
   SECRET_KEY,
   TOTALS_KEY,
 } from "../store/keys.js";
+import { LOGBOOK_KEY } from "../store/logbook-keys.js";
 import { decodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
 
@@ -80,6 +83,7 @@ export interface SavedState {
   /** How many producer ids have been given out. */
   readonly producers: number;
   readonly keys: KeysRecord | undefined;
+  readonly logbook: LogbookRecord | undefined;
   readonly damage: Damage[];
   readonly directory: readonly DirectoryRecord[];
   readonly bindings: readonly DurableBinding[];
@@ -120,6 +124,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
   const [secret] = (await read(SECRET_KEY, SecretRecordSchema)).values();
   const [prepared] = (await read(PREPARED_KEY, PreparedSerialsSchema)).values();
   const [keys] = (await read(KEYS_KEY, KeysRecordSchema)).values();
+  const [logbook] = (await read(LOGBOOK_KEY, LogbookRecordSchema)).values();
   const [owedReports] = (await read(OWED_REPORTS_KEY, OwedReportsRecordSchema)).values();
   const state = {
     lanes: await read(PREFIX.lane, LaneRecordSchema),
@@ -135,6 +140,7 @@ export async function readSavedState(store: Store): Promise<SavedState | undefin
     directory: [...(await read(PREFIX.directory, DirectoryRecordSchema)).values()],
     bindings: [...(await read(PREFIX.binding, DurableBindingSchema)).values()],
     keys,
+    logbook,
     history,
     homes,
     owedReports,

@@ -99,6 +99,7 @@ export class StrictOrder {
     if (before && !this.#obstacle(queue, flow, before)) return queue.append(arrival);
     const hold = this.#holdOf(queue, flow);
     hold.add(arrival);
+    this.#context.logbook.note(arrival.header, arrival.offsets, { event: "held", queue: queue.name });
     queue.advance();
     const { timedUpTo } = hold;
     if (timedUpTo === 0 || this.#ledger.firstGap(flow, { start: timedUpTo, end: number })) hold.time(number);
@@ -181,6 +182,10 @@ export class StrictOrder {
     const obstacle = this.#obstacle(queue, hold.flow, before);
     if (!obstacle) {
       hold.release(head);
+      this.#context.logbook.note(head.entry.header, head.entry.offsets, {
+        event: "released",
+        queue: queue.name,
+      });
       queue.append(head.entry);
       return "more";
     }

@@ -260,7 +260,13 @@ export class TransmitQueue implements Outlet {
   remove({ lane, entry }: Consignment): void {
     const outbound = this.#lanes.get(lane.name);
     this.tally.acknowledged += entry.header.count;
-    if (outbound?.lane === lane) outbound.remove(entry);
+    if (outbound?.lane === lane) outbound.remove(entry, "forwarded", this.shared.node);
+  }
+
+  /** The neighbour will not take this one, and it is among the dead letters here. */
+  giveUp({ lane, entry }: Consignment): void {
+    const outbound = this.#lanes.get(lane.name);
+    if (outbound?.lane === lane) outbound.remove(entry, "dead-lettered");
   }
 
   /** Removes the messages that are waiting now, and says how many that was. */

@@ -2,6 +2,7 @@ import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
 import { DEFAULT_MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
 import { isName } from "../model/names.js";
 import { plural, quote, withCommas } from "../model/text.js";
+import { MiB } from "../model/units.js";
 import type { Compile } from "./compile-expressions.js";
 import { MAX_ADDRESSES, MAX_NODES, MAX_QUEUES_AND_ROUTES, MAX_ROUTE_HOPS } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
@@ -22,6 +23,8 @@ const DEFAULT_IDEMPOTENCY_WINDOW_MS = 24 * 3_600_000;
 
 /** Over a hundred a second, all day long, in about a gigabyte. */
 const DEFAULT_IDEMPOTENCY_KEYS = 10_000_000;
+const DEFAULT_LOGBOOK_BYTES = 32 * MiB;
+const LOGBOOK_SHARE_OF_DISK = 1 / 50;
 
 export type Endpoints = Pick<NodeSettings, "addresses" | "listen" | "http">;
 
@@ -133,16 +136,21 @@ export function resolveNode(
   limitAddresses(written.listen, problems);
   limitAddresses(written.http, problems);
 
+  const maxDiskBytes = written.max_disk?.value ?? Infinity;
+  const logbookBytes =
+    written.max_logbook?.value ??
+    Math.min(DEFAULT_LOGBOOK_BYTES, Math.ceil(maxDiskBytes * LOGBOOK_SHARE_OF_DISK));
   return {
     name,
     ...endpointsOf(written),
     transit: written.transit?.value ?? "address" in written,
     store: written.store?.value,
-    maxDiskBytes: written.max_disk?.value ?? Infinity,
+    maxDiskBytes,
     maxMessageBytes: written.max_message?.value ?? DEFAULT_MAX_MESSAGE_BYTES,
     autoCreate: written.auto_create?.value ?? true,
     idempotencyWindowMs: written.idempotency_window?.value ?? DEFAULT_IDEMPOTENCY_WINDOW_MS,
     maxIdempotencyKeys: written.max_idempotency_keys?.value ?? DEFAULT_IDEMPOTENCY_KEYS,
+    maxLogbookBytes: written.logbook?.value === false ? 0 : logbookBytes,
     routes,
     queues,
     subscriptions: [...resolveSubscriptions(name, written, compile, problems), ...resolveProvisions(written)],

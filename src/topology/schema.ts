@@ -212,6 +212,10 @@ export const nodeSchema = z
     max_idempotency_keys: wholeNumber().describe(
       "How many it remembers, beyond which it refuses new ones. Default: 10000000.",
     ),
+    logbook: flag.describe("Whether it records what becomes of each message, for locate. Default: true."),
+    max_logbook: size().describe(
+      "How large that record grows. Default: 32MiB, or a fiftieth of max_disk if that is less.",
+    ),
     routes: z
       .record(nodePattern, z.array(nodeName))
       .describe(

@@ -97,6 +97,8 @@ export interface NodeSettings {
   readonly autoCreate: boolean;
   readonly idempotencyWindowMs: number;
   readonly maxIdempotencyKeys: number;
+  /** 0 if it keeps none. */
+  readonly maxLogbookBytes: number;
   /** Written routes: a node name or a pattern with `*`, and the neighbours that lead there, best first. */
   readonly routes: ReadonlyMap<string, readonly string[]>;
   readonly queues: ReadonlyMap<string, QueueSettings>;

@@ -7,6 +7,7 @@ import { ConfirmationService } from "../../src/gen/hopmq/v1/confirmation_pb.js";
 import { ErrandService } from "../../src/gen/hopmq/v1/errand_pb.js";
 import { BodyService } from "../../src/gen/hopmq/v1/large_pb.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
+import { LocateService } from "../../src/gen/hopmq/v1/locate_pb.js";
 import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import type { SubmissionSchema } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { RecoveryService } from "../../src/gen/hopmq/v1/recovery_pb.js";
@@ -88,6 +89,8 @@ const { addSchedule, removeSchedule, listSchedules } = ScheduleService.method;
 const NOWHERE = { id: 1n, bytes: 1n, chunkBytes: 1024, digest: new Uint8Array(32) };
 
 const ROWS: Row[] = [
+  row(LocateService.method.locate, { admin }, { message: { case: "id", value: "hq.0.1" } }),
+  row(LocateService.method.readLogbook, { admin }, { id: "hq.0.1" }),
   ...sending({ send: "q@s1" }, "q@s1"),
   ...sending({ send: "q" }, "q"),
   ...sending({ send: "q@s*" }, "q@s*"),

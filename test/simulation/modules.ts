@@ -5,6 +5,7 @@ import { crossings } from "./audits/crossings.js";
 import { failovers } from "./audits/failovers.js";
 import { leftovers, logs, stores } from "./audits/health.js";
 import { oneEnd } from "./audits/letters.js";
+import { logbooks } from "./audits/logbooks.js";
 import { once } from "./audits/once.js";
 import { order } from "./audits/order.js";
 import { published } from "./audits/published.js";
@@ -110,4 +111,5 @@ export const AUDITS: Audit[] = [
   failovers,
   stores,
   leftovers,
+  logbooks,
 ];

@@ -124,7 +124,7 @@ export class JointOrigin {
   #place(submission: Submission, stretch: Part, range: Range, firstId: number): void {
     if (!("priority" in stretch)) this.#origin.send(submission, stranded(range, stretch.way), firstId);
     else if (stretch.way.legs.length > 0) this.#origin.send(submission, narrowed(stretch, range), firstId);
-    else this.#parts.queues.undelivered.voided("unmatched", range.end - range.start);
+    else this.#origin.passOver(firstId, range.end - range.start);
   }
 }
 

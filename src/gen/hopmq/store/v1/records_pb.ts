@@ -24,7 +24,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file hopmq/store/v1/records.proto.
  */
 export const file_hopmq_store_v1_records: GenFile = /*@__PURE__*/
-  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi6gEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0SEAoIbnVtYmVyZWQYFCABKAgi1wEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvchIOCgZzdGF0ZWQYBCABKAQSHQoEbG9zdBgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiYKBnZvaWRlZBgGIAMoCzIWLmhvcG1xLnN0b3JlLnYxLlZvaWRlZCJJCgZWb2lkZWQSDgoGcmVhc29uGAEgASgJEiAKB251bWJlcnMYAiADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVjb3VudBgDIAEoBCLHAQoNT3duRmxvd1JlY29yZBIMCgRsYXN0GAEgASgEEioKC3ByZWRlY2Vzc29yGAIgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3ISFAoMb3BlbmVkX2F0X21zGAMgASgEEg8KB2tlZXBfbXMYBCABKAQSLwoFbWFya3MYBSADKAsyIC5ob3BtcS5zdG9yZS52MS5Db25maXJtYXRpb25NYXJrEiQKBGdvbmUYBiADKAsyFi5ob3BtcS5zdG9yZS52MS5Wb2lkZWQiQAoQQ29uZmlybWF0aW9uTWFyaxILCgNlbmQYASABKAQSEAoIc2luY2VfbXMYAiABKAQSDQoFYXRfbXMYAyABKAQiPAoPUGFzdEZsb3dzUmVjb3JkEikKBWZsb3dzGAEgAygLMhouaG9wbXEuc3RvcmUudjEuRmxvd1JlY29yZCJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEIuQBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCRIMCgRwYXNzGA0gASgJIiIKEVJldm9jYXRpb25zUmVjb3JkEg0KBWxpc3RzGAEgAygMIh4KDFNlY3JldFJlY29yZBIOCgZzZWNyZXQYASABKAki9QEKDlByZXBhcmVkUmVjb3JkEgsKA3J1bhgBIAEoCRIQCghwcm9kdWNlchgCIAEoCRINCgVvd25lchgDIAEoCRIWCg5wcmVwYXJlZF9hdF9tcxgEIAEoBBIWCg5jaGVja19hZnRlcl9tcxgFIAEoBBIOCgZzdGF0ZXMYBiABKAwSDgoGY2hlY2tzGAcgASgMEg4KBmR1ZV9tcxgIIAMoARIQCghzaW5jZV9tcxgJIAEoBBISCgVibG9jaxgKIAEoBEgAiAEBEhMKC2Jsb2NrX2J5dGVzGAsgASgNEhAKCGNoZWNrc3VtGAwgASgHQggKBl9ibG9jayJZCgxIYWxmTWVzc2FnZXMSKQoFZ3JvdXAYBCABKAsyGi5ob3BtcS52MS5UcmFuc2FjdGlvbkdyb3VwEg4KBnNlbmRlchgFIAEoCRIOCgZwYXNzZXMYBiADKAkiVwoPVW5kZWNpZGVkUmVjb3JkEhIKCnJlc3BvbmRlbnQYASABKAkSIAoHc2VyaWFscxgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmR1ZV9tcxgDIAEoBCItCg9QcmVwYXJlZFNlcmlhbHMSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule, file_hopmq_v1_transaction]);
+  fileDesc("Chxob3BtcS9zdG9yZS92MS9yZWNvcmRzLnByb3RvEg5ob3BtcS5zdG9yZS52MSI5CghJZGVudGl0eRIOCgZmb3JtYXQYASABKA0SDwoHbmV0d29yaxgCIAEoCRIMCgRub2RlGAMgASgJIhgKB0NvdW50ZXISDQoFdmFsdWUYASABKAQimAEKDFRvdGFsc1JlY29yZBISCgpuZXh0X2Jsb2NrGAEgASgEEhIKCmhlbGRfYnl0ZXMYAiABKAQSLQoHY2hhbmdlcxgDIAMoCzIcLmhvcG1xLnN0b3JlLnYxLkhvbGRlckNoYW5nZRINCgVsYW5lcxgEIAEoBBIRCglzdGVhZHlfbXMYBSABKAQSDwoHd2FsbF9tcxgGIAEoBCJCCgxIb2xkZXJDaGFuZ2USDQoFYmxvY2sYASABKAQSEwoLYmxvY2tfYnl0ZXMYAiABKA0SDgoGY2hhbmdlGAMgASgRIkEKDUhvbGRlcnNSZWNvcmQSDQoFY291bnQYASABKAQSIQoEYm9keRgCIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keSJjCgxTdGFnZWRSZWNvcmQSDgoGc291cmNlGAEgASgJEgwKBG5hbWUYAiABKAkSIQoEYm9keRgDIAEoCzITLmhvcG1xLnYxLkxhcmdlQm9keRISCgp0b3VjaGVkX21zGAQgASgEIqECCgtRdWV1ZVJlY29yZBI5CgdyZW1vdmVkGAEgAygLMiguaG9wbXEuc3RvcmUudjEuUXVldWVSZWNvcmQuUmVtb3ZlZEVudHJ5EjcKBnZvaWRlZBgCIAMoCzInLmhvcG1xLnN0b3JlLnYxLlF1ZXVlUmVjb3JkLlZvaWRlZEVudHJ5EhYKDmdhcHNfdGltZWRfb3V0GAMgASgEEicKB2ltcG9ydHMYCCADKAsyFi5ob3BtcS5zdG9yZS52MS5JbXBvcnQaLgoMUmVtb3ZlZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLQoLVm9pZGVkRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ASIjCgZJbXBvcnQSCwoDa2V5GAEgASgJEgwKBGRvbmUYAiABKAQibQoKTGFuZVJlY29yZBIiCglwb3NpdGlvbnMYASADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVkZXB0aBgCIAEoBBINCgVieXRlcxgDIAEoBBIOCgZtb3J0YWwYBCABKAgSDQoFaG9sZXMYBSABKAQi6gEKC0VudHJ5UmVjb3JkEiYKBmhlYWRlchgBIAEoCzIWLmhvcG1xLnYxLkJ1bmRsZUhlYWRlchINCgVibG9jaxgCIAEoBBIOCgZzaGFyZWQYAyABKAgSFQoNYXJyaXZlZF9hdF9tcxgEIAEoBBIgCgdvZmZzZXRzGAUgAygLMg8uaG9wbXEudjEuUmFuZ2USEAoIYXR0ZW1wdHMYBiABKAwSJgoLZGVhZF9sZXR0ZXIYByABKAsyES5ob3BtcS52MS5GYWlsdXJlEg8KB2V4Y3VzZWQYDCABKA0SEAoIbnVtYmVyZWQYFCABKAgi1wEKDExlZGdlclJlY29yZBIgCgdudW1iZXJzGAEgAygLMg8uaG9wbXEudjEuUmFuZ2USIgoJYWNjb3VudGVkGAIgAygLMg8uaG9wbXEudjEuUmFuZ2USKgoLcHJlZGVjZXNzb3IYAyABKAsyFS5ob3BtcS52MS5QcmVkZWNlc3NvchIOCgZzdGF0ZWQYBCABKAQSHQoEbG9zdBgFIAMoCzIPLmhvcG1xLnYxLlJhbmdlEiYKBnZvaWRlZBgGIAMoCzIWLmhvcG1xLnN0b3JlLnYxLlZvaWRlZCJJCgZWb2lkZWQSDgoGcmVhc29uGAEgASgJEiAKB251bWJlcnMYAiADKAsyDy5ob3BtcS52MS5SYW5nZRINCgVjb3VudBgDIAEoBCLHAQoNT3duRmxvd1JlY29yZBIMCgRsYXN0GAEgASgEEioKC3ByZWRlY2Vzc29yGAIgASgLMhUuaG9wbXEudjEuUHJlZGVjZXNzb3ISFAoMb3BlbmVkX2F0X21zGAMgASgEEg8KB2tlZXBfbXMYBCABKAQSLwoFbWFya3MYBSADKAsyIC5ob3BtcS5zdG9yZS52MS5Db25maXJtYXRpb25NYXJrEiQKBGdvbmUYBiADKAsyFi5ob3BtcS5zdG9yZS52MS5Wb2lkZWQiQAoQQ29uZmlybWF0aW9uTWFyaxILCgNlbmQYASABKAQSEAoIc2luY2VfbXMYAiABKAQSDQoFYXRfbXMYAyABKAQiPAoPUGFzdEZsb3dzUmVjb3JkEikKBWZsb3dzGAEgAygLMhouaG9wbXEuc3RvcmUudjEuRmxvd1JlY29yZCJ6CgxQYXNzZWRSZWNvcmQSOgoHbnVtYmVycxgBIAMoCzIpLmhvcG1xLnN0b3JlLnYxLlBhc3NlZFJlY29yZC5OdW1iZXJzRW50cnkaLgoMTnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiqAEKCkhvbGRSZWNvcmQSQQoMbGFzdF9udW1iZXJzGAEgAygLMisuaG9wbXEuc3RvcmUudjEuSG9sZFJlY29yZC5MYXN0TnVtYmVyc0VudHJ5EiMKBXdhaXRzGAIgAygLMhQuaG9wbXEuc3RvcmUudjEuV2FpdBoyChBMYXN0TnVtYmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiKQoEV2FpdBIOCgZudW1iZXIYASABKAQSEQoJd2FpdGVkX21zGAIgASgEIicKCkZsb3dSZWNvcmQSCwoDcnVuGAEgASgJEgwKBGxhc3QYAiABKAQiWwoOUHJvZHVjZXJSZWNvcmQSDQoFdG9rZW4YASABKAkSFQoNbGFzdF9zZXF1ZW5jZRgCIAEoBBIjCghvdXRjb21lcxgDIAMoCzIRLmhvcG1xLnYxLk91dGNvbWUiRwoJS2V5UmVjb3JkEgsKA3J1bhgBIAEoCRIKCgJpZBgCIAEoBBISCgpyZWNpcGllbnRzGAMgASgNEg0KBWF0X21zGAQgASgEIikKB0tleVBhZ2USDwoHZGlnZXN0cxgBIAMoCRINCgVhdF9tcxgCIAEoBCI3CgpLZXlzUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBBINCgVjb3VudBgDIAEoBCIrCg1Mb2dib29rUmVjb3JkEgwKBGhlYWQYASABKAQSDAoEdGFpbBgCIAEoBCI9CgtMb2dib29rUGFnZRIQCghzaW5jZV9tcxgBIAEoBBINCgV3b3JkcxgCIAMoCRINCgVsaW5lcxgDIAEoDCIRCg9MaW5rUGF1c2VSZWNvcmQiMAoMRGFtYWdlUmVjb3JkEiAKBmRhbWFnZRgBIAMoCzIQLmhvcG1xLnYxLkRhbWFnZSJSCg9EaXJlY3RvcnlSZWNvcmQSHgoFc3RhbXAYASABKAsyDy5ob3BtcS52MS5TdGFtcBIfCgZvZmZlcnMYAiADKAsyDy5ob3BtcS52MS5PZmZlciJnCg1IaXN0b3J5UmVjb3JkEiEKB2hpc3RvcnkYASADKAsyEC5ob3BtcS52MS5DaGFuZ2USIQoHbGVhcm5lZBgCIAMoCzIQLmhvcG1xLnYxLkNoYW5nZRIQCghiaW5kaW5ncxgDIAEoDSIhCgxMYXRlc3RSZWNvcmQSEQoJcG9zaXRpb25zGAEgAygEIh0KDUxpbmVhZ2VSZWNvcmQSDAoEcnVucxgBIAMoCSIyCgtIb21lc1JlY29yZBIjCgVob21lcxgBIAMoCzIULmhvcG1xLnN0b3JlLnYxLkhvbWUiOwoESG9tZRINCgVub2RlcxgBIAMoCRIRCgluZWlnaGJvdXIYAiABKAkSEQoJbW92aW5nX3RvGAMgASgJIokBCg5TY2hlZHVsZVJlY29yZBIkCghzY2hlZHVsZRgBIAEoCzISLmhvcG1xLnYxLlNjaGVkdWxlEhAKCGRlY2xhcmVkGAIgASgIEh0KBGRvbmUYAyADKAsyDy5ob3BtcS52MS5SYW5nZRIUCgdsYXN0X21zGAQgASgESACIAQFCCgoIX2xhc3RfbXMiLwoRT3dlZFJlcG9ydHNSZWNvcmQSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEIuQBCgxSZXBvcnRSZWNvcmQSDQoFZXZlbnQYASABKAkSDgoGb3JpZ2luGAIgASgJEgsKA3J1bhgDIAEoCRIQCghmaXJzdF9pZBgEIAEoBBINCgVjb3VudBgFIAEoDRIPCgdhZGRyZXNzGAYgASgJEhAKCHByaW9yaXR5GAcgASgNEhAKCHJlcGx5X3RvGAggASgJEhYKDmNvcnJlbGF0aW9uX2lkGAkgASgJEg0KBXF1ZXVlGAogASgJEg0KBWF0X21zGAsgASgEEg4KBnJlYXNvbhgMIAEoCRIMCgRwYXNzGA0gASgJIiIKEVJldm9jYXRpb25zUmVjb3JkEg0KBWxpc3RzGAEgAygMIh4KDFNlY3JldFJlY29yZBIOCgZzZWNyZXQYASABKAki9QEKDlByZXBhcmVkUmVjb3JkEgsKA3J1bhgBIAEoCRIQCghwcm9kdWNlchgCIAEoCRINCgVvd25lchgDIAEoCRIWCg5wcmVwYXJlZF9hdF9tcxgEIAEoBBIWCg5jaGVja19hZnRlcl9tcxgFIAEoBBIOCgZzdGF0ZXMYBiABKAwSDgoGY2hlY2tzGAcgASgMEg4KBmR1ZV9tcxgIIAMoARIQCghzaW5jZV9tcxgJIAEoBBISCgVibG9jaxgKIAEoBEgAiAEBEhMKC2Jsb2NrX2J5dGVzGAsgASgNEhAKCGNoZWNrc3VtGAwgASgHQggKBl9ibG9jayJZCgxIYWxmTWVzc2FnZXMSKQoFZ3JvdXAYBCABKAsyGi5ob3BtcS52MS5UcmFuc2FjdGlvbkdyb3VwEg4KBnNlbmRlchgFIAEoCRIOCgZwYXNzZXMYBiADKAkiVwoPVW5kZWNpZGVkUmVjb3JkEhIKCnJlc3BvbmRlbnQYASABKAkSIAoHc2VyaWFscxgCIAMoCzIPLmhvcG1xLnYxLlJhbmdlEg4KBmR1ZV9tcxgDIAEoBCItCg9QcmVwYXJlZFNlcmlhbHMSDAoEaGVhZBgBIAEoBBIMCgR0YWlsGAIgASgEYgZwcm90bzM", [file_hopmq_v1_admin, file_hopmq_v1_bundle, file_hopmq_v1_directory, file_hopmq_v1_messaging, file_hopmq_v1_schedule, file_hopmq_v1_transaction]);
 
 /**
  * Whose store this is. It is written once and checked at every start.
@@ -792,6 +792,62 @@ export const KeysRecordSchema: GenMessage<KeysRecord> = /*@__PURE__*/
   messageDesc(file_hopmq_store_v1_records, 22);
 
 /**
+ * The numbers of the logbook's pages.
+ *
+ * @generated from message hopmq.store.v1.LogbookRecord
+ */
+export type LogbookRecord = Message<"hopmq.store.v1.LogbookRecord"> & {
+  /**
+   * @generated from field: uint64 head = 1;
+   */
+  head: bigint;
+
+  /**
+   * @generated from field: uint64 tail = 2;
+   */
+  tail: bigint;
+};
+
+/**
+ * Describes the message hopmq.store.v1.LogbookRecord.
+ * Use `create(LogbookRecordSchema)` to create a new message.
+ */
+export const LogbookRecordSchema: GenMessage<LogbookRecord> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 23);
+
+/**
+ * @generated from message hopmq.store.v1.LogbookPage
+ */
+export type LogbookPage = Message<"hopmq.store.v1.LogbookPage"> & {
+  /**
+   * By the wall clock.
+   *
+   * @generated from field: uint64 since_ms = 1;
+   */
+  sinceMs: bigint;
+
+  /**
+   * @generated from field: repeated string words = 2;
+   */
+  words: string[];
+
+  /**
+   * Nine varints a line: origin, run, first id, count, milliseconds after `since_ms`, and the event, queue, lane and
+   * detail of hopmq.v1.LogbookLine. Each text is given as its index in `words`.
+   *
+   * @generated from field: bytes lines = 3;
+   */
+  lines: Uint8Array;
+};
+
+/**
+ * Describes the message hopmq.store.v1.LogbookPage.
+ * Use `create(LogbookPageSchema)` to create a new message.
+ */
+export const LogbookPageSchema: GenMessage<LogbookPage> = /*@__PURE__*/
+  messageDesc(file_hopmq_store_v1_records, 24);
+
+/**
  * Present while an operator has the link paused.
  *
  * @generated from message hopmq.store.v1.LinkPauseRecord
@@ -804,7 +860,7 @@ export type LinkPauseRecord = Message<"hopmq.store.v1.LinkPauseRecord"> & {
  * Use `create(LinkPauseRecordSchema)` to create a new message.
  */
 export const LinkPauseRecordSchema: GenMessage<LinkPauseRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 23);
+  messageDesc(file_hopmq_store_v1_records, 25);
 
 /**
  * @generated from message hopmq.store.v1.DamageRecord
@@ -821,7 +877,7 @@ export type DamageRecord = Message<"hopmq.store.v1.DamageRecord"> & {
  * Use `create(DamageRecordSchema)` to create a new message.
  */
 export const DamageRecordSchema: GenMessage<DamageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 24);
+  messageDesc(file_hopmq_store_v1_records, 26);
 
 /**
  * One node's record in the directory.
@@ -845,7 +901,7 @@ export type DirectoryRecord = Message<"hopmq.store.v1.DirectoryRecord"> & {
  * Use `create(DirectoryRecordSchema)` to create a new message.
  */
 export const DirectoryRecordSchema: GenMessage<DirectoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 25);
+  messageDesc(file_hopmq_store_v1_records, 27);
 
 /**
  * What goes with this node's run-time bindings.
@@ -880,7 +936,7 @@ export type HistoryRecord = Message<"hopmq.store.v1.HistoryRecord"> & {
  * Use `create(HistoryRecordSchema)` to create a new message.
  */
 export const HistoryRecordSchema: GenMessage<HistoryRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 26);
+  messageDesc(file_hopmq_store_v1_records, 28);
 
 /**
  * The positions in one lane of the publications, from one origin on one topic, that a later one may supersede.
@@ -899,7 +955,7 @@ export type LatestRecord = Message<"hopmq.store.v1.LatestRecord"> & {
  * Use `create(LatestRecordSchema)` to create a new message.
  */
 export const LatestRecordSchema: GenMessage<LatestRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 27);
+  messageDesc(file_hopmq_store_v1_records, 29);
 
 /**
  * The last runs that published on a topic with `keep: latest`, oldest first.
@@ -918,7 +974,7 @@ export type LineageRecord = Message<"hopmq.store.v1.LineageRecord"> & {
  * Use `create(LineageRecordSchema)` to create a new message.
  */
 export const LineageRecordSchema: GenMessage<LineageRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 28);
+  messageDesc(file_hopmq_store_v1_records, 30);
 
 /**
  * For each destination, the neighbour whose shared lanes hold its legs.
@@ -937,7 +993,7 @@ export type HomesRecord = Message<"hopmq.store.v1.HomesRecord"> & {
  * Use `create(HomesRecordSchema)` to create a new message.
  */
 export const HomesRecordSchema: GenMessage<HomesRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 29);
+  messageDesc(file_hopmq_store_v1_records, 31);
 
 /**
  * @generated from message hopmq.store.v1.Home
@@ -966,7 +1022,7 @@ export type Home = Message<"hopmq.store.v1.Home"> & {
  * Use `create(HomeSchema)` to create a new message.
  */
 export const HomeSchema: GenMessage<Home> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 30);
+  messageDesc(file_hopmq_store_v1_records, 32);
 
 /**
  * A schedule, and how far it has got.
@@ -1006,7 +1062,7 @@ export type ScheduleRecord = Message<"hopmq.store.v1.ScheduleRecord"> & {
  * Use `create(ScheduleRecordSchema)` to create a new message.
  */
 export const ScheduleRecordSchema: GenMessage<ScheduleRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 31);
+  messageDesc(file_hopmq_store_v1_records, 33);
 
 /**
  * The positions of the ReportRecords: from `head` up to, but not including, `tail`.
@@ -1030,7 +1086,7 @@ export type OwedReportsRecord = Message<"hopmq.store.v1.OwedReportsRecord"> & {
  * Use `create(OwedReportsRecordSchema)` to create a new message.
  */
 export const OwedReportsRecordSchema: GenMessage<OwedReportsRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 32);
+  messageDesc(file_hopmq_store_v1_records, 34);
 
 /**
  * Something has happened to consecutive messages of one bundle, and their reports are yet to be sent.
@@ -1115,7 +1171,7 @@ export type ReportRecord = Message<"hopmq.store.v1.ReportRecord"> & {
  * Use `create(ReportRecordSchema)` to create a new message.
  */
 export const ReportRecordSchema: GenMessage<ReportRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 33);
+  messageDesc(file_hopmq_store_v1_records, 35);
 
 /**
  * The signed revocation lists that this node knows, in DER.
@@ -1134,7 +1190,7 @@ export type RevocationsRecord = Message<"hopmq.store.v1.RevocationsRecord"> & {
  * Use `create(RevocationsRecordSchema)` to create a new message.
  */
 export const RevocationsRecordSchema: GenMessage<RevocationsRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 34);
+  messageDesc(file_hopmq_store_v1_records, 36);
 
 /**
  * What the passes of this node's invitations are made from.
@@ -1153,7 +1209,7 @@ export type SecretRecord = Message<"hopmq.store.v1.SecretRecord"> & {
  * Use `create(SecretRecordSchema)` to create a new message.
  */
 export const SecretRecordSchema: GenMessage<SecretRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 35);
+  messageDesc(file_hopmq_store_v1_records, 37);
 
 /**
  * What has become of a group of prepared transactions. The lists have an item for each.
@@ -1239,7 +1295,7 @@ export type PreparedRecord = Message<"hopmq.store.v1.PreparedRecord"> & {
  * Use `create(PreparedRecordSchema)` to create a new message.
  */
 export const PreparedRecordSchema: GenMessage<PreparedRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 36);
+  messageDesc(file_hopmq_store_v1_records, 38);
 
 /**
  * Stored as a block, to which a PreparedRecord refers and no entry. It has none of the fields of a Block.
@@ -1272,7 +1328,7 @@ export type HalfMessages = Message<"hopmq.store.v1.HalfMessages"> & {
  * Use `create(HalfMessagesSchema)` to create a new message.
  */
 export const HalfMessagesSchema: GenMessage<HalfMessages> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 37);
+  messageDesc(file_hopmq_store_v1_records, 39);
 
 /**
  * The PreparedRecords, among 256 consecutive serials, that one respondent has yet to decide.
@@ -1305,7 +1361,7 @@ export type UndecidedRecord = Message<"hopmq.store.v1.UndecidedRecord"> & {
  * Use `create(UndecidedRecordSchema)` to create a new message.
  */
 export const UndecidedRecordSchema: GenMessage<UndecidedRecord> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 38);
+  messageDesc(file_hopmq_store_v1_records, 40);
 
 /**
  * The serials of PreparedRecords: the next to be swept, and the next to be given out.
@@ -1329,5 +1385,5 @@ export type PreparedSerials = Message<"hopmq.store.v1.PreparedSerials"> & {
  * Use `create(PreparedSerialsSchema)` to create a new message.
  */
 export const PreparedSerialsSchema: GenMessage<PreparedSerials> = /*@__PURE__*/
-  messageDesc(file_hopmq_store_v1_records, 39);
+  messageDesc(file_hopmq_store_v1_records, 41);
 
