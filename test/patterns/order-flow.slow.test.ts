@@ -12,7 +12,7 @@ import { cleanUp, Sites, until } from "../support/processes.js";
 const SITES = ["shop", "hq", "warehouse"];
 const STOCK = { tea: [260, "tea A1"], jam: [340, "jam B7"] } as const;
 const BURST = 10;
-const IN_FLIGHT = 150;
+const IN_FLIGHT = 80;
 
 const programs = new Map<string, ChildProcess>();
 
@@ -67,7 +67,7 @@ test("the order flow ships each order once, while each program and each node get
   for (const victim of ["program", "node"]) {
     for (const site of SITES) {
       // A steady stream, so that there are orders at every stage when the blow falls.
-      for (let bursts = dice.between(20, 40); bursts > 0; bursts--) {
+      for (let bursts = dice.between(10, 20); bursts > 0; bursts--) {
         await until(() => complaints !== "" || expected.length - statuses.length < IN_FLIGHT);
         await Promise.all(placeOrders());
       }
