@@ -46,8 +46,9 @@ story("a version reaches every node, one that was away too, and outlasts restart
 story("a version is passed on over a link that it does away with", "hq - a - b", async (net) => {
   // Afterwards nobody would dial b, and b would know of nobody to dial.
   const next = topologyFor("b - hq, hq - a");
-  net.network.shape("a", "b", { delayMs: 400 });
-  await apply(net, "hq", next);
+  net.network.shape("a", "b", { delayMs: 200, bytesPerSecond: 20_000 });
+  const comment = Array.from({ length: 20_000 }, () => net.random()).join("");
+  await apply(net, "hq", { ...next, text: `${next.text}\n# ${comment}` });
   await untilRunning(net, next, "hq", "a", "b");
 });
 
