@@ -1,4 +1,5 @@
 import { redialDelayMs } from "../model/backoff.js";
+import type { Cancel } from "../model/clock.js";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { sparingly } from "../model/log.js";
 import type { Log } from "../model/log.js";
@@ -39,6 +40,7 @@ export class Node {
   #stoodBy = false;
   #windingDown: Run | undefined;
   #interlude: Interlude | undefined;
+  readonly #watchers = new Set<() => void>();
 
   constructor(plan: Plan, surroundings: NodeSurroundings) {
     this.#plan = plan;
@@ -58,6 +60,17 @@ export class Node {
     return this.#current;
   }
 
+  /** Whether it takes calls. It does during a change of topology, which only has them wait. */
+  get ready(): boolean {
+    return !this.#stopping && (this.#current instanceof Run || this.#interlude !== undefined);
+  }
+
+  /** Calls `watcher` whenever `ready` may have changed. */
+  watch(watcher: () => void): Cancel {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
   /** Set while the topology changes. A caller that waits for it is spared being turned away. */
   get interlude(): Promise<void> | undefined {
     return this.#interlude?.over;
@@ -73,8 +86,9 @@ export class Node {
       let end = (): void => {};
       const over = new Promise<void>((resolve) => (end = resolve));
       this.#interlude = { over, end, inherited: run.interest.live.lodgers };
-      this.#current = new HopmqError("UNREACHABLE", `${run.plan.node} is changing its topology.`);
-      run.stop(this.#current.message);
+      const why = `${run.plan.node} is changing its topology.`;
+      this.#become(new HopmqError("UNREACHABLE", why));
+      run.stop(why);
     });
   }
 
@@ -83,7 +97,7 @@ export class Node {
     const why = `${this.#plan.node} is stopping.`;
     if (!this.#stopping && this.#current instanceof Run) this.#current.stop(why);
     this.#stopped.abort();
-    this.#current = new HopmqError("UNREACHABLE", why);
+    this.#become(new HopmqError("UNREACHABLE", why));
     this.#stopWaiting?.();
     return this.#life;
   }
@@ -134,7 +148,7 @@ export class Node {
       if (this.#stopping) return undefined;
       this.#stoodBy = true;
       log.info({ role: "standby" }, `${node} is standing by: another process has its store.`);
-      this.#current = new HopmqError("UNREACHABLE", `This is the standby of ${node}. Try its other address.`);
+      this.#become(new HopmqError("UNREACHABLE", `This is the standby of ${node}. Try its other address.`));
       await disk.vacated(this.#stopped.signal);
       if (this.#stopping) return undefined;
     }
@@ -157,6 +171,16 @@ export class Node {
   #endInterlude(): void {
     this.#interlude?.end();
     this.#interlude = this.#windingDown = undefined;
+    this.#tellWatchers();
+  }
+
+  #become(current: Run | HopmqError): void {
+    this.#current = current;
+    this.#tellWatchers();
+  }
+
+  #tellWatchers(): void {
+    for (const watcher of this.#watchers) watcher();
   }
 
   /** Rejects unless the run was stopped. */
@@ -167,13 +191,13 @@ export class Node {
     if (this.#current instanceof HopmqError && this.#current.code === "STORE_FAILED") {
       this.#quietLog.info({ run: run.id }, "The store is open again.");
     }
-    this.#current = run;
+    this.#become(run);
     this.#endInterlude();
     keeper.attend(run);
     return new Promise((resolve, reject) => {
       run.scope.onEnd((reason) => {
         if ((this.#stopping || this.#interlude) && reason.code === "CLOSED") return resolve();
-        this.#current = this.#unavailable(reason);
+        this.#become(this.#unavailable(reason));
         reject(reason);
       });
     });
@@ -186,7 +210,7 @@ export class Node {
       { code, ...stack },
       `Nothing is taken until the store has been opened again. ${message}`,
     );
-    this.#current = this.#unavailable(error);
+    this.#become(this.#unavailable(error));
   }
 
   #unavailable({ message }: HopmqError): HopmqError {

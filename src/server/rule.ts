@@ -18,6 +18,9 @@ export const LOOK: Rule<unknown> = { needs: () => [ADMIN] };
 /** For a door that lets in whoever is known, and then judges each thing that is brought or shown. */
 export const ANY_CALLER: Rule<unknown> = { needs: () => [CONNECT] };
 
+/** For what holds no secret and changes nothing. Nobody is asked who they are, and the node need not be ready. */
+export const PUBLIC: Rule<unknown> = { needs: () => [CONNECT] };
+
 /** For an administrator's act. One that puts messages somewhere needs `also` what sending them there would. */
 export function administer<Request>(
   deed: (request: Request) => string | false,

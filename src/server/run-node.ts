@@ -26,6 +26,7 @@ import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
 import { simpleDoors } from "./simple/doors.js";
 import { Gateway } from "./simple/gateway.js";
+import { standardDoors } from "./standard/doors.js";
 import { topologyDoors } from "./topology-doors.js";
 import type { Reload } from "./topology-doors.js";
 import { statusDoors } from "./status/doors.js";
@@ -100,6 +101,7 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
   ];
   const gateway = new Gateway(node, { ...surroundings, doors });
   doors.push(...simpleDoors(node, gateway));
+  doors.push(...standardDoors(node, doors));
   const listeners = new Listeners(surroundings, { node, doors, gateway });
   await keeper.prepare(opened?.store).catch(async (error: unknown) => {
     await Promise.all([listeners.close(), opened?.store.close()]);

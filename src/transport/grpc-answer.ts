@@ -44,8 +44,8 @@ export function answerCall(call: IncomingCall, door: Door, party: Party, idleMs:
     clearTimeout(deadline);
   });
   call.on("end", () => {
-    // A stock client half-closes a unary call as soon as it has sent the request.
-    if (door.method.methodKind !== "unary" || !heard) gone();
+    // A stock client half-closes a call that takes one request as soon as it has sent that.
+    if (door.method.methodKind === "bidi_streaming" || !heard) gone();
   });
   call.on("cancelled", gone);
   stream.once("close", () => clearTimeout(linger));

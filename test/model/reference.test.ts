@@ -11,6 +11,7 @@ import * as patternLimits from "../../src/patterns/limits.js";
 import * as fileLimits from "../../src/recovery/limits.js";
 import * as httpLimits from "../../src/server/http/limits.js";
 import * as simpleLimits from "../../src/server/simple/limits.js";
+import * as standardLimits from "../../src/server/standard/limits.js";
 import * as statusLimits from "../../src/server/status/limits.js";
 
 /** The cells of every row of a page's tables that begin with the column `heading`. */
@@ -169,6 +170,10 @@ const ROWS: Record<string, string> = {
   MAX_OPEN_REQUESTS: "Requests that wait for replies",
   MAX_AGENTS: "Different callers that are sending at once",
   AGENT_PATIENCE_MS: "Time that a send waits for the store to reopen",
+  MAX_HEALTH_WATCHES: "Open watches of health",
+  MAX_REFLECTIONS: "Open calls of each version",
+  MAX_STANDARD_REQUEST_BYTES: "One request for health",
+  MAX_UNREAD_REFLECTION_BYTES: "Unread answers",
   MAX_BRIDGE_WINDOW: "Window of a bridge",
   MAX_BRIDGE_HELD_BYTES: "Bodies that a bridge",
   MAX_WEBHOOK_CONCURRENCY: "Requests of a webhook",
@@ -188,6 +193,7 @@ test("limits.md has every limit with its value, and no others", () => {
     ...patternLimits,
     ...httpLimits,
     ...simpleLimits,
+    ...standardLimits,
     ...statusLimits,
     MAX_TOKEN_FILE_BYTES,
     ...bridgeLimits,

@@ -17,10 +17,23 @@ function call<Method extends DescMethod>(
 }
 
 story("unary calls send, receive, extend and settle", "s1 - hq", async (net) => {
-  const message = { body: new Uint8Array([1, 2]), headers: { orderId: "7" }, priority: 0, type: "paid" };
-  const { id } = await ask(net, "s1", SHOP, sendMessage, { address: "q@hq", ttl: "1h", ...message });
+  const message = { body: new Uint8Array([1, 2]), headers: { orderId: "7" }, type: "paid" };
+  const precedence = { case: "priority", value: 0 } as const;
+  const { id } = await ask(net, "s1", SHOP, sendMessage, {
+    address: "q@hq",
+    ttl: "1h",
+    precedence,
+    ...message,
+  });
   const first = await call(net, receiveMessage, { queue: "q", wait: "1m" });
-  expect(first.message).toMatchObject({ ...message, id, sender: "shop", path: ["s1", "hq"], attempt: 1 });
+  expect(first.message).toMatchObject({
+    ...message,
+    id,
+    priority: 0,
+    sender: "shop",
+    path: ["s1", "hq"],
+    attempt: 1,
+  });
 
   await call(net, extendLease, { receipt: first.receipt, duration: "10m" });
   expect(await call(net, receiveMessage, { queue: "q", wait: "5m" })).toMatchObject({ receipt: "" });

@@ -16,6 +16,7 @@ import { remoteOf } from "../../transport/socket-party.js";
 import type { Credentials } from "../../transport/tls/credentials.js";
 import { plainOf, serverOptionsOf } from "../../transport/tls/gate.js";
 import { Lobby } from "../../transport/tls/lobby.js";
+import { PUBLIC } from "../rule.js";
 import { Authenticator } from "./authenticate.js";
 import { Bearers } from "./bearers.js";
 import { Call } from "./call.js";
@@ -25,7 +26,7 @@ import { Body } from "./read-body.js";
 import type { Load } from "./read-body.js";
 import { failure, writeReply } from "./reply.js";
 import type { Reply } from "./reply.js";
-import { PUBLIC, routeFinder } from "./route.js";
+import { routeFinder } from "./route.js";
 import type { Match } from "./route.js";
 import { routesOf } from "./routes.js";
 
@@ -181,8 +182,10 @@ class Reception {
     if (!match) return noRoute(method, path, matches);
     const { route, params } = match;
     const call = new Call(this.#host, response, body, params, url.slice(path.length));
-    if (route.rule !== PUBLIC) {
-      call.admit(await this.authenticator.visitOf(response.req), route.rule);
+    const visit = route.rule === PUBLIC ? undefined : await this.authenticator.visitOf(response.req);
+    if (this.#host.node.interlude) await this.#host.node.interlude;
+    if (visit) {
+      call.admit(visit, route.rule);
       this.#lobby.leave(socket instanceof TLSSocket ? plainOf(socket) : socket);
       this.#admitted.add(socket);
     }

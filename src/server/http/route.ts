@@ -1,4 +1,3 @@
-import { CONNECT } from "../../access/need.js";
 import type { Rule } from "../rule.js";
 import type { Call } from "./call.js";
 import { percentDecoded } from "./header-text.js";
@@ -11,9 +10,6 @@ export interface Route {
   readonly rule: Rule<Call>;
   readonly answer: (call: Call) => Reply | Promise<Reply>;
 }
-
-/** For what holds no secret and changes nothing. Nobody is asked who they are, and the node need not be ready. */
-export const PUBLIC: Rule<unknown> = { needs: () => [CONNECT] };
 
 /** A throw from `answer` is sent as an error with the status that fits its code. */
 export function route(

@@ -1,10 +1,10 @@
-import { ANY_CALLER, LOOK } from "../rule.js";
+import { ANY_CALLER, LOOK, PUBLIC } from "../rule.js";
 import { readiness } from "./health.js";
 import { listLinks, listPrepared, listQueues } from "./listings.js";
 import { decide, extend, prepare, receive, request, send, settle } from "./messaging.js";
 import { OPENAPI } from "./openapi.js";
 import { json } from "./reply.js";
-import { PUBLIC, route } from "./route.js";
+import { route } from "./route.js";
 import type { Route } from "./route.js";
 
 /** All that a node answers over HTTP. */

@@ -29,17 +29,24 @@ export function simpleDoors(node: Node, gateway: Gateway): Door[] {
     answer: (visit: Visit, request: MessageShape<In>, gone: AbortSignal) => Promise<MessageInitShape<Out>>,
   ): Door =>
     unaryDoor(unary, async (request, { party, remote }, gone) => {
+      if (node.interlude) await node.interlude;
       // The doors behind the gateway judge each address and queue.
       letIn(node.run, { party, remote }, ANY_CALLER, request);
       return answer({ party, remote }, request, gone);
     });
 
   return [
-    door(method.sendMessage, (visit, { address, body, report, ...options }) =>
-      gateway.send(visit, address, body, { ...given(options), report: report as ReportEvent[] }),
+    door(method.sendMessage, (visit, { address, body, precedence, report, ...options }) =>
+      gateway.send(visit, address, body, {
+        ...given(options),
+        priority: precedence.value,
+        report: report as ReportEvent[],
+      }),
     ),
-    door(method.requestReply, async (visit, { address, body, ...options }) => ({
-      reply: writeMessage(await gateway.request(visit, address, body, given(options))),
+    door(method.requestReply, async (visit, { address, body, precedence, ...options }) => ({
+      reply: writeMessage(
+        await gateway.request(visit, address, body, { ...given(options), priority: precedence.value }),
+      ),
     })),
     door(method.receiveMessage, async (visit, { queue, wait, where }, signal) => {
       const lent = await gateway.receive(visit, queue, { ...given({ wait, where }), signal });
