@@ -69,9 +69,9 @@ export const reconnect: Section = async (stage) => {
   const options = { nodes: { [range]: {} }, links: [{ from: range, to: "region" }], access: ACCESS };
   const [region] = (await startSites(stage, ["region"], options)).sites;
   const topology = await loadTopology(join(dirname(region.data), "hopmq.json"));
-  const stores = await Promise.all(
-    Array.from({ length: count }, (_, index) => startStore(stage, topology, `store-${index + 1}`)),
-  );
+  const stores: string[] = [];
+  for (let number = 1; number <= count; number++)
+    stores.push(await startStore(stage, topology, `store-${number}`));
   while ((await region.ask<{ state: string }[]>("link list")).some(({ state }) => state !== "up"))
     await sleep(100);
 
