@@ -20,6 +20,9 @@ export interface TokenRecord {
   readonly revoked: boolean;
 }
 
+/** How long a node may go by its last look at the file, for a token that it knows. */
+export const TOKENS_FRESH_MS = 100;
+
 const ISSUE = /^token\s+([0-9a-f]{64})\s+(\S+Z)\s+(\S+)$/;
 const REVOCATION = /^revoked\s+([0-9a-f]{64})$/;
 

@@ -1,5 +1,14 @@
 import { appendFile, readFile } from "node:fs/promises";
-import { hashOf, lineOf, newToken, readTokens, stateOf, tokenFileOf } from "../../access/tokens.js";
+import { setTimeout } from "node:timers/promises";
+import {
+  hashOf,
+  lineOf,
+  newToken,
+  readTokens,
+  stateOf,
+  tokenFileOf,
+  TOKENS_FRESH_MS,
+} from "../../access/tokens.js";
 import type { TokenRecord } from "../../access/tokens.js";
 import { decodeText } from "../../model/decode-text.js";
 import { HopmqError } from "../../model/errors.js";
@@ -89,6 +98,8 @@ export async function revoke(written: string, options: RevokeOptions): Promise<v
   if (options.dryRun) return printResult(options, { ...result, dryRun: true }, `Would revoke ${what}.`);
   if (!options.yes) await confirm(`revoke ${what}`);
   await append(file, revoked);
+  // So that the nodes that read this file refuse it by the time that the command ends.
+  await setTimeout(TOKENS_FRESH_MS);
   await printResult(options, result, `Revoked ${what}. Copy ${printable(file)} to every site that has it.`);
 }
 
