@@ -1,4 +1,5 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { Agent as PlainAgent } from "node:http";
 import { Agent } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -78,9 +79,37 @@ test("a token has its client's rights, until it expires or is revoked", async ()
     unauthenticated("expired"),
   );
   shop.revoke();
+  await until(async () => (await call("POST /v1/send/q", shop)).status !== 200);
   expect(await call("POST /v1/send/q", shop)).toMatchObject(unauthenticated("revoked"));
   appendFileSync(join(directory, "hopmq.tokens"), "revoked 12");
+  await until(async () => (await call("POST /v1/receipts/r/ack", ledger)).status === 401);
   expect(await call("POST /v1/queues/q/receive", ledger)).toMatchObject(unauthenticated("See its log"));
+});
+
+test("a reload fails no call and keeps a waiting receive, and then the new rights hold", async () => {
+  const access = {
+    nodes: { mq1: { send: "*" } },
+    clients: { shop: { send: ["q", "old"], receive: "late" } },
+  };
+  const { call, directory, node, topology } = await httpNode({ top: { access } });
+  const shop = issue(directory, "shop");
+  const waiting = call("POST /v1/queues/late/receive?wait=1m", shop);
+  const statuses = new Set<number>();
+  const done = new AbortController();
+  const sender = async () => {
+    while (!done.signal.aborted) statuses.add((await call("POST /v1/send/q", { ...shop, agent })).status);
+  };
+  const agent = new PlainAgent({ keepAlive: true });
+  const sending = Promise.all(Array.from({ length: 8 }, sender));
+  await until(() => statuses.size > 0);
+  writeFileSync(topology, readFileSync(topology, "utf8").replace('"old"', '"late"'));
+  await node.reload();
+  await until(async () => (await call("POST /v1/send/old", shop)).status === 403);
+  done.abort();
+  await sending;
+  expect([...statuses]).toEqual([200]);
+  await call("POST /v1/send/late", { ...shop, body: "after" });
+  expect((await waiting).text).toBe("after");
 });
 
 test("with TLS it is HTTPS, and even loopback needs a token or a good certificate", async () => {

@@ -30,12 +30,15 @@ export interface Match {
 export function routeFinder(routes: readonly Route[]): (path: string) => Match[] {
   const patterns = routes.map((each) => ({ route: each, pattern: patternOf(each.path) }));
   return (path) =>
-    patterns.flatMap((each) => {
-      const found = each.pattern.exec(path);
-      if (!found) return [];
-      const params = Object.entries(found.groups ?? {}).map(([name, part]) => [name, percentDecoded(part)]);
-      return { route: each.route, params: Object.fromEntries(params) as Match["params"] };
-    });
+    patterns
+      .filter(({ pattern }) => pattern.test(path))
+      .map((each) => {
+        const parts = Object.entries(each.pattern.exec(path)?.groups ?? {});
+        return {
+          route: each.route,
+          params: Object.fromEntries(parts.map(([name, part]) => [name, percentDecoded(part)])),
+        };
+      });
 }
 
 function patternOf(path: string): RegExp {
