@@ -26,10 +26,14 @@ function compile() {
   console.error("Building...");
   // The compiler never removes the output of a source that has gone.
   fs.rmSync("dist", { recursive: true, force: true });
-  const { status } = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc"], {
-    stdio: ["ignore", process.stderr, process.stderr],
-  });
-  if (status !== 0) process.exit(1);
+  // The console runs in a browser, so it is compiled against other types.
+  for (const project of [".", "src/console"]) {
+    const { status } = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", project], {
+      stdio: ["ignore", process.stderr, process.stderr],
+    });
+    if (status !== 0) process.exit(1);
+  }
+  fs.cpSync("src/console", "dist/console", { recursive: true, filter: (path) => !/\.(ts|json)$/.test(path) });
   fs.chmodSync("dist/cli/main.js", 0o755);
 }
 

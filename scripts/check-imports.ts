@@ -5,7 +5,7 @@ import { dirname, join, sep } from "node:path";
 /** From the top down. A folder may import those on later lines, but none on its own. */
 const LAYERS = [
   ["cli", "testing"],
-  ["bridges", "patterns"],
+  ["bridges", "patterns", "console"],
   ["server"],
   ["client"],
   ["recovery"],
@@ -29,6 +29,8 @@ const ONLY: Record<string, string[]> = {
     ...["index", "arguments", "body", "label", "streamed-body"].map((file) => `client/${file}.js`),
     "model",
   ],
+  // It runs in a browser, and knows only the HTTP API.
+  console: [],
   client: ["transport", "model", "gen"],
 };
 

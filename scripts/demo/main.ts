@@ -6,7 +6,7 @@ import { commandToType, DEFAULT_TOPOLOGY } from "../../src/cli/options.js";
 import { writeUpRecord } from "../../src/cli/up-record.js";
 import { heading, output } from "./narrate.js";
 import { choosePorts } from "./ports.js";
-import { NAMES, Sites } from "./sites.js";
+import { NAMES, PORT_OFFSETS, Sites } from "./sites.js";
 import type { Name } from "./sites.js";
 import { tellStory } from "./story.js";
 
@@ -18,7 +18,7 @@ const stopped = once(stop.signal, "abort");
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
 process.stdout.on("error", () => stop.abort());
 
-const sites = new Sites(await choosePorts(NAMES.length), stop.signal);
+const sites = new Sites(await choosePorts(PORT_OFFSETS), stop.signal);
 let removeRecord: (() => void) | undefined;
 try {
   await Promise.race([stopped, demonstrate()]);
@@ -51,7 +51,9 @@ async function printHints(): Promise<void> {
   const hint = (words: string): string =>
     `npx ${commandToType(found === sites.address("mq1") ? DEFAULT_TOPOLOGY : sites.topology, words)}`;
 
-  heading("The three sites are running. In another terminal, from this directory, try:");
+  heading("The three sites are running. Their console is at:");
+  output(`http://${sites.http}/`);
+  heading("In another terminal, from this directory, try:");
   output(hint("-n mq1 send orders@mq3 hello"));
   output(hint("-n mq3 receive orders"));
   output(hint("-n mq2 link list"));

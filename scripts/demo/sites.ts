@@ -12,6 +12,9 @@ import { connect } from "../../src/client/index.js";
 export const NAMES = ["mq1", "mq2", "mq3"] as const;
 export type Name = (typeof NAMES)[number];
 
+/** One port for each site, and then that of the console. */
+export const PORT_OFFSETS = [0, 10, 20, 80];
+
 const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const START_PATIENCE_MS = 60_000;
 
@@ -31,12 +34,20 @@ export class Sites {
     const lines = [
       "network: demo",
       "nodes:",
-      ...NAMES.map((name) => `  ${name}: { address: ${this.address(name)} }`),
+      ...NAMES.map(
+        (name) =>
+          `  ${name}: { address: ${this.address(name)}${name === "mq1" ? `, http: ${this.http}` : ""} }`,
+      ),
       "links:",
       "  - { from: mq1, to: mq2 }",
       "  - { from: mq2, to: mq3 }",
     ];
     writeFileSync(this.topology, `${lines.join("\n")}\n`);
+  }
+
+  /** Where mq1 serves the console. */
+  get http(): string {
+    return `127.0.0.1:${this.#ports.at(-1)}`;
   }
 
   address(name: Name): string {

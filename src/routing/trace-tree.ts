@@ -1,6 +1,7 @@
 import type { Address } from "../model/address.js";
 import { patternOf } from "../model/binding.js";
 import { TopicTrie } from "../model/topic-trie.js";
+import type { Work } from "../model/work.js";
 import type { Subscription, Topology } from "../topology/topology.js";
 import { Directory } from "./directory.js";
 import { Expansion } from "./expand.js";
@@ -22,15 +23,25 @@ export interface Tree {
   destinations: number;
 }
 
+type Traced = Tree & { readonly providers: readonly Standing[] };
+
 /** Where a message sent at `from` would go, worked out from the topology alone unless there is more that is `known`. */
-export function traceTree(
+export function traceTree(...question: Parameters<typeof growTree>): Traced {
+  for (const work = growTree(...question); ;) {
+    const piece = work.next();
+    if (piece.done) return piece.value;
+  }
+}
+
+/** The same a destination at a time, for a node that has messages to carry meanwhile. */
+export function* growTree(
   topology: Topology,
   from: string,
   address: Address,
   judge: Judge,
   survey = new Survey(topology),
   known: Pick<Outlook, "network" | "directory"> = { network: topology, directory: new Directory(topology) },
-): Tree & { readonly providers: readonly Standing[] } {
+): Work<Traced> {
   const outlook = { ...known, topology, node: from };
   const expansion = new Expansion(outlook, judge);
   Array.from(expansion.explore(address));
@@ -55,6 +66,7 @@ export function traceTree(
     tree.destinations++;
     for (const [queue, reason] of reasons)
       tree.deliveries.push({ node, queue: `${queue}@${node}`, via: undefined, reason });
+    yield known.network.nodes.size;
   }
   return { ...root, providers };
 }

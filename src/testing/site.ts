@@ -7,6 +7,7 @@ import { HopmqError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
 import type { Random } from "../model/random.js";
 import { Scope } from "../model/scope.js";
+import type { ListeningWorld } from "../server/listeners.js";
 import { runNode } from "../server/run-node.js";
 import type { RunningNode } from "../server/run-node.js";
 import { MemoryDisk } from "../store/memory-disk.js";
@@ -43,6 +44,8 @@ export class Site {
   topology: Topology;
   /** How far its wall clock is ahead. */
   skewMs = 0;
+  /** With this, a node that has `http` serves it on a real port. */
+  listenHttp: ListeningWorld["listenHttp"];
   readonly #setting: Setting;
   readonly #log: Log;
   #process: Process | undefined;
@@ -108,6 +111,7 @@ export class Site {
       clock: { ...scope.clock, wall: () => clock.wall() + this.skewMs },
       random,
       log: this.#log,
+      listenHttp: this.listenHttp,
     });
     return { scope, started };
   }

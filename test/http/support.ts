@@ -28,7 +28,7 @@ interface Options extends RequestOptions {
 }
 
 /** Unlike `fetch`, it sends whatever headers it is given. `line` is as in "GET /healthz". */
-function callAt(url: string, line: string, { body, ...options }: Options = {}): Promise<Answer> {
+export function callAt(url: string, line: string, { body, ...options }: Options = {}): Promise<Answer> {
   const [method, path] = line.split(" ");
   return new Promise((resolve, reject) => {
     const send = url.startsWith("https") ? secureRequest : request;

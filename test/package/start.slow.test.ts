@@ -26,6 +26,9 @@ test("npm start tells the story, its hints work as printed, and Ctrl-C leaves no
   expect(answers).toMatch(/^hello\nPEER .*\nmq1 +up .*\nmq3 +up [^]*^patience\n$/m);
   await demo.printed("mq2 is back");
 
+  const page = /^ {2}(http:.*)$/m.exec(demo.stdout)![1]!;
+  expect(await (await fetch(page)).text()).toContain("<title>hopmq</title>");
+
   const directory = /data are in (.*)/.exec(demo.stdout)![1]!;
   expect(existsSync(directory)).toBe(true);
   demo.signalAll("SIGINT");

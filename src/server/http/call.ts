@@ -14,6 +14,7 @@ import { letIn } from "../rule.js";
 import type { Rule, Visit } from "../rule.js";
 import type { Gateway } from "../simple/gateway.js";
 import { asTyped, percentDecoded } from "./header-text.js";
+import type { QueueHistory } from "./console/queue-history.js";
 import type { Body } from "./read-body.js";
 
 const ASK_MS = 60_000;
@@ -25,6 +26,11 @@ export interface Host {
   readonly gateway: Gateway;
 }
 
+/** The same, with what the listener keeps of it. */
+export interface ServedHost extends Host {
+  readonly history: QueueHistory;
+}
+
 /** One request, as a route sees it. */
 export class Call {
   readonly request: IncomingMessage;
@@ -32,11 +38,11 @@ export class Call {
   readonly params: Readonly<Record<string, string>>;
   readonly query: URLSearchParams;
   readonly body: Body;
-  readonly #host: Host;
+  readonly #host: ServedHost;
   readonly #response: ServerResponse;
   #admitted: { readonly visit: Visit; readonly caller: Caller } | undefined;
 
-  constructor(host: Host, response: ServerResponse, body: Body, params: Call["params"], query: string) {
+  constructor(host: ServedHost, response: ServerResponse, body: Body, params: Call["params"], query: string) {
     this.#host = host;
     this.#response = response;
     this.request = response.req;
@@ -52,6 +58,10 @@ export class Call {
 
   get gateway(): Gateway {
     return this.#host.gateway;
+  }
+
+  get history(): QueueHistory {
+    return this.#host.history;
   }
 
   get caller(): Caller {

@@ -36,3 +36,16 @@ export const MAX_HTTP_PREPARED = 10_000;
 
 /** How long a node that is stopping waits for answers to leave. */
 export const HTTP_FAREWELL_MS = 1000;
+
+/** The JSON of an administrative call. It has room for the 10,000 ids of a selection. */
+export const MAX_HTTP_ADMIN_BYTES = 2 * MiB;
+
+/** Of each body, in a peek. */
+export const MAX_HTTP_PEEKED_BYTES = 64 * KiB;
+
+export const HISTORY_SAMPLE_MS = 10_000;
+export const MAX_HISTORY_SAMPLES = 360;
+export const MAX_HISTORY_QUEUES = 256;
+
+/** Of local queues, and again of neighbours, that have series of their own in the metrics. */
+export const MAX_METRIC_NAMES = 1000;

@@ -20,7 +20,8 @@ import { PUBLIC } from "../rule.js";
 import { Authenticator } from "./authenticate.js";
 import { Bearers } from "./bearers.js";
 import { Call } from "./call.js";
-import type { Host } from "./call.js";
+import type { Host, ServedHost } from "./call.js";
+import { QueueHistory } from "./console/queue-history.js";
 import * as limits from "./limits.js";
 import { Body } from "./read-body.js";
 import type { Load } from "./read-body.js";
@@ -55,12 +56,14 @@ export async function listenHttp(
 ): Promise<HttpListener> {
   const { credentials } = options;
   const server = serverOf(credentials);
-  const reception = new Reception(host, options);
+  const history = new QueueHistory(systemClock);
+  const reception = new Reception({ ...host, history }, options);
   server.on("connection", (socket: Socket) => reception.greet(socket));
   // Whoever asks before it sends a body is told to go on only once it has been let in.
   for (const event of ["request", "checkContinue"])
     server.on(event, (_request, response: ServerResponse) => void reception.serve(response));
   const bound = await openPort(server, endpoint, "http");
+  const stopSampling = history.follow(() => host.node.run.queues);
   const stopWatching = credentials?.onChange(() => {
     if (server instanceof SecureServer) server.setSecureContext(serverOptionsOf(credentials));
     reception.authenticator.forget();
@@ -68,6 +71,7 @@ export async function listenHttp(
   return {
     url: `${credentials ? "https" : "http"}://${formatEndpoint(bound)}`,
     async close() {
+      stopSampling();
       stopWatching?.();
       const closed = new Promise((resolve) => server.close(resolve));
       reception.close();
@@ -104,7 +108,7 @@ function serverOf(credentials: Credentials | undefined): Server | SecureServer {
 /** Takes each request to its route, if its caller meets the rule. */
 class Reception {
   readonly authenticator: Authenticator;
-  readonly #host: Host;
+  readonly #host: ServedHost;
   readonly #log: Log;
   readonly #find: (path: string) => Match[];
   readonly #lobby = new Lobby(
@@ -117,7 +121,7 @@ class Reception {
   readonly #load: Load = { bytes: 0 };
   #closing = false;
 
-  constructor(host: Host, { credentials, tokens, log }: HttpOptions) {
+  constructor(host: ServedHost, { credentials, tokens, log }: HttpOptions) {
     this.#host = host;
     this.#log = sparingly(log, systemClock);
     this.authenticator = new Authenticator(credentials, new Bearers(tokens, this.#log));

@@ -227,6 +227,52 @@ const PATHS = {
       answering(listOf(named("Link")), "One for each neighbour."),
     ),
   },
+  "/v1/route": {
+    get: operation(
+      "route",
+      "Says which ways a message for an address could go now. It needs admin.",
+      [inQuery("address", "Any address."), inQuery("from", "The node where it is sent. Default: this one.")],
+      answering(
+        object({
+          address: TEXT,
+          from: TEXT,
+          hops: listOf(object({ node: TEXT, via: TEXT, reason: TEXT })),
+          destinations: listOf(object({ node: TEXT, reason: TEXT }, { queue: TEXT })),
+        }),
+        "Nothing was sent.",
+      ),
+    ),
+  },
+  "/v1/history": {
+    get: operation(
+      "history",
+      "Gives the last hour of the node's queues. It needs admin.",
+      [],
+      answering(
+        object({ node: TEXT, queues: listOf(object({ name: TEXT, samples: listOf(listOf(WHOLE)) })) }),
+        "Each sample is [ageMs, depth, entered, acknowledged], the oldest first.",
+      ),
+    ),
+  },
+  "/v1/admin/{call}": {
+    post: {
+      ...operation(
+        "administer",
+        "Makes a call of proto/hopmq/v1 at any node, with its request and answer in JSON. It needs admin.",
+        [
+          inPath("call", "GetStatus, ListQueues, GetQueue, PeekQueue or MoveMessages."),
+          inQuery("at", "The node that is to answer, over the links. Default: this one."),
+        ],
+        answering({ type: "object" }, "Counts are numbers, and states are in small letters."),
+      ),
+      requestBody: { content: { "application/json": { schema: { type: "object" } } } },
+    },
+  },
+  "/metrics": {
+    get: operation("metrics", "Gives the node's metrics. It needs admin.", [], {
+      200: { description: "In Prometheus's text format.", content: { "text/plain": { schema: TEXT } } },
+    }),
+  },
   "/healthz": {
     get: {
       ...operation(

@@ -1,7 +1,11 @@
 import { ANY_CALLER, LOOK, PUBLIC } from "../rule.js";
+import { callAdmin } from "./console/admin.js";
+import { consoleFiles } from "./console/files.js";
+import { routeOf } from "./console/route-of.js";
 import { readiness } from "./health.js";
 import { listLinks, listPrepared, listQueues } from "./listings.js";
 import { decide, extend, prepare, receive, request, send, settle } from "./messaging.js";
+import { scrape } from "./metrics/scrape.js";
 import { OPENAPI } from "./openapi.js";
 import { json } from "./reply.js";
 import { route } from "./route.js";
@@ -26,9 +30,16 @@ export function routesOf(): Route[] {
     route("GET /v1/prepared", LOOK, listPrepared),
     route("GET /v1/queues", LOOK, listQueues),
     route("GET /v1/links", LOOK, listLinks),
+    route("GET /v1/route", LOOK, routeOf),
+    route("GET /v1/history", LOOK, ({ run, history }) =>
+      json({ node: run.plan.node, queues: history.queues }),
+    ),
+    route("POST /v1/admin/{call}", LOOK, callAdmin),
+    route("GET /metrics", LOOK, scrape),
 
     route("GET /openapi.json", PUBLIC, () => json(OPENAPI)),
     route("GET /healthz", PUBLIC, () => json({ status: "alive" })),
     route("GET /readyz", PUBLIC, readiness),
+    ...consoleFiles(),
   ];
 }

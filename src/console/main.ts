@@ -1,0 +1,5 @@
+import { App } from "./app.js";
+import { restoreTheme } from "./theme.js";
+
+restoreTheme();
+new App(document.body).start();

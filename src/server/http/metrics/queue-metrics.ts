@@ -1,0 +1,111 @@
+import type { QueueSummary } from "../../../gen/hopmq/v1/admin_pb.js";
+import { DEAD_LETTERS, INVALID_MESSAGES, REPLIES, TEMPORARY_PREFIX } from "../../../model/names.js";
+import type { Queue } from "../../../queues/queues.js";
+import { groupBy } from "../../../routing/graph.js";
+import { MAX_METRIC_NAMES } from "../limits.js";
+import { family } from "./exposition.js";
+import type { Series } from "./exposition.js";
+
+/** Stands for all that are beyond the limit. No queue or node can have this name. */
+export const OTHERS = "(other)";
+
+interface Member {
+  readonly queue: Queue;
+  readonly summary: QueueSummary;
+  /** Its own name, or one that it shares. */
+  readonly label: string;
+}
+
+/** `queues` come in the node's own order, which has the declared ones first and does not change as depths do. */
+export function queueMetrics(queues: Iterable<Queue>, summaries: readonly QueueSummary[]): string[] {
+  const groups = groupBy(membersOf(queues, summaries), ({ queue, label }) => `${queue.kind} ${label}`);
+  const labelsOf = ({ queue, label }: Member): Series[0] => ({ queue: label, kind: queue.kind });
+  const combined = (
+    figure: (member: Member) => number | bigint,
+    combine = (a: number, b: number) => a + b,
+  ): Series[] =>
+    groups.map((group) => [
+      labelsOf(group[0]),
+      group.reduce((all, member) => combine(all, Number(figure(member))), 0),
+    ]);
+  // A counter of a group would fall when a member goes, and Prometheus would take that for a restart.
+  const named = groups.map(([first]) => first).filter(({ label }) => label !== OTHERS && label !== REPLIES);
+  const each = (figure: (member: Member) => Series[1]): Series[] =>
+    named.map((member) => [labelsOf(member), figure(member)]);
+  return [
+    family(
+      "hopmq_queue_messages",
+      "Messages that have not been acknowledged.",
+      combined(({ summary }) => summary.depth),
+    ),
+    family(
+      "hopmq_queue_bytes",
+      "The bytes of their bodies.",
+      combined(({ summary }) => summary.bytes),
+    ),
+    family(
+      "hopmq_queue_in_flight_messages",
+      "Those that are with a consumer or on the line.",
+      combined(({ queue }) => queue.inFlight),
+    ),
+    family(
+      "hopmq_queue_not_due_messages",
+      "Those that wait for a delay or a retry.",
+      combined(({ queue }) => notDue(queue)),
+    ),
+    family(
+      "hopmq_queue_oldest_age_seconds",
+      "How long the oldest has been on this node, or 0.",
+      combined(({ summary }) => Number(summary.oldestMs ?? 0) / 1000, Math.max),
+    ),
+    family(
+      "hopmq_queue_consumers",
+      "Its consumers. For a transmit queue, 1 while its link has a session.",
+      combined(({ summary }) => summary.consumers),
+    ),
+    family(
+      "hopmq_queue_max_messages",
+      "Its max_depth, if it has one.",
+      each(({ queue }) =>
+        queue.kind === "local" && queue.settings.maxDepth < Infinity ? queue.settings.maxDepth : undefined,
+      ),
+    ),
+    family(
+      "hopmq_queue_entered_messages_total",
+      "Messages that have entered it.",
+      each(({ summary }) => summary.entered),
+    ),
+    family(
+      "hopmq_queue_acknowledged_messages_total",
+      "Messages that a consumer or the next node has acknowledged.",
+      each(({ summary }) => summary.acknowledged),
+    ),
+    family(
+      "hopmq_queue_removed_messages_total",
+      "Messages that were removed from it in any other way than as dead letters.",
+      named.flatMap((member) =>
+        Object.entries(member.queue.tally.counts.removed).map(([reason, count]): Series => [
+          { ...labelsOf(member), reason },
+          count,
+        ]),
+      ),
+    ),
+  ];
+}
+
+function membersOf(queues: Iterable<Queue>, summaries: readonly QueueSummary[]): Member[] {
+  const byName = new Map(summaries.map((summary) => [summary.name, summary]));
+  const left = { local: MAX_METRIC_NAMES, transmit: MAX_METRIC_NAMES };
+  return [...queues].flatMap((queue) => {
+    const [name = ""] = queue.name.split("@");
+    const summary = byName.get(queue.name);
+    if (!summary) return [];
+    if (name.startsWith(TEMPORARY_PREFIX)) return { queue, summary, label: REPLIES };
+    const isNamed = name === DEAD_LETTERS || name === INVALID_MESSAGES || left[queue.kind]-- > 0;
+    return { queue, summary, label: isNamed ? name : OTHERS };
+  });
+}
+
+function notDue(queue: Queue): number {
+  return queue.kind === "local" ? queue.shelves.timetable.load.depth + queue.shelves.keys.load.depth : 0;
+}

@@ -1,0 +1,121 @@
+import { AdminService, LinkState } from "../../../gen/hopmq/v1/admin_pb.js";
+import type { GetNodeResponse, LinkSummary } from "../../../gen/hopmq/v1/admin_pb.js";
+import { StatusService } from "../../../gen/hopmq/v1/status_pb.js";
+import type { NodeReport } from "../../../gen/hopmq/v1/status_pb.js";
+import { groupBy } from "../../../routing/graph.js";
+import type { Call } from "../call.js";
+import { MAX_METRIC_NAMES } from "../limits.js";
+import { text } from "../reply.js";
+import type { Reply } from "../reply.js";
+import { EXPOSITION_TYPE, family } from "./exposition.js";
+import type { Series } from "./exposition.js";
+import { OTHERS, queueMetrics } from "./queue-metrics.js";
+
+const STATES = {
+  up: LinkState.UP,
+  down: LinkState.DOWN,
+  stalled: LinkState.STALLED,
+  paused: LinkState.PAUSED,
+};
+
+/** All is worked out now, from what the node keeps anyway. The way of a message does nothing for it. */
+export async function scrape(call: Call): Promise<Reply> {
+  const [node, { queues }, { links }, { report }] = await Promise.all([
+    call.ask(AdminService.method.getNode, {}),
+    call.ask(AdminService.method.listQueues, {}),
+    call.ask(AdminService.method.listLinks, {}),
+    call.ask(StatusService.method.getReport, {}),
+  ]);
+  const families = [
+    ...nodeMetrics(node, report),
+    ...queueMetrics(call.run.queues, queues),
+    ...linkMetrics(links),
+    ...processMetrics(),
+  ];
+  return text(families.join(""), EXPOSITION_TYPE);
+}
+
+function nodeMetrics(figures: GetNodeResponse, report: NodeReport | undefined): string[] {
+  const { network, node, heldBytes, capacityBytes, damage, keptMessages, undelivered } = figures;
+  const { topologyDigest = "", certificateLeftMs } = report ?? {};
+  return [
+    family("hopmq_node_info", "Who the node is, and the digest of its topology.", [
+      [{ network, node, topology: topologyDigest }, 1],
+    ]),
+    single("hopmq_store_held_bytes", "The bytes of the messages that the node holds.", heldBytes),
+    single(
+      "hopmq_store_capacity_bytes",
+      "How many it could hold, by its max_disk and its disk.",
+      capacityBytes,
+    ),
+    single(
+      "hopmq_store_damage_timestamp_seconds",
+      "When damage was last found in the store, or 0.",
+      Number(damage.at(-1)?.foundAtMs ?? 0) / 1000,
+    ),
+    single("hopmq_kept_messages", "The copies that it keeps for keep_at_origin.", keptMessages),
+    single(
+      "hopmq_certificate_validity_seconds",
+      "How long its certificate and the authority's are both still valid.",
+      certificateLeftMs === undefined ? undefined : Number(certificateLeftMs) / 1000,
+    ),
+    family(
+      "hopmq_undelivered_messages_total",
+      "Messages for topics, lists and other shared addresses that reached no queue here.",
+      Object.entries(undelivered).map(([reason, count]) => [{ reason }, count]),
+    ),
+  ];
+}
+
+function linkMetrics(links: readonly LinkSummary[]): string[] {
+  const named = links.slice(0, MAX_METRIC_NAMES);
+  const peers = new Set(named.map(({ peer }) => peer));
+  const labelOf = ({ peer }: LinkSummary): string => (peers.has(peer) ? peer : OTHERS);
+  const states = groupBy(links, labelOf).flatMap((group) =>
+    Object.entries(STATES).map(([state, code]): Series => [
+      { peer: labelOf(group[0]), state },
+      group.filter((link) => link.state === code).length,
+    ]),
+  );
+  const each = (figure: (link: LinkSummary) => Series[1]): Series[] =>
+    named.map((link) => [{ peer: link.peer }, figure(link)]);
+  return [
+    family("hopmq_link_state", "1 for the state that the link is in.", states),
+    family(
+      "hopmq_link_failed_over",
+      "1 while routes go round the link.",
+      each(({ failedOver }) => Number(failedOver)),
+    ),
+    family(
+      "hopmq_link_sent_bytes_total",
+      "The bytes of all frames sent.",
+      each(({ bytesSent }) => bytesSent),
+    ),
+    family(
+      "hopmq_link_received_bytes_total",
+      "The bytes of all frames received.",
+      each(({ bytesReceived }) => bytesReceived),
+    ),
+  ];
+}
+
+function processMetrics(): string[] {
+  const { user, system } = process.cpuUsage();
+  return [
+    single(
+      "process_cpu_seconds_total",
+      "The processor time that the process has used.",
+      (user + system) / 1e6,
+    ),
+    single("process_resident_memory_bytes", "Its resident memory.", process.memoryUsage.rss()),
+    single(
+      "process_start_time_seconds",
+      "When it started, in seconds since 1970.",
+      performance.timeOrigin / 1000,
+    ),
+  ];
+}
+
+function single(name: string, help: string, value: Series[1]): string {
+  return family(name, help, [[{}, value]]);
+}
