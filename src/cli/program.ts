@@ -9,6 +9,7 @@ import { defineChanging, defineReload } from "./define-changing.js";
 import { defineCleaning, defineDeadLetters, destructive } from "./define-cleaning.js";
 import { defineConfirmation } from "./define-confirmation.js";
 import { defineLocate } from "./define-locate.js";
+import { defineDoctor } from "./define-doctor.js";
 import { defineMessaging, defineSubscribing, describing } from "./define-messaging.js";
 import { definePrepared } from "./define-prepared.js";
 import { defineBackups, defineCarrying, defineSalvage } from "./define-recovery.js";
@@ -67,6 +68,7 @@ export function createProgram(): Command {
   defineBridges(program.commandsGroup("Connect other systems:"));
   defineStatus(program.commandsGroup("Look and manage:"));
   defineLocate(program);
+  defineDoctor(program);
   defineQueue(program);
   defineDeadLetters(program);
   defineLink(program);

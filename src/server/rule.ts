@@ -10,6 +10,8 @@ export interface Rule<Request> {
   readonly needs: (request: Request, caller: Caller, run: Run) => readonly Need[];
   /** What the log is to say of it, as in "purge orders", unless it changes nothing and reads no message. */
   readonly deed?: (request: Request) => string | false;
+  /** Whether a neighbour's certificate gets as far as `needs`, though it is no client's. */
+  readonly admitsNeighbours?: true;
 }
 
 /** For an administrator's look at a node. */
@@ -20,6 +22,9 @@ export const ANY_CALLER: Rule<unknown> = { needs: () => [CONNECT] };
 
 /** For what holds no secret and changes nothing. Nobody is asked who they are, and the node need not be ready. */
 export const PUBLIC: Rule<unknown> = { needs: () => [CONNECT] };
+
+/** For a door that tells no more than a link's Hello does. */
+export const NEIGHBOUR_OR_CALLER: Rule<unknown> = { needs: () => [], admitsNeighbours: true };
 
 /** For an administrator's act. One that puts messages somewhere needs `also` what sending them there would. */
 export function administer<Request>(
@@ -38,7 +43,9 @@ export type Visit = Pick<Pipe, "party" | "remote">;
 /** Throws unless the rule is met. */
 export function letIn<Request>(run: Run, visit: Visit, rule: Rule<Request>, request: Request): Caller {
   const caller = new Caller(run.plan.policy, run.audit, visit);
-  caller.demand([CONNECT]);
+  const { identity } = visit.party;
+  const isNeighbour = identity?.kind === "node" && run.plan.neighbours.has(identity.name);
+  if (!(rule.admitsNeighbours && isNeighbour)) caller.demand([CONNECT]);
   caller.demand(rule.needs(request, caller, run));
   const deed = rule.deed?.(request);
   if (deed) caller.acts(deed);

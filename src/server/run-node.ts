@@ -16,6 +16,7 @@ import { cleaningDoors } from "./cleaning-doors.js";
 import { runDoor } from "./client-stream.js";
 import { confirmationDoors } from "./confirmation-doors.js";
 import { directoryDoors } from "./directory-doors.js";
+import { doctorDoors } from "./doctor/doors.js";
 import { downloadDoor } from "./download-door.js";
 import { errandDoors } from "./errand-doors.js";
 import { fileDoors } from "./file-doors.js";
@@ -91,6 +92,7 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     ...cleaningDoors(adminDoor),
     ...confirmationDoors(adminDoor),
     ...directoryDoors(adminDoor),
+    ...doctorDoors(adminDoor, surroundings.keyring),
     ...errandDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...topologyDoors(adminDoor, keeper, reload),

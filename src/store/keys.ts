@@ -61,6 +61,8 @@ export const PREFIX = {
 export const IDENTITY_KEY = "m/identity";
 /** No bytes while the store is being filled from a backup or another store. Once it has been moved, the name of where to. */
 export const UNFINISHED_KEY = "m/unfinished";
+/** Never written. Deleting it makes a commit that changes nothing. */
+export const ABSENT_KEY = "m/absent";
 /** TotalsRecord */
 export const TOTALS_KEY = "m/totals";
 /** DamageRecord */

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { CleaningService } from "../../src/gen/hopmq/v1/cleaning_pb.js";
 import { ConfirmationService } from "../../src/gen/hopmq/v1/confirmation_pb.js";
+import { DoctorService } from "../../src/gen/hopmq/v1/doctor_pb.js";
 import { ErrandService } from "../../src/gen/hopmq/v1/errand_pb.js";
 import { BodyService } from "../../src/gen/hopmq/v1/large_pb.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
@@ -169,6 +170,7 @@ const ROWS: Row[] = [
   row(StatusService.method.getReport, { admin }, {}),
   row(StatusService.method.getStatus, { admin }, { nodes: ["hq"] }),
   row(TraceService.method.trace, { admin }, { address: "q@s1" }),
+  row(DoctorService.method.examine, { admin }, {}),
   row(RecoveryService.method.makeFile, { admin }, { open: {} }),
   row(RecoveryService.method.takeFile, { admin }, { open: {} }),
 ];
@@ -260,7 +262,8 @@ test("every door has a row here", async () => {
   const services = modules
     .flatMap((each) => Object.values<DescService>(each))
     .filter(({ kind }) => kind === "service");
-  const covered = new Set([LinkService.method.session, ...ROWS.map(({ method }) => method)].map(String));
+  const forNeighbours = [LinkService.method.session, DoctorService.method.introduce];
+  const covered = new Set([...forNeighbours, ...ROWS.map(({ method }) => method)].map(String));
   expect(services.flatMap(({ methods }) => methods.map(String)).filter((name) => !covered.has(name))).toEqual(
     [],
   );

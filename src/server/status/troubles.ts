@@ -30,9 +30,12 @@ const KINDS = [
   "refusing",
 ] as const;
 
-/** The shares of its capacity at which a node's disk is trouble. At the second it may refuse sends. */
-const DISK_WARNING = 0.8;
-const DISK_CRITICAL = 0.9;
+/**
+ * The shares of its capacity at which a node's disk is trouble. It refuses the send that would take it into its last
+ * tenth, so one that is full stays just short of that.
+ */
+export const DISK_WARNING = 0.8;
+export const DISK_CRITICAL = 0.88;
 
 const EXPIRY_CRITICAL_MS = 7 * 86_400_000;
 
