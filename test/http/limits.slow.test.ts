@@ -51,7 +51,9 @@ test("silent connections, long headers and deep pipelines cost only their own co
   const long = await rawConnection(url, head("GET /healthz", `X: ${"x".repeat(270_000)}`));
   await new Promise((resolve) => long.resume().on("close", resolve));
   const headers = Object.fromEntries(Array.from({ length: 3000 }, (_, index) => [`x${index}`, ""]));
-  expect(await call("POST /v1/send/r", { headers })).toMatchObject(refusal(431, "TOO_LARGE"));
+  // Host goes first: were it among those that Node drops, Node would refuse the request by itself.
+  const many = await call("POST /v1/send/r", { headers: { host: "localhost", ...headers } });
+  expect(many).toMatchObject(refusal(431, "TOO_LARGE"));
   const deep = await rawConnection(url, head("POST /v1/queues/q/receive?wait=1h").repeat(20));
   await new Promise((resolve) => deep.resume().on("close", resolve));
 
