@@ -1,4 +1,5 @@
 import { parseAddress } from "../model/address.js";
+import { isLoopback } from "../model/endpoint.js";
 import { HopmqError } from "../model/errors.js";
 import { describeIdentity } from "../model/identity.js";
 import { OWN_SENDERS } from "../model/names.js";
@@ -20,6 +21,8 @@ export class Policy {
   readonly restricts: boolean;
   /** With neither `tls` nor `access`, anybody may take any name, and so everybody is trusted. */
   readonly distrustsLeaves: boolean;
+  /** Whether links run beyond loopback in plain text, so that a stranger could pass for a neighbour. */
+  readonly isExposed: boolean;
   readonly #topology: Topology;
   readonly #ofNodes = new Map<string, Rights>();
 
@@ -27,6 +30,10 @@ export class Policy {
     this.node = node;
     this.restricts = topology.access !== undefined;
     this.distrustsLeaves = this.restricts || topology.tls !== undefined;
+    this.isExposed =
+      topology.insecure &&
+      !topology.tls &&
+      [...topology.nodes.values()].some(({ listen }) => !listen.every(isLoopback));
     this.#topology = topology;
   }
 
@@ -123,6 +130,11 @@ export class Policy {
     );
   }
 }
+
+/** Why an exposed network takes no orders over its links. */
+export const EXPOSED =
+  "Without TLS nobody has an identity, so nothing is changed or read over links that go beyond loopback. " +
+  `Run the command at each node's own machine, or turn on TLS with "hopmq cert init".`;
 
 /** The rights that put something into the network, and so are bounded by those of the node. */
 const OUTWARD: readonly Need["right"][] = ["send", "publish", "subscribe", "bind"];

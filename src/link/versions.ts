@@ -35,6 +35,7 @@ interface News {
 
 /** A node that this one's topology does not have is not, whatever its certificate. */
 export function mayPassOnVersions({ policy, topology }: Plan, node: string): boolean {
+  if (policy.isExposed) return false;
   if (!policy.distrustsLeaves) return true;
   return topology.nodes.get(node)?.transit === true || (policy.restricts && policy.allowsNode(node, ADMIN));
 }

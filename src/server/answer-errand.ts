@@ -28,5 +28,5 @@ function partyOf(plan: Plan, from: string, client: string): Party {
     isTrusted && client !== ""
       ? ({ kind: "client", name: client } as const)
       : ({ kind: "node", name: from } as const);
-  return { identity, loopback: false, vouchedFor: isTrusted };
+  return { identity, loopback: false, vouchedFor: isTrusted, unproven: plan.policy.isExposed };
 }

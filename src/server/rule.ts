@@ -1,6 +1,7 @@
 import { Caller } from "../access/caller.js";
 import { ADMIN, CONNECT } from "../access/need.js";
 import type { Need } from "../access/need.js";
+import { EXPOSED } from "../access/policy.js";
 import type { Run } from "../node/run.js";
 import type { Pipe } from "../transport/network.js";
 
@@ -47,6 +48,8 @@ export function letIn<Request>(run: Run, visit: Visit, rule: Rule<Request>, requ
   const isNeighbour = identity?.kind === "node" && run.plan.neighbours.has(identity.name);
   if (!(rule.admitsNeighbours && isNeighbour)) caller.demand([CONNECT]);
   caller.demand(rule.needs(request, caller, run));
+  if (rule.deed && visit.party.unproven)
+    throw caller.refuse(`${run.plan.node} refuses that from afar. ${EXPOSED}`);
   const deed = rule.deed?.(request);
   if (deed) caller.acts(deed);
   return caller;

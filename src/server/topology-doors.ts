@@ -1,6 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Caller } from "../access/caller.js";
 import { ADMIN } from "../access/need.js";
+import { EXPOSED } from "../access/policy.js";
 import { TopologyService } from "../gen/hopmq/v1/topology_pb.js";
 import type { GetTopologyResponse, WaitingSchema } from "../gen/hopmq/v1/topology_pb.js";
 import { mayPassOnVersions } from "../link/versions.js";
@@ -80,6 +81,7 @@ export function topologyDoors(door: AdminDoor, keeper: TopologyKeeper, reload: R
 /** Whoever has a node's key or its machine administers that node, and others only as far as the node itself may. */
 function demandReach({ plan }: Run, caller: Caller): void {
   const { node, policy } = plan;
+  if (policy.isExposed) throw caller.refuse(`A topology is applied over the links. ${EXPOSED}`);
   if (!mayPassOnVersions(plan, node)) {
     const cause = `${node} is a leaf, so no other node takes a topology from it`;
     throw caller.refuse(`${cause}. Apply it at a node that carries other nodes' messages.`);

@@ -31,6 +31,8 @@ export interface Party {
   readonly loopback: boolean;
   /** Whether the call has come over the links, from an administrator of a node that is trusted. */
   readonly vouchedFor?: boolean;
+  /** Whether it has come over links that anybody could have joined. It may then only look. */
+  readonly unproven?: boolean;
 }
 
 export const STRANGER: Party = { identity: undefined, loopback: false };

@@ -4,6 +4,7 @@ import { expect } from "vitest";
 import { readDelivery } from "../../src/client/read-delivery.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { ErrandService } from "../../src/gen/hopmq/v1/errand_pb.js";
+import { TopologyService } from "../../src/gen/hopmq/v1/topology_pb.js";
 import { MiB } from "../../src/model/units.js";
 import type { Standing } from "../../src/testing/memory-network.js";
 import { methodName } from "../../src/transport/unary.js";
@@ -85,6 +86,21 @@ story(
     expect(deliveries.flatMap(readDelivery).map((message) => message.text() === body)).toEqual([true]);
     expect(net.clock.now() - askedAt).toBeGreaterThan(10 * SECOND);
     expect(net.logged(/was silent/)).toEqual([]);
+  },
+);
+
+story(
+  "links that a stranger could join carry looks, and no orders",
+  ["s1 - hq", { insecure: true, nodes: { hq: { listen: "0.0.0.0:7400" } } }],
+  async (net) => {
+    await net.send("s1", "q", ["secret"]);
+    expect(await askAt(net, "hq s1", getQueue, { queue: "q" })).toMatchObject({ summary: { depth: 1n } });
+    await expect(askAt(net, "hq s1", peekQueue, { queue: "q", count: 1 })).rejects.toMatchObject(DENIED);
+    await expect(askAt(net, "hq s1", createQueue, { queue: "r" })).rejects.toThrow("Without TLS");
+    await expect(askAt(net, "hq hq", TopologyService.method.applyTopology, {})).rejects.toThrow(
+      "Without TLS",
+    );
+    expect(await askAt(net, "hq hq", createQueue, { queue: "r" })).toMatchObject({ created: true });
   },
 );
 

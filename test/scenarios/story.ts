@@ -23,6 +23,7 @@ export interface Settings {
   readonly schedules?: object;
   readonly access?: object;
   readonly routing?: string;
+  readonly insecure?: boolean;
 }
 
 export function topologyFor(drawing: string, { nodes = {}, links = {}, ...rest }: Settings = {}) {
