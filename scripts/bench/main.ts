@@ -34,12 +34,14 @@ import { topics } from "./sections/topics.js";
 import { topologyCheck } from "./sections/topology-check.js";
 import { transactions, undecided } from "./sections/transactions.js";
 import { urgent } from "./sections/urgent.js";
+import { watched } from "./sections/watched.js";
 import { Stage } from "./stage.js";
 
 const SECTIONS: Record<string, Section> = {
   chain,
   confirmation,
   secure,
+  watched,
   latency,
   requests,
   http,

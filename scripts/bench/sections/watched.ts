@@ -1,0 +1,59 @@
+import { KiB } from "../../../src/model/units.js";
+import { freePorts } from "../../../test/support/processes.js";
+import { atLeast, median, perSecond, timed } from "../figures.js";
+import type { Section } from "../figures.js";
+import { startChain } from "../hopmq.js";
+import type { Stage } from "../stage.js";
+import { Traffic } from "../traffic.js";
+
+/** Many short rounds in turn, since the difference is smaller than the machine's noise from one minute to the next. */
+const ROUNDS = 33;
+const COUNT = 10_000;
+
+/** For messages that are each a bundle, and so each have lines of their own. */
+const LONE_COUNT = 100;
+
+const NODES = ["mq1", "mq2", "mq3"];
+
+/** The chain with its logbooks and with every node's metrics read in each round, against one with neither. */
+export const watched: Section = async (stage) => {
+  const chains = [await startVariant(stage, true), await startVariant(stage, false)];
+  for (let round = 0; round < (stage.quick ? 1 : ROUNDS); round++)
+    for (const chain of round % 2 ? chains : chains.toReversed()) await chain.round();
+  const ratio = (shape: "bursts" | "lone"): number =>
+    median(chains[0]!.rates[shape].map((rate, round) => rate / chains[1]!.rates[shape][round]!));
+  return [
+    {
+      measure: "Logbooks and metrics: the chain's rate, against the same without",
+      values: [ratio("bursts")],
+      unit: "times",
+      target: atLeast(0.95),
+    },
+    { measure: "Logbooks: the same for one message at a time", values: [ratio("lone")], unit: "times" },
+  ];
+};
+
+async function startVariant(stage: Stage, isWatched: boolean) {
+  const addresses = (await freePorts(NODES.length)).map((port) => `127.0.0.1:${port}`);
+  const settings = addresses.map((http) => (isWatched ? { http } : { logbook: false }));
+  const nodes = Object.fromEntries(NODES.map((name, index) => [name, settings[index]!]));
+  const traffic = new Traffic(KiB);
+  const { send } = await startChain(stage, traffic.check, { nodes });
+  const count = stage.scaled(COUNT);
+  await traffic.carry(send, 4 * count);
+  const rates = { bursts: [] as number[], lone: [] as number[] };
+  const oneAtATime = async (): Promise<void> => {
+    for (let left = LONE_COUNT; left > 0; left--) await traffic.carry(send, 1);
+  };
+  const round = async (): Promise<void> => {
+    const [ms] = await Promise.all([traffic.carry(send, count), ...(isWatched ? addresses.map(scrape) : [])]);
+    rates.bursts.push(perSecond(count, ms));
+    rates.lone.push(perSecond(LONE_COUNT, await timed(oneAtATime)));
+  };
+  return { rates, round };
+}
+
+async function scrape(address: string): Promise<void> {
+  const response = await fetch(`http://${address}/metrics`);
+  if (!(await response.text()).includes("hopmq_")) throw new Error(`/metrics answered ${response.status}.`);
+}
