@@ -125,7 +125,7 @@ export const MAX_NODE_UNANSWERED_BYTES = 256 * MiB;
 export const MAX_ADMIN_CALLS = 64;
 
 /** A call over the links, or its answer, which may hold the largest message. It travels in parts. */
-export const MAX_ERRAND_BYTES = MAX_FRAME_BYTES;
+export const MAX_ERRAND_BYTES = MAX_INLINE_BYTES + MiB;
 export const PART_BYTES = 4 * KiB;
 
 /** Such calls that one node has under way, and the memory of those that it is sending or receiving. */

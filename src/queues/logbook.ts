@@ -4,7 +4,7 @@ import type { Header, MessageId } from "../model/bundle.js";
 import type { Clock } from "../model/clock.js";
 import type { Range } from "../model/ranges.js";
 import type { Committer } from "../store/committer.js";
-import { LOGBOOK_KEY, logbookPageKey } from "../store/logbook-keys.js";
+import { LOGBOOK_KEY, logbookPageKey } from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
 import { linesOf, OpenPage, PAGE_BYTES } from "./logbook-page.js";
 import type { Happening, Line } from "./logbook-page.js";

@@ -54,6 +54,7 @@ import {
   HOMES_KEY,
   KEYS_KEY,
   LINEAGE_KEY,
+  LOGBOOK_KEY,
   OWED_REPORTS_KEY,
   PREFIX,
   PREPARED_KEY,
@@ -62,7 +63,6 @@ import {
   SECRET_KEY,
   TOTALS_KEY,
 } from "../store/keys.js";
-import { LOGBOOK_KEY } from "../store/logbook-keys.js";
 import { decodeRecord } from "../store/record.js";
 import type { Store } from "../store/store.js";
 

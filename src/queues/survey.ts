@@ -12,7 +12,6 @@ import { MiB } from "../model/units.js";
 import { BUNDLE_OVERHEAD_BYTES } from "../store/blocks.js";
 import { isBodyIntact } from "../store/chunks.js";
 import * as keys from "../store/keys.js";
-import { LOGBOOK_KEY, LOGBOOK_PAGES } from "../store/logbook-keys.js";
 import { decodeRecord } from "../store/record.js";
 import { stagedBodyOf } from "../store/staging.js";
 import type { Store } from "../store/store.js";
@@ -64,8 +63,8 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
   [PREFIX.key, records.KeyRecordSchema, "a send with that idempotency key will be taken as new"],
   [PREFIX.keyPage, records.KeyPageSchema, "some idempotency keys stay on the disk"],
   [keys.KEYS_KEY, records.KeysRecordSchema, "some idempotency keys stay on the disk"],
-  [LOGBOOK_PAGES, records.LogbookPageSchema, "locate may be wrong about some messages"],
-  [LOGBOOK_KEY, records.LogbookRecordSchema, "locate knows nothing of earlier messages"],
+  [PREFIX.logbookPage, records.LogbookPageSchema, "locate may be wrong about some messages"],
+  [keys.LOGBOOK_KEY, records.LogbookRecordSchema, "locate knows nothing of earlier messages"],
   [PREFIX.queue, records.QueueRecordSchema, "that queue's counts of removed messages are lost"],
   [PREFIX.linkPause, records.LinkPauseRecordSchema, "that link is no longer paused"],
   [PREFIX.void, VoidSchema, "the destination will not hear of some removed messages"],

@@ -7,14 +7,12 @@ import type { Door } from "../transport/network.js";
 import { methodName } from "../transport/unary.js";
 import type { AdminDoor } from "./admin-door.js";
 import { sendErrand } from "./ask-at.js";
-import { locateDoors } from "./locate-doors.js";
 import { LOOK } from "./rule.js";
 
 /** The door behind `--at`. What is done there is judged, and logged, by the node that does it. */
 export function errandDoors(door: AdminDoor): Door[] {
   const { callAt } = ErrandService.method;
   return [
-    ...locateDoors(door),
     door(callAt, LOOK, async (run, { node, method, request, waitMs }, caller) => {
       if (method === methodName(callAt))
         throw new HopmqError(

@@ -22,6 +22,7 @@ import { errandDoors } from "./errand-doors.js";
 import { fileDoors } from "./file-doors.js";
 import { Listeners } from "./listeners.js";
 import type { ListeningWorld } from "./listeners.js";
+import { locateDoors } from "./locate-doors.js";
 import { receiveDoor } from "./receive-door.js";
 import { scheduleDoors } from "./schedule-doors.js";
 import { sendDoor } from "./send-door.js";
@@ -94,6 +95,7 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     ...directoryDoors(adminDoor),
     ...doctorDoors(adminDoor, surroundings.keyring),
     ...errandDoors(adminDoor),
+    ...locateDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...topologyDoors(adminDoor, keeper, reload),
     ...statusDoors(adminDoor, surroundings.keyring),

@@ -19,7 +19,7 @@ export const PREFIX = {
   passed: "g/",
   /** hopmq.v1.Keepsake, by the neighbour that it is kept for */
   keepsake: "h/",
-  /** KeyRecord, by the digest of an address and an idempotency key */
+  /** KeyRecord, by the digest of an idempotency key and then that of its address */
   key: "i/",
   /** KeyPage */
   keyPage: "j/",
@@ -29,6 +29,8 @@ export const PREFIX = {
   latest: "k/",
   /** LaneRecord */
   lane: "l/",
+  /** LogbookPage */
+  logbookPage: "n/",
   /** FlowRecord */
   flow: "o/",
   /** OwnFlowRecord */
@@ -75,6 +77,8 @@ export const HISTORY_KEY = "m/history";
 export const HOMES_KEY = "m/homes";
 /** KeysRecord */
 export const KEYS_KEY = "m/keys";
+/** LogbookRecord */
+export const LOGBOOK_KEY = "m/logbook";
 /** OwedReportsRecord */
 export const OWED_REPORTS_KEY = "m/reports";
 /** PreparedSerials */
@@ -114,6 +118,10 @@ export function holdersKey(block: number): string {
 
 export function keyPageKey(page: number): string {
   return PREFIX.keyPage + sortable(page);
+}
+
+export function logbookPageKey(page: number): string {
+  return PREFIX.logbookPage + sortable(page);
 }
 
 export function reportKey(position: number): string {

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { LocateService } from "../../src/gen/hopmq/v1/locate_pb.js";
-import { LOGBOOK_PAGES } from "../../src/store/logbook-keys.js";
+import { PREFIX } from "../../src/store/keys.js";
 import { MINUTE, story } from "./story.js";
 import type { Story } from "./story.js";
 
@@ -97,7 +97,7 @@ story(
     const ids = [];
     for (let count = 0; count < 300; count++) ids.push(await send(net, "s1", "sales@hq"));
     await net.settle();
-    expect([net.keys("s1", LOGBOOK_PAGES).length, net.keys("hq", LOGBOOK_PAGES)]).toEqual([2, []]);
+    expect([net.keys("s1", PREFIX.logbookPage).length, net.keys("hq", PREFIX.logbookPage)]).toEqual([2, []]);
     expect(await locate(net, ids[0])).toMatchObject([{ events: [], trimmed: ["s1"] }]);
     expect(await locate(net, ids[299])).toMatchObject([
       { events: ["s1 queued", "s1 forwarded"], trimmed: ["s1", "hq"] },

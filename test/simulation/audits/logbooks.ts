@@ -2,8 +2,7 @@ import { LogbookPageSchema } from "../../../src/gen/hopmq/store/v1/records_pb.js
 import { messageId, parseMessageId } from "../../../src/model/bundle.js";
 import { readEntry } from "../../../src/queues/entry.js";
 import { linesOf, whereabouts } from "../../../src/queues/logbook-page.js";
-import { PREFIX } from "../../../src/store/keys.js";
-import { LOGBOOK_PAGES, logbookPageKey } from "../../../src/store/logbook-keys.js";
+import { logbookPageKey, PREFIX } from "../../../src/store/keys.js";
 import type { Contents } from "../../../src/store/memory-disk.js";
 import { decodeRecord } from "../../../src/store/record.js";
 import { isKeptCopy } from "../inventory.js";
@@ -20,7 +19,7 @@ export const logbooks: Audit = (simulation) => {
     // Its first pages have made way.
     if (!contents.has(logbookPageKey(0))) continue;
     const pages = [...contents.keys()]
-      .filter((key) => key.startsWith(LOGBOOK_PAGES))
+      .filter((key) => key.startsWith(PREFIX.logbookPage))
       .sort()
       .map((key) => decodeRecord(key, LogbookPageSchema, contents.get(key)!)!);
     const held = heldIn(contents);
