@@ -12,7 +12,7 @@ import { runNode } from "../../../src/server/run-node.js";
 import { MemoryDisk } from "../../../src/store/memory-disk.js";
 import { loadTopology } from "../../../src/topology/load-topology.js";
 import type { Topology } from "../../../src/topology/topology.js";
-import { nodeNetwork } from "../../../src/transport/grpc-network.js";
+import { grpcNetwork, nodeNetwork } from "../../../src/transport/grpc-network.js";
 import { loadNodeCredentials } from "../../../src/transport/tls/node-credentials.js";
 import { atMost, timed } from "../figures.js";
 import type { Figure, Section } from "../figures.js";
@@ -75,9 +75,8 @@ export const reconnect: Section = async (stage) => {
   while ((await region.ask<{ state: string }[]>("link list")).some(({ state }) => state !== "up"))
     await sleep(100);
 
-  const tls = { dir: topology.tls!.dir, identity: "bench" };
   const clients: Client[] = [];
-  for (const address of stores) clients.push(await connect(address, { tls, heartbeat: "1m" }));
+  for (const address of stores) clients.push(await connect(address, { heartbeat: "1m" }));
   stage.onClear(() => Promise.all(clients.map((client) => client.close())));
   const awaited = clients.map((client) => client.receive("prices")[Symbol.asyncIterator]().next());
 
@@ -115,14 +114,17 @@ export const reconnect: Section = async (stage) => {
   ];
 };
 
-/** A whole node in this process, with real gRPC and TLS, and a disk in memory. Returns its address. */
+/**
+ * A whole node in this process, with a disk in memory. It dials with real gRPC and TLS. Its own client comes in plain
+ * text, or this one process would be doing both ends of hundreds more handshakes. Returns its address.
+ */
 async function startStore(stage: Stage, topology: Topology, name: string): Promise<string> {
   const grpc = nodeNetwork(await loadNodeCredentials(topology.tls!.dir, name, silentLog), silentLog);
   const node = await runNode(topology, name, {
     disk: new MemoryDisk(systemClock, name),
     network: {
       dial: (endpoint, method) => grpc.dial(endpoint, method),
-      listen: (at, doors) => grpc.listen({ ...at, port: 0 }, doors),
+      listen: (at, doors) => grpcNetwork.listen({ ...at, port: 0 }, doors),
     },
     clock: systemClock,
     random: systemRandom,
