@@ -20,6 +20,11 @@ const HEADER_OF = {
 
 const PROPERTIES = Object.keys(HEADER_OF) as (keyof typeof HEADER_OF)[];
 
+const EXCHANGE = "amqp-exchange";
+
+/** The broker vouches for these, so a publisher's own headers must not pass for them. */
+const VOUCHED_FOR: readonly string[] = [HEADER_OF.userId, EXCHANGE];
+
 const MAX_SHORT_TEXT_BYTES = 255;
 
 export function readDelivery({
@@ -27,12 +32,11 @@ export function readDelivery({
   properties,
   content,
 }: ConsumeMessage): Arrival {
-  const entries = Object.entries<unknown>(properties.headers ?? {}).map(([name, value]): [string, string] => [
-    name,
-    textOf(value),
-  ]);
+  const entries = Object.entries<unknown>(properties.headers ?? {})
+    .filter(([name]) => !VOUCHED_FOR.includes(name))
+    .map(([name, value]): [string, string] => [name, textOf(value)]);
   entries.push(["amqp-routing-key", routingKey]);
-  if (exchange !== "") entries.push(["amqp-exchange", exchange]);
+  if (exchange !== "") entries.push([EXCHANGE, exchange]);
   for (const property of PROPERTIES)
     if (properties[property] !== undefined) entries.push([HEADER_OF[property], String(properties[property])]);
   const { type, contentType, correlationId, priority, expiration } = properties as Options.Publish;
@@ -45,7 +49,9 @@ export function readDelivery({
     ttl: Math.min(Number(expiration), MAX_TTL_MS) || undefined,
   };
   const headers = Object.fromEntries(entries);
-  return { topic: routingKey, isPublication: exchange !== "", headers, fields, body: content };
+  // A dead letter of the broker comes by an exchange too, but it may be the only copy that is left.
+  const isPublication = exchange !== "" && !("x-death" in headers);
+  return { topic: routingKey, isPublication, headers, fields, body: content };
 }
 
 export function writeOptions(message: Message, all: Headers): Options.Publish {

@@ -99,17 +99,25 @@ async function openPublisher(link: Link, exchange: string, { log }: Context): Pr
     log.warn({}, `The broker takes nothing for now: ${explain(why)}.`),
   );
 
-  // A message that reaches no queue is returned, and then confirmed like any other.
-  const returned = new Set<string>();
+  // A message that reaches no queue is returned, and then confirmed like any other. Returns are counted, since the
+  // copies of one publication in several queues of `out` look the same.
+  const returns = new Map<string, number>();
   channel.on("return", ({ fields, properties }: AmqpMessage) => {
-    returned.add(`${properties.headers?.[ID_HEADER]} ${fields.routingKey}`);
+    const key = `${properties.headers?.[ID_HEADER]} ${fields.routingKey}`;
+    returns.set(key, (returns.get(key) ?? 0) + 1);
   });
+  const takeReturn = (key: string): boolean => {
+    const count = returns.get(key) ?? 0;
+    if (count > 1) returns.set(key, count - 1);
+    else returns.delete(key);
+    return count > 0;
+  };
   const publish = (message: Message, { topic, headers }: Departure): Promise<Outcome> =>
     new Promise((resolve) => {
       if (!link.isOpen) return;
       channel.publish(exchange, topic, message.body, writeOptions(message, headers), (error: unknown) => {
         if (!link.isOpen) return;
-        if (returned.size > 0 && returned.delete(`${message.id} ${topic}`))
+        if (returns.size > 0 && takeReturn(`${message.id} ${topic}`))
           resolve({ retry: `No queue of the broker takes the routing key ${quote(topic)}.` });
         else
           resolve(

@@ -136,6 +136,25 @@ describe.skipIf(WITHOUT_RABBITMQ)("a bridge to RabbitMQ", () => {
     expect(new Set(deliveries.map(({ content }) => content.toString()))).toEqual(new Set(["fine"]));
   });
 
+  test("the broker's dead letter of what went out is not dropped as an echo", async () => {
+    const mq = await connectTo(sites);
+    await channel.assertQueue("hasty", { messageTtl: 0, deadLetterExchange: "amq.fanout" });
+    await channel.assertQueue("failed");
+    await channel.bindQueue("failed", "amq.fanout", "");
+    await startBridge(sites, `amqp ${broker.url} --name back --in failed --to failed --out hasty`);
+    await mq.send("hasty", "unread");
+    expect((await sites.run("-n mq1 receive back.refused --wait 10s")).stdout).toBe("unread\n");
+  });
+
+  test("a publisher cannot pass for another user, or name an exchange that it did not use", async () => {
+    const mq = await connectTo(sites);
+    await channel.assertQueue("claims");
+    await publish("", "claims", "", { headers: { "amqp-user-id": "boss", "amqp-exchange": "payroll" } });
+    await startBridge(sites, `amqp ${broker.url} --name claims --in claims --to claims`);
+    const { value: arrived } = await mq.receive("claims").next();
+    expect(Object.keys(arrived!.headers).toSorted()).toEqual(["amqp-routing-key", "hopmq-via"]);
+  });
+
   test("a mistake ends the command at once, but a queue that goes later is waited for", async () => {
     const refusal = async (url: string, flags: string) => {
       const { status, stderr } = await sites.run(`-n mq1 --json bridge amqp ${url} --name wrong ${flags}`);
