@@ -46,6 +46,7 @@ export function parseQueueAddress(text: string): QueueAddress {
 
 /** Reads the name of a queue to look at or receive from. Unlike an address, it may be a reserved one. */
 export function parseQueueReference(text: string): QueueAddress {
+  if (text === "") throw new HopmqError("BAD_ADDRESS", "No queue is named. Give one, such as orders.");
   const [queue, node] = splitAtNode(text);
   // The transmit queue to a node with a long name is itself longer than a name may be.
   const neighbour = neighbourOfQueue(queue);

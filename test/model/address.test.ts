@@ -94,6 +94,10 @@ test.each([
   expect(() => parseAddress(text)).toThrow(expect.objectContaining({ code: "BAD_ADDRESS" }));
 });
 
+test("a queue that is left out is asked for", () => {
+  expect(() => parseQueueReference("")).toThrow("No queue is named");
+});
+
 test.each(["to_mq2", "tmp.1", "dead-letters", "invalid-messages"])(
   "%s can be looked at, but not sent to",
   (queue) => {
