@@ -1,4 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import { ADMIN } from "../access/need.js";
 import { Decision, TransactionService } from "../gen/hopmq/v1/transaction_pb.js";
 import type {
   CheckRequest,
@@ -6,6 +7,7 @@ import type {
   CheckResponseSchema,
   CheckSchema,
   DecidePreparedRequest,
+  ListPreparedRequest,
 } from "../gen/hopmq/v1/transaction_pb.js";
 import { demand, HopmqError } from "../model/errors.js";
 import { BUNDLE_BYTES, MAX_CHECK_WAIT_MS, MAX_CHECKERS } from "../model/limits.js";
@@ -25,10 +27,13 @@ import type { AdminDoor } from "./admin-door.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
 import { readMotions } from "./read-task.js";
-import { administer, ANY_CALLER, LOOK } from "./rule.js";
+import { administer, ANY_CALLER } from "./rule.js";
+import type { Rule } from "./rule.js";
 
 /** About what a message adds to a check beside its block. It keeps a frame within its count of fields. */
 const MESSAGE_BYTES = 64;
+
+const LIST: Rule<ListPreparedRequest> = { needs: ({ ownOnly }) => (ownOnly ? [] : [ADMIN]) };
 
 const DECIDE = administer<DecidePreparedRequest>(({ decisions, dryRun }) => {
   const deeds = decisions?.ids.map(
@@ -47,9 +52,13 @@ export function transactionDoors(node: Node, door: AdminDoor): Door[] {
       limit: [MAX_CHECKERS, "handlers of checks"],
       serve: serveChecks,
     }),
-    door(method.listPrepared, LOOK, async ({ transactions }, { cursor, producer, parkedOnly }) => {
-      const only = producer === "" ? undefined : parseName(producer, "producer");
-      const page = await transactions.list({ cursor: readNumber(cursor), producer: only, parkedOnly });
+    door(method.listPrepared, LIST, async ({ transactions }, query, { owner }) => {
+      const page = await transactions.list({
+        cursor: readNumber(query.cursor),
+        producer: query.producer === "" ? undefined : parseName(query.producer, "producer"),
+        owner: query.ownOnly ? owner : undefined,
+        parkedOnly: query.parkedOnly,
+      });
       return {
         cursor: BigInt(page.cursor),
         transactions: page.transactions.map(({ preparedAtMs, nextCheckMs, ...summary }) => ({

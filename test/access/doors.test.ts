@@ -155,6 +155,7 @@ const ROWS: Row[] = [
   row(removeSchedule, { admin }, { name: "a" }),
   row(TransactionService.method.check, {}, { open: { producer: "shop" } }),
   row(TransactionService.method.listPrepared, { admin }, {}),
+  row(TransactionService.method.listPrepared, {}, { ownOnly: true }),
   row(
     TransactionService.method.decidePrepared,
     { admin },

@@ -215,7 +215,7 @@ describe.skipIf(WITHOUT_CHROMIUM)("the console in Chromium", () => {
   });
 
   test("by any name but loopback's it shows nothing until it has a token, and another site's page gets nothing", async () => {
-    const { url, topology } = await httpNode();
+    const { url, topology } = await httpNode({ top: { access: { clients: { ops: { admin: true } } } } });
     const page = await open(url.replace("127.0.0.1", "console.test"));
     await signIn(page, "guess");
     await shows(page, "[role=alert]", "token");

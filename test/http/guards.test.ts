@@ -25,7 +25,7 @@ function issue(directory: string, name: string, lifeMs = 60_000) {
 }
 
 test("no route but the public ones serves another site, a rebound name or a proxy without a token", async () => {
-  const { call, url, directory } = await httpNode();
+  const { call, url } = await httpNode();
   const guarded = routesOf().filter(({ rule }) => rule !== PUBLIC);
   const strangers = [
     [{ origin: "https://evil.example" }, 403],
@@ -46,9 +46,36 @@ test("no route but the public ones serves another site, a rebound name or a prox
   }
   const own = await call("GET /v1/queues", { headers: { origin: url, "sec-fetch-site": "same-origin" } });
   expect(own).toMatchObject({ status: 200, json: [{ name: "dead-letters@mq1" }] });
-  const headers = { ...issue(directory, "ops").headers, host: "hq.example" };
-  expect((await call("GET /v1/links", { headers })).status).toBe(200);
   expect((await call("OPTIONS /v1/send/q")).headers).not.toHaveProperty("access-control-allow-origin");
+});
+
+test("without access, a token from afar may send and scrape, but not administer", async () => {
+  const { call, directory } = await httpNode();
+  const near = issue(directory, "shop");
+  const afar = { headers: { ...near.headers, "x-forwarded-for": "203.0.113.9" } };
+  for (const line of ["POST /v1/send/q", "POST /v1/queues/q/receive", "GET /metrics"])
+    expect([line, (await call(line, afar)).status]).toEqual([line, 200]);
+  for (const line of ["GET /v1/queues", "POST /v1/admin/reload"])
+    expect(await call(line, afar)).toMatchObject(refusal(403, "ACCESS_DENIED"));
+  expect((await call("GET /v1/queues", near)).status).toBe(200);
+});
+
+test("a producer finds its own undecided transactions after a restart, and nobody else's", async () => {
+  const access = { clients: { "shop-*": { send: "q" } } };
+  const { call, directory, node, start } = await httpNode({ top: { access } });
+  const [first, second] = [issue(directory, "shop-1"), issue(directory, "shop-2")];
+  const body = JSON.stringify({ producer: "shop", checkAfter: 1, messages: [{ to: "q", body: "" }] });
+  const { id } = (await call("POST /v1/prepared", { ...first, body })).json;
+  await call("POST /v1/prepared", { ...second, body });
+  await node.stop();
+  await start();
+  const listed = await call("GET /v1/prepared?producer=shop", first);
+  expect(listed.json).toMatchObject([{ id, state: "undecided", nextCheckMs: 0 }]);
+  const commit = `POST /v1/prepared/${String(id)}/commit`;
+  expect(await call(commit, second)).toMatchObject(refusal(403, "ACCESS_DENIED"));
+  expect((await call(commit, first)).status).toBe(204);
+  expect((await call("GET /v1/prepared", first)).json).toEqual([]);
+  expect((await call("GET /v1/prepared")).json).toHaveLength(1);
 });
 
 test("a token has its client's rights, until it expires or is revoked", async () => {
@@ -59,7 +86,7 @@ test("a token has its client's rights, until it expires or is revoked", async ()
   const { call, directory } = await httpNode({ top: { access } });
   const [shop, ledger] = [issue(directory, "shop"), issue(directory, "ledger")];
   expect((await call("POST /v1/send/q", shop)).status).toBe(200);
-  for (const line of ["POST /v1/send/other", "POST /v1/queues/q/receive", "GET /v1/queues"])
+  for (const line of ["POST /v1/send/other", "POST /v1/queues/q/receive", "GET /v1/queues", "GET /metrics"])
     expect(await call(line, shop)).toMatchObject(refusal(403, "ACCESS_DENIED"));
   expect(await call("POST /v1/send/q", issue(directory, "unlisted"))).toMatchObject(
     refusal(403, "ACCESS_DENIED"),

@@ -104,7 +104,8 @@ export async function revoke(written: string, options: RevokeOptions): Promise<v
 }
 
 function cautionFor(name: string, { access }: Topology): string | undefined {
-  if (!access) return 'The topology has no "access", so its bearer may do everything, and administer too.';
+  if (!access)
+    return 'The topology has no "access", so its bearer may do everything, but administer only on loopback.';
   if (grantsOf(access.clients, name).length > 0) return undefined;
   return `It is refused until the topology has access.clients.${name}.`;
 }

@@ -15,6 +15,7 @@ export interface PreparedQuery {
   /** From the last page, or 0. */
   readonly cursor: number;
   readonly producer: string | undefined;
+  readonly owner: string | undefined;
   readonly parkedOnly: boolean;
 }
 
@@ -49,7 +50,7 @@ const SHOWN_CHARACTERS = 300;
 export async function listPrepared(
   context: QueueContext,
   undecided: Undecided,
-  { cursor, producer, parkedOnly }: PreparedQuery,
+  { cursor, producer, owner, parkedOnly }: PreparedQuery,
 ): Promise<{ transactions: PreparedSummary[]; cursor: number }> {
   const { committer } = context;
   const read = (keys: string[]): Promise<(Uint8Array | undefined)[]> =>
@@ -65,7 +66,7 @@ export async function listPrepared(
     next = serial + 1;
     const value = values[position];
     const record = value && decodeRecord(keyOf(serial), PreparedRecordSchema, value);
-    if (!record) continue;
+    if (!record || (owner !== undefined && record.owner !== owner)) continue;
     const prepared = readPrepared(record);
     const indexes = [...prepared.states.keys()].filter(
       (index) =>

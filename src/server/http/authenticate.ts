@@ -26,16 +26,15 @@ export class Authenticator {
   /** Throws if it is nobody, unless the network has no TLS and the request is plainly from this machine. */
   async visitOf({ socket, headers }: IncomingMessage): Promise<Visit> {
     const remote = remoteOf(socket);
+    const loopback = partyAt(socket).loopback && isMeantForLoopback(headers);
     if (headers.authorization !== undefined) {
       const name = await this.#bearers.nameOf(tokenIn(headers.authorization));
-      // Only the node's operator can add a token, so where there is no `access` it counts for as much as being there.
-      return { party: { identity: { kind: "client", name }, loopback: true }, remote };
+      return { party: { identity: { kind: "client", name }, loopback }, remote };
     }
     // A browser shows its certificate, and its place on this machine, for any page that asks.
     if (isCrossSite(headers))
       throw new HopmqError("ACCESS_DENIED", "A page of another site may not call this node.");
     const identity = this.#holderOf(socket);
-    const loopback = partyAt(socket).loopback && isMeantForLoopback(headers);
     if (identity || (loopback && !this.#credentials)) return { party: { identity, loopback }, remote };
     const cause = this.#credentials
       ? "In a network with TLS a caller needs a token or a client certificate."

@@ -107,12 +107,13 @@ export class Call {
     this.#admitted = { visit, caller: letIn(this.run, visit, rule, this) };
   }
 
-  /** Calls one of the node's gRPC doors for the caller, who has to meet that door's rule too. */
+  /** Calls one of the node's gRPC doors for the caller, who has to meet that door's rule too, or else as `visit`. */
   ask<In extends DescMessage, Out extends DescMessage>(
     method: DescMethodUnary<In, Out>,
     request: MessageInitShape<In>,
+    visit = this.visit,
   ): Promise<MessageShape<Out>> {
-    const network = innerNetwork(this.#host.doors, systemClock, this.visit);
+    const network = innerNetwork(this.#host.doors, systemClock, visit);
     return call(
       { network, clock: systemClock, endpoint: DEFAULT_ENDPOINT, timeoutMs: ASK_MS },
       method,

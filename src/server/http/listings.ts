@@ -1,3 +1,4 @@
+import { ADMIN } from "../../access/need.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { TransactionService } from "../../gen/hopmq/v1/transaction_pb.js";
 import { readLink, readPrepared, readQueue } from "../../model/summaries.js";
@@ -19,10 +20,11 @@ export async function listLinks(call: Call): Promise<Reply> {
 
 export async function listPrepared(call: Call): Promise<Reply> {
   const { producer } = call.options("producer");
+  const ownOnly = !call.caller.may(ADMIN);
   const rows: PreparedRow[] = [];
   let cursor = 0n;
   do {
-    const page = await call.ask(TransactionService.method.listPrepared, { cursor, producer });
+    const page = await call.ask(TransactionService.method.listPrepared, { cursor, producer, ownOnly });
     rows.push(...page.transactions.map(readPrepared));
     ({ cursor } = page);
   } while (cursor !== 0n && rows.length < MAX_HTTP_PREPARED);

@@ -52,7 +52,7 @@ export function optionReader(
     return {
       type: headers.get("ce-type"),
       ...texts,
-      contentType,
+      contentType: contentType && asTyped(contentType),
       headers: Object.fromEntries(headers),
       priority: priority === undefined ? undefined : readPriority(priority),
       report: report?.split(",").map((event) => event.trim() as ReportEvent),

@@ -200,7 +200,7 @@ const PATHS = {
     },
     get: operation(
       "listPrepared",
-      "Lists undecided transactions. It needs admin.",
+      "Lists the caller's undecided transactions, or everybody's for an administrator.",
       [inQuery("producer", "Only those of this producer.")],
       answering(listOf(named("Prepared")), "The oldest first."),
     ),
@@ -269,7 +269,7 @@ const PATHS = {
     },
   },
   "/metrics": {
-    get: operation("metrics", "Gives the node's metrics. It needs admin.", [], {
+    get: operation("metrics", "Gives the node's metrics. With access rules, it needs admin.", [], {
       200: { description: "In Prometheus's text format.", content: { "text/plain": { schema: TEXT } } },
     }),
   },

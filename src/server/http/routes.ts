@@ -5,7 +5,7 @@ import { routeOf } from "./console/route-of.js";
 import { readiness } from "./health.js";
 import { listLinks, listPrepared, listQueues } from "./listings.js";
 import { decide, extend, prepare, receive, request, send, settle } from "./messaging.js";
-import { scrape } from "./metrics/scrape.js";
+import { SCRAPE, scrape } from "./metrics/scrape.js";
 import { OPENAPI } from "./openapi.js";
 import { json } from "./reply.js";
 import { route } from "./route.js";
@@ -26,8 +26,8 @@ export function routesOf(): Route[] {
     route("POST /v1/prepared", ANY_CALLER, prepare),
     route("POST /v1/prepared/{id}/commit", ANY_CALLER, decide("commit")),
     route("POST /v1/prepared/{id}/rollback", ANY_CALLER, decide("rollback")),
+    route("GET /v1/prepared", ANY_CALLER, listPrepared),
 
-    route("GET /v1/prepared", LOOK, listPrepared),
     route("GET /v1/queues", LOOK, listQueues),
     route("GET /v1/links", LOOK, listLinks),
     route("GET /v1/route", LOOK, routeOf),
@@ -35,7 +35,7 @@ export function routesOf(): Route[] {
       json({ node: run.plan.node, queues: history.queues }),
     ),
     route("POST /v1/admin/{call}", LOOK, callAdmin),
-    route("GET /metrics", LOOK, scrape),
+    route("GET /metrics", SCRAPE, scrape),
 
     route("GET /openapi.json", PUBLIC, () => json(OPENAPI)),
     route("GET /healthz", PUBLIC, () => json({ status: "alive" })),

@@ -1,8 +1,11 @@
+import { ADMIN } from "../../../access/need.js";
 import { AdminService, LinkState } from "../../../gen/hopmq/v1/admin_pb.js";
 import type { GetNodeResponse, LinkSummary } from "../../../gen/hopmq/v1/admin_pb.js";
 import { StatusService } from "../../../gen/hopmq/v1/status_pb.js";
 import type { NodeReport } from "../../../gen/hopmq/v1/status_pb.js";
 import { groupBy } from "../../../routing/graph.js";
+import type { Party } from "../../../transport/network.js";
+import type { Rule } from "../../rule.js";
 import type { Call } from "../call.js";
 import { MAX_METRIC_NAMES } from "../limits.js";
 import { text } from "../reply.js";
@@ -18,13 +21,21 @@ const STATES = {
   paused: LinkState.PAUSED,
 };
 
+/** Without `access` any known caller may take every message, so their counts are no secret from it. */
+export const SCRAPE: Rule<unknown> = {
+  needs: (_request, _caller, { plan }) => (plan.policy.restricts ? [ADMIN] : []),
+};
+
+const OPERATOR: Party = { identity: undefined, loopback: true };
+
 /** All is worked out now, from what the node keeps anyway. The way of a message does nothing for it. */
 export async function scrape(call: Call): Promise<Reply> {
+  const visit = { party: OPERATOR, remote: call.visit.remote };
   const [node, { queues }, { links }, { report }] = await Promise.all([
-    call.ask(AdminService.method.getNode, {}),
-    call.ask(AdminService.method.listQueues, {}),
-    call.ask(AdminService.method.listLinks, {}),
-    call.ask(StatusService.method.getReport, {}),
+    call.ask(AdminService.method.getNode, {}, visit),
+    call.ask(AdminService.method.listQueues, {}, visit),
+    call.ask(AdminService.method.listLinks, {}, visit),
+    call.ask(StatusService.method.getReport, {}, visit),
   ]);
   const families = [
     ...nodeMetrics(node, report),
