@@ -36,7 +36,9 @@ export class Rights {
   #compile(right: Right): Test {
     const patterns = this.#grants
       .flatMap((grants) => grants[right])
-      .map((pattern) => pattern.replace(PLACEHOLDERS, (whole, name: keyof Names) => this.#names[name] ?? whole));
+      .map((pattern) =>
+        pattern.replace(PLACEHOLDERS, (whole, name: keyof Names) => this.#names[name] ?? whole),
+      );
     return right === "publish" || right === "subscribe" ? topicTest(patterns) : addressTest(patterns);
   }
 }

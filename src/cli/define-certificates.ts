@@ -55,7 +55,10 @@ export function defineCertificates(program: Command): void {
 }
 
 function signing(command: Command): Command {
-  return command.option("--authority <dir>", "where its key is kept (default: authority, beside the topology)");
+  return command.option(
+    "--authority <dir>",
+    "where its key is kept (default: authority, beside the topology)",
+  );
 }
 
 function issuing(command: Command): Command {

@@ -1,4 +1,4 @@
-// All that the console asks of its node. The shapes are those of proto/hopmq/v1, as src/server/http/plain.ts writes them.
+// All that the console asks of its node. The shapes are those of proto/hopmq/v1, as src/server/http/console/plain.ts writes them.
 
 export interface Failure {
   readonly code: string;

@@ -46,6 +46,11 @@ export class LeafGuard {
     return rebuff;
   }
 
+  /** Only asks, and so logs nothing. */
+  wouldRebuff(bundle: Bundle): boolean {
+    return judgeBundle(this.#host.plan, this.#host.listings, this.#leaf, bundle) !== undefined;
+  }
+
   /** Of what its own record offers, every node leaves out what it has no right to. */
   takes({ node, offers, lapsed }: NodeRecord): boolean {
     // An honest leaf says which records have lapsed there, so as to be given them again.

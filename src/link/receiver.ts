@@ -11,6 +11,7 @@ import type { Signal } from "../model/signal.js";
 import { readNumber, writeFailure, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
 import type { DirectoryExchange } from "./directory-exchange.js";
+import type { EarlyCargo } from "./early-cargo.js";
 import { costOf, costOfPiece, VOID_COST } from "./frames.js";
 import type { OutgoingFrame } from "./frames.js";
 import type { LinkHost } from "./host.js";
@@ -31,6 +32,7 @@ export class Receiver {
   readonly #directory: DirectoryExchange;
   readonly #bodies: IncomingBodies;
   readonly #guard: LeafGuard | undefined;
+  readonly #early: EarlyCargo;
   readonly #lag: Lag;
   readonly #wake: () => void;
   readonly #stopWatching: Cancel;
@@ -53,6 +55,7 @@ export class Receiver {
     directory: DirectoryExchange,
     bodies: IncomingBodies,
     guard: LeafGuard | undefined,
+    early: EarlyCargo,
     wake: () => void,
   ) {
     this.#host = host;
@@ -60,6 +63,7 @@ export class Receiver {
     this.#directory = directory;
     this.#bodies = bodies;
     this.#guard = guard;
+    this.#early = early;
     this.#lag = new Lag(host.scope.clock);
     this.#wake = wake;
     this.#pauses = new Map(host.pauses);
@@ -119,6 +123,7 @@ export class Receiver {
   stop(): void {
     this.#stopWatching();
     this.#bodies.stop();
+    this.#early.stop();
   }
 
   #signal(signal: Signal | undefined): void {
@@ -157,6 +162,8 @@ export class Receiver {
   #takeIn(serial: number, cargo: Bundle | Void): void {
     const cost = "block" in cargo ? costOf(cargo.header) : VOID_COST;
     this.#uncommittedCost += cost;
+    // It keeps its part of the credit, which bounds what the neighbour has on the line.
+    if (this.#early.leaves(cargo)) return this.#wake();
     const large = "block" in cargo && cargo.header.large;
     const staged = large && this.#bodies.collect(large);
     const ours = staged ? { ...cargo, header: { ...cargo.header, large: staged.body } } : cargo;

@@ -8,6 +8,7 @@ import type { TransmitQueue } from "../queues/transmit-queue.js";
 import { Heartbeat, SILENT_BEATS } from "../transport/heartbeat.js";
 import type { Arrivals } from "./arrivals.js";
 import { DirectoryExchange } from "./directory-exchange.js";
+import { EarlyCargo } from "./early-cargo.js";
 import { packCargo, sayGoodbye, unpackCargo, WHOLE_LINK } from "./frames.js";
 import type { FrameStream, OutgoingFrame, OutgoingParcel } from "./frames.js";
 import type { Peer } from "./handshake.js";
@@ -71,7 +72,10 @@ export class Session {
     this.#versions = host.versions.exchangeWith(name, peer.version, this.wake);
     this.#sender = new Sender(host, link, owner.queue, owner.shipments, this.wake);
     const bodies = new IncomingBodies(host, name, () => this.#sender.blockedBytes, this.wake);
-    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, bodies, guard, this.wake);
+    const early = new EarlyCargo(host, guard, () =>
+      this.close(new HopmqError("UNREACHABLE", `${host.plan.node} keeps its topology after all.`)),
+    );
+    this.#receiver = new Receiver(host, owner.arrivals, this.#directory, bodies, guard, early, this.wake);
     this.#heartbeat = new Heartbeat(clock, peer.heartbeatMs, {
       beat: () => void this.#send({}),
       silent: () => {

@@ -20,6 +20,8 @@ export function isNewer(a: VersionStamp, b: VersionStamp): boolean {
 /** Whoever keeps this node's version. */
 export interface VersionKeeper {
   readonly stamp: VersionStamp;
+  /** Whether the node is about to run another topology, or is looking at one that it has been offered. */
+  readonly isChanging: boolean;
   /** The encoded version, if that node is to have it. */
   versionFor(node: string): Uint8Array | undefined;
   /** These two come only from nodes that are trusted. */
@@ -60,6 +62,10 @@ export class Versions {
 
   get stamp(): VersionStamp {
     return this.#keeper.stamp;
+  }
+
+  get isChanging(): boolean {
+    return this.#keeper.isChanging;
   }
 
   get isConnected(): boolean {

@@ -134,12 +134,15 @@ export class Node {
 
   /** Stands by for as long as another process has the store. Gives nothing if the node is stopped meanwhile. */
   async #openWhenVacant(suspected: readonly string[]): Promise<OpenedStore | undefined> {
-    const { disk, log } = this.#surroundings;
+    const { disk, log, keeper } = this.#surroundings;
     const { node } = this.#plan;
     for (;;) {
       try {
         const opened = await openStore(this.#plan, this.#surroundings, suspected);
-        if (this.#stoodBy) log.info({ role: "active" }, `${node} has taken over, and is active.`);
+        if (this.#stoodBy) {
+          await keeper.takeOver();
+          log.info({ role: "active" }, `${node} has taken over, and is active.`);
+        }
         this.#stoodBy = false;
         return opened;
       } catch (error) {

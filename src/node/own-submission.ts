@@ -4,7 +4,10 @@ import type { Submission } from "./origin.js";
 
 /** Messages that the node sends by itself. They take the way of a client's. */
 export function ownSubmission(
-  terms: Pick<Submission, "caller" | "pass" | "sender" | "address" | "priority" | "expiresAt" | "owed" | "messages">,
+  terms: Pick<
+    Submission,
+    "caller" | "pass" | "sender" | "address" | "priority" | "expiresAt" | "owed" | "messages"
+  >,
 ): Submission {
   const block = encodeBlock(terms.messages);
   return { ...terms, request: false, block, checksum: crc32(block) };

@@ -45,7 +45,19 @@ export class Reports {
     const { replyTo, correlationId } = report;
     const atMs = BigInt(Math.max(0, Math.floor(this.#clock.wall())));
     const pass = header.invitation?.pass;
-    const shared = { event, origin, run, address, priority, replyTo, correlationId, queue, reason, atMs, pass };
+    const shared = {
+      event,
+      origin,
+      run,
+      address,
+      priority,
+      replyTo,
+      correlationId,
+      queue,
+      reason,
+      atMs,
+      pass,
+    };
     for (const { start, end } of offsets) {
       for (let offset = start; offset < end; offset += MESSAGES_PER_RECORD) {
         const ids = { firstId: BigInt(firstId + offset), count: Math.min(MESSAGES_PER_RECORD, end - offset) };

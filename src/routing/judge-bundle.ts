@@ -66,7 +66,8 @@ function reachOf(plan: Plan, directory: Directory, leaf: string, written: string
   if (refusal) return refusal;
   const { topology, network } = plan;
   const expansion = new Expansion({ topology, network, directory, node: leaf }, () => undefined);
-  return caught(() => void [...expansion.explore(parseAddress(written))]) ?? expansion;
+  const judged = caught(() => Array.from(expansion.explore(parseAddress(written))));
+  return judged instanceof HopmqError ? judged : expansion;
 }
 
 function leadsTo({ queues, groups, bound }: Expansion, directory: Directory, leg: Leg): boolean {
@@ -120,7 +121,7 @@ function firstOf<Item>(
   return undefined;
 }
 
-function caught(attempt: () => HopmqError | undefined): HopmqError | undefined {
+function caught<T>(attempt: () => T): T | HopmqError {
   try {
     return attempt();
   } catch (error) {

@@ -2,10 +2,12 @@ import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } fro
 import type { Caller } from "../access/caller.js";
 import { ADMIN } from "../access/need.js";
 import type { Run } from "../node/run.js";
+import { trusts } from "../routing/transit.js";
 import { encodeFrame } from "../transport/encode-frame.js";
 import { decodeFrame } from "../transport/stream.js";
 import { methodName } from "../transport/unary.js";
 import type { AdminDoor } from "./admin-door.js";
+import { demandModest } from "./modest-answer.js";
 
 /** Less than a command waits for the node that it has dialled, so that an error names the node that is silent. */
 const DEFAULT_WAIT_MS = 8000;
@@ -39,7 +41,10 @@ export async function askAt<In extends DescMessage, Out extends DescMessage>(
   request: MessageInitShape<In>,
 ): Promise<MessageShape<Out>> {
   const response = await sendErrand(door, target, methodName(method), encodeFrame(method.input, request));
-  return decodeFrame(method.output, response);
+  const answer = decodeFrame(method.output, response);
+  const { node, run } = target;
+  if (node !== run.plan.node && !trusts(run.plan, node)) demandModest(node, answer, response.length);
+  return answer;
 }
 
 /** The same, for a request that is encoded already. */

@@ -42,7 +42,8 @@ const REMOVE = administer<RemoveMessagesRequest>(
 /** A retry needs no more, since a dead letter goes only where it was let go before, and is judged on its way again. */
 const MOVE = administer<MoveMessagesRequest>(
   ({ queue, to, dryRun }) =>
-    !dryRun && (to ? `move messages from ${quote(queue)} to ${quote(to)}` : `retry messages of ${quote(queue)}`),
+    !dryRun &&
+    (to ? `move messages from ${quote(queue)} to ${quote(to)}` : `retry messages of ${quote(queue)}`),
   ({ to }, _caller, { plan }) => (to ? needsToSend(parseQueueAddress(to), plan.node) : []),
 );
 
@@ -71,23 +72,28 @@ export function cleaningDoors(door: AdminDoor): Door[] {
       });
       return clean(run, queue, request, to ? `moved to ${formatTarget(to)}` : "retried", move);
     }),
-    door(method.importMessages, IMPORT, async (run, { queue, key, total, position, again, deliveries }, caller) => {
-      demand(
-        isToken(key) && deliveries.length <= MAX_BUNDLE_MESSAGES,
-        "an import has no key, or brings too much",
-      );
-      const bundles = deliveries.map((delivery) => readImported(delivery, run));
-      for (const bundle of bundles) clearImported(run, caller, bundle, isBin(parseQueueReference(queue).queue));
-      const { name, done, invalid } = await importMessages(run, {
-        queue: nameHere(run, parseQueueReference(queue)),
-        key,
-        total: readNumber(total),
-        position: readNumber(position),
-        again,
-        bundles,
-      });
-      return { name, done: BigInt(done), invalid: BigInt(invalid) };
-    }),
+    door(
+      method.importMessages,
+      IMPORT,
+      async (run, { queue, key, total, position, again, deliveries }, caller) => {
+        demand(
+          isToken(key) && deliveries.length <= MAX_BUNDLE_MESSAGES,
+          "an import has no key, or brings too much",
+        );
+        const bundles = deliveries.map((delivery) => readImported(delivery, run));
+        for (const bundle of bundles)
+          clearImported(run, caller, bundle, isBin(parseQueueReference(queue).queue));
+        const { name, done, invalid } = await importMessages(run, {
+          queue: nameHere(run, parseQueueReference(queue)),
+          key,
+          total: readNumber(total),
+          position: readNumber(position),
+          again,
+          bundles,
+        });
+        return { name, done: BigInt(done), invalid: BigInt(invalid) };
+      },
+    ),
   ];
 }
 
@@ -126,8 +132,7 @@ function readSelection(selection: WireSelection | undefined): Selection {
 
 function destinationOf({ plan }: Run, from: Queue, written: string): Target | undefined {
   if (written === "") {
-    if (from.kind === "local" && isBin(from.target.queue))
-      return undefined;
+    if (from.kind === "local" && isBin(from.target.queue)) return undefined;
     throw new HopmqError(
       "BAD_ARGUMENT",
       `${from.name} holds no dead letters. Say where its messages should go.`,
@@ -154,7 +159,11 @@ function readImported({ bundle, attempt, deadLetter }: Delivery, { scope }: Run)
   for (const properties of messages.properties) checkProperties(properties);
   const reason = deadLetter && readFailure(deadLetter);
   return {
-    header: { ...header, pass: undefined, keyed: messages.properties.some(({ orderKey }) => orderKey !== "") },
+    header: {
+      ...header,
+      pass: undefined,
+      keyed: messages.properties.some(({ orderKey }) => orderKey !== ""),
+    },
     block,
     messages,
     attempt,
@@ -167,9 +176,16 @@ function isBin(queue: string): boolean {
 }
 
 /** A file can say anything. Answers and reports would go where it says, and so would the retry of a dead letter. */
-function clearImported({ plan }: Run, caller: Caller, { header, messages }: Imported, asDeadLetter: boolean): void {
+function clearImported(
+  { plan }: Run,
+  caller: Caller,
+  { header, messages }: Imported,
+  asDeadLetter: boolean,
+): void {
   if (!plan.policy.restricts) return;
-  const replyAddresses = new Set([header.report, ...messages.properties].flatMap((each) => each?.replyTo || []));
+  const replyAddresses = new Set(
+    [header.report, ...messages.properties].flatMap((each) => each?.replyTo || []),
+  );
   for (const replyTo of replyAddresses) caller.demand(needsToSend(parseAddress(replyTo), header.origin));
   for (const leg of asDeadLetter ? header.legs.slice(0, 1) : []) {
     const node = leg.node === header.path.at(-1) ? plan.node : leg.node;

@@ -55,7 +55,9 @@ export function directoryDoors(door: AdminDoor): Door[] {
       await interest.enquire();
       const maySee = ({ queue }: Binding): boolean =>
         caller.may(ADMIN) || caller.may(toReceive({ queue, node: run.plan.node }));
-      const subscriptions = [...interest.local].filter((each) => patternOf(each) !== undefined && maySee(each));
+      const subscriptions = [...interest.local].filter(
+        (each) => patternOf(each) !== undefined && maySee(each),
+      );
       const page = pageOf(subscriptions, cursor, ({ queue, address, group, where, source }) => [
         queue,
         address,

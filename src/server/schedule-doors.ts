@@ -23,11 +23,15 @@ export function scheduleDoors(door: AdminDoor): Door[] {
       await context.committer.committed();
       return added;
     }),
-    door(method.removeSchedule, administer(({ name }) => `remove the schedule ${quote(name)}`), async ({ schedules, context }, { name }) => {
-      schedules.remove(parseName(name, "schedule"));
-      await context.committer.committed();
-      return {};
-    }),
+    door(
+      method.removeSchedule,
+      administer(({ name }) => `remove the schedule ${quote(name)}`),
+      async ({ schedules, context }, { name }) => {
+        schedules.remove(parseName(name, "schedule"));
+        await context.committer.committed();
+        return {};
+      },
+    ),
     door(method.listSchedules, LOOK, ({ schedules }) => ({ schedules: schedules.list() })),
   ];
 }

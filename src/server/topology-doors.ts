@@ -34,7 +34,7 @@ export function topologyDoors(door: AdminDoor, keeper: TopologyKeeper, reload: R
       return {
         node,
         digest: topology.digest,
-        deflatedText: withText ? pack(topology.text.replace(URL, withoutPassword)) : undefined,
+        deflatedText: withText ? pack(topology.text().replace(URL, withoutPassword)) : undefined,
         serial: keeper.stamp.serial,
         unsettled: keeper.isUnsettled,
         setback: keeper.setback,

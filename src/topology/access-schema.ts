@@ -37,7 +37,10 @@ function parseAddressGrant(written: string, right: keyof typeof KINDS): string {
   const names = kind === undefined ? rest.split("@") : [rest];
   const isOfRight = kind === undefined ? right !== "bind" : kinds.includes(kind);
   if (!isOfRight || names.length > 2 || !names.every(isNodePattern))
-    throw refuse(written, `does not belong in ${right}.${didYouMean(kind ?? "", kinds) || ` ${FORMS[right]}.`}`);
+    throw refuse(
+      written,
+      `does not belong in ${right}.${didYouMean(kind ?? "", kinds) || ` ${FORMS[right]}.`}`,
+    );
   const [queue = ""] = names;
   const isBin = right === "receive" && [DEAD_LETTERS, INVALID_MESSAGES].includes(queue);
   if (kind === undefined && isReservedQueue(queue) && !isBin)
@@ -79,7 +82,8 @@ export const grantsSchema = z
 
 function holder(kind: "node" | "client"): z.ZodType<string, string> {
   return value((written) => {
-    if (!written.includes("*")) return kind === "node" ? parseNodeNames(written).text : parseName(written, kind);
+    if (!written.includes("*"))
+      return kind === "node" ? parseNodeNames(written).text : parseName(written, kind);
     const pattern = written.normalize("NFC");
     if (isNodePattern(pattern)) return pattern;
     throw refuse(written, 'is neither a name nor a pattern. Write one such as ledger or "till-*".');

@@ -70,7 +70,7 @@ export function draftTopology(text: string, problems: Problems): Draft | undefin
       topology: {
         network: file.network?.value ?? "",
         digest: digestOf(root),
-        text,
+        text: () => text,
         tls: resolveTls(file, problems),
         insecure,
         routing,

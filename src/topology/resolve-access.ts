@@ -47,7 +47,11 @@ export function grantsOf({ named, patterns }: Holders, name: string): Grants[] {
   return [...(named.get(name) ?? []), ...matching];
 }
 
-function holdersOf(entries: Entries, demandKnown: (name: Located<string>) => void, problems: Problems): Holders {
+function holdersOf(
+  entries: Entries,
+  demandKnown: (name: Located<string>) => void,
+  problems: Problems,
+): Holders {
   const holders = { named: new Map<string, Grants[]>(), patterns: [] as [string, Grants][] };
   const denials: Located<string[]>[] = [];
   let count = 0;
@@ -68,7 +72,11 @@ function holdersOf(entries: Entries, demandKnown: (name: Located<string>) => voi
   for (const { value: names, place } of denials) {
     const admin = names.find((name) => grantsOf(holders, name).some((grants) => grants.admin));
     if (admin !== undefined)
-      problems.add(place, `Another entry gives ${admin} admin, and rights only add up.`, "Narrow that entry.");
+      problems.add(
+        place,
+        `Another entry gives ${admin} admin, and rights only add up.`,
+        "Narrow that entry.",
+      );
   }
   return holders;
 }

@@ -10,8 +10,8 @@ export interface Topology {
   readonly network: string;
   /** The same for all nodes that run the same file, whatever its comments and layout. */
   readonly digest: string;
-  /** The file itself. It may have a password in it. */
-  readonly text: string;
+  /** The file itself. It may have a password in it, so it is behind a call, where printing a topology does not show it. */
+  readonly text: () => string;
   /** With it, nodes speak only TLS. `dir` is absolute, or relative to the working directory. */
   readonly tls: { readonly dir: string } | undefined;
   readonly insecure: boolean;

@@ -1,7 +1,14 @@
 // All that hopmq needs of grpc-js beyond its stable API. This file is why its version is pinned exactly.
 import type { Http2Server, ServerHttp2Session, ServerHttp2Stream, Settings } from "node:http2";
 import type { Socket } from "node:net";
-import { CallCredentials, ChannelCredentials, Client, experimental, Server, ServerCredentials } from "@grpc/grpc-js";
+import {
+  CallCredentials,
+  ChannelCredentials,
+  Client,
+  experimental,
+  Server,
+  ServerCredentials,
+} from "@grpc/grpc-js";
 import type { ChannelOptions, ServerDuplexStream, ServerOptions } from "@grpc/grpc-js";
 import { formatEndpoint } from "../model/endpoint.js";
 import type { Endpoint } from "../model/endpoint.js";
@@ -54,7 +61,12 @@ export type Prepare = (socket: Socket) => Promise<Socket>;
  * A client whose socket is destroyed by `signal`. Closing a channel is not enough: grpc-js goes on
  * waiting for a connection that is still being made, and for a silent peer to say goodbye.
  */
-export function createClient(endpoint: Endpoint, signal: AbortSignal, options: ChannelOptions, prepare: Prepare): Client {
+export function createClient(
+  endpoint: Endpoint,
+  signal: AbortSignal,
+  options: ChannelOptions,
+  prepare: Prepare,
+): Client {
   const address = {
     host: endpoint.host,
     port: endpoint.port,

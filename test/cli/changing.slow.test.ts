@@ -119,3 +119,21 @@ test("with TLS, diff shows what is left for a removed node, and apply reaches on
   expect(JSON.parse((await sites.run("-n mq4 topology show")).stdout).nodes.mq3).toBeUndefined();
   expect((await sites.run("-n mq2 reload")).stdout).toMatch(/^mq2 keeps applied version 1/);
 });
+
+test("a renewed certificate is in use when reload returns, and the run goes on", async () => {
+  const sites = await Sites.create("mq1 - mq2", (file) => Object.assign(file, { tls: { dir: "certs" } }));
+  await sites.json("cert init");
+  await sites.json("cert issue mq2 --force --valid-for 3d");
+  await sites.start("mq1", "mq2");
+  const look = () => sites.json("-n mq2 status mq2 --fail-on never");
+  const before = await look();
+  expect(before.troubles).toContainEqual(
+    expect.objectContaining({ kind: "certificate", severity: "critical" }),
+  );
+  await sites.json("-n mq1 send q@mq2 before");
+  await sites.json("-n mq2 receive q --wait 20s");
+
+  await sites.json("cert issue mq2 --force");
+  expect(await sites.json("-n mq1 reload --at mq2")).toMatchObject({ changed: false });
+  expect(await look()).toMatchObject({ troubles: [], run: before.run });
+});

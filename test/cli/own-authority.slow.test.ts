@@ -7,7 +7,9 @@ import { cleanUp, Sites, until } from "../support/processes.js";
 
 afterAll(cleanUp);
 
-const RECIPE = /^# own-authority\.sh\n([^]*?)^```/m.exec(readFileSync(join(ROOT, "docs/tls.md"), "utf8"))![1]!;
+const RECIPE = /^# own-authority\.sh\n([^]*?)^```/m.exec(
+  readFileSync(join(ROOT, "docs/tls.md"), "utf8"),
+)![1]!;
 
 /** Other kinds of key, an intermediate authority, and certificates that must not work. */
 const MORE = `

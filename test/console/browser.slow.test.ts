@@ -1,10 +1,13 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import type { Client } from "../../src/client/index.js";
 import { httpNode } from "../http/support.js";
 import { Holder, TestAuthority } from "../support/certificates.js";
 import { launchChromium, WITHOUT_CHROMIUM } from "../support/chromium.js";
-import { cleanUp, hopmq, until } from "../support/processes.js";
+import { cleanUp, hopmq } from "../support/processes.js";
 import { CHAIN, RETAIL, serveNetwork } from "./served-network.js";
 
 const MARKUP = `<img src=x onerror="document.title='run'"><script>document.title='run'</script>`;
@@ -214,7 +217,7 @@ describe.skipIf(WITHOUT_CHROMIUM)("the console in Chromium", () => {
     await shows(page, "header", "Live from mq1");
   });
 
-  test("by any name but loopback's it shows nothing until it has a token, and another site's page gets nothing", async () => {
+  test("by any name but loopback's it shows nothing until it has a token", async () => {
     const { url, topology } = await httpNode({ top: { access: { clients: { ops: { admin: true } } } } });
     const page = await open(url.replace("127.0.0.1", "console.test"));
     await signIn(page, "guess");
@@ -224,20 +227,65 @@ describe.skipIf(WITHOUT_CHROMIUM)("the console in Chromium", () => {
     await shows(page, "header", "Live from mq1");
     await page.getByRole("button", { name: "Sign out" }).click();
     await shows(page, "h1", "Sign in");
+  });
 
-    const stranger = await browser.newPage();
-    onTestFinished(() => stranger.close());
-    const statuses: number[] = [];
-    stranger.on(
-      "response",
-      (response) => response.url().includes("/v1/") && statuses.push(response.status()),
-    );
-    const form = `<form method=post action="${url}/v1/admin/MoveMessages"></form><script>document.forms[0].submit()</script>`;
-    await stranger.route("http://localhost:8/", (route) =>
-      route.fulfill({ contentType: "text/html", body: form }),
-    );
-    await stranger.goto("http://localhost:8/", { waitUntil: "commit" });
-    await until(() => statuses.length > 0);
-    expect(statuses).toEqual([403]);
+  test.each(["stranger.test", "127.0.0.1"])(
+    "a page at %s can neither call the node, read it nor frame it",
+    async (host) => {
+      const { url } = await httpNode();
+      const site = createServer((_, response) =>
+        response.setHeader("content-type", "text/html").end("<body>"),
+      );
+      onTestFinished(() => void site.close());
+      await once(site.listen(0, "127.0.0.1"), "listening");
+      const page = await browser.newPage();
+      onTestFinished(() => page.close());
+      await page.goto(`http://${host}:${(site.address() as AddressInfo).port}/`);
+
+      const outcomes = await page.evaluate(async (node) => {
+        const send = `${node}/v1/send/orders`;
+        const load = (tag: string, src: string) =>
+          new Promise<string>((resolve) => {
+            const element = Object.assign(document.createElement(tag), { src });
+            for (const event of ["load", "error"]) element.addEventListener(event, () => resolve(event));
+            document.body.append(element);
+          });
+        const call = (target: string, options: RequestInit) =>
+          fetch(target, options).then(
+            ({ type }) => type,
+            () => "error",
+          );
+        await call(send, { method: "POST", body: "blind", mode: "no-cors", referrerPolicy: "no-referrer" });
+        await load("iframe", `${node}/`);
+        return [
+          await call(send, { method: "POST", body: "simple" }),
+          await call(send, {
+            method: "POST",
+            body: "preflighted",
+            headers: { authorization: "Bearer guess" },
+          }),
+          await call(`${node}/metrics`, {}),
+          await load("script", `${node}/v1/queues`),
+        ];
+      }, url);
+      expect(outcomes).toEqual(["error", "error", "error", "error"]);
+      expect(await page.frames()[1]!.locator("script[src*=console]").count()).toBe(0);
+
+      const answered = page.waitForResponse(`${url}/v1/send/orders`);
+      await page.setContent(`<form method=post action="${url}/v1/send/orders"><button>Go</button></form>`);
+      await page.getByRole("button").click();
+      expect((await answered).status()).toBe(403);
+      expect(await (await fetch(`${url}/v1/queues`)).text()).not.toContain("orders");
+    },
+  );
+
+  test("a page whose name has been rebound to this machine is refused", async () => {
+    const { url } = await httpNode();
+    const page = await open(url.replace("127.0.0.1", "rebound.test"));
+    const statuses = await page.evaluate(async () => {
+      const answers = [fetch("/metrics"), fetch("/v1/send/orders", { method: "POST", body: "rebound" })];
+      return (await Promise.all(answers)).map(({ status }) => status);
+    });
+    expect(statuses).toEqual([401, 401]);
   });
 });

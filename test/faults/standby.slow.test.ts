@@ -101,6 +101,33 @@ describe.skipIf(WITHOUT_POSTGRES)("a node in PostgreSQL", () => {
     expect(active.stderr + standby.stderr).not.toContain(server.password);
   });
 
+  test("changes its topology under load with no takeover, and the standby then runs the same", async () => {
+    const pair = await startPair();
+    const { sites, active, standby } = pair;
+    const load = await startLoad(pair);
+    const write = (file: string, list: string) =>
+      writeFileSync(
+        join(sites.directory, file),
+        JSON.stringify({ ...sites.topology, lists: { [list]: ["q@hq"] } }),
+      );
+    await load.flows();
+    write("next.json", "applied");
+    expect(await sites.json("-n hq topology apply next.json")).toMatchObject({ version: 1 });
+    await load.flows();
+    write("hopmq.yaml", "reloaded");
+    const { digest } = await sites.json("-n hq reload");
+    await load.flows();
+    expect(standby.stderr).not.toContain("has taken over");
+
+    await active.signal("SIGKILL");
+    await logged(standby, "has taken over");
+    await load.flows();
+    const shown = await sites.json("-n hq topology show");
+    expect(shown.digest).toBe(digest);
+    expect(shown.text).not.toContain(server.password);
+    await load.audit();
+  });
+
   test("puts out an active process that is paused, which wakes to be the standby", async () => {
     const pair = await startPair();
     const load = await startLoad(pair);

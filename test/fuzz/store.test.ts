@@ -56,6 +56,7 @@ async function crashedNode() {
   ])
     upload.stream.send(request);
   await sites.until(() => upload.heard.at(-1)?.stagedBytes);
+  await near.prepare({ to: "unread", body: "undecided" }, { producer: "absent" });
   await near.send("reported", "", { idempotencyKey: "once", replyTo: "unread", report: ["consumed"] });
   const { value: reported } = await near.receive("reported", { limit: 1 }).next();
   // A report is owed only until its record has been read back.

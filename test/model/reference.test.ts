@@ -96,6 +96,8 @@ const ROWS: Record<string, string> = {
   MAX_STATUS_WAIT_MS: "Time that `status` or `trace` waits for other nodes",
   MAX_STATUS_PATTERNS: "Names and patterns given to `status`",
   MAX_REPORTED_QUEUES: "Local queues in one node's report",
+  MAX_LEAF_ANSWER_BYTES: "Size of a leaf's answer",
+  MAX_LEAF_ANSWER_VALUES: "Values in such an answer",
   MAX_TROUBLES: "Troubles in one status",
   MAX_LISTED: "Nodes, and links, in one status",
   MAX_REPORT_FIELDS: "Figures in the reports of one status",

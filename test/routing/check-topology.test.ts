@@ -29,6 +29,7 @@ links:
   const at = (line, column, message, remedy) => ({ file, line, column, message, remedy });
   expect(await checkTopologyFile(file)).toEqual({
     topology: undefined,
+    advice: [],
     problems: [
       at(3, 34, '"max_dsk" is not a key of "hq".', "Did you mean max_disk?"),
       at(5, 3, '"north" is repeated from line 4.', "Rename one, or merge the two."),

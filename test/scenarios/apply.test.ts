@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import type { Message } from "../../src/client/index.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import { AppliedVersionSchema } from "../../src/gen/hopmq/v1/topology_pb.js";
 import { TRIAL_MS } from "../../src/node/changing/topology-keeper.js";
@@ -15,7 +16,7 @@ import {
   untilRunning,
 } from "./changing.js";
 import { MINUTE, SECOND, story, topologyFor } from "./story.js";
-import type { Settings } from "./story.js";
+import type { Settings, Story } from "./story.js";
 
 const TREE = "s1 - north - hq, east - hq";
 const ALL = ["hq", "north", "east", "s1"];
@@ -48,7 +49,7 @@ story("a version is passed on over a link that it does away with", "hq - a - b",
   const next = topologyFor("b - hq, hq - a");
   net.network.shape("a", "b", { delayMs: 200, bytesPerSecond: 20_000 });
   const comment = Array.from({ length: 20_000 }, () => net.random()).join("");
-  await apply(net, "hq", { ...next, text: `${next.text}\n# ${comment}` });
+  await apply(net, "hq", { ...next, text: () => `${next.text()}\n# ${comment}` });
   await untilRunning(net, next, "hq", "a", "b");
 });
 
@@ -176,7 +177,7 @@ story("a removed node is shown what it holds, keeps that, and is told nothing", 
 });
 
 story("a version that is wrong, or not the one compared, is refused", TREE, async (net) => {
-  const { text } = edition(1);
+  const text = edition(1).text();
   for (const [request, complaint] of [
     [{ deflatedText: pack(`${text}{`) }, /the applied topology:1:/],
     [{ deflatedText: Buffer.from(text) }, /not compressed/],
@@ -203,7 +204,7 @@ story(
   [TREE, GUARDED],
   async (net) => {
     const next = edition(1, TREE, GUARDED);
-    const request = { deflatedText: pack(next.text) };
+    const request = { deflatedText: pack(next.text()) };
     for (const standing of [client("till"), node("hq"), { machine: "hq" }])
       await expect(ask(net, "hq", standing, applyTopology, request)).rejects.toMatchObject(DENIED);
     await expect(ask(net, "s1", client("ops"), applyTopology, request)).rejects.toThrow(/s1 is a leaf/);
@@ -238,5 +239,71 @@ story(
       stamp: { serial: 1 },
     });
     await untilRunning(net, next, ...ALL);
+  },
+);
+
+/** Has a consumer at the node hold a message, which keeps it from changing until that is acknowledged. */
+async function holdUp(net: Story, host: string): Promise<Message> {
+  await net.send(host, "slow", ["held"]);
+  return (await (await net.client(host)).receive("slow").next()).value!;
+}
+
+async function untilChanged(net: Story, host: string): Promise<void> {
+  await net.until(async () => (await stateOf(net, host)).digest !== net.topology.digest);
+}
+
+for (const [title, before, after, to] of [
+  ["for a node that it does not have yet", "hq - north - s1", "hq - north - s1, north - s2", "q@s2"],
+  ["for several nodes, of which one is new", "hq - north - s1", "hq - north - s1, north - s2", "q@s1,q@s2"],
+  ["that its old route would send back", "north - hq - s2", "hq - north - s2", "q@s2"],
+] as const) {
+  story(`a node that is slow to change makes no dead letters of messages ${title}`, before, async (net) => {
+    const held = await holdUp(net, "north");
+    net.network.cut("s2", "north");
+    await apply(net, "hq", topologyFor(after));
+    await untilChanged(net, "hq");
+    await net.sendApart("hq", to, ["one", "two"]);
+    await net.send("hq", "q@north", ["not held up"]);
+    await net.pass(5 * SECOND);
+    expect(await net.waiting("q@north")).toEqual(["not held up"]);
+    await held.ack();
+    await net.until(async () => (await net.queue("to_north@hq")).depth === 0);
+    expect(net.logged(/going to dead-letters/)).toEqual([]);
+    expect(await net.waiting("to_s2@north")).toEqual(["one", "two"]);
+  });
+}
+
+function granting(nodes: object): Settings {
+  return { ...GUARDED, access: { ...GUARDED.access, nodes: { north: { send: "slow@north" }, ...nodes } } };
+}
+
+story(
+  "nor of those that a leaf sends by a right that it has just been given",
+  [TREE, granting({})],
+  async (net) => {
+    const held = await holdUp(net, "north");
+    const text = topologyFor(TREE, granting({ s1: { send: "q@hq" } })).text();
+    await ask(net, "north", client("ops"), applyTopology, { deflatedText: pack(text) });
+    await untilChanged(net, "s1");
+    await net.send("s1", "q@hq", ["sale"]);
+    await net.pass(5 * SECOND);
+    await held.ack();
+    expect((await net.drain("q@hq")).texts).toEqual(["sale"]);
+  },
+);
+
+story(
+  "what a node has left with its neighbour comes again if its change is called off",
+  "a - b - c",
+  async (net) => {
+    // The change waits until c has the version.
+    net.network.shape("b", "c", { delayMs: 4 * SECOND });
+    await apply(net, "b", topologyFor("a - b - c, b - d"));
+    await untilChanged(net, "a");
+    await net.send("a", "q@d", ["early"]);
+    await net.pass(2 * SECOND);
+    expect([await net.waiting("to_b@a"), await net.waiting("dead-letters@b")]).toEqual([["early"], []]);
+    await net.ask("b", reload, { fromFile: true });
+    await net.until(async () => (await net.queue("dead-letters@b")).depth === 1, 5 * SECOND);
   },
 );

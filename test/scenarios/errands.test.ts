@@ -4,12 +4,13 @@ import { expect } from "vitest";
 import { readDelivery } from "../../src/client/read-delivery.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { ErrandService } from "../../src/gen/hopmq/v1/errand_pb.js";
+import { StatusService } from "../../src/gen/hopmq/v1/status_pb.js";
 import { TopologyService } from "../../src/gen/hopmq/v1/topology_pb.js";
 import { MiB } from "../../src/model/units.js";
 import type { Standing } from "../../src/testing/memory-network.js";
 import { methodName } from "../../src/transport/unary.js";
 import { ask, client, DENIED } from "../access/callers.js";
-import { MINUTE, SECOND, story } from "./story.js";
+import { DAY, MINUTE, SECOND, story } from "./story.js";
 import type { Story } from "./story.js";
 
 const { getNode, createQueue, peekQueue, getQueue } = AdminService.method;
@@ -121,5 +122,17 @@ story(
     for (const node of ["hq", "r1", "s2"])
       await expect(askAt(net, `s1 ${node}`, getNode, {}, client("ops"))).rejects.toMatchObject(DENIED);
     expect(await askAt(net, "s2 r1", getNode, {})).toMatchObject({ node: "r1" });
+  },
+);
+
+story(
+  "a leaf with impossible figures spoils only its own part of a status",
+  ["s1 - hq, s2 - hq", { nodes: LEAVES, access: ACCESS }],
+  async (net) => {
+    net.site("s1").skewMs = -(2 ** 63) - DAY;
+    const { troubles } = await ask(net, "hq", client("ops"), StatusService.method.getStatus, {});
+    expect(troubles).toMatchObject([
+      { kind: "refusing", nodes: ["s1"], text: expect.stringContaining("impossible") },
+    ]);
   },
 );

@@ -17,7 +17,9 @@ async function greet(identity: Identity, node: string) {
 }
 
 test("a link is taken from the node that its certificate names", async () => {
-  expect((await greet({ kind: "node", name: "mq0" }, "mq0")).answer).toMatchObject({ hello: { node: "mq1" } });
+  expect((await greet({ kind: "node", name: "mq0" }, "mq0")).answer).toMatchObject({
+    hello: { node: "mq1" },
+  });
 });
 
 test.each<[string, Identity, string, RegExp]>([

@@ -24,12 +24,13 @@ function pair() {
   const sites = new MemorySites({ shop: {} });
   const { clock, network } = sites;
   const topology = parseCheckedTopology(TOPOLOGY, "hopmq.yaml");
+  const file = { text: TOPOLOGY };
   const { random } = new Dice(1);
   const memory = new MemoryDisk(clock);
   const shared: Disk = { name: "shared", open: () => memory.open(), vacated: () => sites.pass(200) };
   const serve = (node: string, host: string, disk: Disk, log: Log = silentLog) =>
     runNode(topology, node, {
-      source: { read: async () => topology },
+      source: { read: async () => parseCheckedTopology(file.text, "hopmq.yaml") },
       disk,
       network: network.host(host),
       clock,
@@ -38,6 +39,7 @@ function pair() {
     });
   return {
     sites,
+    file,
     memory,
     shared,
     serveShop: () => serve("shop", "shop", new MemoryDisk(clock)),
@@ -63,6 +65,26 @@ test("a standby turns callers away, and has the messages and the link once the a
   hq.consume("sales", (message) => void bodies.push(message.text()));
   await sites.until(() => bodies.length === 2);
   expect(bodies).toEqual(["before", "after"]);
+});
+
+test("a standby takes over with its file as it is then, unless that has a mistake", async () => {
+  const { sites, file, serveHq } = pair();
+  const [first, second] = [await serveHq("a"), await serveHq("b")];
+  const hq = await sites.connect(["a", "b"]);
+  await sites.pass(1000);
+  file.text += "\nlists: { all: [sales@hq] }";
+  await first.reload();
+  await first.stop();
+  await hq.send("list:all", "known to the standby");
+
+  await serveHq("a");
+  await sites.pass(1000);
+  file.text = "network: [";
+  await second.stop();
+  await hq.send("sales", "taken all the same");
+  expect(await sites.ask("a", AdminService.method.getQueue, { queue: "sales" })).toMatchObject({
+    summary: { depth: 2n },
+  });
 });
 
 test("a standby that gets the store after the database has been away logs its new role", async () => {

@@ -85,7 +85,11 @@ export class MemorySites {
     method: DescMethodUnary<In, Out>,
     request: MessageInitShape<In>,
   ) {
-    const target = { network: this.network.host("operator", { machine: node }), clock: this.clock, timeoutMs: 10_000 };
+    const target = {
+      network: this.network.host("operator", { machine: node }),
+      clock: this.clock,
+      timeoutMs: 10_000,
+    };
     return call({ ...target, endpoint: endpointOf(node) }, method, request);
   }
 

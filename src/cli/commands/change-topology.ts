@@ -65,7 +65,7 @@ export async function diff(
 export async function apply(file: string | undefined, options: ApplyOptions): Promise<void> {
   const { json, yes, dryRun = false, wait = WAIT_MS } = options;
   const after = await loadCheckedTopology(file ?? options.topology);
-  const request = { deflatedText: pack(after.text) };
+  const request = { deflatedText: pack(after.text()) };
   await askNode(options, applyTopology, { ...request, dryRun: true }, CHECK_MS);
   const change = await askWhatChanges(options, after);
   if (dryRun) return printResult(options, { ...change, dryRun }, describeForecast(change, true));

@@ -44,7 +44,7 @@ export function withVersion(
     version,
     runs: Runs.APPLIED,
     // A version that is on trial is nothing to go back to.
-    previous: record.onTrial ? record.previous : pack(running.text),
+    previous: record.onTrial ? record.previous : pack(running.text()),
     onTrial: record.onTrial || (isRisky && digest !== running.digest),
     superseded: [...record.superseded.filter((each) => !digests.includes(each)), ...new Set(digests)].slice(
       -MAX_SUPERSEDED,

@@ -85,6 +85,7 @@ export class TopologyKeeper implements VersionKeeper {
   /** Why the file does not run after all. */
   #fault = "";
   #highestHeard = 0;
+  #openOffers = 0;
   #trialMs = TRIAL_MS;
   #run: Run | undefined;
   #turn: Promise<unknown> = Promise.resolve();
@@ -113,6 +114,22 @@ export class TopologyKeeper implements VersionKeeper {
     return this.#record.onTrial || this.#wanted.digest !== this.#running?.digest;
   }
 
+  get isChanging(): boolean {
+    return this.#openOffers > 0 || this.#wanted.digest !== this.#running?.digest;
+  }
+
+  /** A takeover is a start, so it reads the file: a reload reaches only the process that is active. */
+  takeOver(): Promise<void> {
+    return this.#inTurn(async () => {
+      const { node, log } = this.#host;
+      this.#file = await this.#readFile().catch((error: unknown) => {
+        const { code, message } = toHopmqError(error);
+        log.error({ code }, `${node} takes over with its file as it last read it. ${message}`);
+        return this.#file;
+      });
+    });
+  }
+
   /** Chooses the topology for a run on this store, and listens where that says. A standby has no store yet. */
   prepare(store: Store | undefined): Promise<void> {
     return this.#inTurn(async () => {
@@ -132,8 +149,7 @@ export class TopologyKeeper implements VersionKeeper {
     const { node, log } = this.#host;
     if (topology.digest !== (this.#running ?? this.#file).digest) {
       const other = this.#record.runs === Runs.PREVIOUS ? "the topology that it had before" : "its file";
-      const what =
-        this.#record.runs === Runs.APPLIED ? `applied version ${this.stamp.serial}` : other;
+      const what = this.#record.runs === Runs.APPLIED ? `applied version ${this.stamp.serial}` : other;
       log.info({ digest: topology.digest }, `${node} now runs ${what} (${topology.digest}).`);
     }
     this.#running = topology;
@@ -192,8 +208,10 @@ export class TopologyKeeper implements VersionKeeper {
       if (!isNewer(version.stamp, this.stamp)) return;
       await this.#take(version, await this.#parse(version.deflatedText).catch(toHopmqError), true);
     };
+    this.#openOffers++;
+    const looked = this.#inTurn(work).finally(() => this.#openOffers--);
     // The neighbour brings it again in the next session.
-    this.#inTurn(work).catch((error: unknown) => {
+    looked.catch((error: unknown) => {
       const { code, message } = toHopmqError(error, "PROTOCOL_ERROR");
       if (code !== "UNREACHABLE")
         this.#quietLog.warn({ code, peer: from }, `Ignored a topology from ${from}. ${message}`);

@@ -1,3 +1,5 @@
+import { MiB } from "../../model/units.js";
+
 /** Local queues in one node's report. */
 export const MAX_REPORTED_QUEUES = 20;
 
@@ -18,3 +20,7 @@ export const MAX_DESKS = 8;
 
 /** Destinations that one trace sends probes to. At the longest route, their stations still fit a frame. */
 export const MAX_TRAILS = 500;
+
+/** What a leaf adds to an answer of many nodes: more than the longest extract of a logbook, and well within a frame. */
+export const MAX_LEAF_ANSWER_BYTES = MiB;
+export const MAX_LEAF_ANSWER_VALUES = 50_000;
