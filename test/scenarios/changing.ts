@@ -28,5 +28,5 @@ export async function reloadWith(net: Story, host: string, topology: Topology) {
 }
 
 export function apply(net: Story, host: string, { text }: Topology) {
-  return net.ask(host, applyTopology, { deflatedText: pack(text) });
+  return net.ask(host, applyTopology, { deflatedText: pack(text()) });
 }

@@ -17,10 +17,11 @@ test("a node reads its backlog by key, and scans nothing that grows with it", as
     return store;
   });
   await sites.start("mq1");
-  // Of the flows only the shared ones, of which there is one for each node and priority.
-  expect(scan.mock.calls.flat().filter((prefix) => !/^(([dhlmqsuvw]|in|uc)\/|o\/\*)/.test(prefix))).toEqual(
-    [],
-  );
+  // Of the flows only the shared ones, of which there is one for each node and priority, and those that await
+  // confirmation. Of the prepared transactions only the pages that list them.
+  expect(
+    scan.mock.calls.flat().filter((prefix) => !/^(([dhlmqsuvw]|in|oa|tu|uc)\/|o\/\*)/.test(prefix)),
+  ).toEqual([]);
 
   scan.mockClear();
   const mq = await sites.connect("mq1");

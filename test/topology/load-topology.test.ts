@@ -148,7 +148,7 @@ describe("files as people save them", () => {
     ["curly quotes in a comment", `# the “real” one\n${retail}`],
     ["JSON indented with tabs", JSON.stringify(parseYaml(retail), undefined, "\t")],
   ])("%s makes no difference", async (_, content) => {
-    expect({ ...(await loadTopology(saved(content))), text: retail }).toEqual(read(retail));
+    expect(await loadTopology(saved(content))).toEqual({ ...read(retail), text: expect.any(Function) });
   });
 
   test("a file that cannot be used says what to do", async () => {

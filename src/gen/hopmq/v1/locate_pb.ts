@@ -251,6 +251,8 @@ export const WhereaboutsSchema: GenMessage<Whereabouts> = /*@__PURE__*/
   messageDesc(file_hopmq_v1_locate, 7);
 
 /**
+ * Answers from the logbooks that nodes keep.
+ *
  * @generated from service hopmq.v1.LocateService
  */
 export const LocateService: GenService<{

@@ -407,6 +407,8 @@ export const VersionNewsSchema: GenMessage<VersionNews> = /*@__PURE__*/
  */
 export const TopologyService: GenService<{
   /**
+   * What this node runs, and whether it is about to change.
+   *
    * @generated from rpc hopmq.v1.TopologyService.GetTopology
    */
   getTopology: {
