@@ -131,8 +131,10 @@ export class OutgoingBodies implements Hauler {
     this.#cancelReview ??= this.#clock.after(REVIEW_MS, () => {
       this.#cancelReview = undefined;
       for (const lane of this.#hauls.keys()) {
-        if (!this.isHauling(lane) || this.#queue.lane(lane.target, lane.priority) !== lane)
-          this.#withdraw(lane);
+        if (this.isHauling(lane) && this.#queue.lane(lane.target, lane.priority) === lane) continue;
+        this.#withdraw(lane);
+        // The lane has stood aside for a message that is gone, and no grant will come to bring it back.
+        this.#offer(lane);
       }
       if (this.#hauls.size > 0) this.#reviewLater();
     });

@@ -298,6 +298,20 @@ story(
 );
 
 story(
+  "what is behind it goes on when it expires while waiting for room",
+  [CHAIN, { nodes: { mq2: { max_disk: "3MB" } } }],
+  async (net) => {
+    const client = await connect(net, "mq1");
+    await client.send("full@mq2", BODY);
+    await untilChunks(net, "mq2", CHUNKS);
+    await client.send("q@mq3", BODY, { ttl: "30s" });
+    await client.send("q@mq3", "behind");
+    await net.pass(MINUTE);
+    expect(await net.waiting("q@mq3")).toEqual(["behind"]);
+  },
+);
+
+story(
   "two nodes that have no room for each other's messages exchange them",
   ["mq1 - mq2", { nodes: { mq1: { max_disk: "3MB" }, mq2: { max_disk: "3MB" } } }],
   async (net) => {
