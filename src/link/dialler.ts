@@ -11,7 +11,7 @@ import type { FrameStream } from "./frames.js";
 import { awaitHello, sayHello } from "./handshake.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
-import type { Snapshot } from "./records.js";
+import type { Snapshot } from "./directory/records.js";
 
 export interface DialListener {
   /** `snapshot` is what our Hello described. */

@@ -6,13 +6,13 @@ import { isName } from "../model/names.js";
 import { isToken } from "../model/random.js";
 import { formatDuration } from "../model/units.js";
 import { readFailure, writeFailure } from "../model/wire.js";
-import type { Change } from "../routing/binding-set.js";
+import type { Change } from "../routing/directory/binding-set.js";
 import type { Neighbour } from "../topology/topology.js";
 import { sayGoodbye } from "./frames.js";
 import type { FrameStream } from "./frames.js";
 import type { LinkHost } from "./host.js";
-import { readChange, writeChange } from "./keepsakes.js";
-import type { Snapshot } from "./records.js";
+import { readChange, writeChange } from "./directory/keepsakes.js";
+import type { Snapshot } from "./directory/records.js";
 import type { VersionStamp } from "./versions.js";
 
 /** The newest version of link.proto that this release speaks, and the oldest. */

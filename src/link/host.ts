@@ -7,18 +7,18 @@ import type { Random } from "../model/random.js";
 import type { Scope } from "../model/scope.js";
 import type { Pauses } from "../queues/pauses.js";
 import type { Consignment, TransmitQueue } from "../queues/transmit-queue.js";
-import type { Change } from "../routing/binding-set.js";
-import type { Stamp } from "../routing/record.js";
+import type { Change } from "../routing/directory/binding-set.js";
+import type { Stamp } from "../routing/directory/record.js";
 import type { Committer } from "../store/committer.js";
 import type { Staging } from "../store/staging.js";
 import type { Network } from "../transport/network.js";
-import type { Canvass } from "./canvass.js";
-import type { Keepsake, Keepsakes } from "./keepsakes.js";
+import type { Canvass } from "./directory/canvass.js";
+import type { Keepsake, Keepsakes } from "./directory/keepsakes.js";
 import type { GuardHost } from "./leaf-guard.js";
-import type { Records } from "./records.js";
-import type { Revoker } from "./revocation-exchange.js";
-import type { Signals } from "./signals.js";
-import type { Verdicts } from "./verdicts.js";
+import type { Records } from "./directory/records.js";
+import type { Revoker } from "./directory/revocation-exchange.js";
+import type { Signals } from "./signals/signals.js";
+import type { Verdicts } from "./directory/verdicts.js";
 import type { Versions } from "./versions.js";
 
 /** A node's run-time bindings, as its neighbours keep them. */

@@ -3,7 +3,7 @@ import type { Log } from "../model/log.js";
 import { formatDuration } from "../model/units.js";
 import type { Neighbour } from "../topology/topology.js";
 import { SILENT_BEATS } from "../transport/heartbeat.js";
-import type { Verdicts } from "./verdicts.js";
+import type { Verdicts } from "./directory/verdicts.js";
 
 /** The first hold-down is as long as `failover_after`, or this. */
 const MIN_HOLD_DOWN_MS = 1000;

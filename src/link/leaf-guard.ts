@@ -1,10 +1,10 @@
 import type { Audit } from "../access/audit.js";
 import { HopmqError } from "../model/errors.js";
 import type { Bundle } from "../model/bundle.js";
-import type { Directory } from "../routing/directory.js";
+import type { Directory } from "../routing/directory/directory.js";
 import { readDescription } from "../routing/description.js";
 import type { Plan } from "../routing/plan.js";
-import type { NodeRecord } from "../routing/record.js";
+import type { NodeRecord } from "../routing/directory/record.js";
 import { judgeBundle } from "../routing/judge-bundle.js";
 import type { Rebuff } from "../routing/judge-bundle.js";
 

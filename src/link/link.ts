@@ -19,7 +19,7 @@ import type { LinkHost } from "./host.js";
 import { Judge } from "./judge.js";
 import { LinkStatus } from "./link-status.js";
 import type { LinkState } from "./link-status.js";
-import type { Snapshot } from "./records.js";
+import type { Snapshot } from "./directory/records.js";
 import { Session } from "./session.js";
 import type { Traffic } from "./session.js";
 import { Shipments } from "./shipments.js";

@@ -10,7 +10,7 @@ import { readSignal } from "../model/signal.js";
 import type { Signal } from "../model/signal.js";
 import { readNumber, writeFailure, writeRanges } from "../model/wire.js";
 import type { Arrivals } from "./arrivals.js";
-import type { DirectoryExchange } from "./directory-exchange.js";
+import type { DirectoryExchange } from "./directory/directory-exchange.js";
 import type { EarlyCargo } from "./early-cargo.js";
 import { costOf, costOfPiece, VOID_COST } from "./frames.js";
 import type { OutgoingFrame } from "./frames.js";

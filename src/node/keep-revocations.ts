@@ -1,5 +1,5 @@
 import { RevocationsRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
-import type { Revoker } from "../link/revocation-exchange.js";
+import type { Revoker } from "../link/directory/revocation-exchange.js";
 import type { Scope } from "../model/scope.js";
 import type { Committer } from "../store/committer.js";
 import { REVOCATIONS_KEY } from "../store/keys.js";

@@ -7,7 +7,7 @@ import { planOf } from "../routing/plan.js";
 import type { Plan } from "../routing/plan.js";
 import type { TopologyKeeper } from "./changing/topology-keeper.js";
 import { windDown } from "./changing/wind-down.js";
-import type { Lodger } from "./live-bindings.js";
+import type { Lodger } from "./bindings/live-bindings.js";
 import { openStore, readStore } from "./open-store.js";
 import { Run } from "./run.js";
 import type { OpenedStore, RunSurroundings } from "./run.js";

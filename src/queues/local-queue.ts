@@ -17,7 +17,7 @@ import { bytesOf } from "./entry.js";
 import type { Arrival, Entry, Reason } from "./entry.js";
 import { Fates } from "./fates.js";
 import type { FatesParts } from "./fates.js";
-import type { Hold } from "./hold.js";
+import type { Hold } from "./ledger/hold.js";
 import type { Lane } from "./lane.js";
 import { withQueueTimes } from "./lifetime.js";
 import { Selection } from "./selection.js";

@@ -22,7 +22,7 @@ import { DEFAULT_QUEUE, PATIENT_QUEUE } from "../topology/topology.js";
 import type { QueueSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
 import type { Bin } from "./fates.js";
-import { parseHeldLane } from "./hold.js";
+import { parseHeldLane } from "./ledger/hold.js";
 import { Homes } from "./homes.js";
 import { keptFlowOf } from "./kept-copies.js";
 import { Lane } from "./lane.js";

@@ -21,7 +21,7 @@ import { readRanges } from "../model/wire.js";
 import { STATE } from "../node/transactions/register.js";
 import { describeMessages, readEntry } from "../queues/entry.js";
 import type { Entry } from "../queues/entry.js";
-import { parseHeldLane } from "../queues/hold.js";
+import { parseHeldLane } from "../queues/ledger/hold.js";
 import { keptFlowOf } from "../queues/kept-copies.js";
 import { inParts } from "../queues/voids.js";
 import type { Owner } from "../store/identity.js";

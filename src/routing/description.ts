@@ -1,6 +1,6 @@
 import { MAX_COST } from "../topology/limits.js";
 import type { Edge } from "./graph.js";
-import type { Offer } from "./offers.js";
+import type { Offer } from "./directory/offers.js";
 
 /** With `routing: auto`, what a node says of its own place in the network. It travels as offers in its record. */
 export interface Description {

@@ -2,8 +2,8 @@ import { isName } from "../model/names.js";
 import { isDescriptive, readDescription } from "./description.js";
 import type { Description, Descriptions } from "./description.js";
 import { linkName } from "./graph.js";
-import { offerKey } from "./offers.js";
-import type { Offer } from "./offers.js";
+import { offerKey } from "./directory/offers.js";
+import type { Offer } from "./directory/offers.js";
 
 /**
  * What an end says of a link that has failed. Routes do not use one that is "down". One that is "held" is up again

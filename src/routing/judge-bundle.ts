@@ -7,8 +7,8 @@ import type { Bundle, Header, Leg, Recipient } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { isBoundAddress, isName, isReplyQueue, SERVICE_PREFIX } from "../model/names.js";
 import { quote } from "../model/text.js";
-import type { Directory } from "./directory.js";
-import { Expansion } from "./expand.js";
+import type { Directory } from "./directory/directory.js";
+import { Expansion } from "./addresses/expand.js";
 import type { Plan } from "./plan.js";
 
 /** Those of a bundle's legs that are refused, and the reason for the first. */

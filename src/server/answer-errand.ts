@@ -1,5 +1,5 @@
 import { ErrandService } from "../gen/hopmq/v1/errand_pb.js";
-import type { Errand } from "../link/errands.js";
+import type { Errand } from "../link/signals/errands.js";
 import { demand } from "../model/errors.js";
 import { isName } from "../model/names.js";
 import type { Plan } from "../routing/plan.js";

@@ -21,12 +21,12 @@ import { DEAD_LETTERS, INVALID_MESSAGES, parseQueueName } from "../model/names.j
 import { isToken } from "../model/random.js";
 import { plural, quote, withCommas } from "../model/text.js";
 import { readFailure, readNumber, writeFailure } from "../model/wire.js";
-import { Cleaner } from "../node/cleaner.js";
-import type { Selection } from "../node/cleaner.js";
-import { importMessages } from "../node/import-messages.js";
-import type { Imported } from "../node/import-messages.js";
-import { findQueue, nameHere } from "../node/manage-queues.js";
-import { Move } from "../node/move.js";
+import { Cleaner } from "../node/cleaning/cleaner.js";
+import type { Selection } from "../node/cleaning/cleaner.js";
+import { importMessages } from "../node/cleaning/import-messages.js";
+import type { Imported } from "../node/cleaning/import-messages.js";
+import { findQueue, nameHere } from "../node/cleaning/manage-queues.js";
+import { Move } from "../node/cleaning/move.js";
 import type { Run } from "../node/run.js";
 import type { Queue } from "../queues/queues.js";
 import { walk } from "../queues/walk.js";

@@ -11,7 +11,7 @@ import { formatTarget } from "../model/bundle.js";
 import { demand } from "../model/errors.js";
 import { quote } from "../model/text.js";
 import { KiB } from "../model/units.js";
-import { nameHere } from "../node/manage-queues.js";
+import { nameHere } from "../node/cleaning/manage-queues.js";
 import type { Run } from "../node/run.js";
 import { groupBy } from "../routing/graph.js";
 import type { Door } from "../transport/network.js";

@@ -5,11 +5,11 @@ import type { Binding } from "../model/binding.js";
 import { formatTarget } from "../model/bundle.js";
 import { SERVICE_PREFIX, USER_PREFIX } from "../model/names.js";
 import type { Run } from "../node/run.js";
-import { vantageOf } from "../node/vantage.js";
-import { Chooser } from "../routing/chooser.js";
-import { judgeOffer } from "../routing/judge-offer.js";
-import { mergeOffers, offerOf } from "../routing/offers.js";
-import type { Offer, Offers } from "../routing/offers.js";
+import { vantageOf } from "../node/services/vantage.js";
+import { Chooser } from "../routing/addresses/chooser.js";
+import { judgeOffer } from "../routing/directory/judge-offer.js";
+import { mergeOffers, offerOf } from "../routing/directory/offers.js";
+import type { Offer, Offers } from "../routing/directory/offers.js";
 
 /** One member of one address. admin.proto's DirectoryEntry describes each field. */
 export interface Row extends Pick<Binding, "address" | "group" | "where" | "weight" | "priority"> {

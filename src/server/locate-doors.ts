@@ -4,7 +4,7 @@ import { messageId } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { quote } from "../model/text.js";
 import { formatDuration } from "../model/units.js";
-import { followTrail, readLogbook } from "../node/locate.js";
+import { followTrail, readLogbook } from "../node/watching/locate.js";
 import type { Run } from "../node/run.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";

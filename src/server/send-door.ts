@@ -18,7 +18,7 @@ import {
 import { parseName } from "../model/names.js";
 import { formatSize } from "../model/units.js";
 import type { Node } from "../node/node.js";
-import type { Producer } from "../node/producers.js";
+import type { Producer } from "../node/origin/producers.js";
 import type { Run } from "../node/run.js";
 import { Outbox } from "../store/outbox.js";
 import type { Door } from "../transport/network.js";

@@ -6,7 +6,7 @@ import { CHUNKS_IN_FLIGHT, MAX_CHUNKS, MAX_STAGED_BODIES, MAX_UPLOADS } from "..
 import { isToken } from "../model/random.js";
 import { formatSize } from "../model/units.js";
 import { readNumber, writeFailure } from "../model/wire.js";
-import { oversized } from "../node/admission.js";
+import { oversized } from "../node/origin/admission.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
 import { CLIENT } from "../store/staging.js";

@@ -7,7 +7,7 @@ import { locate, prepare, syncDirectory } from "./level-directory.js";
 import { locked, storeError, vanished } from "./level-errors.js";
 import { readMarks } from "./level-marks.js";
 import type { Database } from "./level-marks.js";
-import { holdFiles, settleHeldFiles } from "./level-salvage.js";
+import { holdFiles, settleHeldFiles } from "./level-held-files.js";
 import { judgeSuspects, scrubTables } from "./level-scrub.js";
 import { Space } from "./level-space.js";
 import { LevelStore } from "./level-store.js";

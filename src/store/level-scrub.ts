@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { MiB } from "../model/units.js";
 import { syncDirectory, totalSize } from "./level-directory.js";
 import { codeOf, damaged } from "./level-errors.js";
-import { KEPT } from "./level-salvage.js";
+import { KEPT } from "./level-held-files.js";
 import { EMPTY_PAGE, findBadPages } from "./level-table.js";
 
 const TABLE = /^\d+\.ldb$/;

@@ -10,7 +10,7 @@ import { DATA_FILE, locate, sizeOf } from "./level-directory.js";
 import { storeError } from "./level-errors.js";
 import { readLog } from "./level-log.js";
 import { LAST_CHARACTER } from "./level-marks.js";
-import { KEPT } from "./level-salvage.js";
+import { KEPT } from "./level-held-files.js";
 import { readTable } from "./level-table.js";
 import type { Version } from "./level-table.js";
 import type { ReadableStore } from "./store.js";

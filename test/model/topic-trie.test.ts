@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parsePattern, parseTopic } from "../../src/model/topic.js";
-import { mergeOffers, offerOf } from "../../src/routing/offers.js";
-import { topicSettingsIn } from "../../src/routing/topic-settings.js";
+import { mergeOffers, offerOf } from "../../src/routing/directory/offers.js";
+import { topicSettingsIn } from "../../src/routing/addresses/topic-settings.js";
 import { TopicTrie } from "../../src/model/topic-trie.js";
 
 const SEEDED = { seed: 4, numRuns: 300 };

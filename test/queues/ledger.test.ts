@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { silentLog } from "../../src/model/log.js";
 import { Scope } from "../../src/model/scope.js";
-import { Ledger } from "../../src/queues/ledger.js";
+import { Ledger } from "../../src/queues/ledger/ledger.js";
 import { Committer } from "../../src/store/committer.js";
 import { DamageLog } from "../../src/store/damage-log.js";
 import { MemoryDisk } from "../../src/store/memory-disk.js";

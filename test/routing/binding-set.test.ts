@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { reconcile } from "../../src/routing/binding-set.js";
+import { reconcile } from "../../src/routing/directory/binding-set.js";
 
 /** "a@r1.1" is the queue a, bound by the first change of run r1. */
 function set(bindings: string[], history: string[]) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { drawTopology } from "../../src/routing/draw-topology.js";
+import { drawTopology } from "../../src/routing/explain/draw-topology.js";
 import { parseTopology } from "../../src/topology/load-topology.js";
 import { network, retailText } from "./networks.js";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { parseAddress } from "../../src/model/address.js";
-import { Chooser } from "../../src/routing/chooser.js";
-import { Directory } from "../../src/routing/directory.js";
-import { Resolver } from "../../src/routing/resolve.js";
+import { Chooser } from "../../src/routing/addresses/chooser.js";
+import { Directory } from "../../src/routing/directory/directory.js";
+import { Resolver } from "../../src/routing/addresses/resolve.js";
 import { parseTopology } from "../../src/topology/load-topology.js";
 import { networkText } from "./networks.js";
 

@@ -4,7 +4,7 @@ import { parseAddress } from "../../src/model/address.js";
 import { matches } from "../../src/model/node-pattern.js";
 import { parseCheckedTopology } from "../../src/routing/check-topology.js";
 import { routingTable } from "../../src/routing/routing-table.js";
-import { traceRoute } from "../../src/routing/trace-route.js";
+import { traceRoute } from "../../src/routing/explain/trace-route.js";
 import { mistakesIn } from "../topology/mistakes.js";
 import { network, networkText, retailText } from "./networks.js";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { affinityAmong, Rotas } from "../../src/routing/shares.js";
+import { affinityAmong, Rotas } from "../../src/routing/addresses/shares.js";
 import { numbered } from "../support/messages.js";
 
 const queuesOf = (weights: number[]) =>

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseAddress } from "../../src/model/address.js";
-import { traceTree } from "../../src/routing/trace-tree.js";
+import { traceTree } from "../../src/routing/explain/trace-tree.js";
 import { parseTopology } from "../../src/topology/load-topology.js";
 import { networkText, retailText } from "./networks.js";
 

@@ -1,7 +1,11 @@
 import type { GetTopologyResponse, PollTopologiesResponse } from "../../gen/hopmq/v1/topology_pb.js";
 import { plural, printable, withCommas } from "../../model/text.js";
-import { compareRoutes, compareTopologies, MAX_NODES_COMPARED } from "../../routing/compare-topologies.js";
-import type { Changes, Comparison } from "../../routing/compare-topologies.js";
+import {
+  compareRoutes,
+  compareTopologies,
+  MAX_NODES_COMPARED,
+} from "../../routing/explain/compare-topologies.js";
+import type { Changes, Comparison } from "../../routing/explain/compare-topologies.js";
 import { groupBy } from "../../routing/graph.js";
 import { someOf } from "../../topology/problems.js";
 import type { Topology } from "../../topology/topology.js";

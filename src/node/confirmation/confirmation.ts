@@ -1,4 +1,4 @@
-import type { Hearer } from "../../link/signals.js";
+import type { Hearer } from "../../link/signals/signals.js";
 import type { Target } from "../../model/bundle.js";
 import type { Flow } from "../../model/flow.js";
 import { MAX_SIGNAL_ITEMS } from "../../model/limits.js";
@@ -13,8 +13,8 @@ import type {
   Signal,
   Statement,
 } from "../../model/signal.js";
-import { lastOf, missingOf } from "../../queues/account.js";
-import type { Account } from "../../queues/account.js";
+import { lastOf, missingOf } from "../../queues/ledger/account.js";
+import type { Account } from "../../queues/ledger/account.js";
 import type { Job } from "../intake.js";
 import { Confirmers } from "./confirmers.js";
 import { Lookout } from "./lookout.js";

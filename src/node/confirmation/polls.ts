@@ -1,4 +1,4 @@
-import type { Signals } from "../../link/signals.js";
+import type { Signals } from "../../link/signals/signals.js";
 import type { Clock } from "../../model/clock.js";
 import type { Call, Finding, Inquiry, Roll } from "../../model/signal.js";
 

@@ -6,10 +6,10 @@ import { laneName } from "../../model/flow.js";
 import { FAN_OUT } from "../../model/names.js";
 import { partitionPoint } from "../../model/sorted.js";
 import type { Member } from "../../model/transaction.js";
-import { capacityOf, roomOnLoan } from "../admission.js";
-import type { Gate } from "../admission.js";
-import type { Capacity } from "../capacity.js";
-import type { Batch, OriginParts } from "../origin.js";
+import { capacityOf, roomOnLoan } from "../origin/admission.js";
+import type { Gate } from "../origin/admission.js";
+import type { Capacity } from "../router/capacity.js";
+import type { Batch, OriginParts } from "../origin/origin.js";
 import { hasKey } from "./joint-origin.js";
 import type { Division } from "./joint-origin.js";
 

@@ -6,11 +6,11 @@ import { Ranges } from "../../model/ranges.js";
 import type { Range } from "../../model/ranges.js";
 import { Slicer } from "../../model/work.js";
 import type { Work } from "../../model/work.js";
-import type { Resolver } from "../../routing/resolve.js";
-import { KeyedBurst } from "../keyed-burst.js";
-import { joinAlike } from "../origin.js";
-import type { Acceptance, Batch, Origin, OriginParts, Part, Submission, Verdict } from "../origin.js";
-import { screeningWithin } from "../screening.js";
+import type { Resolver } from "../../routing/addresses/resolve.js";
+import { KeyedBurst } from "../origin/keyed-burst.js";
+import { joinAlike } from "../origin/origin.js";
+import type { Acceptance, Batch, Origin, OriginParts, Part, Submission, Verdict } from "../origin/origin.js";
+import { screeningWithin } from "../router/screening.js";
 
 /** A submission, and where each stretch of its messages goes. */
 export interface Division {

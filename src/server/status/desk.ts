@@ -1,6 +1,6 @@
 import { Presence } from "../../gen/hopmq/v1/status_pb.js";
 import type { NodeReport } from "../../gen/hopmq/v1/status_pb.js";
-import { CutOff } from "../../link/errands.js";
+import { CutOff } from "../../link/signals/errands.js";
 import type { Clock } from "../../model/clock.js";
 import { HopmqError, toHopmqError } from "../../model/errors.js";
 import { formatDuration } from "../../model/units.js";

@@ -1,7 +1,7 @@
 import { LinkState } from "../../gen/hopmq/v1/admin_pb.js";
 import { Presence, Severity } from "../../gen/hopmq/v1/status_pb.js";
 import type { Backlog, NodeReport } from "../../gen/hopmq/v1/status_pb.js";
-import { CutOff } from "../../link/errands.js";
+import { CutOff } from "../../link/signals/errands.js";
 import { MAX_SKEW_MS } from "../../link/skew.js";
 import { plural, someOf } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";

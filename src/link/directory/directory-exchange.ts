@@ -1,0 +1,220 @@
+import type { DirectoryNews, Summary } from "../../gen/hopmq/v1/directory_pb.js";
+import type { Cancel } from "../../model/clock.js";
+import { demand } from "../../model/errors.js";
+import type { Change } from "../../routing/directory/binding-set.js";
+import { compareStamps, readStamp, revives, writeStamp } from "../../routing/directory/record.js";
+import type { NodeRecord, Stamp } from "../../routing/directory/record.js";
+import type { Confirmation } from "./canvass.js";
+import type { Peer } from "../handshake.js";
+import type { DirectoryHost, LinkHost } from "../host.js";
+import { readKeepsake, writeKeepsake } from "./keepsakes.js";
+import type { LeafGuard } from "../leaf-guard.js";
+import { NewsLine } from "./news-line.js";
+import type { OutgoingNews, Slice } from "./news-line.js";
+import { ChangeReader, ChangeWriter } from "./record-changes.js";
+import type { Snapshot } from "./records.js";
+import { RevocationExchange } from "./revocation-exchange.js";
+
+/** One session's part in keeping every node's directory the same. directory.proto describes what is said. */
+export class DirectoryExchange {
+  readonly #host: DirectoryHost;
+  readonly #neighbour: string;
+  readonly #snapshot: Snapshot;
+  /** Present if the neighbour may speak only for itself. */
+  readonly #guard: LeafGuard | undefined;
+  /** Whether that is so of this node. */
+  readonly #isConfined: boolean;
+  readonly #wake: () => void;
+  readonly #line = new NewsLine();
+  readonly #writer: ChangeWriter;
+  readonly #reader: ChangeReader;
+  readonly #revocations: RevocationExchange | undefined;
+  readonly #stops: Cancel[];
+  /** What the neighbour had at its Hello. Undefined until its summary has come, if it has to send one. */
+  #theirs: ReadonlyMap<string, Stamp> | undefined;
+  /** Newer records that it has had since, from us or by its own account. */
+  readonly #theirsSince = new Map<string, Stamp>();
+  /** The last change in the keepsake that it has of ours. */
+  #kept: Change | undefined;
+  /** How far this node is with getting that one back, if it has to. */
+  #recovery: "asked" | "adopting" | "done";
+  // What is still to be said.
+  #due: OutgoingNews = {};
+  readonly #changed = new Set<string>();
+  readonly #asks = new Map<string, Stamp>();
+  readonly #confirmations = new Map<string, Confirmation>();
+
+  /** `snapshot` is what our Hello described. `wake` is called whenever there is something to say. */
+  constructor(
+    { directory: host, plan, revoker, scope, log }: LinkHost,
+    peer: Peer,
+    snapshot: Snapshot,
+    guard: LeafGuard | undefined,
+    wake: () => void,
+  ) {
+    const { records, canvass, bindings } = host;
+    this.#host = host;
+    this.#neighbour = peer.neighbour.name;
+    this.#snapshot = snapshot;
+    this.#guard = guard;
+    this.#isConfined = plan.policy.confines(plan.node);
+    this.#wake = wake;
+    this.#writer = new ChangeWriter((node) => this.#common(node));
+    this.#reader = new ChangeReader(
+      (node) => this.#common(node),
+      (node) => records.concerns(node),
+      (node) => !guard || node === this.#neighbour,
+    );
+    if (Buffer.compare(peer.directoryDigest, snapshot.digest) === 0) this.#theirs = snapshot.records;
+    else this.#due.summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
+    this.#kept = peer.kept;
+    // A leaf could make up the bindings that it gave back.
+    this.#recovery = guard || peer.kept === undefined || bindings.hasSeen(peer.kept) ? "done" : "asked";
+    if (this.#recovery === "asked") this.#due.wantKeepsake = true;
+    for (const { node } of records) this.#changed.add(node);
+    this.#stops = [
+      records.onChange(({ node }) => this.#say(() => this.#changed.add(node))),
+      bindings.onKeepsake(wake),
+    ];
+    this.#revocations = revoker && new RevocationExchange(revoker, { scope, log }, this.#neighbour, wake);
+    if (this.#revocations) this.#stops.push(this.#revocations.stop);
+    // Otherwise a question stays open until the two ends have the same topology, which takes a new session.
+    if (Buffer.compare(peer.graphDigest, canvass.graphDigest) === 0)
+      this.#stops.push(
+        canvass.attach(this.#neighbour, (stamp) => this.#say(() => this.#asks.set(stamp.node, stamp))),
+      );
+  }
+
+  /**
+   * Whether this node has every subscription that the neighbour knows it to have had. Until then it takes no
+   * messages: after a wipe, it would find nobody for the publications that have waited for it.
+   */
+  get restored(): boolean {
+    return this.#recovery === "done";
+  }
+
+  /** Whether it passes records on, which it cannot until it knows what the neighbour has. */
+  get isTelling(): boolean {
+    return this.restored && this.#theirs !== undefined;
+  }
+
+  nextSlice(sliceBytes: number): Slice | undefined {
+    return this.#line.nextSlice(sliceBytes, () => this.#compose());
+  }
+
+  receive(slice: Slice): void {
+    const news = this.#line.receive(slice);
+    if (news) this.#say(() => this.#hear(news));
+  }
+
+  stop(): void {
+    for (const stop of this.#stops) stop();
+  }
+
+  #say(note: () => unknown): void {
+    note();
+    this.#wake();
+  }
+
+  #hear(news: DirectoryNews): void {
+    const { records, canvass, keepsakes, bindings } = this.#host;
+    if (news.returned) {
+      demand(this.#recovery === "asked", "it returned a keepsake unasked");
+      this.#recovery = "adopting";
+      bindings.adopt(readKeepsake(news.returned), () => this.#say(() => (this.#recovery = "done")));
+    }
+    if (news.wantKeepsake) {
+      const kept = keepsakes.get(this.#neighbour);
+      demand(kept !== undefined, "it asked for a keepsake that was not offered");
+      this.#due.returned = writeKeepsake(kept);
+    }
+    if (news.keepsake) keepsakes.keep(this.#neighbour, readKeepsake(news.keepsake));
+    if (news.summary) this.#hearSummary(news.summary);
+    const guard = this.#guard;
+    const heard = this.#reader.read(news);
+    const taken = guard ? heard.filter((record) => guard.takes(record)) : heard;
+    for (const record of heard) {
+      // The names that a leaf makes up must take no room.
+      if (guard && record.node !== this.#neighbour && !records.get(record.node)) continue;
+      this.#theirsSince.set(record.node, stampOf(record));
+      if (guard) this.#changed.add(record.node);
+    }
+    records.take(taken);
+    for (const stamp of news.asks.map(readStamp).filter(({ node }) => records.concerns(node))) {
+      // Nobody has cause to ask about our own record, and that must not displace our own question.
+      if (stamp.node === this.#host.node) continue;
+      if (guard && !guard.speaksFor(stamp.node, "a question about the record")) continue;
+      const answer = (view: number): void =>
+        this.#say(() => this.#confirmations.set(stamp.node, { stamp, view }));
+      canvass.ask(stamp, answer, this.#neighbour);
+    }
+    for (const { stamp, view } of news.confirmations)
+      canvass.confirmed({ stamp: readStamp(stamp), view }, this.#neighbour);
+    if (news.revocations) this.#revocations?.hear(news.revocations);
+  }
+
+  #hearSummary({ stamps }: Summary): void {
+    demand(this.#theirs === undefined, "it sent a summary unasked");
+    const known = stamps.map(readStamp).filter(({ node }) => this.#host.records.concerns(node));
+    this.#theirs = new Map(known.map((stamp) => [stamp.node, stamp]));
+    const ours = this.#guard && this.#theirs.get(this.#host.node);
+    if (ours) this.#host.bindings.outbid(ours);
+  }
+
+  #compose(): OutgoingNews | undefined {
+    const news = this.#due;
+    this.#due = {};
+    // What a wiped node has so far must replace nothing.
+    if (this.restored) {
+      const { latest } = this.#host.bindings;
+      if (
+        latest &&
+        !this.#guard &&
+        (latest.run !== this.#kept?.run || latest.counter !== this.#kept.counter)
+      ) {
+        news.keepsake = writeKeepsake({ latest, contents: this.#host.bindings.encode() });
+        this.#kept = latest;
+      }
+      const written =
+        this.#theirs && this.#changed.size > 0 ? this.#writer.write(this.#takeChanged()) : undefined;
+      if (written && (written.changes.length > 0 || written.forgetOffers)) Object.assign(news, written);
+    }
+    if (this.#asks.size > 0) news.asks = Array.from(this.#asks.values(), writeStamp);
+    if (this.#confirmations.size > 0)
+      news.confirmations = Array.from(this.#confirmations.values(), ({ stamp, view }) => ({
+        stamp: writeStamp(stamp),
+        view,
+      }));
+    const revocations = this.#revocations?.compose();
+    if (revocations) news.revocations = revocations;
+    this.#asks.clear();
+    this.#confirmations.clear();
+    return Object.keys(news).length > 0 ? news : undefined;
+  }
+
+  *#takeChanged(): Iterable<NodeRecord> {
+    for (const node of this.#changed) {
+      this.#changed.delete(node);
+      const record = this.#host.records.get(node);
+      if (!record || !this.#isNews(record)) continue;
+      this.#theirsSince.set(node, stampOf(record));
+      yield record;
+    }
+  }
+
+  /** A leaf cannot make a record lapse for others. It tells of the lapse, and is given the record again. */
+  #isNews(record: NodeRecord): boolean {
+    if (this.#isConfined && record.node !== this.#host.node && !record.lapsed) return false;
+    const theirs = this.#theirsSince.get(record.node) ?? this.#theirs?.get(record.node);
+    return compareStamps(record, theirs) > 0 || (this.#guard !== undefined && revives(record, theirs));
+  }
+
+  #common(node: string): NodeRecord | undefined {
+    const ours = this.#snapshot.records.get(node);
+    return ours && compareStamps(ours, this.#theirs?.get(node)) === 0 ? ours : undefined;
+  }
+}
+
+function stampOf({ node, version, mark, lapsed }: Stamp): Stamp {
+  return { node, version, mark, lapsed };
+}

@@ -1,0 +1,111 @@
+import type { Messages } from "../../model/block.js";
+import type { Destination } from "../../model/bundle.js";
+import { Content } from "../../model/content.js";
+import type { Envelope } from "../../model/content.js";
+import { HopmqError } from "../../model/errors.js";
+import type { Expression } from "../../model/expression.js";
+import { Ranges } from "../../model/ranges.js";
+import type { Work } from "../../model/work.js";
+import type { LocalBindings } from "../bindings/local-bindings.js";
+
+/** What one local queue gets of a bundle. */
+export interface Claim {
+  /** The topic by which the queue was reached, or empty. */
+  topic: string;
+  readonly offsets: Ranges;
+  /** Messages that a filter could not decide on, and why. */
+  readonly undecided: Ranges;
+  reason: HopmqError | undefined;
+}
+
+/** By queue. */
+export type Audience = ReadonlyMap<string, Claim>;
+
+export interface Publication extends Envelope {
+  readonly topics: readonly string[];
+}
+
+/** The queues here that a fan-out leg leads to. A queue that is reached in several ways has one claim. */
+export function* audienceOf(
+  bindings: LocalBindings,
+  publication: Publication,
+  leg: Destination,
+  messages: Messages,
+): Work<Audience> {
+  const count = messages.bodies.length;
+  const claims = namedAudience(bindings, leg, count);
+  const claim = (
+    queue: string,
+    topic: string,
+    { offsets, undecided, reason }: Omit<Claim, "topic">,
+  ): void => {
+    const known = claims.get(queue) ?? { topic, offsets: new Ranges(), undecided: new Ranges(), reason };
+    for (const { start, end } of offsets) known.offsets.add(start, end);
+    for (const { start, end } of undecided) known.undecided.add(start, end);
+    for (const { start, end } of known.undecided.size > 0 ? known.offsets : [])
+      known.undecided.delete(start, end);
+    known.topic ||= topic;
+    known.reason ??= reason;
+    claims.set(queue, known);
+  };
+  const everything = {
+    offsets: new Ranges([{ start: 0, end: count }]),
+    undecided: new Ranges(),
+    reason: undefined,
+  };
+
+  let contents: Content[] | undefined;
+  for (const topic of leg.subscribers ? publication.topics : []) {
+    const results = new Map<Expression, Omit<Claim, "topic">>();
+    for (const { queue, filter } of bindings.subscribedTo(topic)) {
+      if (filter && !results.has(filter)) {
+        contents ??= messages.bodies.map((_, offset) => new Content(publication, messages, offset));
+        results.set(filter, yield* applyFilter(filter, topic, contents));
+      }
+      const result = (filter && results.get(filter)) ?? everything;
+      if (result.offsets.size + result.undecided.size > 0) claim(queue, topic, result);
+      yield 1;
+    }
+    yield 1;
+  }
+  return claims;
+}
+
+/** The queues that a leg names. What has come for a name that is no longer with that queue is kept to be passed on. */
+export function namedAudience(
+  bindings: LocalBindings,
+  { recipients = [] }: Destination,
+  count: number,
+): Map<string, Claim> {
+  const claims = new Map<string, Claim>();
+  for (const { queue, topic, name } of recipients) {
+    const place = name === undefined || bindings.hasName(queue, name) ? queue : name;
+    const offsets = new Ranges([{ start: 0, end: count }]);
+    claims.set(place, {
+      topic: claims.get(place)?.topic || topic,
+      offsets,
+      undecided: new Ranges(),
+      reason: undefined,
+    });
+  }
+  return claims;
+}
+
+function* applyFilter(
+  filter: Expression,
+  topic: string,
+  contents: readonly Content[],
+): Work<Omit<Claim, "topic">> {
+  const result: Omit<Claim, "topic"> = { offsets: new Ranges(), undecided: new Ranges(), reason: undefined };
+  for (const [offset, content] of contents.entries()) {
+    try {
+      if (filter.test(content, topic)) result.offsets.add(offset);
+    } catch (error) {
+      if (!(error instanceof HopmqError)) throw error;
+      result.undecided.add(offset);
+      result.reason = error;
+    }
+    yield filter.cost(content);
+  }
+  return result;
+}
