@@ -19,7 +19,7 @@ import { allOrNothing } from "./audits/transactions.js";
 import { destruction } from "./faults/destruction.js";
 import { failedWrite, forgetfulSubscriber, fullDisk, restore, wipe } from "./faults/disks.js";
 import { blackHole, cut, slowLine } from "./faults/lines.js";
-import { cleanStop, clockStep, crash, powerLoss, reroute } from "./faults/machines.js";
+import { cleanStop, clockStep, crash, crashOwingReports, powerLoss, reroute } from "./faults/machines.js";
 import { flapping, longOutage } from "./faults/outages.js";
 import { reload } from "./faults/reloads.js";
 import { stranding } from "./faults/stranding.js";
@@ -77,6 +77,7 @@ export const FAULTS: Record<string, [Fault, share: number]> = {
   longOutage: [longOutage, 0.5],
   stranding: [stranding, 0.6],
   crash: [crash, 0.4],
+  crashOwingReports: [crashOwingReports, 0.5],
   powerLoss: [powerLoss, 0.4],
   cleanStop: [cleanStop, 0.25],
   reload: [reload, 0.4],

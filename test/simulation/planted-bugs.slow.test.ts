@@ -2,6 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Canvass } from "../../src/link/directory/canvass.js";
 import { Judge } from "../../src/link/judge.js";
 import { Receiver } from "../../src/link/receiver.js";
+import { DEAD_LETTERED } from "../../src/model/flow.js";
 import { Ranges } from "../../src/model/ranges.js";
 import { Calendar } from "../../src/node/schedules/calendar.js";
 import { Lookout } from "../../src/node/confirmation/lookout.js";
@@ -36,6 +37,7 @@ function plant<Part extends object, Name extends keyof Part>(
   bug: (original: Part[Name]) => Part[Name],
 ): void {
   const original = prototype[name];
+  expect(original, "The method is gone.").toBeTypeOf("function");
   prototype[name] = bug(original);
   onTestFinished(() => void (prototype[name] = original));
 }
@@ -73,9 +75,9 @@ test("answering before the sync loses messages", async () => {
 
 test("deleting before the acknowledgement loses messages", async () => {
   plant(TransmitQueue.prototype, "take", (take) => {
-    return function (this: TransmitQueue, floor, wake) {
-      const taken = take.call(this, floor, wake);
-      if (taken) this.remove(taken);
+    return function (this: TransmitQueue, floor, hauler, wake) {
+      const taken = take.call(this, floor, hauler, wake);
+      if (taken && !(taken instanceof Lane)) this.remove(taken);
       return taken;
     };
   });
@@ -190,7 +192,11 @@ test("forgetting which flow came before lets a new run overtake the old", async 
 });
 
 test("ignoring the notice of a dead letter stalls a strict queue", async () => {
-  plant(Ledger.prototype, "excuse", () => () => {});
+  plant(Ledger.prototype, "takeVoid", (takeVoid) => {
+    return function (this: Ledger, arrived) {
+      return arrived.reason === DEAD_LETTERED ? new Ranges() : takeVoid.call(this, arrived);
+    };
+  });
   await expectToFind("stalled");
 });
 

@@ -1,3 +1,4 @@
+import { PREFIX } from "../../../src/store/keys.js";
 import type { Site } from "../../../src/testing/site.js";
 import type { LinkSettings } from "../../../src/topology/topology.js";
 import type { Dice } from "../dice.js";
@@ -10,6 +11,19 @@ export type Ending = "is killed" | "loses power" | "is stopped";
 export const crash = endingIn("is killed");
 export const powerLoss = endingIn("loses power");
 export const cleanStop = endingIn("is stopped");
+
+/** A report is owed only from one commit to the next, which a crash at a random moment seldom falls between. */
+export const crashOwingReports: Fault = async (simulation, dice) => {
+  const { history, clock, sites } = simulation;
+  const site = dice.leaning(sites);
+  const untilMs = clock.now() + simulation.stormMs;
+  await simulation.moment(dice);
+  while (history.timings.sends.length > 0 && clock.now() < untilMs) {
+    await duringWrite(simulation, dice, site);
+    if ([...site.disk.contents.keys()].some((key) => key.startsWith(PREFIX.report)))
+      return takeDown(simulation, dice, site, "is killed");
+  }
+};
 
 export const clockStep: Fault = async (simulation, dice) => {
   await simulation.moment(dice);
