@@ -183,7 +183,7 @@ story("a version that is wrong, or not the one compared, is refused", TREE, asyn
     [{ deflatedText: Buffer.from(text) }, /not compressed/],
     [{ deflatedText: pack(" ".repeat(9_000_000)) }, /larger than 4/],
     [{ deflatedText: new Uint8Array(1_100_000) }, /over 1 ?MiB compressed/],
-    [{ deflatedText: pack(topologyFor("s1 - north").text) }, /does not have hq/],
+    [{ deflatedText: pack(topologyFor("s1 - north").text()) }, /does not have hq/],
     [{ deflatedText: pack(topologyFor(TREE, { routing: "auto" }).text()) }, /routing: auto/],
     [{ deflatedText: pack(text), replaces: edition(2).digest }, /has changed meanwhile/],
   ] as const)
