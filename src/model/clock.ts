@@ -31,6 +31,11 @@ export const systemClock: Clock = {
   soon: (task) => void setImmediate(task),
 };
 
+/** The wall clock as records and frames have it: whole, and not before 1970. */
+export function timestamp(clock: Clock): number {
+  return Math.max(0, Math.floor(clock.wall()));
+}
+
 /** Runs `task` every `ms` until cancelled, which the task itself may do. */
 export function every(clock: Clock, ms: number, task: () => void): Cancel {
   const tick = (): void => {

@@ -130,3 +130,8 @@ export function without(some: Iterable<Range>, ...others: Iterable<Range>[]): Ra
   for (const other of others) for (const { start, end } of other) rest.delete(start, end);
   return rest;
 }
+
+/** The members within a range, counted from its start. */
+export function countedFrom(ranges: Ranges, { start, end }: Range): Ranges {
+  return new Ranges(ranges.within(start, end).map((range) => ({ start: range.start - start, end: range.end - start })));
+}

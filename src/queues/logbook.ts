@@ -1,7 +1,7 @@
 import { LogbookPageSchema, LogbookRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { LogbookRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Header, MessageId } from "../model/bundle.js";
-import type { Clock } from "../model/clock.js";
+import { type Clock, timestamp } from "../model/clock.js";
 import type { Range } from "../model/ranges.js";
 import type { Committer } from "../store/committer.js";
 import { LOGBOOK_KEY, logbookPageKey } from "../store/keys.js";
@@ -54,23 +54,21 @@ export class Logbook {
     happening: Happening,
   ): void {
     if (!this.#isKept) return;
-    const atMs = Math.max(0, Math.floor(this.#clock.wall()));
+    const atMs = timestamp(this.#clock);
     for (const { start, end } of offsets)
       this.#pageWithRoom(atMs).add(origin, run, firstId + start, end - start, atMs, happening);
   }
 
   /** Reads every page, a few at a time. One that is damaged is passed over. */
   async extract(id: MessageId): Promise<Extract> {
-    if (!this.#isKept) return { lines: [], sinceMs: Math.max(0, Math.floor(this.#clock.wall())) };
+    if (!this.#isKept) return { lines: [], sinceMs: timestamp(this.#clock) };
     const end = this.#tail;
     let lines: Line[] = [];
     let sinceMs: number | undefined;
     for (let from = this.#head; from < end; from += PAGES_AT_ONCE) {
       const length = Math.min(PAGES_AT_ONCE, end - from);
       const keys = Array.from({ length }, (_, index) => logbookPageKey(from + index));
-      const values = await new Promise<(Uint8Array | undefined)[]>((resolve) =>
-        this.#committer.read(keys, resolve),
-      );
+      const values = await this.#committer.fetch(keys);
       for (const [index, key] of keys.entries()) {
         const value = values[index];
         const page = value && decodeRecord(key, LogbookPageSchema, value);

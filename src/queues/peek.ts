@@ -107,9 +107,7 @@ function look(lane: Lane, from: number, count: number): Promise<Entry[]> {
 
 /** Undefined if the entry has gone meanwhile. */
 async function readBlock(committer: Committer, lane: Lane, entry: Entry): Promise<Uint8Array | undefined> {
-  const [block] = await new Promise<(Uint8Array | undefined)[]>((resolve) =>
-    committer.read([blockKey(entry.block)], resolve),
-  );
+  const [block] = await committer.fetch([blockKey(entry.block)]);
   if (block && isIntact({ header: entry.header, block })) return block;
   const isGone = await new Promise((resolve) =>
     lane.read([entry.position], ({ length }) => resolve(length === 0)),

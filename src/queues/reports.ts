@@ -1,7 +1,7 @@
 import { OwedReportsRecordSchema, ReportRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { OwedReportsRecord, ReportRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Header } from "../model/bundle.js";
-import type { Clock } from "../model/clock.js";
+import { type Clock, timestamp } from "../model/clock.js";
 import type { Range } from "../model/ranges.js";
 import type { ReportEvent } from "../model/report.js";
 import type { Committer } from "../store/committer.js";
@@ -43,7 +43,7 @@ export class Reports {
     const { report, origin, run, firstId, address, priority } = header;
     if (!report?.events.includes(event)) return;
     const { replyTo, correlationId } = report;
-    const atMs = BigInt(Math.max(0, Math.floor(this.#clock.wall())));
+    const atMs = BigInt(timestamp(this.#clock));
     const pass = header.invitation?.pass;
     const shared = {
       event,

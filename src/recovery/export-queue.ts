@@ -1,5 +1,6 @@
 import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
 import { isIntact, writeHeader } from "../model/bundle.js";
+import { timestamp } from "../model/clock.js";
 import { writeVoid } from "../model/flow.js";
 import type { LargeBody } from "../model/large-body.js";
 import { randomToken } from "../model/random.js";
@@ -32,7 +33,7 @@ export async function* exportOf(run: Run, queue: TransmitQueue): AsyncGenerator<
     network: run.plan.topology.network,
     node: run.plan.node,
     peer: queue.shared.node,
-    madeAtMs: BigInt(Math.max(0, Math.floor(clock.wall()))),
+    madeAtMs: BigInt(timestamp(clock)),
     token: randomToken(run.random),
     nextBlock: BigInt(totals.nextBlock),
   };
@@ -96,19 +97,12 @@ async function* bundlesOf(
     const entries = await lookAt(lane, from, (next) => fewOf(next.filter(({ position }) => position < end)));
     const last = entries.at(-1);
     if (!last) return;
-    const blocks = await read(
-      committer,
-      entries.map(({ block }) => blockKey(block)),
-    );
+    const blocks = await committer.fetch(entries.map(({ block }) => blockKey(block)));
     for (const [index, entry] of entries.entries()) yield [entry, blocks[index]];
     from = last.position + 1;
   }
 }
 
-function read(committer: Committer, keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
-  return new Promise((resolve) => committer.read(keys, resolve));
-}
-
 async function readOne(committer: Committer, key: string): Promise<Uint8Array | undefined> {
-  return (await read(committer, [key]))[0];
+  return (await committer.fetch([key]))[0];
 }

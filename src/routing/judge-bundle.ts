@@ -2,7 +2,7 @@ import { needsOfLeg, needsToSend } from "../access/need.js";
 import type { Need } from "../access/need.js";
 import { parseAddress } from "../model/address.js";
 import { openBlock } from "../model/block.js";
-import { formatTarget } from "../model/bundle.js";
+import { formatTarget, queueOf } from "../model/bundle.js";
 import type { Bundle, Header, Leg, Recipient } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { isBoundAddress, isName, isReplyQueue, SERVICE_PREFIX } from "../model/names.js";
@@ -107,7 +107,7 @@ function astray({ node }: Plan, { address }: Header, what: string): HopmqError {
 }
 
 function describeLeg(leg: Leg): string {
-  return formatTarget({ node: leg.node, queue: leg.recipients?.[0]?.queue ?? leg.queue });
+  return formatTarget({ node: leg.node, queue: queueOf(leg) });
 }
 
 function firstOf<Item>(

@@ -72,6 +72,11 @@ export class Committer {
     );
   }
 
+  /** `read`, for code that awaits. What it gives may be out of date by then, so no change may depend on it. */
+  fetch(keys: readonly string[]): Promise<Value[]> {
+    return new Promise((resolve) => this.read(keys, resolve));
+  }
+
   #change(key: string, value: Value | (() => Value)): void {
     this.#changes.set(key, value);
     this.#cancelIdleCommit ??= this.#scope.clock.after(IDLE_COMMIT_MS, () => this.afterCommit(() => {}));

@@ -1,7 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { DamageRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { DamageSchema } from "../gen/hopmq/v1/admin_pb.js";
-import type { Clock } from "../model/clock.js";
+import { type Clock, timestamp } from "../model/clock.js";
 import type { Log } from "../model/log.js";
 import type { Committer } from "./committer.js";
 import { DAMAGE_KEY } from "./keys.js";
@@ -12,7 +12,7 @@ export type Damage = MessageInitShape<typeof DamageSchema>;
 const KEPT = 100;
 
 export function withDamage(known: readonly Damage[], found: readonly string[], clock: Clock): Damage[] {
-  const foundAtMs = BigInt(Math.max(0, Math.floor(clock.wall())));
+  const foundAtMs = BigInt(timestamp(clock));
   return [...known, ...found.map((description) => ({ foundAtMs, description }))].slice(-KEPT);
 }
 

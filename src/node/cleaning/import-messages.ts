@@ -2,6 +2,7 @@ import { sizesOf } from "../../model/block.js";
 import type { Messages } from "../../model/block.js";
 import { asDeadLetter } from "../../model/bundle.js";
 import type { Bundle, Header } from "../../model/bundle.js";
+import { timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { MAX_HOPS } from "../../model/limits.js";
 import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue } from "../../model/names.js";
@@ -164,7 +165,7 @@ function addDeadLetters(
     header: { ...asDeadLetter(header), legs, path },
     block: blocks.add({ header, block }, 1),
     shared: false,
-    arrivedAtMs: Math.max(0, Math.floor(clock.wall())),
+    arrivedAtMs: timestamp(clock),
     offsets: allOffsets(header),
     deadLetter: deadLetter ?? { code: "REFUSED", message: "It was imported without a reason." },
     attempts: new Uint8Array(header.count).fill(attempt),

@@ -1,4 +1,5 @@
 import type { Header, Target } from "../../model/bundle.js";
+import { timestamp } from "../../model/clock.js";
 import { FAN_OUT } from "../../model/names.js";
 import { allOffsets } from "../../queues/entry.js";
 import type { Entry } from "../../queues/entry.js";
@@ -34,7 +35,7 @@ export function dispatch({ context, queues }: ConfirmationParts, kept: Entry, he
     ...kept,
     header,
     offsets: allOffsets(header),
-    arrivedAtMs: Math.max(0, Math.floor(context.clock.wall())),
+    arrivedAtMs: timestamp(context.clock),
   });
 }
 

@@ -3,6 +3,7 @@ import { parseAddress } from "../../model/address.js";
 import type { Address } from "../../model/address.js";
 import { bodyBytesOf, checkProperties, encodeBlock, sizesOf, sliceMessages } from "../../model/block.js";
 import type { Header } from "../../model/bundle.js";
+import { timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import type { LargeBody } from "../../model/large-body.js";
 import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../../model/limits.js";
@@ -282,7 +283,7 @@ export class Origin {
       run,
       firstId,
       count,
-      createdAtMs: Math.max(0, Math.floor(context.clock.wall())),
+      createdAtMs: timestamp(context.clock),
       sender,
       address,
       priority,

@@ -4,7 +4,7 @@ import { Content } from "../../model/content.js";
 import type { Envelope } from "../../model/content.js";
 import { HopmqError } from "../../model/errors.js";
 import type { Expression } from "../../model/expression.js";
-import { Ranges } from "../../model/ranges.js";
+import { countedFrom, type Range, Ranges } from "../../model/ranges.js";
 import type { Work } from "../../model/work.js";
 import type { LocalBindings } from "../bindings/local-bindings.js";
 
@@ -89,6 +89,16 @@ export function namedAudience(
     });
   }
   return claims;
+}
+
+/** For some of the messages, as a bundle of their own. */
+export function audienceWithin(audience: Audience, range: Range): Audience {
+  const shift = (claim: Claim): Claim => ({
+    ...claim,
+    offsets: countedFrom(claim.offsets, range),
+    undecided: countedFrom(claim.undecided, range),
+  });
+  return new Map(Array.from(audience, ([queue, claim]) => [queue, shift(claim)]));
 }
 
 function* applyFilter(

@@ -4,7 +4,7 @@ import { formatTarget } from "../../model/bundle.js";
 import type { Header, Leg, Target } from "../../model/bundle.js";
 import { HopmqError } from "../../model/errors.js";
 import { FAN_OUT, INVALID_MESSAGES, isReservedQueue, TEMPORARY_PREFIX } from "../../model/names.js";
-import { Ranges } from "../../model/ranges.js";
+import { common, Ranges } from "../../model/ranges.js";
 import type { LocalQueue } from "../../queues/local-queue.js";
 import type { Queues } from "../../queues/queues.js";
 import type { TransmitQueue } from "../../queues/transmit-queue.js";
@@ -96,20 +96,18 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
   const { leg, offsets, audience } = arrived;
   if (!audience)
     return sharesOfQueue(plan, queues, arrived, { leg, topics: arrived.topics.slice(0, 1), offsets });
-  const fresh = (wanted: Ranges): Ranges =>
-    new Ranges([...wanted].flatMap(({ start, end }) => offsets.within(start, end)));
   return [...audience].flatMap(([queue, claim]) => {
     const aim = {
       leg: { node: leg.node, queue, first: leg.first },
       topics: claim.topic === "" ? [] : [claim.topic],
     };
-    const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: fresh(claim.offsets) });
+    const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: common(claim.offsets, offsets) });
     // A watch only looks on, and a requester may have gone, so what they cannot take is nobody's dead letter.
     if (queue.startsWith(TEMPORARY_PREFIX)) return shares.filter(({ reason }) => !reason);
     if (claim.undecided.size === 0) return shares;
     return [
       ...shares,
-      { ...aim, queue: queues.deadLetters, offsets: fresh(claim.undecided), reason: claim.reason },
+      { ...aim, queue: queues.deadLetters, offsets: common(claim.undecided, offsets), reason: claim.reason },
     ];
   });
 }
@@ -145,7 +143,7 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
     );
   }
   for (const { offsets: rejected, reason } of arrived.screening?.get(leg.queue) ?? []) {
-    const invalid = new Ranges([...rejected].flatMap(({ start, end }) => offsets.within(start, end)));
+    const invalid = common(rejected, offsets);
     for (const { start, end } of invalid) offsets.delete(start, end);
     if (invalid.size > 0)
       shares.push({ ...deadLetters(invalid, reason), queue: queues.bin(INVALID_MESSAGES) });

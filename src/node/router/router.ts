@@ -3,6 +3,7 @@ import { openBlock } from "../../model/block.js";
 import type { Messages } from "../../model/block.js";
 import { asDeadLetter, formatTarget, queueOf } from "../../model/bundle.js";
 import type { Bundle, Header, Leg } from "../../model/bundle.js";
+import { timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import {
   DEAD_LETTERED,
@@ -277,7 +278,7 @@ export class Router {
     const stored = {
       block: blocks.add({ header, block }, holders, shared),
       shared,
-      arrivedAtMs: Math.max(0, Math.floor(clock.wall())),
+      arrivedAtMs: timestamp(clock),
     };
     for (const keep of keepers)
       keep({ ...stored, header, offsets: allOffsets(header), deadLetter: undefined });

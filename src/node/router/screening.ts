@@ -6,7 +6,7 @@ import type { Clock } from "../../model/clock.js";
 import { Content } from "../../model/content.js";
 import type { Envelope } from "../../model/content.js";
 import { HopmqError } from "../../model/errors.js";
-import { Ranges } from "../../model/ranges.js";
+import { countedFrom, Ranges } from "../../model/ranges.js";
 import type { Range } from "../../model/ranges.js";
 import { quote } from "../../model/text.js";
 import { Slicer } from "../../model/work.js";
@@ -98,13 +98,8 @@ export class Screener {
 }
 
 /** For some of the messages, as a bundle of their own. */
-export function screeningWithin(screening: Screening, { start, end }: Range): Screening {
-  const shift = ({ offsets, reason }: Rejects): Rejects => ({
-    offsets: new Ranges(
-      offsets.within(start, end).map((range) => ({ start: range.start - start, end: range.end - start })),
-    ),
-    reason,
-  });
+export function screeningWithin(screening: Screening, range: Range): Screening {
+  const shift = ({ offsets, reason }: Rejects): Rejects => ({ offsets: countedFrom(offsets, range), reason });
   return new Map(Array.from(screening, ([queue, rejects]) => [queue, rejects.map(shift)]));
 }
 

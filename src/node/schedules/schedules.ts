@@ -5,7 +5,7 @@ import type { ScheduleRecord } from "../../gen/hopmq/store/v1/records_pb.js";
 import type { Schedule, ScheduleStatusSchema } from "../../gen/hopmq/v1/schedule_pb.js";
 import { parseAddress } from "../../model/address.js";
 import type { Address } from "../../model/address.js";
-import type { Cancel } from "../../model/clock.js";
+import { type Cancel, timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { MAX_SCHEDULES } from "../../model/limits.js";
 import { sparingly } from "../../model/log.js";
@@ -199,7 +199,7 @@ export class Schedules {
   }
 
   get #nowMs(): number {
-    return Math.max(0, Math.floor(this.#parts.context.clock.wall()));
+    return timestamp(this.#parts.context.clock);
   }
 }
 

@@ -10,6 +10,7 @@ import type { Resolver } from "../../routing/addresses/resolve.js";
 import { KeyedBurst } from "../origin/keyed-burst.js";
 import { joinAlike } from "../origin/origin.js";
 import type { Acceptance, Batch, Origin, OriginParts, Part, Submission, Verdict } from "../origin/origin.js";
+import { audienceWithin } from "../router/audience.js";
 import { screeningWithin } from "../router/screening.js";
 
 /** A submission, and where each stretch of its messages goes. */
@@ -144,21 +145,10 @@ function stranded(range: Range, failure: HopmqError): Batch {
 function narrowed(batch: Batch, range: Range): Batch {
   if (range.start === batch.start && range.end === batch.end) return batch;
   const own = { start: range.start - batch.start, end: range.end - batch.start };
-  const shift = (offsets: Ranges): Ranges =>
-    new Ranges(
-      offsets
-        .within(own.start, own.end)
-        .map(({ start, end }) => ({ start: start - own.start, end: end - own.start })),
-    );
-  const claims = Array.from(
-    batch.audience ?? [],
-    ([queue, claim]) =>
-      [queue, { ...claim, offsets: shift(claim.offsets), undecided: shift(claim.undecided) }] as const,
-  );
   return {
     ...batch,
     ...range,
-    audience: batch.audience && new Map(claims),
+    audience: batch.audience && audienceWithin(batch.audience, own),
     screening: batch.screening && screeningWithin(batch.screening, own),
   };
 }

@@ -53,11 +53,9 @@ export async function listPrepared(
   { cursor, producer, owner, parkedOnly }: PreparedQuery,
 ): Promise<{ transactions: PreparedSummary[]; cursor: number }> {
   const { committer } = context;
-  const read = (keys: string[]): Promise<(Uint8Array | undefined)[]> =>
-    new Promise((resolve) => committer.read(keys, resolve));
   const keyOf = (serial: number): string => PREFIX.prepared + sortable(serial);
   const serials = undecided.next(cursor, producer);
-  const values = await read(serials.map(keyOf));
+  const values = await committer.fetch(serials.map(keyOf));
 
   const listed: Listed[] = [];
   let [next, rows, bytes] = [0, 0, 0];
@@ -79,7 +77,7 @@ export async function listPrepared(
     bytes += record.blockBytes;
   }
 
-  const blocks = await read(listed.map(({ prepared }) => blockKey(prepared.stowage?.block ?? 0)));
+  const blocks = await committer.fetch(listed.map(({ prepared }) => blockKey(prepared.stowage?.block ?? 0)));
   const transactions = listed.flatMap((each, position) => {
     const { stowage } = each.prepared;
     if (!stowage || !undecided.has(respondentOf(each.prepared), each.serial)) return [];

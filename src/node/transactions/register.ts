@@ -1,5 +1,6 @@
 import { PreparedRecordSchema, PreparedSerialsSchema } from "../../gen/hopmq/store/v1/records_pb.js";
 import type { PreparedRecord } from "../../gen/hopmq/store/v1/records_pb.js";
+import { timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { MAX_CHECKS } from "../../model/limits.js";
 import type { Decision } from "../../model/transaction.js";
@@ -105,7 +106,7 @@ export class Register {
       ...preparation,
       run: this.#run,
       sinceAt,
-      preparedAtMs: Math.max(0, Math.floor(clock.wall())),
+      preparedAtMs: timestamp(clock),
       states: Uint8Array.from(refusals, (refusal) => (refusal ? STATE.refused : STATE.undecided)),
       checks: new Uint8Array(),
       dueAts: [],
