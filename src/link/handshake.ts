@@ -6,12 +6,11 @@ import { isName } from "../model/names.js";
 import { isToken } from "../model/random.js";
 import { formatDuration } from "../model/units.js";
 import { readFailure, writeFailure } from "../model/wire.js";
-import type { Change } from "../routing/directory/binding-set.js";
+import { type Change, readChange, writeChange } from "../routing/directory/binding-set.js";
 import type { Neighbour } from "../topology/topology.js";
 import { sayGoodbye } from "./frames.js";
 import type { FrameStream } from "./frames.js";
 import type { LinkHost } from "./host.js";
-import { readChange, writeChange } from "./directory/keepsakes.js";
 import type { Snapshot } from "./directory/records.js";
 import type { VersionStamp } from "./versions.js";
 

@@ -9,8 +9,8 @@ import type { Log } from "../model/log.js";
 import type { QueueContext } from "../queues/context.js";
 import type { Tally } from "../queues/tally.js";
 import type { Job } from "./intake.js";
-import type { Origin, Submission } from "./origin/origin.js";
-import { ownSubmission } from "./origin/own-submission.js";
+import type { Origin } from "./origin/origin.js";
+import { ownSubmission, type Submission } from "./origin/submission.js";
 
 export interface ReporterParts {
   readonly context: QueueContext;

@@ -2,17 +2,15 @@ import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
 import { isIntact, writeHeader } from "../model/bundle.js";
 import { timestamp } from "../model/clock.js";
 import { writeVoid } from "../model/flow.js";
-import type { LargeBody } from "../model/large-body.js";
 import { randomToken } from "../model/random.js";
 import { MiB } from "../model/units.js";
 import type { Run } from "../node/run.js";
 import type { Entry } from "../queues/entry.js";
 import type { Lane } from "../queues/lane.js";
 import type { TransmitQueue } from "../queues/transmit-queue.js";
-import { chunkKeys } from "../store/chunks.js";
 import type { Committer } from "../store/committer.js";
 import { blockKey } from "../store/keys.js";
-import { unseal } from "../store/record.js";
+import { bodyItems } from "./body-items.js";
 import type { NewItem } from "./sections.js";
 
 const ENTRIES_AT_ONCE = 256;
@@ -48,26 +46,12 @@ export async function* exportOf(run: Run, queue: TransmitQueue): AsyncGenerator<
       const { header } = entry;
       let isWhole = block !== undefined && isIntact({ header, block });
       if (isWhole) yield { bundle: { header: writeHeader(header, now), block } };
-      if (isWhole && header.large) isWhole = yield* chunksOf(header.large, (key) => readOne(committer, key));
+      if (isWhole && header.large) isWhole = yield* bodyItems(header.large, (key) => readOne(committer, key));
       if (isWhole) messages += header.count;
       else if (lane.holds(entry)) damaged += header.count;
     }
   }
   yield { end: { messages: BigInt(messages), damaged: BigInt(damaged) } };
-}
-
-/** The items that follow a bundle with a large body. Returns whether all of it could be read. */
-export async function* chunksOf(
-  body: LargeBody,
-  read: (key: string) => Promise<Uint8Array | undefined>,
-): AsyncGenerator<NewItem, boolean> {
-  for (const key of chunkKeys(body)) {
-    const value = await read(key);
-    const chunk = value && unseal(key, value);
-    yield chunk ? { chunk } : { abandoned: true };
-    if (!chunk) return false;
-  }
-  return true;
 }
 
 /** The next entries of a lane from a position on, as they are in the tick in which `then` is called. */
@@ -80,7 +64,7 @@ export function lookAt<Result>(
 }
 
 /** So many of the entries, from the first, that their blocks may be in memory together. */
-export function fewOf(entries: readonly Entry[]): Entry[] {
+function fewOf(entries: readonly Entry[]): Entry[] {
   let bytes = 0;
   return entries.filter(
     ({ header }, index) => (bytes += header.blockBytes) <= BLOCKS_AT_ONCE_BYTES || index === 0,

@@ -29,7 +29,7 @@ import { blockKey, parseEntryKey, PREFIX, TOTALS_KEY } from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
 import { steadyClock } from "../store/steady-clock.js";
 import type { ReadableStore } from "../store/store.js";
-import { chunksOf } from "./export-queue.js";
+import { bodyItems } from "./body-items.js";
 import { Receipt } from "./receipt.js";
 import type { NewItem } from "./sections.js";
 
@@ -131,7 +131,7 @@ export class Salvage {
       : [isKept ? { ...whole, header: { ...header, repeat: true } } : whole];
     for (const bundle of bundles)
       yield { bundle: { header: writeHeader(bundle.header, now), block: bundle.block, deadLetter } };
-    if (header.large && !(yield* chunksOf(header.large, (key) => this.#read(key))))
+    if (header.large && !(yield* bodyItems(header.large, (key) => this.#read(key))))
       return this.#lose(entry, "body");
     if (!isLocal) this.#settled.add(header);
     this.findings[isKept ? "kept" : deadLetter ? "deadLetters" : isLocal ? "local" : "onward"] +=

@@ -1,10 +1,8 @@
 import { KeepsakeSchema } from "../../gen/hopmq/v1/directory_pb.js";
-import type { Change as WireChange, Keepsake as WireKeepsake } from "../../gen/hopmq/v1/directory_pb.js";
+import type { Keepsake as WireKeepsake } from "../../gen/hopmq/v1/directory_pb.js";
 import { demand } from "../../model/errors.js";
 import { MAX_BINDING_BYTES } from "../../model/limits.js";
-import { isToken } from "../../model/random.js";
-import { readNumber } from "../../model/wire.js";
-import type { Change } from "../../routing/directory/binding-set.js";
+import { type Change, readChange, writeChange, type WrittenChange } from "../../routing/directory/binding-set.js";
 import type { Committer } from "../../store/committer.js";
 import { PREFIX } from "../../store/keys.js";
 
@@ -57,16 +55,3 @@ export function writeKeepsake({ latest, contents }: Keepsake): {
   return { latest: writeChange(latest), contents };
 }
 
-interface WrittenChange {
-  readonly run: string;
-  readonly counter: bigint;
-}
-
-export function readChange(wire: WireChange | undefined): Change {
-  demand(wire !== undefined && isToken(wire.run), "a change does not name its run");
-  return { run: wire.run, counter: readNumber(wire.counter) };
-}
-
-export function writeChange({ run, counter }: Change): WrittenChange {
-  return { run, counter: BigInt(counter) };
-}

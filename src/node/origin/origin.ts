@@ -1,11 +1,9 @@
-import { crc32 } from "node:zlib";
 import { parseAddress } from "../../model/address.js";
 import type { Address } from "../../model/address.js";
-import { bodyBytesOf, checkProperties, encodeBlock, sizesOf, sliceMessages } from "../../model/block.js";
+import { bodyBytesOf, checkProperties, sizesOf, sliceMessages } from "../../model/block.js";
 import type { Header } from "../../model/bundle.js";
 import { timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
-import type { LargeBody } from "../../model/large-body.js";
 import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../../model/limits.js";
 import { FAN_OUT, isBoundAddress } from "../../model/names.js";
 import type { Range } from "../../model/ranges.js";
@@ -21,9 +19,9 @@ import type { TopicSettings } from "../../topology/topology.js";
 import { admit, refuseOversized } from "./admission.js";
 import { audienceOf } from "../router/audience.js";
 import type { Audience } from "../router/audience.js";
-import type { Clearance, Warrant } from "./clearance.js";
+import type { Clearance } from "./clearance.js";
 import type { Dispatcher } from "../services/dispatcher.js";
-import type { IdempotencyKeys, Original } from "./idempotency-keys.js";
+import type { IdempotencyKeys } from "./idempotency-keys.js";
 import type { Interest } from "../bindings/interest.js";
 import { KeyedBurst } from "./keyed-burst.js";
 import type { Numbering } from "./numbering.js";
@@ -31,41 +29,7 @@ import type { Router } from "../router/router.js";
 import { entrantsOf, screen } from "../router/screening.js";
 import type { Screening } from "../router/screening.js";
 import type { Space } from "../space.js";
-
-/** Messages from a client, for one address. Their block matches its checksum. */
-export interface Submission extends Warrant {
-  readonly sender: string;
-  readonly address: string;
-  readonly priority: number | undefined;
-  readonly expiresAt: number | undefined;
-  readonly dueAt?: number | undefined;
-  /** The events that are to be reported. */
-  readonly report?: readonly string[];
-  /** Whether they are reports, which are taken however full the node or their queue is. */
-  readonly owed?: boolean;
-  /** Whether they are those of a prepared transaction, and so were accepted before. */
-  readonly promised?: boolean;
-  /** Whether somebody waits for an answer. */
-  readonly request: boolean;
-  readonly block: Uint8Array;
-  readonly checksum: number;
-  /** What the client has uploaded, if the block stands for a large body. */
-  readonly large?: LargeBody | undefined;
-}
-
-/** What became of the next `count` messages of a submission. */
-export interface Verdict {
-  readonly count: number;
-  readonly recipients: number;
-  readonly refusal: HopmqError | undefined;
-  /** If they are repeats, the first of the messages that they repeat. The others follow it. */
-  readonly duplicateOf?: Original;
-}
-
-export interface Acceptance {
-  readonly firstId: number;
-  readonly verdicts: readonly Verdict[];
-}
+import { type Acceptance, joinAlike, partOf, type Submission, type Verdict } from "./submission.js";
 
 /** Consecutive messages that are to be one bundle. */
 export interface Batch extends Range {
@@ -309,25 +273,6 @@ export class Origin {
   }
 }
 
-export function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
-  const joined: Verdict[] = [];
-  for (const verdict of verdicts) {
-    const last = joined.at(-1);
-    const alike =
-      last?.recipients === verdict.recipients &&
-      last.refusal?.message === verdict.refusal?.message &&
-      continues(last, verdict);
-    if (alike) joined[joined.length - 1] = { ...last, count: last.count + verdict.count };
-    else joined.push(verdict);
-  }
-  return joined;
-}
-
-/** Whether neither is of repeats, or they repeat consecutive messages. */
-function continues({ duplicateOf: before, count }: Verdict, { duplicateOf: after }: Verdict): boolean {
-  return before && after ? before.run === after.run && before.id + count === after.id : before === after;
-}
-
 function nobodyFor({ address }: Submission, { node }: Plan): HopmqError {
   return new HopmqError(
     "NO_RESPONDER",
@@ -347,10 +292,3 @@ function refused(count: number, refusal: HopmqError | undefined): Verdict {
   return { count, recipients: 0, refusal };
 }
 
-/** Nearly always all of it, and then the client's block is stored as it came. */
-function partOf(submission: Submission, range: Range): Submission {
-  if (range.end - range.start === submission.messages.bodies.length) return submission;
-  const messages = sliceMessages(submission.messages, range);
-  const block = encodeBlock(messages);
-  return { ...submission, messages, block, checksum: crc32(block) };
-}

@@ -18,8 +18,7 @@ import type { QueueContext } from "../../queues/context.js";
 import type { Committer } from "../../store/committer.js";
 import { PREFIX, PRODUCERS_KEY } from "../../store/keys.js";
 import { RecordCache } from "../../store/record-cache.js";
-import { joinAlike } from "./origin.js";
-import type { Acceptance, Verdict } from "./origin.js";
+import { joinAlike, type Acceptance, type Verdict } from "./submission.js";
 
 /** What a client needs of its node to retry without duplicates. */
 export interface Producer {

@@ -1,5 +1,7 @@
 import type { Sized } from "../../model/block.js";
+import type { Leg } from "../../model/bundle.js";
 import { HopmqError } from "../../model/errors.js";
+import { FAN_OUT } from "../../model/names.js";
 import { withCommas } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import type { Lane } from "../../queues/lane.js";
@@ -65,3 +67,12 @@ export function countFitting(
   }
   return count;
 }
+
+/**
+ * Whether what does not fit becomes a dead letter. Nothing can hold a shared lane without holding up everyone in it,
+ * so there `hold` dead-letters too.
+ */
+export function turnsAway(whenFull: LocalQueue["settings"]["whenFull"], leg: Leg): boolean {
+  return whenFull === "dead-letter" || (whenFull === "hold" && leg.queue === FAN_OUT);
+}
+

@@ -35,10 +35,10 @@ import type { Audience } from "./audience.js";
 import type { Invitations } from "../invitations.js";
 import type { Keeper, OwnFlows } from "../confirmation/own-flows.js";
 import type { LocalBindings } from "../bindings/local-bindings.js";
-import { divideLegs, sharesOf } from "./placement.js";
-import type { Ending, Onward, Share } from "./placement.js";
+import { divideLegs, type Ending, type Onward } from "./divide-legs.js";
 import { entrantsOf, screen } from "./screening.js";
 import type { Screening } from "./screening.js";
+import { sharesOf, type Share } from "./shares.js";
 
 /** What is known of a block where a leg ends. A transit node never opens one. */
 export interface Opened {

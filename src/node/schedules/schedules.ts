@@ -18,11 +18,11 @@ import type { Plan } from "../../routing/plan.js";
 import { PREFIX } from "../../store/keys.js";
 import { checkSchedule, propertiesOf } from "../../topology/check-schedule.js";
 import { parseRecurrence } from "../../topology/recurrence.js";
+import { ownSubmission, type Submission } from "../origin/submission.js";
 import { Calendar } from "./calendar.js";
 import type { Due } from "./calendar.js";
 import type { Job } from "../intake.js";
-import type { Origin, Submission } from "../origin/origin.js";
-import { ownSubmission } from "../origin/own-submission.js";
+import type { Origin } from "../origin/origin.js";
 
 export interface SchedulesParts {
   readonly context: QueueContext;

@@ -3,7 +3,7 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { TransactionGroupSchema } from "../../gen/hopmq/v1/transaction_pb.js";
 import { encodeBlock } from "../../model/block.js";
 import type { Member } from "../../model/transaction.js";
-import type { Submission } from "../origin/origin.js";
+import type { Submission } from "../origin/submission.js";
 
 /**
  * Transactions that came together. Their messages share blocks, and so later bundles, which is what makes a

@@ -8,8 +8,8 @@ import { Slicer } from "../../model/work.js";
 import type { Work } from "../../model/work.js";
 import type { Resolver } from "../../routing/addresses/resolve.js";
 import { KeyedBurst } from "../origin/keyed-burst.js";
-import { joinAlike } from "../origin/origin.js";
-import type { Acceptance, Batch, Origin, OriginParts, Part, Submission, Verdict } from "../origin/origin.js";
+import type { Batch, Origin, OriginParts, Part } from "../origin/origin.js";
+import { joinAlike, type Acceptance, type Submission, type Verdict } from "../origin/submission.js";
 import { audienceWithin } from "../router/audience.js";
 import { screeningWithin } from "../router/screening.js";
 

@@ -1,5 +1,9 @@
+import type { Change as WireChange } from "../../gen/hopmq/v1/directory_pb.js";
 import { bindingName } from "../../model/binding.js";
 import type { Binding } from "../../model/binding.js";
+import { demand } from "../../model/errors.js";
+import { isToken } from "../../model/random.js";
+import { readNumber } from "../../model/wire.js";
 
 /** One change to a node's bindings: the run that made it, and its number in that run. */
 export interface Change {
@@ -55,4 +59,18 @@ export function reconcile(
     (binding) => !kept.has(bindingName(binding)) && !hasSeen(ours.history, binding.added),
   );
   return { add, remove };
+}
+
+export interface WrittenChange {
+  readonly run: string;
+  readonly counter: bigint;
+}
+
+export function readChange(wire: WireChange | undefined): Change {
+  demand(wire !== undefined && isToken(wire.run), "a change does not name its run");
+  return { run: wire.run, counter: readNumber(wire.counter) };
+}
+
+export function writeChange({ run, counter }: Change): WrittenChange {
+  return { run, counter: BigInt(counter) };
 }

@@ -1,32 +1,15 @@
 import { sizesOf, tooLarge } from "../../model/block.js";
 import type { Messages } from "../../model/block.js";
-import { formatTarget } from "../../model/bundle.js";
-import type { Header, Leg, Target } from "../../model/bundle.js";
+import type { Leg } from "../../model/bundle.js";
 import { HopmqError } from "../../model/errors.js";
-import { FAN_OUT, INVALID_MESSAGES, isReservedQueue, TEMPORARY_PREFIX } from "../../model/names.js";
+import { INVALID_MESSAGES, isReservedQueue, TEMPORARY_PREFIX } from "../../model/names.js";
 import { common, Ranges } from "../../model/ranges.js";
 import type { LocalQueue } from "../../queues/local-queue.js";
 import type { Queues } from "../../queues/queues.js";
-import type { TransmitQueue } from "../../queues/transmit-queue.js";
-import { noRoute } from "../../routing/plan.js";
 import type { Plan } from "../../routing/plan.js";
-import { transitRefusal } from "../../routing/transit.js";
 import type { Audience } from "./audience.js";
-import { capacityOfLane, capacityOfQueue, countFitting } from "./capacity.js";
+import { capacityOfQueue, countFitting, turnsAway } from "./capacity.js";
 import type { Screening } from "./screening.js";
-
-/** The legs that go on in one lane of a transmit queue. They share an entry, and so cross the link as one copy. */
-export interface Onward {
-  readonly queue: TransmitQueue;
-  readonly target: Target;
-  readonly legs: Leg[];
-}
-
-/** A leg that goes no further: it has reached its node, or else cannot for a `reason`. */
-export interface Ending {
-  readonly leg: Leg;
-  readonly reason?: HopmqError;
-}
 
 /** Some of a bundle's messages, and the local queue that they enter. Dead letters have a `reason`. */
 export interface Share {
@@ -36,47 +19,6 @@ export interface Share {
   readonly topics: readonly string[];
   readonly offsets: Ranges;
   readonly reason?: HopmqError;
-}
-
-/** The next hop: divides a bundle's legs into those that go on, by lane, and those that end here. With a `refusal`, all do. */
-export function divideLegs(
-  plan: Plan,
-  queues: Queues,
-  header: Header,
-  refusal?: HopmqError,
-): { onward: Onward[]; endings: Ending[] } {
-  const onward = new Map<TransmitQueue | Leg, Onward>();
-  const endings: Ending[] = [];
-  for (const leg of header.legs) {
-    const way = refusal ?? (leg.node === plan.node ? undefined : wayOnward(plan, queues, header, leg));
-    if (way === undefined || way instanceof HopmqError) {
-      endings.push({ leg, reason: way });
-      continue;
-    }
-    const key = leg.queue === FAN_OUT ? way.queue : leg;
-    const known = onward.get(key);
-    if (known) known.legs.push(leg);
-    else onward.set(key, way);
-  }
-  return { onward: [...onward.values()], endings };
-}
-
-function wayOnward(plan: Plan, queues: Queues, header: Header, leg: Leg): Onward | HopmqError {
-  const queue =
-    transitRefusal(plan, leg.node, header.path.length) ??
-    queues.onward(leg, header.priority) ??
-    noRoute(plan, leg.node);
-  if (queue instanceof HopmqError) return queue;
-  const way = { queue, target: leg.queue === FAN_OUT ? queue.shared : leg, legs: [leg] };
-  if (queue.settings.maxLaneBytes === Infinity || !turnsAway(queue.settings.whenFull, leg)) return way;
-  // A bundle stays whole on its way, so the lane takes all of it or none.
-  const capacity = capacityOfLane(queue, queue.lane(way.target, header.priority), formatTarget(way.target));
-  return capacity.isEmpty || header.bodyBytes <= capacity.bytes ? way : capacity.full();
-}
-
-/** Nothing can hold a shared lane without holding up everyone in it, so there `hold` dead-letters too. */
-function turnsAway(whenFull: LocalQueue["settings"]["whenFull"], leg: Leg): boolean {
-  return whenFull === "dead-letter" || (whenFull === "hold" && leg.queue === FAN_OUT);
 }
 
 /** Messages that have reached their node, and are new to it. */
