@@ -35,7 +35,7 @@ export interface HoldUp {
 
 /** Two names, each of which may take two code units a character, a prefix such as "service:", and a priority. */
 const MAX_LANE_LENGTH = 4 * MAX_NAME_LENGTH + 16;
-const MAX_REASON_LENGTH = 400;
+const MAX_PAUSE_REASON_LENGTH = 400;
 
 /** About what a void takes up in a frame, and each of its ranges. */
 const VOID_BYTES = 96;
@@ -171,7 +171,7 @@ export class Sender {
     for (const { lane, reason } of paused) {
       const allowed = lane.length <= MAX_LANE_LENGTH && this.#queue.paused.size < MAX_PAUSES;
       demand(allowed, "a pause is too long, or there are too many");
-      this.#queue.pause(lane, printable(reason.slice(0, MAX_REASON_LENGTH)));
+      this.#queue.pause(lane, printable(reason.slice(0, MAX_PAUSE_REASON_LENGTH)));
     }
     for (const lane of resumed) this.#queue.resume(lane);
   }

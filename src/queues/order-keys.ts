@@ -17,7 +17,7 @@ export const KEY_LANE = "key";
 
 type Reap = (shelf: Shelf, expired: readonly Entry[]) => readonly Entry[];
 
-interface Siding {
+interface KeyLane {
   readonly key: string;
   readonly shelf: Shelf;
   cancelWait?: Cancel | undefined;
@@ -38,9 +38,9 @@ export class OrderKeys {
   /** The keys that consumers have a message of. */
   readonly #busy = new Set<string>();
   /** By key, and then by priority. */
-  readonly #sidings = new Map<string, Map<number, Siding>>();
+  readonly #keyLanes = new Map<string, Map<number, KeyLane>>();
   /** Those whose first message may be ready to go. */
-  readonly #ready = new Set<Siding>();
+  readonly #ready = new Set<KeyLane>();
 
   /** `wake` is called when the first message of a key's lane has become due. */
   constructor(context: QueueContext, target: Target, wake: () => void, reap: Reap) {
@@ -51,22 +51,22 @@ export class OrderKeys {
   }
 
   get shelves(): Shelf[] {
-    return [...this.#sidings.values()].flatMap((sidings) =>
-      Array.from(sidings.values(), ({ shelf }) => shelf),
+    return [...this.#keyLanes.values()].flatMap((keyLanes) =>
+      Array.from(keyLanes.values(), ({ shelf }) => shelf),
     );
   }
 
   restore(priority: number, key: string, record: LaneRecord): void {
-    this.#sidingOf(priority, key, record);
+    this.#keyLaneOf(priority, key, record);
   }
 
   hasLane(priority: number, key: string): boolean {
-    return this.#sidings.get(key)?.has(priority) ?? false;
+    return this.#keyLanes.get(key)?.has(priority) ?? false;
   }
 
   /** Whether a message that is in no key's lane may be delivered. With too many keys failing, none may. */
   isFree(key: string): boolean {
-    return !this.#busy.has(key) && this.#sidings.size < MAX_RETRYING_KEYS;
+    return !this.#busy.has(key) && this.#keyLanes.size < MAX_RETRYING_KEYS;
   }
 
   occupy(key: string): void {
@@ -75,54 +75,54 @@ export class OrderKeys {
 
   vacate(key: string): void {
     this.#busy.delete(key);
-    for (const siding of this.#sidings.get(key)?.values() ?? []) this.#ready.add(siding);
+    for (const keyLane of this.#keyLanes.get(key)?.values() ?? []) this.#ready.add(keyLane);
   }
 
   /** Puts one message at the end of its key's lane. */
   append(key: string, arrival: Arrival): void {
-    this.#sidingOf(arrival.header.priority, key).shelf.lane.append(arrival);
+    this.#keyLaneOf(arrival.header.priority, key).shelf.lane.append(arrival);
   }
 
   /** The first message of each key's lane, where that may be delivered now. */
   *due(): Iterable<{ key: string; open: OpenEntry }> {
     const { clock } = this.#context;
-    for (const siding of this.#ready) {
-      const open = this.#busy.has(siding.key) ? undefined : siding.shelf.oldest(this.#wake);
+    for (const keyLane of this.#ready) {
+      const open = this.#busy.has(keyLane.key) ? undefined : keyLane.shelf.oldest(this.#wake);
       if (open === READING) return;
       const waitMs = (open?.entry.header.dueAt ?? 0) - clock.now();
       if (open && waitMs <= 0) {
-        yield { key: siding.key, open };
+        yield { key: keyLane.key, open };
         continue;
       }
-      this.#ready.delete(siding);
-      siding.cancelWait?.();
-      siding.cancelWait = open && clock.after(Math.ceil(waitMs), () => this.#review(siding));
+      this.#ready.delete(keyLane);
+      keyLane.cancelWait?.();
+      keyLane.cancelWait = open && clock.after(Math.ceil(waitMs), () => this.#review(keyLane));
     }
   }
 
-  #review(siding: Siding): void {
-    this.#ready.add(siding);
+  #review(keyLane: KeyLane): void {
+    this.#ready.add(keyLane);
     this.#wake();
   }
 
-  #sidingOf(priority: number, key: string, record?: LaneRecord): Siding {
-    const sidings = this.#sidings.get(key) ?? new Map<number, Siding>();
-    const known = sidings.get(priority);
+  #keyLaneOf(priority: number, key: string, record?: LaneRecord): KeyLane {
+    const keyLanes = this.#keyLanes.get(key) ?? new Map<number, KeyLane>();
+    const known = keyLanes.get(priority);
     if (known) return known;
     const name = `${laneName(this.#target, priority)}/${KEY_LANE}/${key}`;
     const lane = new Lane(this.#context, this.#target, priority, record, name, this.load);
     const removed = (): void => {
       // It goes to the end, so that a pass of `due` that has just removed its first message comes to the next.
-      this.#ready.delete(siding);
-      if (lane.depth > 0) return void this.#ready.add(siding);
-      siding.cancelWait?.();
-      if (sidings.delete(priority) && sidings.size === 0) this.#sidings.delete(key);
+      this.#ready.delete(keyLane);
+      if (lane.depth > 0) return void this.#ready.add(keyLane);
+      keyLane.cancelWait?.();
+      if (keyLanes.delete(priority) && keyLanes.size === 0) this.#keyLanes.delete(key);
     };
-    const siding: Siding = { key, shelf: new Shelf(lane, this.#context.blocks, removed) };
-    lane.reaper = (expired) => this.#reap(siding.shelf, expired);
-    this.#sidings.set(key, sidings.set(priority, siding));
-    this.#ready.add(siding);
-    return siding;
+    const keyLane: KeyLane = { key, shelf: new Shelf(lane, this.#context.blocks, removed) };
+    lane.reaper = (expired) => this.#reap(keyLane.shelf, expired);
+    this.#keyLanes.set(key, keyLanes.set(priority, keyLane));
+    this.#ready.add(keyLane);
+    return keyLane;
   }
 }
 

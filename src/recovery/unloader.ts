@@ -36,7 +36,7 @@ export interface Unloaded {
 }
 
 /** A bundle, and what is to become of it once any large body has come. */
-interface Parcel extends Bundle {
+interface Incoming extends Bundle {
   readonly deadLetter: HopmqError | undefined;
   readonly fate: "taken" | "known" | HopmqError;
   staged?: Staged | undefined;
@@ -56,7 +56,7 @@ export class Unloader {
   #reason: HopmqError | undefined;
   #bundles = 0;
   /** The bundle whose large body is coming. */
-  #hauled: Parcel | undefined;
+  #hauled: Incoming | undefined;
 
   constructor(run: Run, source: Source) {
     this.#run = run;
@@ -90,7 +90,7 @@ export class Unloader {
     demand(isIntact(carried), "a bundle does not match its checksum");
     const admitted = this.#source.admit(carried);
     const isKnown = this.#bundles++ < this.#source.known;
-    const parcel: Parcel = {
+    const incoming: Incoming = {
       ...(admitted instanceof HopmqError ? carried : admitted),
       deadLetter:
         deadLetter &&
@@ -103,10 +103,10 @@ export class Unloader {
             : await this.#awaitRoom(admitted.header),
       arrivedBytes: 0,
     };
-    const { large } = parcel.header;
-    if (!large) return this.#finish(parcel);
-    if (parcel.fate === "taken") parcel.staged = this.#stage(large);
-    this.#hauled = parcel;
+    const { large } = incoming.header;
+    if (!large) return this.#finish(incoming);
+    if (incoming.fate === "taken") incoming.staged = this.#stage(large);
+    this.#hauled = incoming;
   }
 
   #stage({ digest, chunkBytes, bytes }: LargeBody): Staged {
@@ -120,31 +120,31 @@ export class Unloader {
     return staged;
   }
 
-  async #haul(parcel: Parcel, { chunk, abandoned }: Item): Promise<void> {
-    if (abandoned) return this.#letGo(parcel);
-    const { staged, header } = parcel;
+  async #haul(incoming: Incoming, { chunk, abandoned }: Item): Promise<void> {
+    if (abandoned) return this.#letGo(incoming);
+    const { staged, header } = incoming;
     const { large } = header;
-    const isNext = large && chunk.length === Math.min(large.chunkBytes, large.bytes - parcel.arrivedBytes);
+    const isNext = large && chunk.length === Math.min(large.chunkBytes, large.bytes - incoming.arrivedBytes);
     demand(isNext === true, "a large body lacks a chunk");
-    parcel.arrivedBytes += chunk.length;
+    incoming.arrivedBytes += chunk.length;
     if (staged) await this.#inTurn(() => this.#run.context.staging.append(staged, chunk, true));
-    if (parcel.arrivedBytes < header.bodyBytes) return;
+    if (incoming.arrivedBytes < header.bodyBytes) return;
     demand(
       !staged || (large !== undefined && isSameBody(staged.body, large)),
       "a body does not match its digest",
     );
     this.#hauled = undefined;
-    await this.#finish(parcel);
+    await this.#finish(incoming);
   }
 
-  #letGo(parcel: Parcel | undefined): void {
+  #letGo(incoming: Incoming | undefined): void {
     const { scope, context } = this.#run;
-    if (this.#hauled === parcel) this.#hauled = undefined;
-    scope.guard(() => parcel?.staged && context.staging.release(parcel.staged));
+    if (this.#hauled === incoming) this.#hauled = undefined;
+    scope.guard(() => incoming?.staged && context.staging.release(incoming.staged));
   }
 
-  async #finish(parcel: Parcel): Promise<void> {
-    const { header, block, fate, staged, deadLetter } = parcel;
+  async #finish(incoming: Incoming): Promise<void> {
+    const { header, block, fate, staged, deadLetter } = incoming;
     if (fate instanceof HopmqError) {
       this.#counts.left += header.count;
       this.#reason ??= fate;
@@ -154,7 +154,7 @@ export class Unloader {
     this.receipt.add(header);
     if (fate === "known") return;
     const ours = { header: staged ? { ...header, large: staged.body } : header, block };
-    this.#run.takeIn(ours, () => this.#letGo(parcel), deadLetter);
+    this.#run.takeIn(ours, () => this.#letGo(incoming), deadLetter);
     await this.#inTurn(() => {
       if (!this.#reason) this.#source.progressed(this.#bundles);
     });

@@ -13,7 +13,7 @@ import type { QueueContext } from "../../queues/context.js";
 import type { Entry } from "../../queues/entry.js";
 import type { Waiting, Walker } from "../../queues/walk.js";
 import { DAMAGED } from "../../store/block-cache.js";
-import type { Cargo, Move } from "./move.js";
+import type { OpenedBlock, Move } from "./move.js";
 import type { Rejects } from "../router/screening.js";
 
 /** The messages that meet every condition that is set. */
@@ -33,7 +33,7 @@ export interface Staying {
 
 /** What opening an entry's block has shown. */
 interface Findings {
-  readonly opened?: Cargo;
+  readonly opened?: OpenedBlock;
   readonly matches: Ranges;
   readonly rejects: readonly Rejects[];
 }
@@ -145,11 +145,11 @@ export class Cleaner implements Walker {
     return { opened: { block, messages }, matches, rejects };
   }
 
-  #take(waiting: Waiting, selected: Range, cargo: Cargo | undefined): void {
+  #take(waiting: Waiting, selected: Range, opened: OpenedBlock | undefined): void {
     const { entry, isWhole } = waiting;
     const { header } = entry;
     const { start } = selected;
-    const bodies = cargo ? sizesOf(cargo.messages).slice(start, selected.end) : [];
+    const bodies = opened ? sizesOf(opened.messages).slice(start, selected.end) : [];
     const { count, refusal } = this.#move?.admit(entry, bodies) ?? { count: selected.end - start };
     if (isWhole && count < header.count) return this.#stay(header, selected, refusal ?? sharesBundle());
     if (refusal) this.#stay(header, { start: start + count, end: selected.end }, refusal);
@@ -158,7 +158,7 @@ export class Cleaner implements Walker {
     if (this.#dryRun) return this.#move?.pretend(entry, bodies.slice(0, count));
     // They enter the next queue and leave this one in one tick, and so in one commit.
     const taken = { start, end: start + count };
-    if (this.#move && cargo) this.#movedBytes += this.#move.carry(entry, cargo, taken);
+    if (this.#move && opened) this.#movedBytes += this.#move.carry(entry, opened, taken);
     waiting.remove(taken, this.#move ? "moved" : "purged");
   }
 

@@ -40,8 +40,7 @@ export interface MoveOptions {
   readonly isByName: boolean;
 }
 
-/** An entry's block, opened. */
-export interface Cargo {
+export interface OpenedBlock {
   readonly block: Uint8Array;
   readonly messages: Messages;
 }
@@ -116,7 +115,7 @@ export class Move {
   }
 
   /** Returns how many bytes it has stored. */
-  carry(entry: Entry, { block, messages }: Cargo, offsets: Range): number {
+  carry(entry: Entry, { block, messages }: OpenedBlock, offsets: Range): number {
     const { plan, run, numbering, router } = this.#parts;
     const leg = this.#legOf(entry);
     const whole = { header: this.#revived(entry, offsets), block };

@@ -4,7 +4,7 @@ import { Ranges, without } from "../../model/ranges.js";
 import type { Range } from "../../model/ranges.js";
 import type { Polls } from "./polls.js";
 
-export interface Warrant {
+export interface Quest {
   readonly id: string;
   readonly flow: Flow;
   readonly numbers: Ranges;
@@ -31,12 +31,12 @@ export interface Outcome {
  * have done so is each asked what it has seen. Between the two rounds there is a moment at which every node is
  * watching, and custody puts each message on some disk at that moment.
  */
-export async function search(polls: Pick<Polls, "inquire">, warrant: Warrant): Promise<Outcome | undefined> {
-  const { id, flow, way, carriers, waitMs } = warrant;
+export async function search(polls: Pick<Polls, "inquire">, quest: Quest): Promise<Outcome | undefined> {
+  const { id, flow, way, carriers, waitMs } = quest;
   const route = new Set([flow.origin, ...way, flow.node]);
   const silent = new Set<string>();
   const watching = new Set<string>();
-  let nowhere = warrant.numbers;
+  let nowhere = quest.numbers;
 
   /** Whether it is worth going on. */
   async function ask(nodes: readonly string[], numbers: readonly Range[]): Promise<boolean> {

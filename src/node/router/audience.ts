@@ -9,7 +9,7 @@ import type { Work } from "../../model/work.js";
 import type { LocalBindings } from "../bindings/local-bindings.js";
 
 /** What one local queue gets of a bundle. */
-export interface Claim {
+export interface Portion {
   /** The topic by which the queue was reached, or empty. */
   topic: string;
   readonly offsets: Ranges;
@@ -19,13 +19,13 @@ export interface Claim {
 }
 
 /** By queue. */
-export type Audience = ReadonlyMap<string, Claim>;
+export type Audience = ReadonlyMap<string, Portion>;
 
 export interface Publication extends Envelope {
   readonly topics: readonly string[];
 }
 
-/** The queues here that a fan-out leg leads to. A queue that is reached in several ways has one claim. */
+/** The queues here that a fan-out leg leads to. A queue that is reached in several ways has one portion. */
 export function* audienceOf(
   bindings: LocalBindings,
   publication: Publication,
@@ -33,20 +33,20 @@ export function* audienceOf(
   messages: Messages,
 ): Work<Audience> {
   const count = messages.bodies.length;
-  const claims = namedAudience(bindings, leg, count);
-  const claim = (
+  const portions = namedAudience(bindings, leg, count);
+  const give = (
     queue: string,
     topic: string,
-    { offsets, undecided, reason }: Omit<Claim, "topic">,
+    { offsets, undecided, reason }: Omit<Portion, "topic">,
   ): void => {
-    const known = claims.get(queue) ?? { topic, offsets: new Ranges(), undecided: new Ranges(), reason };
+    const known = portions.get(queue) ?? { topic, offsets: new Ranges(), undecided: new Ranges(), reason };
     for (const { start, end } of offsets) known.offsets.add(start, end);
     for (const { start, end } of undecided) known.undecided.add(start, end);
     for (const { start, end } of known.undecided.size > 0 ? known.offsets : [])
       known.undecided.delete(start, end);
     known.topic ||= topic;
     known.reason ??= reason;
-    claims.set(queue, known);
+    portions.set(queue, known);
   };
   const everything = {
     offsets: new Ranges([{ start: 0, end: count }]),
@@ -56,19 +56,19 @@ export function* audienceOf(
 
   let contents: Content[] | undefined;
   for (const topic of leg.subscribers ? publication.topics : []) {
-    const results = new Map<Expression, Omit<Claim, "topic">>();
+    const results = new Map<Expression, Omit<Portion, "topic">>();
     for (const { queue, filter } of bindings.subscribedTo(topic)) {
       if (filter && !results.has(filter)) {
         contents ??= messages.bodies.map((_, offset) => new Content(publication, messages, offset));
         results.set(filter, yield* applyFilter(filter, topic, contents));
       }
       const result = (filter && results.get(filter)) ?? everything;
-      if (result.offsets.size + result.undecided.size > 0) claim(queue, topic, result);
+      if (result.offsets.size + result.undecided.size > 0) give(queue, topic, result);
       yield 1;
     }
     yield 1;
   }
-  return claims;
+  return portions;
 }
 
 /** The queues that a leg names. What has come for a name that is no longer with that queue is kept to be passed on. */
@@ -76,37 +76,37 @@ export function namedAudience(
   bindings: LocalBindings,
   { recipients = [] }: Destination,
   count: number,
-): Map<string, Claim> {
-  const claims = new Map<string, Claim>();
+): Map<string, Portion> {
+  const portions = new Map<string, Portion>();
   for (const { queue, topic, name } of recipients) {
     const place = name === undefined || bindings.hasName(queue, name) ? queue : name;
     const offsets = new Ranges([{ start: 0, end: count }]);
-    claims.set(place, {
-      topic: claims.get(place)?.topic || topic,
+    portions.set(place, {
+      topic: portions.get(place)?.topic || topic,
       offsets,
       undecided: new Ranges(),
       reason: undefined,
     });
   }
-  return claims;
+  return portions;
 }
 
 /** For some of the messages, as a bundle of their own. */
 export function audienceWithin(audience: Audience, range: Range): Audience {
-  const shift = (claim: Claim): Claim => ({
-    ...claim,
-    offsets: countedFrom(claim.offsets, range),
-    undecided: countedFrom(claim.undecided, range),
+  const shift = (portion: Portion): Portion => ({
+    ...portion,
+    offsets: countedFrom(portion.offsets, range),
+    undecided: countedFrom(portion.undecided, range),
   });
-  return new Map(Array.from(audience, ([queue, claim]) => [queue, shift(claim)]));
+  return new Map(Array.from(audience, ([queue, portion]) => [queue, shift(portion)]));
 }
 
 function* applyFilter(
   filter: Expression,
   topic: string,
   contents: readonly Content[],
-): Work<Omit<Claim, "topic">> {
-  const result: Omit<Claim, "topic"> = { offsets: new Ranges(), undecided: new Ranges(), reason: undefined };
+): Work<Omit<Portion, "topic">> {
+  const result: Omit<Portion, "topic"> = { offsets: new Ranges(), undecided: new Ranges(), reason: undefined };
   for (const [offset, content] of contents.entries()) {
     try {
       if (filter.test(content, topic)) result.offsets.add(offset);

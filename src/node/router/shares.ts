@@ -38,18 +38,18 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
   const { leg, offsets, audience } = arrived;
   if (!audience)
     return sharesOfQueue(plan, queues, arrived, { leg, topics: arrived.topics.slice(0, 1), offsets });
-  return [...audience].flatMap(([queue, claim]) => {
+  return [...audience].flatMap(([queue, portion]) => {
     const aim = {
       leg: { node: leg.node, queue, first: leg.first },
-      topics: claim.topic === "" ? [] : [claim.topic],
+      topics: portion.topic === "" ? [] : [portion.topic],
     };
-    const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: common(claim.offsets, offsets) });
+    const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: common(portion.offsets, offsets) });
     // A watch only looks on, and a requester may have gone, so what they cannot take is nobody's dead letter.
     if (queue.startsWith(TEMPORARY_PREFIX)) return shares.filter(({ reason }) => !reason);
-    if (claim.undecided.size === 0) return shares;
+    if (portion.undecided.size === 0) return shares;
     return [
       ...shares,
-      { ...aim, queue: queues.deadLetters, offsets: common(claim.undecided, offsets), reason: claim.reason },
+      { ...aim, queue: queues.deadLetters, offsets: common(portion.undecided, offsets), reason: portion.reason },
     ];
   });
 }
