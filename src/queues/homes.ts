@@ -1,8 +1,8 @@
 import { HomesRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { HomesRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Leg } from "../model/bundle.js";
+import { groupBy } from "../model/group-by.js";
 import { MAX_PRIORITY } from "../model/limits.js";
-import { groupBy } from "../routing/graph.js";
 import type { Plan } from "../routing/plan.js";
 import { HOMES_KEY } from "../store/keys.js";
 import { MAX_NODES } from "../topology/limits.js";

@@ -1,9 +1,10 @@
+import { groupBy } from "../model/group-by.js";
 import { MAX_HOPS } from "../model/limits.js";
 import type { Draft } from "../topology/draft-topology.js";
 import { type Place, type Problems, someOf, START_OF_FILE } from "../topology/problems.js";
 import { type Paths, pathsTo, unguidedPathsTo } from "./cheapest-paths.js";
 import { blameWrittenRoute, type Check, checkFirstHops, checkWrittenRoutes } from "./check-written-routes.js";
-import { buildGraph, type Graph, groupBy, type Vertex } from "./graph.js";
+import { buildGraph, type Graph, type Vertex } from "./graph.js";
 import { kindsOf } from "./kinds.js";
 import { describePart, type Failure } from "./single-failures.js";
 

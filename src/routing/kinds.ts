@@ -1,4 +1,5 @@
-import { type Graph, groupBy, type Vertex } from "./graph.js";
+import { groupBy } from "../model/group-by.js";
+import type { Graph, Vertex } from "./graph.js";
 import { positionIn, treatmentIn } from "./written-routes.js";
 
 /** Nodes with the same links and routes, which all routes treat alike. They stand or fall together. */

@@ -1,7 +1,8 @@
 import { HopmqError } from "../model/errors.js";
+import { groupBy } from "../model/group-by.js";
 import { didYouMean, quote } from "../model/text.js";
 import { type Path, pathsFrom, pathsTo } from "./cheapest-paths.js";
-import { buildGraph, type Graph, groupBy, type Network, type Vertex } from "./graph.js";
+import { buildGraph, type Graph, type Network, type Vertex } from "./graph.js";
 import { guideTo, positionIn, treatmentIn, writtenRoute } from "./written-routes.js";
 
 export interface Route {

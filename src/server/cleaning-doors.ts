@@ -25,7 +25,7 @@ import { Cleaner } from "../node/cleaning/cleaner.js";
 import type { Selection } from "../node/cleaning/cleaner.js";
 import { importMessages } from "../node/cleaning/import-messages.js";
 import type { Imported } from "../node/cleaning/import-messages.js";
-import { findQueue, nameHere } from "../node/cleaning/manage-queues.js";
+import { findQueue, nameHere } from "../node/manage-queues.js";
 import { Move } from "../node/cleaning/move.js";
 import type { Run } from "../node/run.js";
 import type { Queue } from "../queues/queues.js";

@@ -13,7 +13,7 @@ import { quote } from "../model/text.js";
 import { formatDuration } from "../model/units.js";
 import { writeRanges } from "../model/wire.js";
 import type { Balance } from "../node/confirmation/reconcile.js";
-import { findQueue, nameHere } from "../node/cleaning/manage-queues.js";
+import { findQueue, nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";

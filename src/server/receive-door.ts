@@ -22,7 +22,7 @@ import type { Range } from "../model/ranges.js";
 import { parsePattern } from "../model/topic.js";
 import { readNumber, readRanges, writeRanges } from "../model/wire.js";
 import type { Tenancy } from "../node/bindings/live-bindings.js";
-import { nameHere, queueToConsume } from "../node/cleaning/manage-queues.js";
+import { nameHere, queueToConsume } from "../node/manage-queues.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
 import type { Consumer, Delivery, Report } from "../queues/consumer.js";

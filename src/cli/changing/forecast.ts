@@ -1,4 +1,5 @@
 import type { GetTopologyResponse, PollTopologiesResponse } from "../../gen/hopmq/v1/topology_pb.js";
+import { groupBy } from "../../model/group-by.js";
 import { plural, printable, withCommas } from "../../model/text.js";
 import {
   compareRoutes,
@@ -6,7 +7,6 @@ import {
   MAX_NODES_COMPARED,
 } from "../../routing/explain/compare-topologies.js";
 import type { Changes, Comparison } from "../../routing/explain/compare-topologies.js";
-import { groupBy } from "../../routing/graph.js";
 import { someOf } from "../../topology/problems.js";
 import type { Topology } from "../../topology/topology.js";
 import { formatTable } from "../terminal/table.js";

@@ -1,10 +1,10 @@
 import { TopologyService } from "../../gen/hopmq/v1/topology_pb.js";
 import type { PollTopologiesResponse, VersionStamp } from "../../gen/hopmq/v1/topology_pb.js";
 import { demand, HopmqError } from "../../model/errors.js";
+import { groupBy } from "../../model/group-by.js";
 import { plural, printable } from "../../model/text.js";
 import { formatDuration } from "../../model/units.js";
 import { loadCheckedTopology } from "../../routing/check-topology.js";
-import { groupBy } from "../../routing/graph.js";
 import { loadTopology, parseTopology } from "../../topology/load-topology.js";
 import { pack, unpack } from "../../topology/pack.js";
 import { someOf } from "../../topology/problems.js";

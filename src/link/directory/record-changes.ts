@@ -1,9 +1,9 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { DirectoryNews, RecordChangeSchema } from "../../gen/hopmq/v1/directory_pb.js";
 import { demand } from "../../model/errors.js";
+import { groupBy } from "../../model/group-by.js";
 import { MAX_BINDINGS } from "../../model/limits.js";
 import { MiB } from "../../model/units.js";
-import { groupBy } from "../../routing/graph.js";
 import { offerKey } from "../../routing/directory/offers.js";
 import type { Offer } from "../../routing/directory/offers.js";
 import { readOffer, readStamp, writeStamp } from "../../routing/directory/record.js";

@@ -1,9 +1,9 @@
 import { every } from "../../model/clock.js";
 import type { Clock } from "../../model/clock.js";
+import { groupBy } from "../../model/group-by.js";
 import type { Log } from "../../model/log.js";
 import { withCommas } from "../../model/text.js";
 import type { TransmitQueue } from "../../queues/transmit-queue.js";
-import { groupBy } from "../../routing/graph.js";
 import type { Plan } from "../../routing/plan.js";
 import type { Route } from "../../routing/routing-table.js";
 import { MAX_LINKS, MAX_NODES } from "../../topology/limits.js";

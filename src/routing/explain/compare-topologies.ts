@@ -1,5 +1,5 @@
+import { groupBy } from "../../model/group-by.js";
 import type { LinkSettings, NodeSettings, Topology } from "../../topology/topology.js";
-import { groupBy } from "../graph.js";
 import { routingTable } from "../routing-table.js";
 
 /** Each node's table is made twice. With this many that takes seconds. */

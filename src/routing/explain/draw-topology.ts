@@ -1,7 +1,8 @@
 import { formatEndpoints } from "../../model/endpoint.js";
+import { groupBy } from "../../model/group-by.js";
 import { plural, withCommas } from "../../model/text.js";
 import type { Topology } from "../../topology/topology.js";
-import { buildGraph, type Edge, groupBy, type Vertex } from "../graph.js";
+import { buildGraph, type Edge, type Vertex } from "../graph.js";
 
 export const DRAWING_FORMATS = ["text", "dot", "mermaid"] as const;
 export type DrawingFormat = (typeof DRAWING_FORMATS)[number];

@@ -14,7 +14,7 @@ import { Scope } from "../../model/scope.js";
 import { withCommas } from "../../model/text.js";
 import type { Decision } from "../../model/transaction.js";
 import { formatDuration } from "../../model/units.js";
-import { nameHere } from "../../node/cleaning/manage-queues.js";
+import { nameHere } from "../../node/manage-queues.js";
 import type { Node } from "../../node/node.js";
 import type { Visit } from "../rule.js";
 import { Agents, nodesFor } from "./agents.js";

@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { BacklogSchema, NodeReportSchema } from "../../gen/hopmq/v1/status_pb.js";
 import type { Backlog, NodeReport } from "../../gen/hopmq/v1/status_pb.js";
 import { DEAD_LETTERS, INVALID_MESSAGES } from "../../model/names.js";
-import { depthOf } from "../../node/cleaning/manage-queues.js";
+import { depthOf } from "../../node/manage-queues.js";
 import type { Run } from "../../node/run.js";
 import { whyWaiting } from "../../node/watching/why-waiting.js";
 import type { Queue } from "../../queues/queues.js";

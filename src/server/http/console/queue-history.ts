@@ -2,7 +2,7 @@ import { every } from "../../../model/clock.js";
 import type { Cancel, Clock } from "../../../model/clock.js";
 import { HopmqError } from "../../../model/errors.js";
 import { TEMPORARY_PREFIX } from "../../../model/names.js";
-import { depthOf } from "../../../node/cleaning/manage-queues.js";
+import { depthOf } from "../../../node/manage-queues.js";
 import type { Queue } from "../../../queues/queues.js";
 import { HISTORY_SAMPLE_MS, MAX_HISTORY_QUEUES, MAX_HISTORY_SAMPLES } from "../limits.js";
 

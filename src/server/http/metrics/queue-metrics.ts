@@ -1,7 +1,7 @@
 import type { QueueSummary } from "../../../gen/hopmq/v1/admin_pb.js";
+import { groupBy } from "../../../model/group-by.js";
 import { DEAD_LETTERS, INVALID_MESSAGES, REPLIES, TEMPORARY_PREFIX } from "../../../model/names.js";
 import type { Queue } from "../../../queues/queues.js";
-import { groupBy } from "../../../routing/graph.js";
 import { MAX_METRIC_NAMES } from "../limits.js";
 import { family } from "./exposition.js";
 import type { Series } from "./exposition.js";

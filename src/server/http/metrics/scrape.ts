@@ -3,7 +3,7 @@ import { AdminService, LinkState } from "../../../gen/hopmq/v1/admin_pb.js";
 import type { GetNodeResponse, LinkSummary } from "../../../gen/hopmq/v1/admin_pb.js";
 import { StatusService } from "../../../gen/hopmq/v1/status_pb.js";
 import type { NodeReport } from "../../../gen/hopmq/v1/status_pb.js";
-import { groupBy } from "../../../routing/graph.js";
+import { groupBy } from "../../../model/group-by.js";
 import type { Party } from "../../../transport/network.js";
 import type { Rule } from "../../rule.js";
 import type { Call } from "../call.js";

@@ -1,11 +1,11 @@
-import { formatAddress, parseQueueAddress, parseQueueReference } from "../../model/address.js";
-import type { QueueAddress } from "../../model/address.js";
-import { HopmqError } from "../../model/errors.js";
-import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue, neighbourOfQueue } from "../../model/names.js";
-import { didYouMean, plural } from "../../model/text.js";
-import type { LocalQueue } from "../../queues/local-queue.js";
-import type { Queue } from "../../queues/queues.js";
-import type { Run } from "../run.js";
+import { formatAddress, parseQueueAddress, parseQueueReference } from "../model/address.js";
+import type { QueueAddress } from "../model/address.js";
+import { HopmqError } from "../model/errors.js";
+import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue, neighbourOfQueue } from "../model/names.js";
+import { didYouMean, plural } from "../model/text.js";
+import type { LocalQueue } from "../queues/local-queue.js";
+import type { Queue } from "../queues/queues.js";
+import type { Run } from "./run.js";
 
 export interface Removed {
   readonly name: string;
