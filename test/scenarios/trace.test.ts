@@ -69,6 +69,20 @@ story(
   },
 );
 
+const URGENT = {
+  nodes: { s1: { queues: { q: { subscribe: { topic: "alarm", group: "crew", where: "priority == 9" } } } } },
+  topics: { alarm: { priority: 9 } },
+};
+
+story(
+  "a group's filter sees the priority of the topic, as for a message",
+  ["s1 - hq", URGENT],
+  async (net) => {
+    await net.settle();
+    expect(await ways(net, "hq", "topic:alarm")).toEqual(["hq s1"]);
+  },
+);
+
 story(
   "a leaf is shown the way, and not what other nodes hold",
   ["s1 - hq", { nodes: { s1: { transit: false } }, access: { nodes: { s1: { send: "q@hq" } } } }],

@@ -2,11 +2,11 @@ import { create } from "@bufbuild/protobuf";
 import { PropertiesSchema } from "../../gen/hopmq/v1/bundle_pb.js";
 import { formatAddress, parseAddress } from "../../model/address.js";
 import { formatTarget } from "../../model/bundle.js";
-import { Content } from "../../model/content.js";
+import { Content, type Envelope } from "../../model/content.js";
 import { HopmqError } from "../../model/errors.js";
-import { DEFAULT_PRIORITY } from "../../model/limits.js";
 import { plural } from "../../model/text.js";
 import type { Judge } from "../../routing/addresses/expand.js";
+import { priorityAt, topicSettingsIn } from "../../routing/addresses/topic-settings.js";
 import { parseOutage } from "../../routing/explain/outage.js";
 import { Survey } from "../../routing/explain/survey.js";
 import { traceRoute } from "../../routing/explain/trace-route.js";
@@ -54,7 +54,11 @@ export async function route(written: string, body: string | undefined, options: 
   }
 
   let guessed = false;
-  const judge = sampleJudge(from, body, options) ?? ((): undefined => void (guessed = true));
+  const envelope = {
+    origin: from,
+    priority: priorityAt(address, options.priority, topicSettingsIn(topology)),
+  };
+  const judge = sampleJudge(envelope, body, options) ?? ((): undefined => void (guessed = true));
   const tree = traceTree(topology, from, address, judge, survey);
   const table = formatTable(rowsOf(tree, address.kind === "service" && tree.destinations > 1), [
     { title: "NODE", text: ({ node }) => node },
@@ -83,7 +87,7 @@ function demandInFile({ nodes }: Topology, from: string, to: string): void {
 }
 
 /** Undefined if nothing is said of the message. */
-function sampleJudge(origin: string, body: string | undefined, options: RouteOptions): Judge | undefined {
+function sampleJudge(envelope: Envelope, body: string | undefined, options: RouteOptions): Judge | undefined {
   const { header, type, contentType, priority } = options;
   if ([body, header, type, contentType, priority].every((given) => given === undefined)) return undefined;
   const headers = Object.entries(header ?? {}).map(([name, value]) => ({ name, value }));
@@ -91,7 +95,7 @@ function sampleJudge(origin: string, body: string | undefined, options: RouteOpt
     bodies: [Buffer.from(body ?? "")],
     properties: [create(PropertiesSchema, { headers, type, contentType })],
   };
-  const content = new Content({ origin, priority: priority ?? DEFAULT_PRIORITY }, messages, 0);
+  const content = new Content(envelope, messages, 0);
   return (expression, topic) => expression.test(content, topic);
 }
 

@@ -14,8 +14,12 @@ import type { QueueContext } from "../../queues/context.js";
 import type { Queues } from "../../queues/queues.js";
 import type { Plan } from "../../routing/plan.js";
 import type { Resolution, Resolver } from "../../routing/addresses/resolve.js";
-import { topicSettingsIn } from "../../routing/addresses/topic-settings.js";
-import type { TopicSettings } from "../../topology/topology.js";
+import {
+  priorityAt,
+  priorityOn,
+  type SettingsOf,
+  topicSettingsIn,
+} from "../../routing/addresses/topic-settings.js";
 import { admit, refuseOversized } from "./admission.js";
 import { audienceOf } from "../router/audience.js";
 import type { Audience } from "../router/audience.js";
@@ -63,7 +67,7 @@ export interface OriginParts {
 /** Where messages begin: resolves their address, refuses what cannot be taken, and numbers the rest. */
 export class Origin {
   readonly #parts: OriginParts;
-  readonly #settingsOf: (topic: string) => TopicSettings;
+  readonly #settingsOf: SettingsOf;
   readonly #divider: Slicer<Submission, Part[]>;
   /** Dividing takes turns from providers, so it is not done again while a flow is being read. */
   readonly #divided = new WeakMap<Submission, Part[]>();
@@ -128,13 +132,9 @@ export class Origin {
     if (vetted instanceof HopmqError) return isolate({ start: 0, end: messages.bodies.length, way: vetted });
     const { address, pass } = vetted;
 
-    const priorityOf = (topic: string | undefined): number =>
-      submission.priority ??
-      (topic === undefined ? undefined : this.#settingsOf(topic).priority) ??
-      DEFAULT_PRIORITY;
     const envelope = {
       origin: plan.node,
-      priority: priorityOf(address.kind === "topic" ? address.name : undefined),
+      priority: priorityAt(address, submission.priority, this.#settingsOf),
     };
     const stretches = yield* resolver.resolve(address, { ...envelope, messages, request, promised });
     const parts: Part[] = [];
@@ -146,7 +146,7 @@ export class Origin {
         parts.push({ start, end, way });
         continue;
       }
-      const priority = priorityOf(way.onlyTopic);
+      const priority = priorityOn(way.onlyTopic, submission.priority, this.#settingsOf);
       // A publication for later is neither the latest now, nor outdated by one for now.
       const keepLatest =
         submission.dueAt === undefined &&
@@ -291,4 +291,3 @@ function uploadGone(node: string): HopmqError {
 function refused(count: number, refusal: HopmqError | undefined): Verdict {
   return { count, recipients: 0, refusal };
 }
-

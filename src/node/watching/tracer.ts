@@ -5,7 +5,6 @@ import { formatTarget, queueOf } from "../../model/bundle.js";
 import type { Destination } from "../../model/bundle.js";
 import { HopmqError } from "../../model/errors.js";
 import { laneName } from "../../model/flow.js";
-import { DEFAULT_PRIORITY } from "../../model/limits.js";
 import { FAN_OUT, REPLIES } from "../../model/names.js";
 import type { Probe, Sighting } from "../../model/probe.js";
 import { randomToken } from "../../model/random.js";
@@ -18,7 +17,7 @@ import type { Queues } from "../../queues/queues.js";
 import { noRoute } from "../../routing/plan.js";
 import type { Plan } from "../../routing/plan.js";
 import type { Burst, Resolver, Stretch } from "../../routing/addresses/resolve.js";
-import { topicSettingsIn } from "../../routing/addresses/topic-settings.js";
+import { priorityAt, priorityOn, topicSettingsIn } from "../../routing/addresses/topic-settings.js";
 import { trusts } from "../../routing/transit.js";
 
 export interface TracerParts {
@@ -65,7 +64,13 @@ export class Tracer implements ProbeWatcher {
     chosen: number | undefined,
   ): Promise<{ legs: readonly Destination[]; priority: number }> {
     const { context, plan, rehearser } = this.#parts;
-    const burst = { origin: plan.node, priority: chosen ?? DEFAULT_PRIORITY, messages, request: false };
+    const settingsOf = topicSettingsIn(plan.topology);
+    const burst = {
+      origin: plan.node,
+      priority: priorityAt(address, chosen, settingsOf),
+      messages,
+      request: false,
+    };
     const slicer = new Slicer<Burst, Stretch[]>(context.clock);
     const stretches = await new Promise<Stretch[]>((resolve) => {
       const advance = (): void => {
@@ -76,9 +81,7 @@ export class Tracer implements ProbeWatcher {
     });
     const way = stretches[0]?.way;
     if (way instanceof HopmqError) throw way;
-    const ofTopic =
-      way?.onlyTopic === undefined ? undefined : topicSettingsIn(plan.topology)(way.onlyTopic).priority;
-    return { legs: way?.legs ?? [], priority: chosen ?? ofTopic ?? DEFAULT_PRIORITY };
+    return { legs: way?.legs ?? [], priority: priorityOn(way?.onlyTopic, chosen, settingsOf) };
   }
 
   trace(leg: Destination, priority: number, waitMs: number): Promise<Trail> {

@@ -1,9 +1,13 @@
+import type { Address } from "../../model/address.js";
+import { DEFAULT_PRIORITY } from "../../model/limits.js";
 import { TopicTrie } from "../../model/topic-trie.js";
 import { ANY_WORDS, ONE_WORD } from "../../model/topic.js";
 import type { TopicSettings, Topology } from "../../topology/topology.js";
 
-/** Returns a function that gives the settings of a topic. Each comes from the most exact pattern that has it. */
-export function topicSettingsIn({ topics }: Pick<Topology, "topics">): (topic: string) => TopicSettings {
+export type SettingsOf = (topic: string) => TopicSettings;
+
+/** Each setting of a topic comes from the most exact pattern that has it. */
+export function topicSettingsIn({ topics }: Pick<Topology, "topics">): SettingsOf {
   const trie = new TopicTrie<{ rank: number; settings: TopicSettings }>();
   const ranked = [...topics].sort(([a], [b]) => exactness(a) - exactness(b));
   for (const [rank, [pattern, settings]] of ranked.entries()) trie.add(pattern, { rank, settings });
@@ -12,6 +16,20 @@ export function topicSettingsIn({ topics }: Pick<Topology, "topics">): (topic: s
       .match(topic)
       .sort((a, b) => a.rank - b.rank)
       .reduce((merged, { settings }) => ({ ...merged, ...settings }), {});
+}
+
+/** A message has the priority that its sender chose, or else that of its topic. */
+export function priorityOn(
+  topic: string | undefined,
+  chosen: number | undefined,
+  settingsOf: SettingsOf,
+): number {
+  return chosen ?? (topic === undefined ? undefined : settingsOf(topic).priority) ?? DEFAULT_PRIORITY;
+}
+
+/** The priority that rules and filters see, before it is known where the address leads. */
+export function priorityAt(address: Address, chosen: number | undefined, settingsOf: SettingsOf): number {
+  return priorityOn(address.kind === "topic" ? address.name : undefined, chosen, settingsOf);
 }
 
 /** A word that is spelt out counts for more than any number of stars, and a ** counts against. */
