@@ -45,7 +45,8 @@ const HARMS = {
   },
   "a flipped byte in a table's queue entry": {
     where: "ldb",
-    apply: (file) => flip(file, find(file, "q0@hq")),
+    // The address in an entry's header, after its tag and length. Keys and the logbook have the same text.
+    apply: (file) => flip(file, find(file, ":\x05q0@hq") + 2),
     named: /The record "e\/.*" is damaged, so its messages are lost/,
     mayLose: BUNDLE,
   },
