@@ -113,7 +113,13 @@ export async function watch(
   simulation.note(place.node, `${name} begins, on ${want.address} ${want.where}`);
   const read = async (): Promise<void> => {
     for await (const message of client.watch(patternOf(want), { where: want.where })) {
-      record(simulation, place, true, message).ack = "confirmed";
+      const receipt = record(simulation, place, true, message);
+      receipt.ack = "sent";
+      // A watch acknowledges by itself. Asking again only gives the outcome of that.
+      message.ack().then(
+        () => (receipt.ack = "confirmed"),
+        () => {},
+      );
     }
   };
   simulation.spawn(read());
