@@ -10,6 +10,8 @@ import { fileURLToPath } from "node:url";
 /** These helpers run what was last built. */
 export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
+const PATIENCE_MS = 30_000;
+
 const children = new Set<Run>();
 const directories: string[] = [];
 
@@ -37,7 +39,7 @@ export async function freePorts(count: number) {
 }
 
 /** Polls until `condition` gives something truthy, and returns that. */
-export async function until<T>(condition: () => T | Promise<T>, timeoutMs = 30_000) {
+export async function until<T>(condition: () => T | Promise<T>, timeoutMs = PATIENCE_MS) {
   for (const deadline = performance.now() + timeoutMs; performance.now() < deadline;) {
     const value = await condition();
     if (value) return value;
@@ -128,6 +130,8 @@ export interface TopologyFile {
 /** Real nodes on loopback, with a directory of their own that holds hopmq.yaml and their data. */
 export class Sites {
   readonly directory = tempDirectory();
+  /** How long a node may take to start. */
+  patienceMs = PATIENCE_MS;
   readonly #nodes = new Map<string, Run>();
 
   /**
@@ -173,7 +177,7 @@ export class Sites {
       await until(() => {
         if (node.status !== undefined) throw new Error(`${name} did not start: ${node.stderr}`);
         return isListening(this.address(name));
-      });
+      }, this.patienceMs);
     };
     await Promise.all(names.map(start));
   }
