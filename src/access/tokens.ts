@@ -81,7 +81,8 @@ function parseTokens(text: string): TokenRecord[] {
       issued.push({ hash, name: name.normalize(), expiresAtMs });
     else if (line !== "" && !line.startsWith("#"))
       throw new Error(
-        `line ${index + 1} is neither a token nor a revocation. Mend it, or copy the file again`,
+        `line ${index + 1} is neither a token nor a revocation. ` +
+          "Mend it, copy the file again, or if a later release wrote it, upgrade hopmq",
       );
   }
   return issued.map((token) => ({ ...token, revoked: revoked.has(token.hash) }));

@@ -133,5 +133,7 @@ export function without(some: Iterable<Range>, ...others: Iterable<Range>[]): Ra
 
 /** The members within a range, counted from its start. */
 export function countedFrom(ranges: Ranges, { start, end }: Range): Ranges {
-  return new Ranges(ranges.within(start, end).map((range) => ({ start: range.start - start, end: range.end - start })));
+  return new Ranges(
+    ranges.within(start, end).map((range) => ({ start: range.start - start, end: range.end - start })),
+  );
 }

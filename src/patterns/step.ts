@@ -4,6 +4,7 @@ import type { Envelope } from "./envelope.js";
 
 /** One stage of a pipeline, as the patterns make it. What is inside is not part of the interface. */
 export interface Step<In, Out> {
+  /** @internal */
   readonly inner: Filter<In, Out> | Machine<In, Out>;
 }
 

@@ -1,7 +1,8 @@
 import { LaneRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import { FileKind } from "../gen/hopmq/v1/recovery_pb.js";
-import type { Clock } from "../model/clock.js";
+import { type Clock, timestamp } from "../model/clock.js";
 import { keptFlowOf } from "../queues/kept-copies.js";
+import { STORE_FORMAT } from "../store/format.js";
 import type { Owner } from "../store/identity.js";
 import { PREFIX } from "../store/keys.js";
 import { decodeRecord } from "../store/record.js";
@@ -14,9 +15,8 @@ export async function* backupOf(
   owner: Owner,
   clock: Clock,
 ): AsyncGenerator<NewItem> {
-  yield {
-    head: { kind: FileKind.BACKUP, ...owner, madeAtMs: BigInt(Math.max(0, Math.floor(clock.wall()))) },
-  };
+  const madeAtMs = BigInt(timestamp(clock));
+  yield { head: { kind: FileKind.BACKUP, ...owner, madeAtMs, storeFormat: STORE_FORMAT } };
   let messages = 0;
   for await (const [key, value] of store.scan("")) {
     messages += messagesIn(key, value);

@@ -16,4 +16,3 @@ export async function* bodyItems(
   }
   return true;
 }
-

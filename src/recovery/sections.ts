@@ -8,12 +8,16 @@ import { HopmqError } from "../model/errors.js";
 import { MAX_FILE_ITEM_BYTES, SECTION_BYTES } from "./limits.js";
 import { isName } from "../model/names.js";
 import { formatSize } from "../model/units.js";
+import { demandKnownFormat } from "../store/format.js";
 import { encodeFrame } from "../transport/encode-frame.js";
 
 export type NewItem = MessageInitShape<typeof ItemSchema>;
 
+/** The version of the layout of sections and items. */
+export const FILE_FORMAT = 1;
+
 /** How a file begins. Its signatures cover it too, so that none can be taken for that of anything else. */
-export const FIRST_LINE = Buffer.from("hopmq file 1\n");
+export const FIRST_LINE = Buffer.from(`hopmq file ${FILE_FORMAT}\n`);
 
 const LENGTH_BYTES = 4;
 
@@ -29,7 +33,7 @@ export interface OpenFile {
 }
 
 const KINDS: Record<FileKind, string> = {
-  [FileKind.UNSPECIFIED]: "of no known kind",
+  [FileKind.UNSPECIFIED]: "of a kind that this release does not know. Upgrade hopmq",
   [FileKind.BACKUP]: 'a backup, which is for "hopmq restore"',
   [FileKind.QUEUE]: 'a transmit queue, which is for "hopmq link import"',
   [FileKind.RECEIPT]: 'a receipt, which is for "hopmq link import"',
@@ -73,10 +77,20 @@ export async function openFile(sections: AsyncIterable<Section>, ...kinds: FileK
   const items = unpack(sections);
   const first = await items.next();
   const head = first.done ? undefined : first.value.head;
-  if (head && kinds.includes(head.kind) && isName(head.network) && isName(head.node)) return { head, items };
-  await items.return(undefined);
-  if (!head || kinds.includes(head.kind)) throw damagedFile("it does not say whose it is");
-  throw new HopmqError("BAD_ARGUMENT", `The file is ${KINDS[head.kind] ?? KINDS[FileKind.UNSPECIFIED]}.`);
+  try {
+    return { head: checkHead(head, kinds), items };
+  } catch (error) {
+    await items.return(undefined);
+    throw error;
+  }
+}
+
+function checkHead(head: FileHead | undefined, kinds: readonly FileKind[]): FileHead {
+  if (head && !kinds.includes(head.kind))
+    throw new HopmqError("BAD_ARGUMENT", `The file is ${KINDS[head.kind] ?? KINDS[FileKind.UNSPECIFIED]}.`);
+  if (!head || !isName(head.network) || !isName(head.node)) throw damagedFile("it does not say whose it is");
+  demandKnownFormat(head.storeFormat, "The backup");
+  return head;
 }
 
 /** What a section's signature signs. */

@@ -42,4 +42,3 @@ export function buildGraph({ nodes, links }: Network, down: ReadonlySet<string> 
   }
   return graph;
 }
-

@@ -2,12 +2,10 @@ import { IdentitySchema, TotalsRecordSchema } from "../gen/hopmq/store/v1/record
 import type { Identity } from "../gen/hopmq/store/v1/records_pb.js";
 import { HopmqError } from "../model/errors.js";
 import { printable } from "../model/text.js";
+import { demandKnownFormat, STORE_FORMAT } from "./format.js";
 import { IDENTITY_KEY, PREFIX, TOTALS_KEY, UNFINISHED_KEY } from "./keys.js";
 import { decodeRecord, encodeRecord, isRecord } from "./record.js";
 import type { ReadableStore, Store } from "./store.js";
-
-/** The version of the key layout and of the records. */
-const FORMAT = 1;
 
 export interface Owner {
   readonly network: string;
@@ -34,13 +32,10 @@ export async function readIdentity(
     );
   }
   const identity = value && decodeRecord(IDENTITY_KEY, IdentitySchema, value);
-  if (identity && identity.format !== FORMAT) {
-    throw new HopmqError(
-      "STORE_FOREIGN",
-      `${place} has store format ${identity.format}, and this release reads format ${FORMAT}. Upgrade hopmq.`,
-    );
+  if (identity) {
+    demandKnownFormat(identity.format, place);
+    return identity;
   }
-  if (identity) return identity;
   if (value || totals || store.damage.length > 0 || (await hasOwnRecord(store))) return "damaged";
   for await (const _ of store.scan("")) {
     throw new HopmqError(
@@ -66,7 +61,7 @@ export async function claimStore(store: Store, place: string, owner: Owner): Pro
     );
   }
   const batch = new Map([
-    [IDENTITY_KEY, encodeRecord(IDENTITY_KEY, IdentitySchema, { format: FORMAT, ...owner })],
+    [IDENTITY_KEY, encodeRecord(IDENTITY_KEY, IdentitySchema, { format: STORE_FORMAT, ...owner })],
   ]);
   if (identity === "new") batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, {}));
   await store.write(batch);

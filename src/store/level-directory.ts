@@ -3,6 +3,7 @@ import { access, chmod, constants, mkdir, open, readdir, realpath, stat, writeFi
 import { dirname, join, resolve } from "node:path";
 import { HopmqError } from "../model/errors.js";
 import { printable, quote } from "../model/text.js";
+import { demandKnownFormat } from "./format.js";
 import { codeOf, damaged } from "./level-errors.js";
 import { readWitness, WITNESS_FILE } from "./level-witness.js";
 
@@ -39,6 +40,7 @@ export async function prepare(path: string, mustExist: boolean): Promise<boolean
   const ours = names.includes(WITNESS_FILE);
   if (!ours && names.length > 0) throw foreign(path, names);
   await access(path, constants.W_OK);
+  if (ours) demandKnownFormat(await readWitness(path, "format"), printable(path));
   if (names.includes("CURRENT")) return false;
   // Short of this, whatever is here was left by a crash during creation.
   if (ours && (await everHeldData(path, names))) throw damaged(path, "its file CURRENT is missing");

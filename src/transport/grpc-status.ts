@@ -72,7 +72,7 @@ export function readStatus({ code, details, metadata }: StatusObject, remote: st
   if (code === status.UNIMPLEMENTED) {
     return new HopmqError(
       "UNREACHABLE",
-      `${remote} answered, but it is not a hopmq node, or is too old for this call. Check the port.`,
+      `${remote} answered, but it is not a hopmq node, or is too old for this call. Check the port, or upgrade the node.`,
     );
   }
   if (code === status.RESOURCE_EXHAUSTED && details.includes("larger than max")) {

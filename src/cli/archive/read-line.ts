@@ -145,7 +145,10 @@ function parseLine(bytes: Buffer): Line {
   if (issue?.code !== "unrecognized_keys")
     throw mistake(`Its ${issue?.path.join(".")} is wrong: ${issue?.message.replace("Invalid input: ", "")}.`);
   const [key = ""] = issue.keys;
-  throw mistake(`A message has no field ${quote(key)}.${didYouMean(key, Object.keys(lineSchema.shape))}`);
+  const remedy = didYouMean(key, Object.keys(lineSchema.shape));
+  throw mistake(
+    `A message has no field ${quote(key)}.${remedy || " If a later release wrote it, upgrade hopmq."}`,
+  );
 }
 
 function headerOf(line: Line, { node, queue, id, nowMs }: Defaults): BundleHeader {

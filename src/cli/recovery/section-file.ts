@@ -5,7 +5,14 @@ import type { FileEnd, FileHead, FileKind, Section } from "../../gen/hopmq/v1/re
 import { HopmqError } from "../../model/errors.js";
 import { MAX_SECTION_BYTES, SECTION_BYTES } from "../../recovery/limits.js";
 import { quote } from "../../model/text.js";
-import { damagedFile, delimit, FIRST_LINE, openFile, undelimit } from "../../recovery/sections.js";
+import {
+  damagedFile,
+  delimit,
+  FILE_FORMAT,
+  FIRST_LINE,
+  openFile,
+  undelimit,
+} from "../../recovery/sections.js";
 import { fileError } from "../file-error.js";
 import { write } from "../terminal/output.js";
 import { createWhole, PRIVATE_MODE } from "../whole-file.js";
@@ -67,7 +74,8 @@ async function* afterFirstLine(file: string): AsyncGenerator<Uint8Array> {
       file === STANDARD ? process.stdin : createReadStream(file, { highWaterMark: SECTION_BYTES });
     for await (const bytes of input as AsyncIterable<Buffer>) {
       const start = bytes.subarray(0, expected.length);
-      if (!start.equals(expected.subarray(0, start.length))) throw foreign(name);
+      if (!start.equals(expected.subarray(0, start.length)))
+        throw foreign(name, Buffer.concat([FIRST_LINE.subarray(0, -expected.length), bytes]));
       expected = expected.subarray(start.length);
       yield bytes.subarray(start.length);
     }
@@ -78,10 +86,11 @@ async function* afterFirstLine(file: string): AsyncGenerator<Uint8Array> {
     throw damagedFile(expected.length === FIRST_LINE.length ? "it is empty" : "it is cut short");
 }
 
-function foreign(name: string): HopmqError {
-  return new HopmqError(
-    "BAD_ARGUMENT",
-    `Cannot use ${name}: it was not made by "hopmq backup" or "hopmq link export" of this release. ` +
-      "If it is compressed, unpack it first.",
-  );
+function foreign(name: string, beginning: Buffer): HopmqError {
+  const format = Number(/^hopmq file (\d{1,9})/.exec(beginning.toString("latin1"))?.[1]);
+  const why =
+    format > FILE_FORMAT
+      ? `it has file format ${format}, and this release reads format ${FILE_FORMAT}. Upgrade hopmq.`
+      : 'it was not made by "hopmq backup" or "hopmq link export". If it is compressed, unpack it first.';
+  return new HopmqError("BAD_ARGUMENT", `Cannot use ${name}: ${why}`);
 }

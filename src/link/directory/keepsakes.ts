@@ -2,7 +2,12 @@ import { KeepsakeSchema } from "../../gen/hopmq/v1/directory_pb.js";
 import type { Keepsake as WireKeepsake } from "../../gen/hopmq/v1/directory_pb.js";
 import { demand } from "../../model/errors.js";
 import { MAX_BINDING_BYTES } from "../../model/limits.js";
-import { type Change, readChange, writeChange, type WrittenChange } from "../../routing/directory/binding-set.js";
+import {
+  type Change,
+  readChange,
+  writeChange,
+  type WrittenChange,
+} from "../../routing/directory/binding-set.js";
 import type { Committer } from "../../store/committer.js";
 import { PREFIX } from "../../store/keys.js";
 
@@ -54,4 +59,3 @@ export function writeKeepsake({ latest, contents }: Keepsake): {
 } {
   return { latest: writeChange(latest), contents };
 }
-

@@ -9,7 +9,14 @@ import { decode } from "../../model/decode.js";
 import { demand } from "../../model/errors.js";
 import { MAX_BINDINGS } from "../../model/limits.js";
 import type { SavedState } from "../../queues/saved-state.js";
-import { hasSeen, readChange, reconcile, REMEMBERED_RUNS, withChanges, writeChange } from "../../routing/directory/binding-set.js";
+import {
+  hasSeen,
+  readChange,
+  reconcile,
+  REMEMBERED_RUNS,
+  withChanges,
+  writeChange,
+} from "../../routing/directory/binding-set.js";
 import type { BindingSet, Change, DurableBinding } from "../../routing/directory/binding-set.js";
 import type { Committer } from "../../store/committer.js";
 import { HISTORY_KEY, PREFIX } from "../../store/keys.js";

@@ -79,4 +79,3 @@ export function joinAlike(verdicts: readonly Verdict[]): Verdict[] {
 function continues({ duplicateOf: before, count }: Verdict, { duplicateOf: after }: Verdict): boolean {
   return before && after ? before.run === after.run && before.id + count === after.id : before === after;
 }
-

@@ -106,7 +106,11 @@ function* applyFilter(
   topic: string,
   contents: readonly Content[],
 ): Work<Omit<Portion, "topic">> {
-  const result: Omit<Portion, "topic"> = { offsets: new Ranges(), undecided: new Ranges(), reason: undefined };
+  const result: Omit<Portion, "topic"> = {
+    offsets: new Ranges(),
+    undecided: new Ranges(),
+    reason: undefined,
+  };
   for (const [offset, content] of contents.entries()) {
     try {
       if (filter.test(content, topic)) result.offsets.add(offset);

@@ -75,4 +75,3 @@ export function countFitting(
 export function turnsAway(whenFull: LocalQueue["settings"]["whenFull"], leg: Leg): boolean {
   return whenFull === "dead-letter" || (whenFull === "hold" && leg.queue === FAN_OUT);
 }
-

@@ -57,4 +57,3 @@ function wayOnward(plan: Plan, queues: Queues, header: Header, leg: Leg): Onward
   const capacity = capacityOfLane(queue, queue.lane(way.target, header.priority), formatTarget(way.target));
   return capacity.isEmpty || header.bodyBytes <= capacity.bytes ? way : capacity.full();
 }
-

@@ -43,13 +43,21 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
       leg: { node: leg.node, queue, first: leg.first },
       topics: portion.topic === "" ? [] : [portion.topic],
     };
-    const shares = sharesOfQueue(plan, queues, arrived, { ...aim, offsets: common(portion.offsets, offsets) });
+    const shares = sharesOfQueue(plan, queues, arrived, {
+      ...aim,
+      offsets: common(portion.offsets, offsets),
+    });
     // A watch only looks on, and a requester may have gone, so what they cannot take is nobody's dead letter.
     if (queue.startsWith(TEMPORARY_PREFIX)) return shares.filter(({ reason }) => !reason);
     if (portion.undecided.size === 0) return shares;
     return [
       ...shares,
-      { ...aim, queue: queues.deadLetters, offsets: common(portion.undecided, offsets), reason: portion.reason },
+      {
+        ...aim,
+        queue: queues.deadLetters,
+        offsets: common(portion.undecided, offsets),
+        reason: portion.reason,
+      },
     ];
   });
 }
