@@ -1,22 +1,23 @@
 import { withCommas } from "../../src/model/text.js";
 import { MiB } from "../../src/model/units.js";
-import type { Broker } from "./broker.js";
+import type { Broker, Rival } from "./broker.js";
 import type { Stage } from "./stage.js";
 
 /** One row of the results. */
 export interface Figure {
   readonly measure: string;
-  /** hopmq's value, then the rival's if it ran. */
+  /** hopmq's value, then that of each rival that ran, in the order of the brokers. */
   readonly values: readonly number[];
   readonly unit: Unit;
+  /** A bound on hopmq's value. A figure has this or `against`, not both. */
   readonly target?: Target;
+  /** Bounds on hopmq's value divided by a rival's. */
+  readonly against?: Partial<Record<Rival, Target>>;
 }
 
-/** A bound on hopmq's value or, with `ratio`, on that divided by the rival's. */
 export interface Target {
   readonly bound: "at least" | "at most";
   readonly value: number;
-  readonly ratio?: boolean;
 }
 
 /** Throws if what arrived is not what was sent. `brokers` begins with hopmq. */
@@ -34,44 +35,18 @@ const UNITS = {
   times: (value: number) => `${value.toFixed(2)}×`,
 };
 
-type Unit = keyof typeof UNITS;
+export type Unit = keyof typeof UNITS;
 
 export const atLeast = (value: number): Target => ({ bound: "at least", value });
 export const atMost = (value: number): Target => ({ bound: "at most", value });
 
-/** Undefined if there is no target, or no rival to judge it by. */
-export function isMet({ values, target }: Figure): boolean | undefined {
-  if (!target || (target.ratio && values.length < 2)) return undefined;
-  const value = target.ratio ? values[0]! / values[1]! : values[0]!;
-  return target.bound === "at least" ? value >= target.value : value <= target.value;
+export function formatValue(value: number, unit: Unit): string {
+  return UNITS[unit](value);
 }
 
-/** A Markdown table, as it stands in docs/performance.md. */
-export function formatFigures(figures: readonly Figure[]): string {
-  const rows = [["Measure", "hopmq", "NATS", "Ratio", "Target", "Met"], ...figures.map(cellsOf)];
-  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
-  rows.splice(
-    1,
-    0,
-    widths.map((width) => "-".repeat(width)),
-  );
-  return rows
-    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column]!)).join(" | ")} |`)
-    .join("\n");
-}
-
-function cellsOf(figure: Figure): string[] {
-  const { measure, values, unit, target } = figure;
-  const [ours = NaN, theirs] = values;
-  const met = isMet(figure);
-  return [
-    measure,
-    UNITS[unit](ours),
-    theirs === undefined ? "" : UNITS[unit](theirs),
-    theirs ? UNITS.times(ours / theirs) : "",
-    target ? `${target.bound} ${UNITS[target.ratio ? "times" : unit](target.value)}` : "",
-    met === undefined ? "" : met ? "yes" : "NO",
-  ];
+/** A row for hopmq's value as a multiple of another of its own. */
+export function ratioFigure(measure: string, ratio: number, target: Target): Figure {
+  return { measure, values: [ratio], unit: "times", target };
 }
 
 export function percentile(values: readonly number[], share: number): number {
@@ -80,6 +55,14 @@ export function percentile(values: readonly number[], share: number): number {
 
 export function median(values: readonly number[]): number {
   return percentile(values, 0.5);
+}
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function mean(values: readonly number[]): number {
+  return sum(values) / values.length;
 }
 
 export function perSecond(count: number, elapsedMs: number): number {

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "hopmq";
 import type { Client, SendOptions } from "hopmq";
@@ -101,8 +101,13 @@ export async function senderTo(site: Site, address: string, options?: SendOption
   return (body, confirmed) => void client.send(address, body, options).then(confirmed);
 }
 
-export async function consume(site: Site, queue: string, arrived: (body: Buffer) => void): Promise<void> {
-  const messages = (await site.connect()).receive(queue, { prefetch: WINDOW });
+export async function consume(
+  site: Site,
+  queue: string,
+  arrived: (body: Buffer) => void,
+  prefetch = WINDOW,
+): Promise<void> {
+  const messages = (await site.connect()).receive(queue, { prefetch });
   void (async () => {
     for await (const message of messages) {
       arrived(message.body);
@@ -111,14 +116,36 @@ export async function consume(site: Site, queue: string, arrived: (body: Buffer)
   })();
 }
 
+/** Nodes from mq1 onwards, with a sender at the first and a consumer of "orders" at the last. */
+export async function startRow(
+  stage: Stage,
+  length: number,
+  arrived: (body: Buffer) => void,
+  options?: NetworkOptions,
+) {
+  const names = Array.from({ length }, (_, index) => `mq${index + 1}`);
+  const { sites } = await startSites(stage, names, options);
+  await consume(sites.at(-1)!, "orders", arrived);
+  const addSender = () => senderTo(sites[0]!, `orders@mq${length}`);
+  return { sites, servers: sites.map(({ server }) => server), send: await addSender(), addSender };
+}
+
 export async function startChain(stage: Stage, arrived: (body: Buffer) => void, options?: NetworkOptions) {
-  const { sites } = await startSites(stage, ["mq1", "mq2", "mq3"], options);
-  const [first, middle, last] = sites;
-  await consume(last, "orders", arrived);
-  const servers = [first.server, middle.server, last.server] as const;
-  return { sites, servers, send: await senderTo(first, "orders@mq3") };
+  const row = await startRow(stage, 3, arrived, options);
+  return { ...row, sites: row.sites as [Site, Site, Site], servers: row.servers as [Server, Server, Server] };
+}
+
+/** Leaves out the reserve, which a node holds against a full disk whatever it stores. */
+export function storeBytes({ data }: Site): number {
+  return readdirSync(data)
+    .filter((name) => name !== "RESERVE")
+    .reduce((sum, name) => sum + (statSync(join(data, name), { throwIfNoEntry: false })?.size ?? 0), 0);
 }
 
 export function hopmq(stage: Stage): Broker {
-  return { name: "hopmq", startChain: (arrived) => startChain(stage, arrived) };
+  return {
+    name: "hopmq",
+    startChain: (arrived) => startChain(stage, arrived),
+    startAlone: (arrived) => startRow(stage, 1, arrived),
+  };
 }

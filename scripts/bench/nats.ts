@@ -4,10 +4,11 @@ import { join } from "node:path";
 import { AckPolicy, connect, createInbox, StorageType } from "nats";
 import type { NatsConnection } from "nats";
 import { freePorts, until } from "../../test/support/processes.js";
-import type { Broker, Chain } from "./broker.js";
+import type { Arrived, Broker, Chain, Row } from "./broker.js";
 import { Server } from "./server.js";
 import type { Stage } from "./stage.js";
 import { WINDOW } from "./traffic.js";
+import type { Send } from "./traffic.js";
 
 const SUBJECT = "orders";
 
@@ -19,12 +20,16 @@ export function natsVersion(): string | undefined {
   return PROGRAM && /[\d.]+/.exec(spawnSync(PROGRAM, ["-v"], { encoding: "utf8" }).stdout)?.[0];
 }
 
-/** Three JetStream domains joined by leaf nodes. Each has a file stream, whose source is the one before. */
 export function nats(stage: Stage): Broker {
-  return { name: "NATS", startChain: (arrived) => startChain(stage, arrived) };
+  return {
+    name: "NATS",
+    startChain: (arrived) => startChain(stage, arrived),
+    startAlone: (arrived) => startAlone(stage, arrived),
+  };
 }
 
-async function startChain(stage: Stage, arrived: (body: Uint8Array) => void): Promise<Chain> {
+/** Three JetStream domains joined by leaf nodes. Each has a file stream, whose source is the one before. */
+async function startChain(stage: Stage, arrived: Arrived): Promise<Chain> {
   const [firstPort, middlePort, lastPort, firstLeaf, lastLeaf] = await freePorts(5);
   const remotes = [firstLeaf, lastLeaf].map((port) => ({ url: `nats://127.0.0.1:${port}` }));
   const first = configure(stage, "first", firstPort!, { listen: `127.0.0.1:${firstLeaf}` });
@@ -34,8 +39,6 @@ async function startChain(stage: Stage, arrived: (body: Uint8Array) => void): Pr
   await middle.start();
 
   const [producer, consumer] = await Promise.all([open(stage, firstPort!), open(stage, lastPort!)]);
-  const manage = (connection: NatsConnection, domain: string) =>
-    until(() => connection.jetstreamManager({ domain }).catch(() => undefined));
   // A source that finds no link waits for seconds before it tries again, so each link is asked across first.
   await manage(producer, "middle");
   const stream = (name: string, source: string) => ({
@@ -48,11 +51,29 @@ async function startChain(stage: Stage, arrived: (body: Uint8Array) => void): Pr
     manage(consumer, "middle"),
     manage(consumer, "last"),
   ]);
-  await atFirst.streams.add({ name: "first", storage: StorageType.File, subjects: [SUBJECT] });
+  await atFirst.streams.add(entrance("first"));
   await atMiddle.streams.add(stream("middle", "first"));
   await atLast.streams.add(stream("last", "middle"));
+  return { servers: [first, middle, last], ...(await attach(stage, firstPort!, consumer, "last", arrived)) };
+}
 
-  // Plain subscriptions with callbacks are faster than the client's JetStream API, and so the fairer rival.
+async function startAlone(stage: Stage, arrived: Arrived): Promise<Row> {
+  const [port] = await freePorts(1);
+  const server = configure(stage, "only", port!);
+  await server.start();
+  const consumer = await open(stage, port!);
+  await (await manage(consumer, "only")).streams.add(entrance("only"));
+  return { servers: [server], ...(await attach(stage, port!, consumer, "only", arrived)) };
+}
+
+/** Plain subscriptions with callbacks are faster than the client's JetStream API, and so the fairer rival. */
+async function attach(
+  stage: Stage,
+  firstPort: number,
+  consumer: NatsConnection,
+  last: string,
+  arrived: Arrived,
+) {
   const deliveries = createInbox();
   consumer.subscribe(deliveries, {
     callback(_, message) {
@@ -60,26 +81,36 @@ async function startChain(stage: Stage, arrived: (body: Uint8Array) => void): Pr
       message.respond();
     },
   });
-  await atLast.consumers.add("last", {
+  const manager = await manage(consumer, last);
+  await manager.consumers.add(last, {
     durable_name: "bench",
     deliver_subject: deliveries,
     ack_policy: AckPolicy.Explicit,
     max_ack_pending: WINDOW,
   });
+  const addSender = async () => senderOn(await open(stage, firstPort));
+  return { send: await addSender(), addSender };
+}
 
+function senderOn(connection: NatsConnection): Send {
   const options = { reply: createInbox() };
   const unconfirmed: (() => void)[] = [];
-  producer.subscribe(options.reply, { callback: () => unconfirmed.shift()?.() });
-  return {
-    servers: [first, middle, last],
-    send(body, confirmed) {
-      unconfirmed.push(confirmed);
-      producer.publish(SUBJECT, body, options);
-    },
+  connection.subscribe(options.reply, { callback: () => unconfirmed.shift()?.() });
+  return (body, confirmed) => {
+    unconfirmed.push(confirmed);
+    connection.publish(SUBJECT, body, options);
   };
 }
 
-function configure(stage: Stage, name: string, port: number, leafnodes: object): Server {
+function entrance(name: string) {
+  return { name, storage: StorageType.File, subjects: [SUBJECT] };
+}
+
+function manage(connection: NatsConnection, domain: string) {
+  return until(() => connection.jetstreamManager({ domain }).catch(() => undefined));
+}
+
+function configure(stage: Stage, name: string, port: number, leafnodes?: object): Server {
   const directory = stage.directory();
   const file = join(directory, "nats.conf");
   const jetstream = { store_dir: directory, domain: name };

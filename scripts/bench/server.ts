@@ -28,10 +28,8 @@ export class Server {
     this.#readyText = readyText;
   }
 
-  /** The time that all of its threads have run, in the kernel too. */
   get cpuMs(): number {
-    const [user, system] = this.#proc("stat").split(") ")[1]!.split(" ").slice(11, 13);
-    return (Number(user) + Number(system)) * TICK_MS;
+    return cpuMsOf(this.#child?.pid);
   }
 
   /** It is 0 while the server is down. */
@@ -80,10 +78,12 @@ export class Server {
     this.#child = undefined;
     running.delete(this);
   }
+}
 
-  #proc(file: string): string {
-    return readFileSync(`/proc/${this.#child?.pid}/${file}`, "latin1");
-  }
+/** The time that all of a process's threads have run, in the kernel too. */
+export function cpuMsOf(pid: number | undefined): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "latin1").split(") ")[1]!.split(" ").slice(11, 13);
+  return (Number(user) + Number(system)) * TICK_MS;
 }
 
 /** RssAnon, which leaves out mapped files. */

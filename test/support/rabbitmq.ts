@@ -6,13 +6,24 @@ import { connect } from "amqplib";
 import { BrokerProcess, findProgram } from "./broker-process.js";
 import { freePorts } from "./processes.js";
 
+export interface Installation {
+  readonly program: string;
+  /** A PATH on which it finds its Erlang. */
+  readonly path: string | undefined;
+}
+
 /** Debian's script on the PATH would switch to the system's user and directories. */
 const PROGRAM = findProgram("rabbitmq-server", "/usr/lib/rabbitmq/bin");
+
+export const SYSTEM_RABBITMQ =
+  PROGRAM === undefined ? undefined : { program: PROGRAM, path: process.env.PATH };
 
 /** For `describe.skipIf`. In CI nothing is skipped, so a missing server fails the suite there. */
 export const WITHOUT_RABBITMQ = PROGRAM === undefined && !process.env.CI;
 
 export interface RabbitOptions {
+  /** Default: the system's. */
+  readonly installation?: Installation;
   /** For rabbitmq.conf. */
   readonly settings?: Record<string, string | number>;
   /** Such as "rabbitmq_shovel". */
@@ -34,11 +45,8 @@ export class RabbitMq {
   readonly #server: BrokerProcess;
 
   static async create(options: RabbitOptions = {}) {
-    if (PROGRAM === undefined)
-      throw new Error("RabbitMQ is not installed. On Debian: apt install rabbitmq-server");
-    const node = new RabbitMq(PROGRAM, await freePorts(3), options);
+    const node = await RabbitMq.configure(options);
     try {
-      await node.#epmd.start(() => node.#epmd.log.includes("epmd running"));
       await node.start();
     } catch (error) {
       await node.destroy();
@@ -47,7 +55,17 @@ export class RabbitMq {
     return node;
   }
 
-  private constructor(program: string, [port, distribution, epmd]: number[], options: RabbitOptions) {
+  /** A node that is not yet started. */
+  static async configure({ installation = SYSTEM_RABBITMQ, ...options }: RabbitOptions) {
+    if (!installation) throw new Error("RabbitMQ is not installed. On Debian: apt install rabbitmq-server");
+    return new RabbitMq(installation, await freePorts(3), options);
+  }
+
+  private constructor(
+    installation: Installation,
+    [port, distribution, epmd]: number[],
+    options: RabbitOptions,
+  ) {
     this.port = port!;
     const path = (name: string) => join(this.#directory, name);
     const definitions = {
@@ -66,7 +84,7 @@ export class RabbitMq {
     writeFileSync(path("definitions.json"), JSON.stringify(definitions));
     writeFileSync(path("plugins"), `[${options.plugins?.join(",") ?? ""}].\n`);
     const env = {
-      PATH: process.env.PATH,
+      PATH: installation.path,
       LANG: "C.UTF-8",
       HOME: this.#directory,
       ERL_EPMD_ADDRESS: "127.0.0.1",
@@ -89,7 +107,7 @@ export class RabbitMq {
       RABBITMQ_SERVER_START_ARGS: "-noinput",
     };
     this.#epmd = new BrokerProcess(["epmd", "-d"], { env });
-    this.#server = new BrokerProcess([program], { cwd: this.#directory, env });
+    this.#server = new BrokerProcess([installation.program], { cwd: this.#directory, env });
   }
 
   /** With the password in it. */
@@ -108,8 +126,9 @@ export class RabbitMq {
     return (await connection.createConfirmChannel()).on("error", () => {});
   }
 
-  start() {
-    return this.#server.start(() => this.#server.log.includes("Server startup complete"));
+  async start() {
+    if (!this.#epmd.pid) await this.#epmd.start(() => this.#epmd.log.includes("epmd running"));
+    await this.#server.start(() => this.#server.log.includes("Server startup complete"));
   }
 
   stop() {

@@ -1,5 +1,5 @@
 import { KiB } from "../../../src/model/units.js";
-import { inTurn, perSecond, timed } from "../figures.js";
+import { atLeast, inTurn, perSecond, timed } from "../figures.js";
 import type { Section } from "../figures.js";
 import { peakMemory } from "../server.js";
 import { Traffic } from "../traffic.js";
@@ -26,6 +26,11 @@ export const backlog: Section = async (stage, brokers) => {
       values: results.map(({ memory }) => memory),
       unit: "bytes",
     },
-    { measure: "Backlog of 200,000: drain", values: results.map(({ rate }) => rate), unit: "perSecond" },
+    {
+      measure: "Backlog of 200,000: drain",
+      values: results.map(({ rate }) => rate),
+      unit: "perSecond",
+      against: { NATS: atLeast(0.8), RabbitMQ: atLeast(4) },
+    },
   ];
 };

@@ -7,9 +7,10 @@ import { RabbitMq, WITHOUT_RABBITMQ } from "../../../test/support/rabbitmq.js";
 import { atLeast, median, perSecond } from "../figures.js";
 import type { Figure, Section } from "../figures.js";
 import { consume, senderTo, startSites } from "../hopmq.js";
+import { consumeOn, senderOn } from "../rabbitmq.js";
 import { Server } from "../server.js";
 import type { Stage } from "../stage.js";
-import { Traffic, WINDOW } from "../traffic.js";
+import { orThrow, Traffic, WINDOW } from "../traffic.js";
 import type { Send } from "../traffic.js";
 
 const ROUNDS = 3;
@@ -60,18 +61,8 @@ export const amqpBridge: Section = async (stage) => {
     name: "RabbitMQ",
     command: ["amqp", broker.url],
     count: 15_000,
-    async sender(queue) {
-      const channel = await open(queue);
-      return (body, confirmed) => channel.sendToQueue(queue, body, { persistent: true }, orThrow(confirmed));
-    },
-    async consume(queue, arrived) {
-      const channel = await open(queue);
-      await channel.prefetch(WINDOW);
-      await channel.consume(queue, (delivery) => {
-        arrived(delivery!.content);
-        channel.ack(delivery!);
-      });
-    },
+    sender: async (queue) => senderOn(await open(queue), queue),
+    consume: async (queue, arrived) => consumeOn(await open(queue), queue, arrived),
   });
 };
 
@@ -113,13 +104,6 @@ async function compare(stage: Stage, peer: Peer): Promise<Figure[]> {
       },
     ]),
   ];
-}
-
-function orThrow(confirmed: () => void) {
-  return (error: unknown) => {
-    if (error) throw error;
-    confirmed();
-  };
 }
 
 function leftOut(broker: string): Figure[] {

@@ -1,10 +1,8 @@
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatSize, KiB, MiB } from "../../../src/model/units.js";
 import { atMost, median, perSecond, timed } from "../figures.js";
 import type { Section } from "../figures.js";
-import { consume, senderTo, startChain } from "../hopmq.js";
+import { consume, senderTo, startChain, storeBytes } from "../hopmq.js";
 import type { Site } from "../hopmq.js";
 import { peakMemory } from "../server.js";
 import type { Stage } from "../stage.js";
@@ -91,11 +89,4 @@ async function latencyAgainstNew(
   while (ratios.length < stage.scaled(500))
     ratios.push((await used.carry(sendUsed, 1)) / (await fresh.carry(sendFresh, 1)));
   return median(ratios);
-}
-
-/** Leaves out the reserve, which a node holds against a full disk whatever it stores. */
-function storeBytes({ data }: Site): number {
-  return readdirSync(data)
-    .filter((name) => name !== "RESERVE")
-    .reduce((sum, name) => sum + (statSync(join(data, name), { throwIfNoEntry: false })?.size ?? 0), 0);
 }

@@ -1,7 +1,7 @@
 import type { Client } from "hopmq";
 import { KiB, MiB } from "../../../src/model/units.js";
-import { atLeast, atMost, percentile, timed } from "../figures.js";
-import type { Figure, Section, Target } from "../figures.js";
+import { atLeast, atMost, percentile, ratioFigure, timed } from "../figures.js";
+import type { Figure, Section } from "../figures.js";
 import { consume, senderTo, startSites } from "../hopmq.js";
 import type { Site } from "../hopmq.js";
 import { peakMemory } from "../server.js";
@@ -45,8 +45,8 @@ export const transactions: Section = async (stage) => {
     const [plainMs = NaN, prepareMs = NaN, stepMs = NaN] = times.map((each) => percentile(each, 0.5));
     figures.push(
       { measure: `Prepare and commit ${where}`, values: [(1000 * count) / prepareMs], unit: "perSecond" },
-      against(`Prepare and commit ${where}: against plain sends`, plainMs / prepareMs, atLeast(0.25)),
-      against(`Send, consume and send ${where}: against plain sends`, plainMs / stepMs, atLeast(0.2)),
+      ratioFigure(`Prepare and commit ${where}: against plain sends`, plainMs / prepareMs, atLeast(0.25)),
+      ratioFigure(`Send, consume and send ${where}: against plain sends`, plainMs / stepMs, atLeast(0.2)),
     );
   }
   return figures;
@@ -105,16 +105,12 @@ export const undecided: Section = async (stage) => {
       unit: "bytes",
       target: atMost(200 * MiB),
     },
-    against(measure("memory against none"), after[1] / before[1], atMost(1.15)),
-    against(measure("restart against none"), after[0] / before[0], atMost(1.15)),
-    against(measure("rate of other traffic against none"), before[2] / after[2], atLeast(0.85)),
+    ratioFigure(measure("memory against none"), after[1] / before[1], atMost(1.15)),
+    ratioFigure(measure("restart against none"), after[0] / before[0], atMost(1.15)),
+    ratioFigure(measure("rate of other traffic against none"), before[2] / after[2], atLeast(0.85)),
     { measure: measure("checked and committed"), values: [(1000 * count) / checkMs], unit: "perSecond" },
   ];
 };
-
-function against(measure: string, ratio: number, target: Target): Figure {
-  return { measure, values: [ratio], unit: "times", target };
-}
 
 /** One transaction for each message, as many at once as the prefetch allows. */
 async function relay(client: Client, queue: string, to: string): Promise<void> {
