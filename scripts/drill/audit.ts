@@ -63,14 +63,20 @@ function* misdeliveries({ deliveries, ids, guarded }: Book): Generator<[fault: s
 /** A disk loses what it alone held. With `keep_at_origin`, only the origin's holds a message alone. */
 function causeOfLoss({ wiped, exposed, guarded }: Book, number: number): string | undefined {
   if (wiped.has(number)) return "had not left when the store was wiped";
-  return exposed.has(number) && !guarded ? `had no copy when ${exposed.get(number)} was destroyed` : undefined;
+  return exposed.has(number) && !guarded
+    ? `had no copy when ${exposed.get(number)} was destroyed`
+    : undefined;
 }
 
 /** `reconcile` has to agree with the book in its counts, and to name the very messages that are missing. */
 function* disagreements(book: Book, balances: readonly Balance[]): Generator<string> {
   const rows = balances.filter(({ origin }) => origin === book.origin);
   const lost = book.missing.filter((number) => !book.wiped.has(number));
-  const expected = { accepted: book.ids.length - book.wiped.size, arrived: book.arrived.size, lost: lost.length };
+  const expected = {
+    accepted: book.ids.length - book.wiped.size,
+    arrived: book.arrived.size,
+    lost: lost.length,
+  };
   for (const figure of ["accepted", "arrived", "lost"] as const) {
     const said = rows.reduce((sum, row) => sum + row[figure], 0);
     if (said !== expected[figure]) yield `has ${said} ${figure} from ${book.origin}, not ${expected[figure]}`;

@@ -54,7 +54,8 @@ export function wipe(store: Store): Blow {
         );
       }
       await whileCutOff(estate, store, async () => {
-        for (const [book, sender] of own) for (const number of await sender.burst(BACKLOG)) book.wiped.add(number);
+        for (const [book, sender] of own)
+          for (const number of await sender.burst(BACKLOG)) book.wiped.add(number);
         await estate.destroy(name);
         await estate.start(name);
         for (const book of trade.books.keys()) if (book.node === name) book.startAfresh();
@@ -88,7 +89,8 @@ export function destroyRegion({ name, region }: Store, then: "rebuilt" | "restor
       if (then === "restored") await estate.hopmq(`restore ${region}.backup`);
       await estate.start(region);
       // The pauses are in the backup.
-      if (then === "restored") for (const peer of [name, HQ]) await estate.hopmq(`-n ${region} link resume ${peer}`);
+      if (then === "restored")
+        for (const peer of [name, HQ]) await estate.hopmq(`-n ${region} link resume ${peer}`);
     },
   };
 }

@@ -64,9 +64,14 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, interru
 process.stdout.on("error", interrupt);
 process.on("uncaughtException", (error) => halt.abort(error));
 
-say(`Seed ${seed}: ${layout.stores.length} stores, ${layout.regions.length} regions and a head office start.`);
+say(
+  `Seed ${seed}: ${layout.stores.length} stores, ${layout.regions.length} regions and a head office start.`,
+);
 const estate = new Estate(await wireUp(layout), halt);
-const violations = await Promise.race([halted, drill(estate, options, halt).catch((error) => [messageOf(error)])]);
+const violations = await Promise.race([
+  halted,
+  drill(estate, options, halt).catch((error) => [messageOf(error)]),
+]);
 halt.abort();
 await cleanUp();
 // Ctrl-C reaches the nodes too, and the end of one may get here first.

@@ -22,7 +22,8 @@ export class Trade {
     const consume = (mq: Client, queue: string, node: string): void =>
       void trade.#consume(mq, queue, node).catch((error) => halt.abort(error));
     // A send waits for as long as its node is away, so that none has an unknown outcome.
-    const connectTo = (node: string): Promise<Client> => connect(estate.sites.address(node), { timeout: Infinity });
+    const connectTo = (node: string): Promise<Client> =>
+      connect(estate.sites.address(node), { timeout: Infinity });
 
     const office = await connectTo(HQ);
     const prices = new Sender(office, "topic:prices", dice.fork("prices"), halt);
