@@ -180,7 +180,7 @@ export class Session {
   }
 
   #send(frame: OutgoingFrame): number {
-    const frameBytes = this.#stream.send({ ...frame, silentMs: this.#heartbeat.overdueMs });
+    const frameBytes = this.#stream.send({ silentMs: this.#heartbeat.overdueMs, ...frame });
     this.#heartbeat.sent();
     this.#owner.traffic.bytesSent += frameBytes;
     return frameBytes;

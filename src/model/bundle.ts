@@ -3,6 +3,7 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import type {
   BundleHeader,
   BundleHeaderSchema,
+  LegSchema,
   Leg as WireLeg,
   Predecessor as WirePredecessor,
   Relay as WireRelay,
@@ -327,27 +328,55 @@ function timeLeft(
     : BigInt(Math.min(Math.max(leastMs, round(until - now)), MAX_NUMBER));
 }
 
+/** Every field is spelt out. To spread the header and add to it takes V8 ten times as long, at each hop of each bundle. */
 export function writeHeader(header: Header, now = 0): MessageInitShape<typeof BundleHeaderSchema> {
-  const { expiresAt, dueAt, relay } = header;
+  const { relay, large, keepLatest } = header;
   return {
-    ...header,
-    ttlMs: timeLeft(expiresAt, now, Math.floor),
-    delayMs: timeLeft(dueAt, now, Math.ceil),
+    origin: header.origin,
+    run: header.run,
+    firstId: BigInt(header.firstId),
+    count: header.count,
+    createdAtMs: BigInt(header.createdAtMs),
+    sender: header.sender,
+    address: header.address,
+    priority: header.priority,
+    path: [...header.path],
+    legs: header.legs.map(writeLeg),
+    checksum: header.checksum,
+    blockBytes: header.blockBytes,
+    bodyBytes: large ? 0 : header.bodyBytes,
+    large: large && writeLargeBody(large),
+    topics: [...header.topics],
+    keepLatest: keepLatest && { earlierRuns: [...keepLatest.earlierRuns] },
+    ttlMs: timeLeft(header.expiresAt, now, Math.floor),
+    delayMs: timeLeft(header.dueAt, now, Math.ceil),
     formerTtlMs: timeLeft(header.formerExpiresAt, now, Math.floor, -MAX_NUMBER),
     formerDelayMs: timeLeft(header.formerDueAt, now, Math.ceil),
+    pardonedIn: header.pardonedIn,
+    keyed: header.keyed,
+    report: header.report,
     relay: relay && { ...relay, path: [...relay.path] },
-    bodyBytes: header.large ? 0 : header.bodyBytes,
-    large: header.large && writeLargeBody(header.large),
-    firstId: BigInt(header.firstId),
-    createdAtMs: BigInt(header.createdAtMs),
-    path: [...header.path],
-    legs: header.legs.map((leg) => ({
-      ...leg,
-      first: BigInt(leg.first),
-      recipients: leg.recipients?.slice(),
-      predecessor: writePredecessor(leg.predecessor),
-    })),
-    topics: [...header.topics],
-    keepLatest: header.keepLatest && { earlierRuns: [...header.keepLatest.earlierRuns] },
+    copies: header.copies,
+    repeat: header.repeat,
+    invitation: header.invitation,
+    pass: header.pass,
+  } satisfies Record<Exclude<keyof BundleHeader, `$${string}`>, unknown>;
+}
+
+function writeLeg({
+  node,
+  queue,
+  first,
+  subscribers,
+  recipients,
+  predecessor,
+}: Leg): MessageInitShape<typeof LegSchema> {
+  return {
+    node,
+    queue,
+    first: BigInt(first),
+    subscribers,
+    recipients: recipients?.slice(),
+    predecessor: writePredecessor(predecessor),
   };
 }

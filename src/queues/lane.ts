@@ -138,10 +138,22 @@ export class Lane {
   }
 
   append(arrival: Arrival): Entry {
-    const { relay, count } = arrival.header;
+    const { header, block, shared, arrivedAtMs, offsets, deadLetter, excused, numbered } = arrival;
+    const { relay, count } = header;
     const attempts =
       arrival.attempts ?? (relay?.attempts ? new Uint8Array(count).fill(relay.attempts) : NO_ATTEMPTS);
-    const entry: Entry = { ...arrival, position: this.tail, attempts };
+    const entry: Entry = {
+      header,
+      block,
+      shared,
+      arrivedAtMs,
+      offsets,
+      deadLetter,
+      position: this.tail,
+      attempts,
+      excused,
+      numbered,
+    };
     this.#noteTimes(entry);
     const allRead = !this.#reading && this.#positions.firstFrom(this.#unread) === undefined;
     if (allRead && this.#window.length < this.#windowSize) {
@@ -384,10 +396,10 @@ export class Lane {
     const key = PREFIX.lane + this.name;
     if (this.#positions.entries === 0) return this.#context.committer.delete(key);
     this.#context.committer.put(key, LaneRecordSchema, () => ({
-      ...this.#positions.record,
       depth: BigInt(this.#depth),
       bytes: BigInt(this.#bytes),
       mortal: this.#mortal,
+      ...this.#positions.record,
     }));
   }
 }

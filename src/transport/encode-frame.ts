@@ -21,8 +21,9 @@ export function encodeFrame<Desc extends DescMessage>(
 }
 
 function piecesOf(schema: DescMessage, message: Fields): Uint8Array[] {
+  const small: Fields = { ...message };
   // `create` fills in no defaults for what already has a type name.
-  const small: Fields = { ...message, $typeName: undefined };
+  if (small.$typeName) small.$typeName = undefined;
   const pieces: Uint8Array[] = [];
   for (const field of schema.fields) {
     if (!isLarge(field, message)) continue;

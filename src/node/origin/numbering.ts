@@ -53,7 +53,8 @@ export class Numbering {
     const after = { run: this.#run, last: first + count - 1 };
     (isShared ? this.#fanOut : this.#single).set(lane, after);
     if (isShared) this.#committer.put(PREFIX.flow + lane, FlowRecordSchema, () => writeCount(after));
-    return { ...destination, first, predecessor: continues ? undefined : before };
+    const { node, queue, subscribers, recipients } = destination;
+    return { node, queue, subscribers, recipients, first, predecessor: continues ? undefined : before };
   }
 
   /** What a publication needs to supersede those of earlier runs. Later runs will be able to supersede it in turn. */

@@ -132,11 +132,13 @@ export class Origin {
     if (vetted instanceof HopmqError) return isolate({ start: 0, end: messages.bodies.length, way: vetted });
     const { address, pass } = vetted;
 
-    const envelope = {
+    const stretches = yield* resolver.resolve(address, {
       origin: plan.node,
       priority: priorityAt(address, submission.priority, this.#settingsOf),
-    };
-    const stretches = yield* resolver.resolve(address, { ...envelope, messages, request, promised });
+      messages,
+      request,
+      promised,
+    });
     const parts: Part[] = [];
     for (const { start, end, way } of stretches
       .flatMap((each) => clearance.byReplyAddress(submission, each))
@@ -163,7 +165,7 @@ export class Origin {
         const own = sliceMessages(messages, range);
         const audience = here && (yield* audienceOf(interest.local, publication, here, own));
         const screening = yield* screen(plan, entrantsOf(plan.node, way, audience), publication, own);
-        parts.push({ ...range, way, priority, keepLatest, audience, screening, pass });
+        parts.push({ way, priority, keepLatest, audience, screening, pass, ...range });
       }
     }
     return parts;

@@ -101,18 +101,18 @@ export class Router {
     const { header } = bundle;
     if (header.keepLatest && !this.#context.latest.ready(wake)) return false;
     const { onward, endings } = divideLegs(this.#plan, this.#queues, header, refusal);
-    const ends = endings.map((ending) => ({ ...ending, flow: flowOf(header, ending.leg) }));
+    const ends = endings.map((ending) => ({ flow: flowOf(header, ending.leg), ending }));
     const flows = ends.map(({ flow }) => flow);
     if (!this.ledger.ready(flows, wake)) return false;
     const opened =
       ends.length === 0 ? undefined : this.#opener.advance(bundle, () => this.#open(bundle), wake);
-    const canOrder = ({ leg, flow }: (typeof ends)[number]): boolean =>
-      this.#canOrder(leg, flow, opened?.audience, wake);
+    const canOrder = ({ ending, flow }: (typeof ends)[number]): boolean =>
+      this.#canOrder(ending.leg, flow, opened?.audience, wake);
     if (ends.length > 0 && !(opened && ends.every(canOrder))) return false;
-    const shares = ends.flatMap(({ flow, ...ending }) => {
+    const shares = ends.flatMap(({ flow, ending }) => {
       const fresh = this.ledger.takeIn(flow, numbersOf(header, ending.leg));
       if (!opened || fresh.size === 0) return [];
-      return this.#end(header, ending, fresh, opened).map((share) => ({ ...share, flow }));
+      return this.#end(header, ending, fresh, opened).map((share) => ({ flow, ...share }));
     });
     this.#store(bundle, onward, shares);
     for (const flow of flows) this.#order.review(flow);
@@ -281,13 +281,13 @@ export class Router {
       arrivedAtMs: timestamp(clock),
     };
     for (const keep of keepers)
-      keep({ ...stored, header, offsets: allOffsets(header), deadLetter: undefined });
+      keep({ header, offsets: allOffsets(header), deadLetter: undefined, ...stored });
     for (const { queue, target, legs } of onward) {
       queue.append(target, {
-        ...stored,
         header: { ...header, legs },
         offsets: allOffsets(header),
         deadLetter: undefined,
+        ...stored,
       });
     }
     const copies = (header.copies || 1) * shares.filter(mayBeAnswered).length;
@@ -295,7 +295,6 @@ export class Router {
       const keepLatest = reason || topics.length === 0 ? undefined : header.keepLatest;
       const deadLetter = reason && { code: reason.code, message: reason.message };
       const arrival = {
-        ...stored,
         header: {
           ...(reason ? asDeadLetter(header) : header),
           legs: [leg],
@@ -308,6 +307,7 @@ export class Router {
         offsets,
         deadLetter,
         numbered: flow?.queue === leg.queue,
+        ...stored,
       };
       if (header.report && !reason && isDestination(queue))
         this.#context.reports.note("arrived", header, offsets, queue.name);

@@ -44,8 +44,8 @@ export function sharesOf(plan: Plan, queues: Queues, arrived: Arrived): Share[] 
       topics: portion.topic === "" ? [] : [portion.topic],
     };
     const shares = sharesOfQueue(plan, queues, arrived, {
-      ...aim,
       offsets: common(portion.offsets, offsets),
+      ...aim,
     });
     // A watch only looks on, and a requester may have gone, so what they cannot take is nobody's dead letter.
     if (queue.startsWith(TEMPORARY_PREFIX)) return shares.filter(({ reason }) => !reason);
@@ -100,7 +100,7 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
   }
   const { whenFull, maxDepth, maxBytes } = queue.settings;
   if (Math.min(maxDepth, maxBytes) === Infinity || !turnsAway(whenFull, arrived.leg))
-    return [...shares, { ...wanted, queue }];
+    return [...shares, { queue, ...wanted }];
 
   const capacity = capacityOfQueue(queue);
   const fitting = countFitting(
