@@ -30,6 +30,8 @@ async function watching(topic: string, ...flags: string[]) {
 describe.concurrent("topics from the command line", () => {
   test("watch prints what passes --where, up to --count", async ({ expect }) => {
     const watch = await watching("counted", "--where", "body > 1", "--count", "2");
+    // The node asks its neighbours a moment after it has the subscription.
+    await until(async () => (await mq.subscriptions.list()).every(({ waitingFor }) => waitingFor.length > 0));
     expect(await mq.subscriptions.list()).toContainEqual(
       expect.objectContaining({ pattern: "counted", source: "live", learned: false, waitingFor: ["s1"] }),
     );
