@@ -26,7 +26,7 @@ const JOBS = ["release", "sort"] as const;
 type Job = (typeof JOBS)[number];
 
 /** A delivery waits for the commit that is being filled. */
-const STEPS_PER_COMMIT = 64;
+const STEPS_PER_COMMIT = 32;
 
 export const TIMETABLE = "due";
 

@@ -9,9 +9,9 @@ const MIN_WRITE_BUFFER_BYTES = 64 * KiB;
 
 /**
  * Each table costs a sync to write and a mapping to read, and at LevelDB's 2 MiB one would hold 8 blocks. But commits
- * wait for that sync, so larger ones make messages late.
+ * wait for that sync, so larger ones make messages late: at 16 MiB, a commit took up to 80 ms.
  */
-const TABLE_BYTES = 16 * MiB;
+const TABLE_BYTES = 4 * MiB;
 const MIN_TABLE_BYTES = MiB;
 
 /** Uncompressed tables are read straight from their mapping, so the cache has next to nothing to do. */
