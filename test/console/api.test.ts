@@ -1,4 +1,4 @@
-import { afterEach, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import {
   MAX_HISTORY_QUEUES,
   MAX_HISTORY_SAMPLES,
@@ -10,7 +10,7 @@ import { cleanUp, until } from "../support/processes.js";
 import { steppedClock } from "../support/stepped-clock.js";
 import { CHAIN, serveNetwork } from "./served-network.js";
 
-afterEach(cleanUp);
+afterAll(cleanUp);
 
 async function serve(topology = CHAIN) {
   const network = await serveNetwork(topology);

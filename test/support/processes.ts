@@ -15,7 +15,10 @@ const PATIENCE_MS = 30_000;
 const children = new Set<Run>();
 const directories: string[] = [];
 
-/** Kills every process and removes every directory that these helpers made. Pass it to `afterAll`. */
+/**
+ * Kills every process and removes every directory that these helpers made. Pass it to `afterAll`: `afterEach` runs
+ * before `onTestFinished`, while a node in the test's own process may still be writing.
+ */
 export async function cleanUp() {
   await Promise.all([...children].map((child) => child.signal("SIGKILL")));
   for (const directory of directories.splice(0)) rmSync(directory, { recursive: true, force: true });
