@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import type { Client } from "../../src/client/index.js";
 import { httpNode } from "../http/support.js";
 import { Holder, TestAuthority } from "../support/certificates.js";
@@ -76,7 +76,7 @@ async function makeDeadLetters(client: Client, bodies: string[]) {
 describe.skipIf(WITHOUT_CHROMIUM)("the console in Chromium", () => {
   beforeAll(async () => void (browser = await launchChromium()));
   afterAll(() => browser.close());
-  afterEach(cleanUp);
+  afterAll(cleanUp);
 
   test("the map follows an outage, its backlog and the rate at which that drains, and outlasts its own node", async () => {
     const network = await serve(CHAIN);
