@@ -2,6 +2,7 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, test } from "vitest";
 import { KiB, MiB } from "../../src/model/units.js";
+import { tuningFor } from "../../src/store/level-tuning.js";
 import { cleanUp, until } from "../support/processes.js";
 import { Field } from "./field.js";
 import type { Traffic } from "./traffic.js";
@@ -131,7 +132,7 @@ describe.concurrent("full disks", { timeout: 120_000 }, () => {
     const field = await Field.create(context, "s1 - hq");
     await field.sites.start("s1");
     await field.traffic("s1", "hq", 64 * KiB).send(800);
-    await until(() => sizes(field, "s1").reserve > 48 * MiB);
+    await until(() => sizes(field, "s1").reserve === tuningFor(Infinity).maxReserveBytes);
     await field.sites.start("hq");
     await field.audit();
     for (const name of field.names) {
