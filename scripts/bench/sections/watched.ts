@@ -10,6 +10,9 @@ import { Traffic } from "../traffic.js";
 const ROUNDS = 33;
 const COUNT = 10_000;
 
+/** The ratio of one pair of chains varies by more than the target allows, so several are started afresh. */
+const PAIRS = 5;
+
 /** For messages that are each a bundle, and so each have lines of their own. */
 const LONE_COUNT = 100;
 
@@ -17,19 +20,26 @@ const NODES = ["mq1", "mq2", "mq3"];
 
 /** The chain with its logbooks and with every node's metrics read in each round, against one with neither. */
 export const watched: Section = async (stage) => {
-  const chains = [await startVariant(stage, true), await startVariant(stage, false)];
-  for (let round = 0; round < (stage.quick ? 1 : ROUNDS); round++)
-    for (const chain of round % 2 ? chains : chains.toReversed()) await chain.round();
-  const ratio = (shape: "bursts" | "lone"): number =>
-    median(chains[0]!.rates[shape].map((rate, round) => rate / chains[1]!.rates[shape][round]!));
+  const ratios = { bursts: [] as number[], lone: [] as number[] };
+  for (let pair = 0; pair < (stage.quick ? 1 : PAIRS); pair++) {
+    const chains = [await startVariant(stage, true), await startVariant(stage, false)] as const;
+    for (let round = 0; round < (stage.quick ? 1 : ROUNDS); round++)
+      for (const chain of round % 2 ? chains : chains.toReversed()) await chain.round();
+    for (const shape of ["bursts", "lone"] as const)
+      ratios[shape].push(
+        ...chains[0].rates[shape].map((rate, round) => rate / chains[1].rates[shape][round]!),
+      );
+    console.error(`  Pair ${pair + 1}: ${median(ratios.bursts.slice(-ROUNDS)).toFixed(3)}`);
+    await stage.clear();
+  }
   return [
     {
       measure: "Logbooks and metrics: the chain's rate, against the same without",
-      values: [ratio("bursts")],
+      values: [median(ratios.bursts)],
       unit: "times",
       target: atLeast(0.95),
     },
-    { measure: "Logbooks: the same for one message at a time", values: [ratio("lone")], unit: "times" },
+    { measure: "Logbooks: the same for one message at a time", values: [median(ratios.lone)], unit: "times" },
   ];
 };
 
