@@ -7,6 +7,7 @@ import { HopmqError } from "../../model/errors.js";
 import { didYouMean, quote } from "../../model/text.js";
 import type { Node } from "../../node/node.js";
 import type { Run } from "../../node/run.js";
+import type { Keyring } from "../../recovery/signatures.js";
 import type { Door } from "../../transport/network.js";
 import { call } from "../../transport/unary.js";
 import { innerNetwork } from "../inner-network.js";
@@ -29,6 +30,7 @@ export interface Host {
 /** The same, with what the listener keeps of it. */
 export interface ServedHost extends Host {
   readonly history: QueueHistory;
+  readonly keyring: Keyring | undefined;
 }
 
 /** One request, as a route sees it. */
@@ -62,6 +64,10 @@ export class Call {
 
   get history(): QueueHistory {
     return this.#host.history;
+  }
+
+  get keyring(): Keyring | undefined {
+    return this.#host.keyring;
   }
 
   get caller(): Caller {
@@ -107,13 +113,12 @@ export class Call {
     this.#admitted = { visit, caller: letIn(this.run, visit, rule, this) };
   }
 
-  /** Calls one of the node's gRPC doors for the caller, who has to meet that door's rule too, or else as `visit`. */
+  /** Calls one of the node's gRPC doors for the caller, who has to meet that door's rule too. */
   ask<In extends DescMessage, Out extends DescMessage>(
     method: DescMethodUnary<In, Out>,
     request: MessageInitShape<In>,
-    visit = this.visit,
   ): Promise<MessageShape<Out>> {
-    const network = innerNetwork(this.#host.doors, systemClock, visit);
+    const network = innerNetwork(this.#host.doors, systemClock, this.visit);
     return call(
       { network, clock: systemClock, endpoint: DEFAULT_ENDPOINT, timeoutMs: ASK_MS },
       method,

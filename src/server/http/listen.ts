@@ -57,7 +57,7 @@ export async function listenHttp(
   const { credentials } = options;
   const server = serverOf(credentials);
   const history = new QueueHistory(systemClock);
-  const reception = new Reception({ ...host, history }, options);
+  const reception = new Reception({ ...host, history, keyring: credentials }, options);
   server.on("connection", (socket: Socket) => reception.greet(socket));
   // Whoever asks before it sends a body is told to go on only once it has been let in.
   for (const event of ["request", "checkContinue"])

@@ -72,7 +72,8 @@ function depthOfAll(queues: readonly Queue[]): bigint {
   return BigInt(queues.reduce((sum, queue) => sum + depthOf(queue), 0));
 }
 
-function validUntil({ pair, trust }: Keyring): number {
+/** When the first of the node's certificate and its authorities' expires. */
+export function validUntil({ pair, trust }: Keyring): number {
   return Math.min(
     ...(trust.pathOf(pair.chain) ?? pair.chain).map((certificate) => expiryOf(certificate) || 0),
   );

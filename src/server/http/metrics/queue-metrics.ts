@@ -1,7 +1,8 @@
-import type { QueueSummary } from "../../../gen/hopmq/v1/admin_pb.js";
 import { groupBy } from "../../../model/group-by.js";
 import { DEAD_LETTERS, INVALID_MESSAGES, REPLIES, TEMPORARY_PREFIX } from "../../../model/names.js";
+import type { Run } from "../../../node/run.js";
 import type { Queue } from "../../../queues/queues.js";
+import { summarise } from "../../admin-doors.js";
 import { MAX_METRIC_NAMES } from "../limits.js";
 import { family } from "./exposition.js";
 import type { Series } from "./exposition.js";
@@ -11,22 +12,21 @@ export const OTHERS = "(other)";
 
 interface Member {
   readonly queue: Queue;
-  readonly summary: QueueSummary;
+  readonly summary: Awaited<ReturnType<typeof summarise>>;
   /** Its own name, or one that it shares. */
   readonly label: string;
 }
 
-/** `queues` come in the node's own order, which has the declared ones first and does not change as depths do. */
-export function queueMetrics(queues: Iterable<Queue>, summaries: readonly QueueSummary[]): string[] {
-  const groups = groupBy(membersOf(queues, summaries), ({ queue, label }) => `${queue.kind} ${label}`);
+export async function queueMetrics(run: Run): Promise<string[]> {
+  const groups = groupBy(await membersOf(run), ({ queue, label }) => `${queue.kind} ${label}`);
   const labelsOf = ({ queue, label }: Member): Series[0] => ({ queue: label, kind: queue.kind });
   const combined = (
-    figure: (member: Member) => number | bigint,
+    figure: (member: Member) => Series[1],
     combine = (a: number, b: number) => a + b,
   ): Series[] =>
     groups.map((group) => [
       labelsOf(group[0]),
-      group.reduce((all, member) => combine(all, Number(figure(member))), 0),
+      group.reduce((all, member) => combine(all, Number(figure(member) ?? 0)), 0),
     ]);
   // A counter of a group would fall when a member goes, and Prometheus would take that for a restart.
   const named = groups.map(([first]) => first).filter(({ label }) => label !== OTHERS && label !== REPLIES);
@@ -93,17 +93,21 @@ export function queueMetrics(queues: Iterable<Queue>, summaries: readonly QueueS
   ];
 }
 
-function membersOf(queues: Iterable<Queue>, summaries: readonly QueueSummary[]): Member[] {
-  const byName = new Map(summaries.map((summary) => [summary.name, summary]));
+/** The node's own order of queues has the declared ones first, and does not change as depths do. */
+function membersOf(run: Run): Promise<Member[]> {
   const left = { local: MAX_METRIC_NAMES, transmit: MAX_METRIC_NAMES };
-  return [...queues].flatMap((queue) => {
+  const labelOf = (queue: Queue): string => {
     const [name = ""] = queue.name.split("@");
-    const summary = byName.get(queue.name);
-    if (!summary) return [];
-    if (name.startsWith(TEMPORARY_PREFIX)) return { queue, summary, label: REPLIES };
-    const isNamed = name === DEAD_LETTERS || name === INVALID_MESSAGES || left[queue.kind]-- > 0;
-    return { queue, summary, label: isNamed ? name : OTHERS };
-  });
+    if (name.startsWith(TEMPORARY_PREFIX)) return REPLIES;
+    return name === DEAD_LETTERS || name === INVALID_MESSAGES || left[queue.kind]-- > 0 ? name : OTHERS;
+  };
+  return Promise.all(
+    Array.from(run.queues, async (queue) => ({
+      queue,
+      label: labelOf(queue),
+      summary: await summarise(run, queue),
+    })),
+  );
 }
 
 function notDue(queue: Queue): number {

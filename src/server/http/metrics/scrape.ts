@@ -1,11 +1,10 @@
 import { ADMIN } from "../../../access/need.js";
-import { AdminService, LinkState } from "../../../gen/hopmq/v1/admin_pb.js";
-import type { GetNodeResponse, LinkSummary } from "../../../gen/hopmq/v1/admin_pb.js";
-import { StatusService } from "../../../gen/hopmq/v1/status_pb.js";
-import type { NodeReport } from "../../../gen/hopmq/v1/status_pb.js";
+import type { LinkReport } from "../../../link/link.js";
 import { groupBy } from "../../../model/group-by.js";
-import type { Party } from "../../../transport/network.js";
+import type { Run } from "../../../node/run.js";
+import type { Keyring } from "../../../recovery/signatures.js";
 import type { Rule } from "../../rule.js";
+import { validUntil } from "../../status/report.js";
 import type { Call } from "../call.js";
 import { MAX_METRIC_NAMES } from "../limits.js";
 import { text } from "../reply.js";
@@ -14,81 +13,71 @@ import { EXPOSITION_TYPE, family } from "./exposition.js";
 import type { Series } from "./exposition.js";
 import { OTHERS, queueMetrics } from "./queue-metrics.js";
 
-const STATES = {
-  up: LinkState.UP,
-  down: LinkState.DOWN,
-  stalled: LinkState.STALLED,
-  paused: LinkState.PAUSED,
-};
+const STATES = ["up", "down", "stalled", "paused"] as const;
 
 /** Without `access` any known caller may take every message, so their counts are no secret from it. */
 export const SCRAPE: Rule<unknown> = {
   needs: (_request, _caller, { plan }) => (plan.policy.restricts ? [ADMIN] : []),
 };
 
-const OPERATOR: Party = { identity: undefined, loopback: true };
-
 /** All is worked out now, from what the node keeps anyway. The way of a message does nothing for it. */
-export async function scrape(call: Call): Promise<Reply> {
-  const visit = { party: OPERATOR, remote: call.visit.remote };
-  const [node, { queues }, { links }, { report }] = await Promise.all([
-    call.ask(AdminService.method.getNode, {}, visit),
-    call.ask(AdminService.method.listQueues, {}, visit),
-    call.ask(AdminService.method.listLinks, {}, visit),
-    call.ask(StatusService.method.getReport, {}, visit),
-  ]);
+export async function scrape({ run, keyring }: Call): Promise<Reply> {
   const families = [
-    ...nodeMetrics(node, report),
-    ...queueMetrics(call.run.queues, queues),
-    ...linkMetrics(links),
+    ...nodeMetrics(run, keyring),
+    ...(await queueMetrics(run)),
+    ...linkMetrics(Array.from(run.links, ({ report }) => report)),
     ...processMetrics(),
   ];
   return text(families.join(""), EXPOSITION_TYPE);
 }
 
-function nodeMetrics(figures: GetNodeResponse, report: NodeReport | undefined): string[] {
-  const { network, node, heldBytes, capacityBytes, damage, keptMessages, undelivered } = figures;
-  const { topologyDigest = "", certificateLeftMs } = report ?? {};
+function nodeMetrics(run: Run, keyring: Keyring | undefined): string[] {
+  const { plan, context, space, confirmation, queues, scope } = run;
+  const { network, digest } = plan.topology;
   return [
     family("hopmq_node_info", "Who the node is, and the digest of its topology.", [
-      [{ network, node, topology: topologyDigest }, 1],
+      [{ network, node: plan.node, topology: digest }, 1],
     ]),
-    single("hopmq_store_held_bytes", "The bytes of the messages that the node holds.", heldBytes),
+    single(
+      "hopmq_store_held_bytes",
+      "The bytes of the messages that the node holds.",
+      context.blocks.heldBytes,
+    ),
     single(
       "hopmq_store_capacity_bytes",
       "How many it could hold, by its max_disk and its disk.",
-      capacityBytes,
+      space.capacityBytes,
     ),
     single(
       "hopmq_store_damage_timestamp_seconds",
       "When damage was last found in the store, or 0.",
-      Number(damage.at(-1)?.foundAtMs ?? 0) / 1000,
+      Number(context.damage.latest.at(-1)?.foundAtMs ?? 0) / 1000,
     ),
-    single("hopmq_kept_messages", "The copies that it keeps for keep_at_origin.", keptMessages),
+    single("hopmq_kept_messages", "The copies that it keeps for keep_at_origin.", confirmation.kept("depth")),
     single(
       "hopmq_certificate_validity_seconds",
       "How long its certificate and the authority's are both still valid.",
-      certificateLeftMs === undefined ? undefined : Number(certificateLeftMs) / 1000,
+      keyring && (validUntil(keyring) - Math.floor(scope.clock.wall())) / 1000,
     ),
     family(
       "hopmq_undelivered_messages_total",
       "Messages for topics, lists and other shared addresses that reached no queue here.",
-      Object.entries(undelivered).map(([reason, count]) => [{ reason }, count]),
+      Object.entries(queues.undelivered.counts.voided).map(([reason, count]) => [{ reason }, count]),
     ),
   ];
 }
 
-function linkMetrics(links: readonly LinkSummary[]): string[] {
+function linkMetrics(links: readonly LinkReport[]): string[] {
   const named = links.slice(0, MAX_METRIC_NAMES);
   const peers = new Set(named.map(({ peer }) => peer));
-  const labelOf = ({ peer }: LinkSummary): string => (peers.has(peer) ? peer : OTHERS);
+  const labelOf = ({ peer }: LinkReport): string => (peers.has(peer) ? peer : OTHERS);
   const states = groupBy(links, labelOf).flatMap((group) =>
-    Object.entries(STATES).map(([state, code]): Series => [
+    STATES.map((state): Series => [
       { peer: labelOf(group[0]), state },
-      group.filter((link) => link.state === code).length,
+      group.filter((link) => link.state === state).length,
     ]),
   );
-  const each = (figure: (link: LinkSummary) => Series[1]): Series[] =>
+  const each = (figure: (link: LinkReport) => Series[1]): Series[] =>
     named.map((link) => [{ peer: link.peer }, figure(link)]);
   return [
     family("hopmq_link_state", "1 for the state that the link is in.", states),
