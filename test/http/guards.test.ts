@@ -150,6 +150,8 @@ test("with TLS it is HTTPS, and even loopback needs a token or a good certificat
   expect((await call("GET /healthz", { ca })).status).toBe(200);
   expect(await call("POST /v1/send/q", { ca })).toMatchObject(refusal(401, "BAD_TOKEN"));
   expect((await call("GET /v1/queues", { ca, ...issue(directory, "ops") })).status).toBe(200);
+  const { text: metrics } = await call("GET /metrics", { ca, ...issue(directory, "monitor") });
+  expect(Number(/^hopmq_certificate_validity_seconds (.+)/m.exec(metrics)?.[1]) / 86_400).toBeCloseTo(365, 1);
   const forged = showing(await other.issue("client", "shop"));
   expect(await call("POST /v1/send/q", forged)).toMatchObject(refusal(401, "BAD_CERTIFICATE"));
   expect(await text(await rawConnection(url, head("GET /healthz")))).toMatch(/^HTTP\/1.1 400 .*https:/s);
