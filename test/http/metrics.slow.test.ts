@@ -18,14 +18,20 @@ test("queues beyond the limit, and temporary ones, are added up under one label"
   );
   (await network.connect("mq2")).reply("echo", () => "");
   await client.request("echo@mq2", "");
-  const { text } = await callAt(network.url, "GET /metrics");
-  const depths = text.split("\n").filter((line) => /^hopmq_queue_messages.*local/.test(line));
-  expect(depths.filter((line) => !line.includes('"q'))).toEqual([
-    'hopmq_queue_messages{queue="dead-letters",kind="local"} 0',
-    'hopmq_queue_messages{queue="(other)",kind="local"} 25',
-    'hopmq_queue_messages{queue="tmp.*",kind="local"} 0',
-  ]);
-  expect(depths).toHaveLength(MAX_METRIC_NAMES + 3);
+  const depths = async () => {
+    const { text } = await callAt(network.url, "GET /metrics");
+    return text.split("\n").filter((line) => /^hopmq_queue_messages.*local/.test(line));
+  };
+  const unnumbered = async () => (await depths()).filter((line) => !line.includes('"q'));
+  // The reply counts until its acknowledgement has reached the node.
+  await expect
+    .poll(unnumbered, { timeout: 30_000 })
+    .toEqual([
+      'hopmq_queue_messages{queue="dead-letters",kind="local"} 0',
+      'hopmq_queue_messages{queue="(other)",kind="local"} 25',
+      'hopmq_queue_messages{queue="tmp.*",kind="local"} 0',
+    ]);
+  expect(await depths()).toHaveLength(MAX_METRIC_NAMES + 3);
 });
 
 describe.skipIf(!findProgram("promtool") && !process.env.CI)("promtool", () => {
