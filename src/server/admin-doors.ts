@@ -28,7 +28,7 @@ import { administer, ANY_CALLER, LOOK } from "./rule.js";
 
 const LANES_SHOWN = 1000;
 
-const LINK_STATES = {
+export const LINK_STATES = {
   up: LinkState.UP,
   down: LinkState.DOWN,
   stalled: LinkState.STALLED,

@@ -3,6 +3,7 @@ import type { LinkReport } from "../../../link/link.js";
 import { groupBy } from "../../../model/group-by.js";
 import type { Run } from "../../../node/run.js";
 import type { Keyring } from "../../../recovery/signatures.js";
+import { LINK_STATES } from "../../admin-doors.js";
 import type { Rule } from "../../rule.js";
 import { validUntil } from "../../status/report.js";
 import type { Call } from "../call.js";
@@ -12,8 +13,6 @@ import type { Reply } from "../reply.js";
 import { EXPOSITION_TYPE, family } from "./exposition.js";
 import type { Series } from "./exposition.js";
 import { OTHERS, queueMetrics } from "./queue-metrics.js";
-
-const STATES = ["up", "down", "stalled", "paused"] as const;
 
 /** Without `access` any known caller may take every message, so their counts are no secret from it. */
 export const SCRAPE: Rule<unknown> = {
@@ -72,7 +71,7 @@ function linkMetrics(links: readonly LinkReport[]): string[] {
   const peers = new Set(named.map(({ peer }) => peer));
   const labelOf = ({ peer }: LinkReport): string => (peers.has(peer) ? peer : OTHERS);
   const states = groupBy(links, labelOf).flatMap((group) =>
-    STATES.map((state): Series => [
+    Object.keys(LINK_STATES).map((state): Series => [
       { peer: labelOf(group[0]), state },
       group.filter((link) => link.state === state).length,
     ]),
