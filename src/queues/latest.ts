@@ -18,7 +18,8 @@ interface Review {
   lane: Lane;
   /** Known once an entry has been added. */
   queue: Superseding | undefined;
-  readonly added: number[];
+  /** Whether each position that has changed holds one of them now. One that was vacated may hold another entry. */
+  readonly changes: Map<number, boolean>;
 }
 
 /** Publications that could not be superseded when they might have been, such as those on the line. */
@@ -53,18 +54,19 @@ export class Latest {
   added(queue: Superseding, lane: Lane, entry: Entry): void {
     const review = this.#note(lane, entry);
     review.queue = queue;
-    review.added.push(entry.position);
+    review.changes.set(entry.position, true);
   }
 
   removed(lane: Lane, entry: Entry): void {
-    this.#note(lane, entry);
+    this.#note(lane, entry).changes.set(entry.position, false);
   }
 
   #note(lane: Lane, { header }: Entry): Review {
     const key = keyOf(lane, header);
     // A lane that has emptied is begun afresh under the same name.
     const known = this.#due.get(key);
-    const review = known?.lane === lane ? known : { lane, queue: undefined, added: [] };
+    const review =
+      known?.lane === lane ? known : { lane, queue: undefined, changes: new Map<number, boolean>() };
     this.#due.set(key, review);
     this.#behind++;
     this.#reviewSoon();
@@ -92,13 +94,15 @@ export class Latest {
 
   #review(
     key: string,
-    { lane, queue, added }: Review,
+    { lane, queue, changes }: Review,
     value: Uint8Array | undefined,
     done: () => void,
   ): void {
     // The record is only a hint: what it points to is checked, and without it an old publication is delivered.
     const known = (value && decodeRecord(key, LatestRecordSchema, value))?.positions.map(Number) ?? [];
-    const positions = [...new Set([...known, ...added])].filter((position) => lane.holds({ position }));
+    const positions = [...new Set([...known, ...changes.keys()])].filter(
+      (position) => changes.get(position) !== false && lane.holds({ position }),
+    );
     const save = (left: readonly number[]): void => {
       if (left.length > 0)
         this.#committer.put(key, LatestRecordSchema, () => ({ positions: left.map(BigInt) }));

@@ -17,6 +17,10 @@ test.each(firsts)(`${SEEDS_PER_TEST} seeds from %i keep every promise`, async (f
   expect(accepted).toBeGreaterThan(20 * SEEDS_PER_TEST);
 });
 
+test("no record of a latest publication stays when another entry moves into its place", async () => {
+  expect((await simulate(46_271)).violations).toEqual([]);
+});
+
 test("a seed replays exactly, to the time and the bytes of every frame", async () => {
   const traces = new Set<string>();
   for (let seed = 1; seed <= 10; seed++) {
