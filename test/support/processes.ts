@@ -2,7 +2,6 @@ import { spawn } from "node:child_process";
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -30,15 +29,30 @@ export function tempDirectory() {
   return directory;
 }
 
+/** Below the ports that the system hands out by itself, one of which it could give away before a node listens there. */
+const PORTS = { first: 20_000, count: 12_000 };
+
+/** Processes that run side by side begin far apart. */
+let portsTried = process.pid * 4999;
+
 /** Different loopback ports that nothing listens on. */
 export async function freePorts(count: number) {
-  const servers = Array.from({ length: count }, () => createServer());
-  await Promise.all(
-    servers.map((server) => new Promise<void>((done) => server.listen(0, "127.0.0.1", done))),
-  );
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => new Promise((done) => server.close(done))));
+  const ports: number[] = [];
+  while (ports.length < count) {
+    const port = PORTS.first + (portsTried++ % PORTS.count);
+    if (await isFree(port)) ports.push(port);
+  }
   return ports;
+}
+
+function isFree(port: number) {
+  return new Promise<boolean>((resolve, reject) => {
+    const server = createServer();
+    server.on("error", (error: NodeJS.ErrnoException) =>
+      error.code === "EADDRINUSE" ? resolve(false) : reject(error),
+    );
+    server.listen(port, "127.0.0.1", () => server.close(() => resolve(true)));
+  });
 }
 
 /** Polls until `condition` gives something truthy, and returns that. */
