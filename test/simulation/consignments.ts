@@ -9,6 +9,7 @@ export interface Consignment {
   readonly id: string;
   readonly origin: string;
   readonly node: string;
+  readonly sentAtMs: number;
   /** Whether the origin's own file says that the queue has keep_at_origin. */
   readonly isKept: boolean;
 }

@@ -4,6 +4,7 @@ import { partLeftBehind } from "./audits/large.js";
 import { withKeptQueues } from "./consignments.js";
 import { Dice } from "./dice.js";
 import { drawNetwork } from "./draw-network.js";
+import { noteReload } from "./faults/reloads.js";
 import { AUDITS, FAULTS, MIXES, WORKLOADS } from "./modules.js";
 import { Simulation } from "./simulation.js";
 import type { Violation } from "./simulation.js";
@@ -31,7 +32,10 @@ export async function simulate(seed: number): Promise<Outcome> {
   const { file: drawn, routing } = drawNetwork(dice.fork("network"));
   const file = mixOf(seed).includes("kept") ? withKeptQueues(drawn, dice.fork("keeping")) : drawn;
   const simulation = new Simulation(topologyOf(file), routing, dice.fork("world"));
-  simulation.onLine = (line) => judgeVerdict(simulation, line);
+  simulation.onLine = (line) => {
+    judgeVerdict(simulation, line);
+    noteReload(simulation, line);
+  };
   const calm = dice.chance(CALM);
   const faults = Object.entries(FAULTS).flatMap(([name, [fault, share]]) => {
     const own = dice.fork(name);

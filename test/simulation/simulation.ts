@@ -52,7 +52,7 @@ export class Simulation extends World {
   readonly healed = new Deferred();
   /** The hosts of applications, and the node that each uses. */
   readonly applications: { readonly host: string; readonly node: string }[] = [];
-  /** What each crash or stop left on a disk, and each backup. */
+  /** What each crash, stop or reload left on a disk, and each backup. */
   readonly remains: { readonly node: string; readonly contents: Contents }[] = [];
   /** Each is called once, as the next write of its site begins, with how long that will take. */
   readonly onNextWrite = new Map<Site, (syncMs: number) => void>();

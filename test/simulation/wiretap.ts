@@ -17,6 +17,13 @@ export interface Crossing {
   readonly atMs: number;
   /** The nodes that this copy was for. */
   readonly nodes: readonly string[];
+  /** Set if it went in a file. */
+  readonly trip?: Trip;
+}
+
+/** The carrying of one file. An import that fails may still have taken a part. */
+export interface Trip {
+  hasFailed: boolean;
 }
 
 /** Sees every frame of a world. Decoding is dear, so it waits until somebody asks. */
@@ -62,9 +69,11 @@ export class Wiretap {
   }
 
   /** A file crosses a link too. */
-  noteCarried(from: string, to: string, atMs: number, items: readonly Item[]): void {
+  noteCarried(from: string, to: string, atMs: number, items: readonly Item[]): Trip {
     this.#read();
-    for (const item of items) this.#note({ from, to, atMs }, item.bundle?.header, item.void);
+    const trip = { hasFailed: false };
+    for (const item of items) this.#note({ from, to, atMs, trip }, item.bundle?.header, item.void);
+    return trip;
   }
 
   #read(): void {

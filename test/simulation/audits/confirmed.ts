@@ -25,9 +25,11 @@ export const confirmed: Audit = (simulation) => {
 export function unaccounted(simulation: Simulation, which: "kept" | "all"): string | undefined {
   const { consignments, replacements } = simulation.history;
   for (const consignment of consignments.accepted) {
-    const { id, origin, node } = consignment;
+    const { id, origin, node, sentAtMs } = consignment;
     if (consignments.firstDeliveries.has(`${id} ${node}`)) continue;
-    const isForgotten = replacements.some((replaced) => replaced.node === origin);
+    const isForgotten = replacements.some(
+      (replaced) => replaced.node === origin && sentAtMs <= replaced.atMs,
+    );
     const madeWay = simulation.lines.some(({ host, text }) => host === origin && text.includes("lets go of"));
     const isKept = consignment.isKept && !isForgotten && !madeWay;
     const fate = which === "kept" && !isKept ? undefined : fateOf(simulation, consignment);

@@ -65,6 +65,22 @@ export function travelledTwice({ wiretap, history }: Simulation, send: Send, id:
   return restored || repeats("from") || repeats("to");
 }
 
+/** A node that dead-letters a message when its route changes cannot know whether the old neighbour has it. */
+export function wasGivenUpInDoubt(
+  { wiretap, lines }: Simulation,
+  { id, node, reason, atMs }: Receipt,
+): boolean {
+  const left = wiretap.crossingsOf(id).find(({ from }) => from === node);
+  if (!reason || !left) return false;
+  return lines.some(
+    (line) =>
+      line.host === node &&
+      line.text.startsWith("Routes have changed") &&
+      left.atMs <= line.atMs &&
+      line.atMs <= atMs,
+  );
+}
+
 /** Whether a copy also set out on a link that is not in the path by which the message arrived. */
 export function wentAnotherWay({ wiretap }: Simulation, { node }: Send, { id, path }: Receipt): boolean {
   const isInPath = (from: string, to: string) =>

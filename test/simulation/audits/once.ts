@@ -2,7 +2,7 @@ import type { Receipt, Send } from "../history.js";
 import type { Audit, Simulation } from "../simulation.js";
 import { copiesOf } from "./audience.js";
 import { describe } from "./describe.js";
-import { entriesAllowed, restoresInDoubt, travelledTwice } from "./excuses.js";
+import { entriesAllowed, restoresInDoubt, travelledTwice, wasGivenUpInDoubt } from "./excuses.js";
 import { groupBy } from "./group-by.js";
 
 /**
@@ -24,7 +24,10 @@ export const once: Audit = (simulation) => {
   for (const send of [...simulation.history.sends, ...simulation.history.publications.flatMap(copiesOf)]) {
     for (const [id, receipts] of groupBy(send.receipts, (receipt) => receipt.id)) {
       const byNode = groupBy(receipts, ({ node }) => node);
-      if (byNode.size > 1 && !travelledTwice(simulation, send, id)) {
+      const ends = [...byNode.values()].filter(
+        (here) => !here.every((each) => wasGivenUpInDoubt(simulation, each)),
+      );
+      if (ends.length > 1 && !travelledTwice(simulation, send, id)) {
         simulation.violation("doubled", `It ended at two nodes: ${describe(send)}`);
       }
       for (const [node, here] of byNode) if (here.length > 1) judgeRepeats(simulation, send, id, node, here);

@@ -113,7 +113,8 @@ function isExplained(simulation: Simulation, publication: Publication, place: Pl
     leg === "stopped"
       ? place.node !== publication.origin &&
         // An earlier copy may have been lost on the last link, and been sent again by another way.
-        wiretap.crossingsOf(id).findLast(({ nodes }) => nodes.includes(place.node))?.to !== place.node
+        wiretap.crossingsOf(id).findLast(({ nodes, trip }) => nodes.includes(place.node) && !trip?.hasFailed)
+          ?.to !== place.node
       : node === place.node && (reason === "TOO_LARGE" || reasonText.startsWith(targetOf(place)));
   return publication.receipts.some((letter) => letter.reason && letter.ack !== "none" && standsIn(letter));
 }

@@ -27,8 +27,9 @@ export const courier: Fault = async (simulation, dice) => {
     // Only the wall clocks can say for how long a file was carried, and the audits of time excuse no error.
     if (simulation.site(to).skewMs !== skewsMs.get(from)) return;
     simulation.note(to, `The file from ${from} is imported.`);
-    wiretap.noteCarried(from, to, clock.now(), items);
+    const trip = wiretap.noteCarried(from, to, clock.now(), items);
     const imported = await importAt(simulation, to, file, dice.chance(0.3)).catch(shrug);
+    trip.hasFailed = !imported;
     if (!imported || dice.chance(0.4)) continue;
     await clock.sleep(dice.scale(1, 3000));
     simulation.note(from, `The receipt from ${to} is imported.`);

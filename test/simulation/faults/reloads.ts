@@ -1,5 +1,6 @@
 import { TopologyService } from "../../../src/gen/hopmq/v1/topology_pb.js";
-import type { Fault } from "../simulation.js";
+import type { Fault, Simulation } from "../simulation.js";
+import type { Line } from "../world.js";
 
 /** A site's file changes in nothing that the audits go by, and its node takes that up among whatever else goes on. */
 export const reload: Fault = async (simulation, dice) => {
@@ -12,3 +13,10 @@ export const reload: Fault = async (simulation, dice) => {
   while ((await simulation.insist(() => simulation.ask(site.host, getTopology, {}))).unsettled)
     await simulation.clock.sleep(200);
 };
+
+/** A reload ends a run as a stop does, so the store is judged as that run left it. */
+export function noteReload(simulation: Simulation, { host, text }: Line): void {
+  if (!text.includes(" now runs ")) return;
+  const { node, disk } = simulation.site(host);
+  simulation.remains.push({ node, contents: disk.snapshot() });
+}

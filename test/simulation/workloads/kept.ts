@@ -48,11 +48,12 @@ async function produce(simulation: Simulation, dice: Dice): Promise<void> {
       site.topology.nodes.get(node)?.queues.get(queue)?.keepAtOriginMs !== undefined;
     const keptFor = to.filter(keeps);
     const address = to.map((node) => `${queue}@${node}`).join();
+    const sentAtMs = simulation.clock.now();
     const sent = await client
       .send(address, bodyOf(0, dice.scale(4, 2000)), { priority })
       .catch(() => undefined);
     for (const node of to)
-      if (sent) accepted.push({ id: sent.id, origin, node, isKept: keptFor.includes(node) });
+      if (sent) accepted.push({ id: sent.id, origin, node, sentAtMs, isKept: keptFor.includes(node) });
   };
   const burst = async (): Promise<void> => {
     await simulation.moment(dice);
