@@ -42,6 +42,9 @@ export interface Application {
 
 const RETRY_MS = 300;
 
+/** The delay of a link, unless a fault slows it. */
+export const LONGEST_LINE_MS = 80;
+
 /** One seeded run: a world, and what its workloads, faults and audits share. */
 export class Simulation extends World {
   readonly routing: Routing;
@@ -70,7 +73,8 @@ export class Simulation extends World {
     this.stormMs = dice.scale(1000, 20_000);
     this.#rushes = Array.from({ length: dice.between(1, 4) }, () => dice.between(100, this.stormMs));
     for (const site of this.sites) this.#buildDisk(site, dice.fork(site.host));
-    for (const { from, to } of topology.links) this.network.shape(from, to, { delayMs: dice.scale(1, 80) });
+    for (const { from, to } of topology.links)
+      this.network.shape(from, to, { delayMs: dice.scale(1, LONGEST_LINE_MS) });
   }
 
   /** Waits for some time in the storm. Most fall close together, so that faults meet messages on their way. */

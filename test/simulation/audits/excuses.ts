@@ -1,8 +1,11 @@
 import type { History, Posting, Receipt, Replacement, Send } from "../history.js";
 import { pathsTo } from "../inventory.js";
 import type { Simulation } from "../simulation.js";
+import { targetOf } from "./describe.js";
 
 // The limits of the promises, as docs/guarantees.md states them. The audits excuse nothing else.
+
+const GAVE_UP = /^(\S+) has waited long enough for numbers? (\d+)(?:-(\d+))? of run (\w+)/;
 
 /**
  * A destroyed disk loses what it alone held. A copy at an earlier node is no help: that node may have had
@@ -86,6 +89,18 @@ export function wentAnotherWay({ wiretap }: Simulation, { node }: Send, { id, pa
   const isInPath = (from: string, to: string) =>
     path.some((each, index) => each === from && path[index + 1] === to);
   return wiretap.crossingsOf(id).some(({ from, to, nodes }) => nodes.includes(node) && !isInPath(from, to));
+}
+
+/** A strict queue that has given up a number lets it straight in, ahead of whatever it still holds of earlier runs. */
+export function wasLatecomer({ wiretap, lines }: Simulation, send: Send): boolean {
+  const [first] = send.receipts;
+  const number = first && wiretap.numberOf(first.id, send.node)?.number;
+  if (!first || number === undefined) return false;
+  return lines.some(({ text, atMs }) => {
+    const [, queue, low, high = low, run] = GAVE_UP.exec(text) ?? [];
+    const isOfItsFlow = queue === targetOf(send) && first.id.includes(`.${run}.`);
+    return isOfItsFlow && Number(low) <= number && number <= Number(high) && atMs <= first.atMs;
+  });
 }
 
 /** An origin that is wiped or restored no longer knows what it had sent, so what it sends next does not wait for that. */

@@ -2,7 +2,14 @@ import type { Receipt, Send } from "../history.js";
 import type { Audit, Simulation } from "../simulation.js";
 import { copiesOf } from "./audience.js";
 import { describe } from "./describe.js";
-import { entriesAllowed, restoresInDoubt, wasDestroyed, wasForgotten, wentAnotherWay } from "./excuses.js";
+import {
+  entriesAllowed,
+  restoresInDoubt,
+  wasDestroyed,
+  wasForgotten,
+  wasLatecomer,
+  wentAnotherWay,
+} from "./excuses.js";
 
 /**
  * One sender's messages to one address at one priority are first offered to a lone consumer in the order sent,
@@ -21,7 +28,7 @@ export const order: Audit = (simulation) => {
     // A strict queue may be holding it back, and cannot know that the other is to wait for it.
     const isStrict =
       simulation.topology.nodes.get(send.node)?.queues.get(send.queue)?.gapTimeoutMs !== undefined;
-    if (isStrict && wasForgotten(simulation, send, ahead)) continue;
+    if (isStrict && (wasForgotten(simulation, send, ahead) || wasLatecomer(simulation, ahead))) continue;
     if (!cameAgain(simulation, send, receipt) && !wentAnotherWay(simulation, send, receipt))
       simulation.violation("reordered", `${describe(send)} came after ${describe(ahead)}`);
   }

@@ -1,5 +1,7 @@
 import type { ReportEvent } from "../../../src/client/index.js";
 import { DEAD_LETTERS } from "../../../src/model/names.js";
+import type { Receipt } from "../history.js";
+import { LONGEST_LINE_MS } from "../simulation.js";
 import type { Audit, Simulation } from "../simulation.js";
 import type { Report, TimedSend } from "../timings.js";
 import { describe } from "./describe.js";
@@ -19,7 +21,11 @@ export const punctual: Audit = (simulation) => {
     const firsts = send.receipts.filter(({ queue, attempt }) => queue !== DEAD_LETTERS && attempt === 1);
     if (!stepped && firsts.some(({ atMs }) => atMs < sentAtMs + delayMs))
       simulation.violation("early", `It was to wait ${delayMs} ms: ${describe(send)}`);
-    if (!stepped && !slowed && firsts.some(({ atMs }) => atMs > sentAtMs + ttlMs + ON_THE_LINE_MS))
+    const isLate = ({ id, atMs }: Receipt): boolean =>
+      atMs > sentAtMs + ttlMs + ON_THE_LINE_MS &&
+      // One that has gone round a loop can have spent longer than that on lines.
+      atMs > sentAtMs + ttlMs + simulation.wiretap.crossingsOf(id).length * LONGEST_LINE_MS;
+    if (!stepped && !slowed && firsts.some(isLate))
       simulation.violation("late", `It had ${ttlMs} ms: ${describe(send)}`);
     if (!answer?.id || replacements.length > 0) continue;
     const reports = reportsOf.get(answer.id) ?? [];
