@@ -2,8 +2,8 @@ import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } fro
 import { AdminService } from "../gen/hopmq/v1/admin_pb.js";
 import { ErrandService } from "../gen/hopmq/v1/errand_pb.js";
 import { systemClock } from "../model/clock.js";
+import { encode } from "../model/encode.js";
 import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
-import { encodeFrame } from "../transport/encode-frame.js";
 import { decodeFrame } from "../transport/stream.js";
 import { call, methodName } from "../transport/unary.js";
 import { findNode, PATIENCE_MS } from "./find-node.js";
@@ -30,7 +30,7 @@ export async function askNode<In extends DescMessage, Out extends DescMessage>(
   const errand = {
     node,
     method: methodName(method),
-    request: encodeFrame(method.input, request),
+    request: encode(method.input, request),
     waitMs: timeoutMs,
   };
   const { response } = await call(

@@ -1,11 +1,11 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
-import { create, toBinary } from "@bufbuild/protobuf";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { CargoSchema, FrameSchema } from "../gen/hopmq/v1/link_pb.js";
 import type { Frame, Parcel, ParcelSchema } from "../gen/hopmq/v1/link_pb.js";
 import { reachOf } from "../model/bundle.js";
 import type { Header } from "../model/bundle.js";
 import { decode } from "../model/decode.js";
+import { encode } from "../model/encode.js";
 import { demand } from "../model/errors.js";
 import type { HopmqError } from "../model/errors.js";
 import { MAX_FRAME_BYTES } from "../model/limits.js";
@@ -47,7 +47,7 @@ export function sayGoodbye(stream: FrameStream, reason: HopmqError): void {
 /** Compresses only if that makes the frame smaller. */
 export function packCargo(parcels: OutgoingParcel[], compress: boolean): OutgoingFrame {
   if (compress) {
-    const plain = toBinary(CargoSchema, create(CargoSchema, { parcels }));
+    const plain = encode(CargoSchema, { parcels });
     const deflatedCargo = deflateRawSync(plain);
     if (deflatedCargo.length < plain.length) return { deflatedCargo };
   }

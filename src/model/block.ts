@@ -1,10 +1,10 @@
 import { crc32 } from "node:zlib";
-import { create, toBinary } from "@bufbuild/protobuf";
 import { BlockSchema } from "../gen/hopmq/v1/bundle_pb.js";
 import type { Properties } from "../gen/hopmq/v1/bundle_pb.js";
 import { parseAddress } from "./address.js";
 import type { Bundle } from "./bundle.js";
 import { decode } from "./decode.js";
+import { encode } from "./encode.js";
 import { demand, HopmqError } from "./errors.js";
 import { MAX_BUNDLE_MESSAGES, MAX_HEADERS, MAX_PROPERTIES_BYTES } from "./limits.js";
 import type { Range } from "./ranges.js";
@@ -27,7 +27,7 @@ export interface Sized {
 const HEADER_FRAMING_BYTES = 12;
 
 export function encodeBlock({ bodies, properties, largeBytes }: Messages): Uint8Array {
-  return toBinary(BlockSchema, create(BlockSchema, { bodies, properties, largeBytes }));
+  return encode(BlockSchema, { bodies, properties, largeBytes });
 }
 
 /** The bodies are views of `block`, not copies. */

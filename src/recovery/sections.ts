@@ -4,12 +4,12 @@ import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/prot
 import { FileKind, ItemSchema, SectionSchema } from "../gen/hopmq/v1/recovery_pb.js";
 import type { FileHead, Item, Section } from "../gen/hopmq/v1/recovery_pb.js";
 import { decode } from "../model/decode.js";
+import { encode } from "../model/encode.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_FILE_ITEM_BYTES, SECTION_BYTES } from "./limits.js";
 import { isName } from "../model/names.js";
 import { formatSize } from "../model/units.js";
 import { demandKnownFormat } from "../store/format.js";
-import { encodeFrame } from "../transport/encode-frame.js";
 
 export type NewItem = MessageInitShape<typeof ItemSchema>;
 
@@ -103,7 +103,7 @@ export function delimit<Desc extends DescMessage>(
   schema: Desc,
   message: MessageInitShape<Desc>,
 ): Uint8Array[] {
-  const encoded = encodeFrame(schema, message);
+  const encoded = encode(schema, message);
   const length = Buffer.allocUnsafe(LENGTH_BYTES);
   length.writeUInt32LE(encoded.length);
   return [length, encoded];

@@ -1,11 +1,11 @@
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import type { Caller } from "../access/caller.js";
+import { encode } from "../model/encode.js";
 import { HopmqError } from "../model/errors.js";
 import { MAX_ADMIN_CALLS } from "../model/limits.js";
 import { quote } from "../model/text.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
-import { encodeFrame } from "../transport/encode-frame.js";
 import type { Door } from "../transport/network.js";
 import { decodeFrame } from "../transport/stream.js";
 import { methodName, unaryDoor } from "../transport/unary.js";
@@ -47,7 +47,7 @@ export function adminDoorOf(node: Node): AdminDoor {
       return during(run, async () => answer(run, request, caller)).finally(() => calls--);
     };
     byName.set(methodName(method), async (visit, request) =>
-      encodeFrame(method.output, await respond(decodeFrame(method.input, request), visit)),
+      encode(method.output, await respond(decodeFrame(method.input, request), visit)),
     );
     return unaryDoor(method, respond);
   };

@@ -1,9 +1,9 @@
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import type { Caller } from "../access/caller.js";
 import { ADMIN } from "../access/need.js";
+import { encode } from "../model/encode.js";
 import type { Run } from "../node/run.js";
 import { trusts } from "../routing/transit.js";
-import { encodeFrame } from "../transport/encode-frame.js";
 import { decodeFrame } from "../transport/stream.js";
 import { methodName } from "../transport/unary.js";
 import type { AdminDoor } from "./admin-door.js";
@@ -40,7 +40,7 @@ export async function askAt<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
   request: MessageInitShape<In>,
 ): Promise<MessageShape<Out>> {
-  const response = await sendErrand(door, target, methodName(method), encodeFrame(method.input, request));
+  const response = await sendErrand(door, target, methodName(method), encode(method.input, request));
   const answer = decodeFrame(method.output, response);
   const { node, run } = target;
   if (node !== run.plan.node && !trusts(run.plan, node)) demandModest(node, answer, response.length);

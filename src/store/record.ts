@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { fromBinary } from "@bufbuild/protobuf";
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { encode } from "../model/encode.js";
 
 /** LevelDB returns a flipped byte as if it were data, so each record ends in a checksum of its key and itself. */
 const CHECKSUM_BYTES = 4;
@@ -10,7 +11,7 @@ export function encodeRecord<Desc extends DescMessage>(
   schema: Desc,
   record: MessageInitShape<Desc>,
 ): Uint8Array {
-  return seal(key, toBinary(schema, create(schema, record)));
+  return seal(key, encode(schema, record));
 }
 
 /** Bytes as a record. */

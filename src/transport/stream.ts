@@ -1,10 +1,10 @@
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import type { Cancel } from "../model/clock.js";
 import { decode } from "../model/decode.js";
+import { encode } from "../model/encode.js";
 import { HopmqError, messageOf, toHopmqError } from "../model/errors.js";
 import type { Scope } from "../model/scope.js";
 import { KiB, MiB } from "../model/units.js";
-import { encodeFrame } from "./encode-frame.js";
 import type { Party, Pipe } from "./network.js";
 
 export interface StreamListener<In extends DescMessage> {
@@ -73,7 +73,7 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
   /** Returns the size of the frame. A closed stream sends nothing. */
   send(message: MessageInitShape<Out>, written?: () => void): number {
     if (!this.#open) return 0;
-    const frame = encodeFrame(this.#outgoing, message);
+    const frame = encode(this.#outgoing, message);
     const weight = frame.length + FRAME_OVERHEAD_BYTES;
     this.#unwrittenBytes += weight;
     this.#pipe.write(frame, () => {

@@ -2,9 +2,9 @@ import { expect } from "vitest";
 import type { Message } from "../../src/client/index.js";
 import { LinkService } from "../../src/gen/hopmq/v1/link_pb.js";
 import { AppliedVersionSchema } from "../../src/gen/hopmq/v1/topology_pb.js";
+import { encode } from "../../src/model/encode.js";
 import { TRIAL_MS } from "../../src/node/changing/topology-keeper.js";
 import { pack } from "../../src/topology/pack.js";
-import { encodeFrame } from "../../src/transport/encode-frame.js";
 import { ask, client, DENIED, dial, node } from "../access/callers.js";
 import {
   apply,
@@ -213,7 +213,7 @@ story(
     const stamp = { serial: 7, digest: next.digest };
     const versions = {
       has: stamp,
-      slice: encodeFrame(AppliedVersionSchema, { stamp, ...request }),
+      slice: encode(AppliedVersionSchema, { stamp, ...request }),
       last: true,
     };
     for (const name of ["s1", "unknown"]) {

@@ -2,6 +2,7 @@ import { ErrandAnswerSchema, ErrandRequestSchema } from "../../gen/hopmq/v1/erra
 import type { ErrandAnswer } from "../../gen/hopmq/v1/errand_pb.js";
 import type { Cancel } from "../../model/clock.js";
 import { decode } from "../../model/decode.js";
+import { encode } from "../../model/encode.js";
 import type { CallWord, Part, Setback } from "../../model/errand.js";
 import { HopmqError, toHopmqError } from "../../model/errors.js";
 import { MAX_ERRAND_BYTES, MAX_ERRANDS } from "../../model/limits.js";
@@ -10,7 +11,6 @@ import type { Signal } from "../../model/signal.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { readFailure, writeFailure } from "../../model/wire.js";
 import { noRoute } from "../../routing/plan.js";
-import { encodeFrame } from "../../transport/encode-frame.js";
 import type { LinkHost } from "../host.js";
 import type { Links } from "../links.js";
 import type { Courier } from "./signals.js";
@@ -100,7 +100,7 @@ export class Errands implements Courier {
       };
       this.#pending.set(transfer.id, pending);
       pending.wait();
-      const refusal = this.#transfer(transfer, encodeFrame(ErrandRequestSchema, errand));
+      const refusal = this.#transfer(transfer, encode(ErrandRequestSchema, errand));
       if (refusal) pending.end(refusal);
     });
   }
@@ -138,7 +138,7 @@ export class Errands implements Courier {
   #carryOut({ peer, id }: Transfer, bytes: Uint8Array): void {
     const transfer = { peer, id, ofAnswer: true };
     const work = async (): Promise<Uint8Array> => this.#handler(peer, decode(ErrandRequestSchema, bytes));
-    const answered = work().then((response) => encodeFrame(ErrandAnswerSchema, { response }), writeRefusal);
+    const answered = work().then((response) => encode(ErrandAnswerSchema, { response }), writeRefusal);
     this.#host.scope.follow(answered, (answer) => {
       const refusal = this.#transfer(transfer, answer);
       if (refusal) this.#transfer(transfer, writeRefusal(refusal));
@@ -174,7 +174,7 @@ function readAnswer(bytes: Uint8Array): Uint8Array | HopmqError {
 }
 
 function writeRefusal(error: unknown): Uint8Array {
-  return encodeFrame(ErrandAnswerSchema, { failure: writeFailure(toHopmqError(error)) });
+  return encode(ErrandAnswerSchema, { failure: writeFailure(toHopmqError(error)) });
 }
 
 function silent(node: string, waitMs: number): HopmqError {

@@ -2,11 +2,11 @@ import { crc32 } from "node:zlib";
 import { fromBinary } from "@bufbuild/protobuf";
 import { HalfMessagesSchema } from "../../gen/hopmq/store/v1/records_pb.js";
 import { decodeBlock } from "../../model/block.js";
+import { encode } from "../../model/encode.js";
 import { membersOf } from "../../model/transaction.js";
 import { KiB, MiB } from "../../model/units.js";
 import type { QueueContext } from "../../queues/context.js";
 import { blockKey } from "../../store/keys.js";
-import { encodeFrame } from "../../transport/encode-frame.js";
 import { writeGroup } from "./group.js";
 import type { Group } from "./group.js";
 
@@ -41,7 +41,7 @@ export class HalfMessages {
   }
 
   add({ parts, members }: Group): Stowage {
-    const bytes = encodeFrame(HalfMessagesSchema, {
+    const bytes = encode(HalfMessagesSchema, {
       sender: parts[0]?.sender,
       passes: parts.map(({ pass = "" }) => pass),
       group: writeGroup({ parts, members }),

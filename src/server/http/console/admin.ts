@@ -8,9 +8,9 @@ import type { PeekQueueResponse } from "../../../gen/hopmq/v1/admin_pb.js";
 import { CleaningService } from "../../../gen/hopmq/v1/cleaning_pb.js";
 import { ErrandService } from "../../../gen/hopmq/v1/errand_pb.js";
 import { StatusService } from "../../../gen/hopmq/v1/status_pb.js";
+import { encode } from "../../../model/encode.js";
 import { HopmqError, messageOf } from "../../../model/errors.js";
 import { printable, quote } from "../../../model/text.js";
-import { encodeFrame } from "../../../transport/encode-frame.js";
 import { decodeFrame } from "../../../transport/stream.js";
 import { methodName } from "../../../transport/unary.js";
 import type { Call } from "../call.js";
@@ -44,7 +44,7 @@ function offer<In extends DescMessage, Out extends DescMessage>(
   describe = (response: MessageShape<Out>): object => plain(method.output, response),
 ): [name: string, Answer] {
   const answer: Answer = async (call, node) => {
-    const request = encodeFrame(method.input, await readRequest(call, method.input));
+    const request = encode(method.input, await readRequest(call, method.input));
     const { response } = await call.ask(ErrandService.method.callAt, {
       node,
       method: methodName(method),
