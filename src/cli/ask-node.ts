@@ -13,6 +13,9 @@ import type { GlobalOptions } from "./options.js";
 /** How long an answer from afar may take while it keeps coming. The node that was dialled notices a silence sooner. */
 const TRANSFER_MS = 600_000;
 
+/** For a call that may go through every message of a deep queue. */
+export const LONG_PATIENCE_MS = 600_000;
+
 /** Makes one administrative call: to the node that `--at` or else `--node` names, or to one that was found before. */
 export async function askNode<In extends DescMessage, Out extends DescMessage>(
   target: GlobalOptions | FoundNode,

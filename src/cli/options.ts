@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { InvalidArgumentError } from "commander";
-import { printable, withCommas } from "../model/text.js";
+import { printable } from "../model/text.js";
 
 /** What every command is given besides its own options. */
 export interface GlobalOptions {
@@ -10,6 +9,12 @@ export interface GlobalOptions {
   readonly identity?: string;
   readonly tlsNode?: string;
   readonly json?: true;
+}
+
+/** Those of a command that asks before it acts. */
+export interface ConfirmOptions extends GlobalOptions {
+  readonly yes?: true;
+  readonly dryRun?: true;
 }
 
 export const DEFAULT_TOPOLOGY = "hopmq.yaml";
@@ -25,23 +30,4 @@ export function commandToType(topology: string, command: string): string {
   if (topology === DEFAULT_TOPOLOGY) return `hopmq ${command}`;
   const plain = /^[\p{L}\p{M}\p{N}_./-]+$/u.test(topology);
   return `hopmq ${command} --topology ${plain ? topology : `'${printable(topology).replaceAll("'", "'\\''")}'`}`;
-}
-
-/** A parser for an option's value. Digits may be grouped, as in 1,000,000 or 1_000_000. */
-export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
-  return (text) => {
-    const number = /^(\d+|\d{1,3}([,_]\d{3})+)$/.test(text) ? Number(text.replace(/[,_]/g, "")) : NaN;
-    if (number >= least && number <= most) return number;
-    const range = most === Number.MAX_SAFE_INTEGER ? "up" : `to ${withCommas(most)}`;
-    throw new InvalidArgumentError(`Write a whole number from ${least} ${range}.`);
-  };
-}
-
-/** A parser for an option that may be repeated, each time with a NAME=VALUE. */
-export function addHeader(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const equals = text.indexOf("=");
-  if (equals < 1) throw new InvalidArgumentError("Write NAME=VALUE, such as -H till=4.");
-  const name = text.slice(0, equals);
-  if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError("Give each header once.");
-  return { ...earlier, [name]: text.slice(equals + 1) };
 }

@@ -9,3 +9,8 @@ export function partitionPoint<Item>(items: readonly Item[], passes: (item: Item
   }
   return low;
 }
+
+/** For sorting by code unit, which unlike `localeCompare` is the same on every machine. */
+export function compareText(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
+}

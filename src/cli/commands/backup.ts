@@ -7,16 +7,14 @@ import { restoreBackup } from "../../recovery/restore.js";
 import { openFile } from "../../recovery/sections.js";
 import { diskAt } from "../../store/disk-at.js";
 import { findStore } from "../find-store.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions, GlobalOptions } from "../options.js";
 import { checkSections, isPipe, readSections, STANDARD } from "../recovery/section-file.js";
 import { saveFromNode, withSections } from "../recovery/with-sections.js";
 import { confirm } from "../terminal/confirm.js";
 import { printResult } from "../terminal/output.js";
 
-interface RestoreFlags extends GlobalOptions {
+interface RestoreOptions extends ConfirmOptions {
   readonly data?: string;
-  readonly yes?: true;
-  readonly dryRun?: true;
 }
 
 /** The last moment that a Date can show. */
@@ -29,7 +27,7 @@ export async function backup(file: string, options: GlobalOptions & { readonly y
   await printResult(options, { ...describe(head), messages, bytes, file }, text);
 }
 
-export async function restore(file: string, options: RestoreFlags): Promise<void> {
+export async function restore(file: string, options: RestoreOptions): Promise<void> {
   const canCheck = !(await isPipe(file));
   if (canCheck || options.dryRun) {
     const { head, messages } = await withSections("Checked", readSections(file), (sections) =>

@@ -5,13 +5,14 @@ import { randomToken, systemRandom } from "../../model/random.js";
 import { plural, withCommas } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
+import { NUMBER_BYTES, Trial } from "../bench/trial.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
+import { stopSignal } from "../stop-signal.js";
 import { printResult } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { formatFields } from "../terminal/table.js";
-import { NUMBER_BYTES, Trial } from "../trial.js";
 
 interface BenchOptions extends GlobalOptions {
   readonly count: number;
@@ -23,7 +24,8 @@ interface BenchOptions extends GlobalOptions {
 const LATENCY_SAMPLES = 200;
 const LATENCY_BUDGET_MS = 2000;
 
-export async function bench(options: BenchOptions, stop: AbortSignal): Promise<void> {
+export async function bench(options: BenchOptions): Promise<void> {
+  const stop = stopSignal();
   const { size } = options;
   if (size < NUMBER_BYTES || size > MAX_INLINE_BYTES) {
     throw new HopmqError(

@@ -5,7 +5,7 @@ import { parseName } from "../../model/names.js";
 import { plural, printable, quote } from "../../model/text.js";
 import { nodesAt } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions, GlobalOptions } from "../options.js";
 import { checkSections, isPipe, readSections, STANDARD, writeSections } from "../recovery/section-file.js";
 import type { Summary } from "../recovery/section-file.js";
 import { demandAllTaken, handFile } from "../recovery/transfer.js";
@@ -13,11 +13,9 @@ import { saveFromNode, withSections } from "../recovery/with-sections.js";
 import { printResult, remark } from "../terminal/output.js";
 import { demandReplaceable } from "../whole-file.js";
 
-interface ImportFlags extends GlobalOptions {
+interface ImportOptions extends ConfirmOptions {
   readonly receipt?: string;
   readonly again?: true;
-  readonly yes?: true;
-  readonly dryRun?: true;
 }
 
 export async function exportLink(
@@ -34,7 +32,7 @@ export async function exportLink(
   await printResult(options, { node: head.node, peer, messages, damaged, bytes, file }, text);
 }
 
-export async function importLink(file: string, options: ImportFlags): Promise<void> {
+export async function importLink(file: string, options: ImportOptions): Promise<void> {
   const { receipt: receiptFile, again, dryRun } = options;
   const summary = dryRun || !(await isPipe(file)) ? await check(file) : undefined;
   if (summary && dryRun) return describe(summary, options);
@@ -69,7 +67,7 @@ function describe({ head: { kind, node, peer }, messages }: Summary, options: Gl
   return printResult(options, { node: peer, peer: node, messages, dryRun: true }, printable(text));
 }
 
-async function demandFitForReceipt(receipt: string, file: string, options: ImportFlags): Promise<void> {
+async function demandFitForReceipt(receipt: string, file: string, options: ImportOptions): Promise<void> {
   if (receipt === STANDARD || resolve(receipt) === resolve(file))
     throw new HopmqError("BAD_ARGUMENT", "Give the receipt a file of its own.");
   await demandReplaceable(receipt, options);

@@ -1,10 +1,11 @@
+// It is apart from cert.ts because it needs no library for making certificates.
 import type { X509Certificate } from "node:crypto";
 import { existsSync } from "node:fs";
 import { toHopmqError } from "../../model/errors.js";
-import { EXPIRY_WARNING_MS } from "../../transport/tls/limits.js";
 import { commonNameOf, expiryOf, formatTime, identityOf } from "../../transport/tls/certificate.js";
 import type { Chain } from "../../transport/tls/certificate.js";
 import { AUTHORITY, fileOf, namesIn, readPair, readTrust } from "../../transport/tls/files.js";
+import { EXPIRY_WARNING_MS } from "../../transport/tls/limits.js";
 import { NAMELESS } from "../../transport/tls/trust.js";
 import type { Flaw, Trust } from "../../transport/tls/trust.js";
 import { findPlaces, readChain } from "../certificates/places.js";

@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
 import { HopmqError } from "../../model/errors.js";
 import type { Identity } from "../../model/identity.js";
-import { OWN_SENDERS, parseName } from "../../model/names.js";
+import { parseName } from "../../model/names.js";
 import { didYouMean, plural, printable } from "../../model/text.js";
-import { formatDuration, parseDuration } from "../../model/units.js";
+import { parseDuration } from "../../model/units.js";
 import { commonNameOf, expiryOf, formatTime, identityOf } from "../../transport/tls/certificate.js";
 import { AUTHORITY, fileOf, namesIn, readAuthorities, readTrust } from "../../transport/tls/files.js";
 import { Authority } from "../certificates/authority.js";
 import { certificatesIn, DEFAULT_DIR, demandApart, findPlaces, readChain } from "../certificates/places.js";
 import type { CertOptions, Places } from "../certificates/places.js";
+import { demandFreeForClient, parseValidFor } from "../certificates/terms.js";
 import { writeWhole } from "../certificates/write-file.js";
+import type { ConfirmOptions } from "../options.js";
 import { confirm } from "../terminal/confirm.js";
 import { printResult, remark } from "../terminal/output.js";
 import { formatRows, rowsOf } from "./cert-list.js";
@@ -26,11 +28,6 @@ interface IssueOptions extends CertOptions {
   readonly as?: Identity["kind"];
   readonly all?: true;
   readonly force?: true;
-}
-
-interface RevokeOptions extends CertOptions {
-  readonly yes?: true;
-  readonly dryRun?: true;
 }
 
 export async function init(options: InitOptions): Promise<void> {
@@ -64,7 +61,7 @@ export async function init(options: InitOptions): Promise<void> {
 }
 
 export async function issue(written: readonly string[], options: IssueOptions): Promise<void> {
-  if (written.length > 0 === (options.all === true))
+  if (options.all ? written.length > 0 : written.length === 0)
     throw new HopmqError("BAD_ARGUMENT", "Give either the names to issue certificates for, or --all.");
   const places = await findPlaces(options);
   const untilMs = endOfLife(options.validFor);
@@ -82,16 +79,11 @@ export async function issue(written: readonly string[], options: IssueOptions): 
     );
   const identities: Identity[] = [];
   for (const name of names) identities.push({ name, kind: options.as ?? (await kindOf(name, places)) });
-  const posing = identities.find(({ kind, name }) => kind === "client" && OWN_SENDERS.includes(name));
-  if (posing)
-    throw new HopmqError(
-      "BAD_ARGUMENT",
-      `A node's own messages have the sender ${posing.name}. Choose another name.`,
-    );
+  for (const { kind, name } of identities) if (kind === "client") demandFreeForClient(name);
   await issueEach(identities, authority, places, { ...options, untilMs });
 }
 
-export async function revoke(written: string, options: RevokeOptions): Promise<void> {
+export async function revoke(written: string, options: CertOptions & ConfirmOptions): Promise<void> {
   const name = checked(written);
   const places = await findPlaces(options);
   const authority = await Authority.open(places.authority);
@@ -173,9 +165,7 @@ function checked(written: string): string {
 }
 
 function endOfLife(validFor: string): number {
-  const ms = parseDuration(validFor);
-  if (ms >= 1000 && ms <= AUTHORITY_LIFE_MS) return Date.now() + ms;
-  throw new HopmqError("BAD_ARGUMENT", `Give a --valid-for from 1s to ${formatDuration(AUTHORITY_LIFE_MS)}.`);
+  return Date.now() + parseValidFor(validFor, AUTHORITY_LIFE_MS);
 }
 
 function filesOf(dir: string, name: string): string[] {

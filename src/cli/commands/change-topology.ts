@@ -10,10 +10,11 @@ import { pack, unpack } from "../../topology/pack.js";
 import { someOf } from "../../topology/problems.js";
 import type { Topology } from "../../topology/topology.js";
 import { askNode } from "../ask-node.js";
-import { describeForecast, forecast, shortened } from "../changing/forecast.js";
+import { describeForecast, shortened } from "../changing/describe-forecast.js";
+import { forecast } from "../changing/forecast.js";
 import type { Forecast } from "../changing/forecast.js";
 import { keepAsking } from "../changing/keep-asking.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions, GlobalOptions } from "../options.js";
 import { confirm } from "../terminal/confirm.js";
 import { print, printResult, write } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
@@ -26,9 +27,7 @@ const WAIT_MS = 90_000;
 /** A node checks every route of a file before it answers. */
 const CHECK_MS = 120_000;
 
-interface ApplyOptions extends GlobalOptions {
-  readonly yes?: true;
-  readonly dryRun?: true;
+interface ApplyOptions extends ConfirmOptions {
   readonly wait?: number;
 }
 
@@ -117,11 +116,10 @@ async function follow(
   );
   const pending = (): number => [...known.values()].filter(({ state }) => state === "pending").length;
   const note = ({ answers, unanswered }: PollTopologiesResponse): number => {
-    for (const { node, digest, serial, unsettled, setback } of answers.filter((each) =>
-      known.has(each.node),
-    )) {
-      const isRunning = digest === stamp.digest && !unsettled;
-      const state = serial < stamp.serial || unsettled ? "pending" : isRunning ? "running" : "failed";
+    for (const { node, digest, serial, unsettled, setback } of answers) {
+      if (!known.has(node)) continue;
+      const outcome = digest === stamp.digest ? "running" : "failed";
+      const state = serial < stamp.serial || unsettled ? "pending" : outcome;
       known.set(node, {
         node,
         state,
@@ -152,7 +150,8 @@ function describeProgress({ serial, digest }: VersionStamp, progress: readonly P
     ({ state, reason }) => state + reason,
   );
   const lines = others.map((alike) => {
-    const [{ state, reason }, nodes] = [alike[0], someOf(alike.map(({ node }) => node))];
+    const [{ state, reason }] = alike;
+    const nodes = someOf(alike.map(({ node }) => node));
     if (state === "away") return `Away or new, and will get it on connecting: ${nodes}.`;
     return printable(
       `${state === "failed" ? "Not running it" : "Not yet seen to run it"}: ${nodes}. ${reason}`.trimEnd(),

@@ -1,138 +1,70 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
-import { CleaningService } from "../../gen/hopmq/v1/cleaning_pb.js";
-import type { Cleaning, SelectionSchema } from "../../gen/hopmq/v1/cleaning_pb.js";
+import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueAddress, parseQueueReference } from "../../model/address.js";
-import { demand, HopmqError, toErrorCode } from "../../model/errors.js";
-import type { ErrorCode } from "../../model/errors.js";
-import { plural, printable } from "../../model/text.js";
-import { askNode } from "../ask-node.js";
-import type { GlobalOptions } from "../options.js";
-import { confirm, isAttended } from "../terminal/confirm.js";
-import { printResult, remark } from "../terminal/output.js";
+import { plural } from "../../model/text.js";
+import { askNode, LONG_PATIENCE_MS } from "../ask-node.js";
+import { askToMove, askToRemove, perform } from "../cleaning/job.js";
+import type { CleanOptions } from "../cleaning/job.js";
+import type { ConfirmOptions } from "../options.js";
+import { confirm } from "../terminal/confirm.js";
+import { printResult } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
-import { purge as purgeAll, REMOVAL_PATIENCE_MS } from "./queue.js";
 
-export interface CleanFlags extends GlobalOptions {
-  readonly yes?: true;
-  readonly dryRun?: true;
-  readonly where?: string;
-  readonly olderThan?: number;
-  readonly count?: number;
-  readonly ignoreTtl?: true;
+const { deleteQueue, purgeQueue } = AdminService.method;
+
+export function remove(name: string, options: ConfirmOptions): Promise<void> {
+  return destroy(deleteQueue, name, options, "delete", (queue, messages) => `${queue} and its ${messages}`);
 }
 
-interface Staying {
-  readonly messages: number;
-  readonly id: string;
-  readonly code: ErrorCode;
-  readonly message: string;
-}
-
-export interface Result {
-  readonly name: string;
-  readonly messages: number;
-  readonly staying: readonly Staying[];
-  readonly found: readonly string[];
-}
-
-/** What a command does to the messages that it selects. */
-export interface Job {
-  readonly verb: readonly [present: string, past: string];
-  /** Whether it may not go ahead unasked. */
-  readonly destructive: boolean;
-  describe(messages: string, queue: string): string;
-  run(dryRun: boolean): Promise<Result>;
-}
-
-export function purge(name: string, flags: CleanFlags): Promise<void> {
-  if (flags.where === undefined && flags.olderThan === undefined) return purgeAll(name, flags);
+export function purge(name: string, options: CleanOptions): Promise<void> {
+  if (options.where === undefined && options.olderThan === undefined)
+    return destroy(purgeQueue, name, options, "remove", (queue, messages) => `${messages} from ${queue}`);
   const queue = formatAddress(parseQueueReference(name));
-  return perform(flags, {
+  return perform(options, {
     verb: ["remove", "Removed"],
     destructive: true,
     describe: (messages, from) => `${messages} from ${from}`,
-    run: (dryRun) => askToRemove(flags, { queue, dryRun }),
+    run: (dryRun) => askToRemove(options, { queue, dryRun }),
   });
 }
 
-export function move(from: string, target: string, flags: CleanFlags): Promise<void> {
+export function move(from: string, target: string, options: CleanOptions): Promise<void> {
   const queue = formatAddress(parseQueueReference(from));
   const to = formatAddress(parseQueueAddress(target));
-  return perform(flags, {
+  return perform(options, {
     verb: ["move", "Moved"],
     destructive: false,
     describe: (messages, name) => `${messages} from ${name} to ${to}`,
-    run: (dryRun) => askToMove(flags, { queue, to, dryRun }),
+    run: (dryRun) => askToMove(options, { queue, to, dryRun }),
   });
 }
 
-interface Order {
-  readonly queue: string;
-  readonly dryRun: boolean;
-  readonly ids?: string[];
-  readonly to?: string;
-}
-
-export async function askToRemove(flags: CleanFlags, { queue, dryRun, ids }: Order): Promise<Result> {
-  const request = { queue, dryRun, selection: selectionOf(flags, ids) };
-  const answer = await askNode(flags, CleaningService.method.removeMessages, request, REMOVAL_PATIENCE_MS);
-  return readCleaning(answer.cleaning);
-}
-
-export async function askToMove(flags: CleanFlags, { queue, to, dryRun, ids }: Order): Promise<Result> {
-  const request = { queue, to, dryRun, ignoreTtl: flags.ignoreTtl, selection: selectionOf(flags, ids) };
-  const answer = await askNode(flags, CleaningService.method.moveMessages, request, REMOVAL_PATIENCE_MS);
-  return readCleaning(answer.cleaning);
-}
-
-/** Asks if it must, does the job and reports it. Fails, after that, if a selected message had to stay. */
-export async function perform(flags: CleanFlags, job: Job): Promise<void> {
-  const [present, past] = job.verb;
-  const dryRun = flags.dryRun === true;
-  const what = ({ messages, name }: Result): string => job.describe(plural(messages, "message"), name);
-  const run = (trial: boolean): Promise<Result> =>
-    withProgress(
-      () => "Going through the messages",
-      () => job.run(trial),
+/** Unlike `perform`, it selects nothing: all that the queue holds goes. */
+async function destroy(
+  removal: typeof deleteQueue | typeof purgeQueue,
+  name: string,
+  options: ConfirmOptions,
+  verb: "delete" | "remove",
+  describe: (queue: string, messages: string) => string,
+): Promise<void> {
+  const ask = async (dryRun: boolean): Promise<{ name: string; messages: number; dryRun: boolean }> => {
+    const request = { queue: formatAddress(parseQueueReference(name)), dryRun };
+    const answer = await askNode<typeof removal.input, typeof removal.output>(
+      options,
+      removal,
+      request,
+      dryRun ? undefined : LONG_PATIENCE_MS,
     );
-  if (!dryRun && !flags.yes && (job.destructive || isAttended()))
-    await confirm(`${present} ${what(await run(true))}`);
-
-  const result = await run(dryRun);
-  const { name, messages, staying } = result;
-  const summary = `${dryRun ? `Would ${present}` : past} ${what(result)}.`;
-  await printResult(flags, { name, messages, staying, dryRun }, summary);
-  const last = dryRun ? undefined : staying.at(-1);
-  if (!flags.json) for (const each of staying) if (each !== last) remark(printable(describeStaying(each)));
-  if (last) throw new HopmqError(last.code, describeStaying(last));
-}
-
-function describeStaying({ messages, id, message }: Staying): string {
-  return `${messages === 1 ? `${id} stays` : `${id} and ${plural(messages - 1, "other")} stay`}. ${message}`;
-}
-
-function selectionOf(
-  { where, olderThan, count }: CleanFlags,
-  ids: string[] | undefined,
-): MessageInitShape<typeof SelectionSchema> {
-  // To the node an empty one is none at all, and would select everything.
-  if (where?.trim() === "")
-    throw new HopmqError("BAD_ARGUMENT", "--where is empty. Give an expression, or leave the flag out.");
-  return {
-    where,
-    ids,
-    olderThanMs: olderThan === undefined ? undefined : BigInt(Math.floor(olderThan)),
-    count: count === undefined ? undefined : BigInt(count),
+    return { name: answer.name, messages: Number(answer.messages), dryRun };
   };
-}
+  const what = (result: { name: string; messages: number }): string =>
+    describe(result.name, plural(result.messages, "message"));
 
-function readCleaning(cleaning: Cleaning | undefined): Result {
-  demand(cleaning !== undefined, "an answer lacks its result");
-  const staying = cleaning.staying.map(({ messages, id, reason }) => ({
-    messages: Number(messages),
-    id,
-    code: toErrorCode(reason?.code ?? ""),
-    message: reason?.message ?? "",
-  }));
-  return { name: cleaning.name, messages: Number(cleaning.messages), staying, found: cleaning.found };
+  const trial = await ask(true);
+  if (options.dryRun) return printResult(options, trial, `Would ${verb} ${what(trial)}.`);
+  if (!options.yes) await confirm(`${verb} ${what(trial)}`);
+  const result = await withProgress(
+    () => `Removing ${plural(trial.messages, "message")}`,
+    () => ask(false),
+  );
+  await printResult(options, result, `${verb === "delete" ? "Deleted" : "Removed"} ${what(result)}.`);
 }

@@ -7,14 +7,14 @@ import { DEAD_LETTERS, INVALID_MESSAGES } from "../../model/names.js";
 import { plural, printable, quote } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
+import { askToMove, askToRemove, perform } from "../cleaning/job.js";
+import type { CleanOptions, Result } from "../cleaning/job.js";
 import type { GlobalOptions } from "../options.js";
 import { peekPages } from "../peek-pages.js";
 import { print, printResult, remark, toJson, write } from "../terminal/output.js";
 import { formatFields, formatTable } from "../terminal/table.js";
-import { askToMove, askToRemove, perform } from "./clean.js";
-import type { CleanFlags, Result } from "./clean.js";
 
-interface ChoiceFlags extends CleanFlags {
+interface ChoiceOptions extends CleanOptions {
   readonly all?: true;
 }
 
@@ -65,35 +65,35 @@ export async function show(id: string, options: GlobalOptions): Promise<void> {
   if (!found) throw notFound([id]);
 }
 
-export function retry(ids: string[], flags: ChoiceFlags): Promise<void> {
+export function retry(ids: string[], options: ChoiceOptions): Promise<void> {
   // Whoever names them has decided already.
-  return perform(ids.length > 0 ? { ...flags, yes: true } : flags, {
+  return perform(ids.length > 0 ? { ...options, yes: true } : options, {
     verb: ["retry", "Retried"],
     destructive: false,
     describe: (messages) => messages,
-    run: inBothQueues(ids, flags, askToMove),
+    run: inBothQueues(ids, options, askToMove),
   });
 }
 
-export function drop(ids: string[], flags: ChoiceFlags): Promise<void> {
-  return perform(flags, {
+export function drop(ids: string[], options: ChoiceOptions): Promise<void> {
+  return perform(options, {
     verb: ["drop", "Dropped"],
     destructive: true,
     describe: (messages) => messages,
-    run: inBothQueues(ids, flags, askToRemove),
+    run: inBothQueues(ids, options, askToRemove),
   });
 }
 
 function inBothQueues(
   ids: string[],
-  flags: ChoiceFlags,
+  options: ChoiceOptions,
   ask: typeof askToMove,
 ): (dryRun: boolean) => Promise<Result> {
-  if (ids.length > 0 === (flags.all === true))
+  if (options.all ? ids.length > 0 : ids.length === 0)
     throw new HopmqError("BAD_ARGUMENT", "Give either ids or --all. hopmq dead-letter list shows the ids.");
   const run = async (dryRun: boolean): Promise<Result> => {
     const results: Result[] = [];
-    for (const queue of await binsOf(flags)) results.push(await ask(flags, { queue, ids, dryRun }));
+    for (const queue of await binsOf(options)) results.push(await ask(options, { queue, ids, dryRun }));
     return {
       name: results[0]?.name ?? "",
       messages: results.reduce((sum, { messages }) => sum + messages, 0),

@@ -65,7 +65,8 @@ async function examineHere(patient: LocalNode, options: DoctorOptions): Promise<
   const underUp = nodesUnderUp(options.topology).find((each) => each.name === name);
   const address = underUp?.address ?? formatEndpoints(listen.map(dialledLocally));
   let found: FoundNode | undefined;
-  let [silence, isAlive] = ["", false];
+  let silence: string;
+  let isAlive = false;
   try {
     found = await findNode({ ...options, node: address, tlsNode: name });
     const answer = await askNode(found, DoctorService.method.examine, {});

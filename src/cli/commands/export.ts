@@ -10,7 +10,7 @@ import { printResult, write } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { createWhole, demandReplaceable } from "../whole-file.js";
 
-interface ExportFlags extends GlobalOptions {
+interface ExportOptions extends GlobalOptions {
   readonly yes?: true;
 }
 
@@ -19,7 +19,7 @@ type Put = (text: string) => Promise<void>;
 export async function exportQueue(
   name: string,
   file: string | undefined,
-  options: ExportFlags,
+  options: ExportOptions,
 ): Promise<void> {
   const queue = formatAddress(parseQueueReference(name));
   const nodes = nodesAt(await findNode(options));

@@ -26,7 +26,15 @@ export async function list(options: GlobalOptions): Promise<void> {
   await printResult(options, links, links.length > 0 ? table : "This node has no links.");
 }
 
-export async function setPaused(name: string, paused: boolean, options: GlobalOptions): Promise<void> {
+export function pause(name: string, options: GlobalOptions): Promise<void> {
+  return setPaused(name, true, options);
+}
+
+export function resume(name: string, options: GlobalOptions): Promise<void> {
+  return setPaused(name, false, options);
+}
+
+async function setPaused(name: string, paused: boolean, options: GlobalOptions): Promise<void> {
   const peer = parseName(name, "node");
   const answer = await askNode(options, AdminService.method.setLinkPaused, { peer, paused });
   demand(answer.link !== undefined, "an answer lacks its link");

@@ -10,7 +10,7 @@ import { print, toJson } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { formatTable } from "../terminal/table.js";
 
-interface LocateFlags extends GlobalOptions {
+interface LocateOptions extends GlobalOptions {
   readonly idempotencyKey?: string;
 }
 
@@ -30,13 +30,13 @@ interface Passage extends Pick<LogbookLine, "event" | "queue" | "lane" | "detail
 }
 
 /** The nodes on a message's way are asked one after another. */
-const PATIENCE_MS = 120_000;
+const WAY_PATIENCE_MS = 120_000;
 
 /** The events after which a copy is in no queue of any node. */
 const ENDS = ["consumed", "expired", "dropped", "superseded", "purged", "moved", "unmatched", "lost"];
 
-export async function locate(id: string | undefined, flags: LocateFlags): Promise<void> {
-  const { idempotencyKey } = flags;
+export async function locate(id: string | undefined, options: LocateOptions): Promise<void> {
+  const { idempotencyKey } = options;
   if ((id === undefined) === (idempotencyKey === undefined))
     throw new HopmqError("BAD_ARGUMENT", "Give either the id that send printed, or --idempotency-key.");
   if (id !== undefined) parseMessageId(id);
@@ -46,11 +46,11 @@ export async function locate(id: string | undefined, flags: LocateFlags): Promis
       : ({ case: "id", value: id } as const);
   const { trails } = await withProgress(
     () => "Reading the logbooks",
-    () => askNode(flags, LocateService.method.locate, { message }, PATIENCE_MS),
+    () => askNode(options, LocateService.method.locate, { message }, WAY_PATIENCE_MS),
   );
   const all = trails.map(readTrail);
   if (all[0] && all.every(({ events }) => events.length === 0)) throw notFound(all[0]);
-  await print(flags.json ? all.map(toJson).join("\n") : all.map(describe).join("\n\n"));
+  await print(options.json ? all.map(toJson).join("\n") : all.map(describe).join("\n\n"));
 }
 
 function readTrail({ id, logbooks, unanswered }: MessageTrail): Located {

@@ -10,19 +10,14 @@ import type { Decision } from "../../model/transaction.js";
 import { formatDuration } from "../../model/units.js";
 import { readFailure } from "../../model/wire.js";
 import { askNode } from "../ask-node.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions, GlobalOptions } from "../options.js";
 import { confirm, isAttended } from "../terminal/confirm.js";
 import { printResult, remark } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
-interface ListFlags extends GlobalOptions {
+interface ListOptions extends GlobalOptions {
   readonly parked?: boolean;
   readonly producer?: string;
-}
-
-interface DecideFlags extends GlobalOptions {
-  readonly yes?: boolean;
-  readonly dryRun?: boolean;
 }
 
 interface Result {
@@ -35,51 +30,59 @@ const { listPrepared, decidePrepared } = TransactionService.method;
 
 const VERBS = { commit: ["commit", "Committed"], rollback: ["roll back", "Rolled back"] } as const;
 
-export async function list(flags: ListFlags): Promise<void> {
-  const producer = flags.producer === undefined ? undefined : parseName(flags.producer, "producer");
+export async function list(options: ListOptions): Promise<void> {
+  const producer = options.producer === undefined ? undefined : parseName(options.producer, "producer");
   const rows: PreparedRow[] = [];
   let cursor = 0n;
   do {
-    const page = await askNode(flags, listPrepared, { cursor, producer, parkedOnly: flags.parked });
+    const page = await askNode(options, listPrepared, { cursor, producer, parkedOnly: options.parked });
     rows.push(...page.transactions.map(readPrepared));
     ({ cursor } = page);
   } while (cursor !== 0n);
-  const none = `This node has no ${flags.parked ? "parked" : "undecided"} transactions${producer ? ` of ${producer}` : ""}.`;
-  await printResult(flags, rows, flags.json || rows.length === 0 ? none : tableOf(rows));
+  const none = `This node has no ${options.parked ? "parked" : "undecided"} transactions${producer ? ` of ${producer}` : ""}.`;
+  await printResult(options, rows, options.json || rows.length === 0 ? none : tableOf(rows));
+}
+
+export function commit(ids: readonly string[], options: ConfirmOptions): Promise<void> {
+  return decide("commit", ids, options);
+}
+
+export function rollback(ids: readonly string[], options: ConfirmOptions): Promise<void> {
+  return decide("rollback", ids, options);
 }
 
 /** Decides all that it can, and then fails if it could not decide one. */
-export async function decide(
+async function decide(
   decision: Decision,
   written: readonly string[],
-  flags: DecideFlags,
+  options: ConfirmOptions,
 ): Promise<void> {
   const ids = [...new Set(written)];
   for (const id of ids) parsePreparedId(id);
   const [present, past] = VERBS[decision];
-  const dryRun = flags.dryRun === true;
+  const dryRun = options.dryRun === true;
   const countOf = (results: readonly Result[]): number => results.filter(({ changed }) => changed).length;
-  if (!dryRun && !flags.yes && (decision === "rollback" || isAttended())) {
-    const count = countOf(await ask(flags, decision, ids, true));
+  if (!dryRun && !options.yes && (decision === "rollback" || isAttended())) {
+    const count = countOf(await ask(options, decision, ids, true));
     if (count > 0) await confirm(`${present} ${plural(count, "transaction")}`);
   }
 
-  const results = await ask(flags, decision, ids, dryRun);
+  const results = await ask(options, decision, ids, dryRun);
   const repeated = results.filter(({ changed, refusal }) => !changed && !refusal).length;
   const summary =
     `${dryRun ? `Would ${present}` : past} ${plural(countOf(results), "transaction")}.` +
     (repeated > 0 ? ` ${withCommas(repeated)} had been ${past.toLowerCase()} before.` : "");
-  await printResult(flags, results, summary);
+  await printResult(options, results, summary);
   const faults = results.flatMap(({ id, refusal }) =>
     refusal ? new HopmqError(refusal.code, `${id}: ${refusal.message}`) : [],
   );
   const last = faults.pop();
-  if (!flags.json) for (const { message } of faults) remark(printable(message));
+  if (!options.json) for (const { message } of faults) remark(printable(message));
   if (last) throw last;
 }
 
 async function ask(
-  flags: GlobalOptions,
+  options: GlobalOptions,
   decision: Decision,
   ids: string[],
   dryRun: boolean,
@@ -88,7 +91,7 @@ async function ask(
   for (let start = 0; start < ids.length; start += MAX_GROUP_TRANSACTIONS) {
     const some = ids.slice(start, start + MAX_GROUP_TRANSACTIONS);
     const decisions = { ids: some, decisions: some.map(() => writeAnswer(decision)) };
-    const { rulings } = await askNode(flags, decidePrepared, { decisions, dryRun });
+    const { rulings } = await askNode(options, decidePrepared, { decisions, dryRun });
     for (const [index, { changed, refusal }] of rulings.entries())
       results.push({ id: some[index] ?? "", changed, refusal: refusal ? readFailure(refusal) : null });
   }

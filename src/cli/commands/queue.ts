@@ -10,9 +10,7 @@ import { formatDuration, formatSize } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
 import { formatCounts, readCounts } from "../counts.js";
 import type { GlobalOptions } from "../options.js";
-import { confirm } from "../terminal/confirm.js";
 import { printResult } from "../terminal/output.js";
-import { withProgress } from "../terminal/progress.js";
 import { formatFields, formatTable } from "../terminal/table.js";
 
 interface Hold {
@@ -24,15 +22,7 @@ interface Hold {
   readonly waitedMs: number;
 }
 
-interface RemovalOptions extends GlobalOptions {
-  readonly yes?: true;
-  readonly dryRun?: true;
-}
-
 const { method } = AdminService;
-
-/** Emptying a deep queue takes as long as reading it. */
-export const REMOVAL_PATIENCE_MS = 600_000;
 
 export async function list(options: GlobalOptions): Promise<void> {
   const queues = (await askNode(options, method.listQueues, {})).queues.map(readQueue);
@@ -48,7 +38,7 @@ export async function list(options: GlobalOptions): Promise<void> {
 }
 
 export async function show(name: string, options: GlobalOptions): Promise<void> {
-  const answer = await askNode(options, method.getQueue, { queue: checked(name) });
+  const answer = await askNode(options, method.getQueue, { queue: formatAddress(parseQueueReference(name)) });
   demand(answer.summary !== undefined, "an answer lacks its queue");
   const queue = {
     ...readQueue(answer.summary),
@@ -117,60 +107,6 @@ export async function create(name: string, options: GlobalOptions): Promise<void
     { name: queue, created },
     created ? `Created ${queue}.` : `${queue} exists already.`,
   );
-}
-
-export function remove(name: string, options: RemovalOptions): Promise<void> {
-  return destroy(
-    method.deleteQueue,
-    name,
-    options,
-    "delete",
-    (queue, messages) => `${queue} and its ${messages}`,
-  );
-}
-
-export function purge(name: string, options: RemovalOptions): Promise<void> {
-  return destroy(
-    method.purgeQueue,
-    name,
-    options,
-    "remove",
-    (queue, messages) => `${messages} from ${queue}`,
-  );
-}
-
-async function destroy(
-  removal: typeof method.deleteQueue | typeof method.purgeQueue,
-  name: string,
-  options: RemovalOptions,
-  verb: "delete" | "remove",
-  describe: (queue: string, messages: string) => string,
-): Promise<void> {
-  const ask = async (dryRun: boolean): Promise<{ name: string; messages: number; dryRun: boolean }> => {
-    const request = { queue: checked(name), dryRun };
-    const answer = await askNode<typeof removal.input, typeof removal.output>(
-      options,
-      removal,
-      request,
-      dryRun ? undefined : REMOVAL_PATIENCE_MS,
-    );
-    return { name: answer.name, messages: Number(answer.messages), dryRun };
-  };
-  const what = (result: { name: string; messages: number }): string =>
-    describe(result.name, plural(result.messages, "message"));
-
-  const trial = await ask(true);
-  if (options.dryRun) return printResult(options, trial, `Would ${verb} ${what(trial)}.`);
-  if (!options.yes) await confirm(`${verb} ${what(trial)}`);
-  const result = await withProgress(
-    () => `Removing ${plural(trial.messages, "message")}`,
-    () => ask(false),
-  );
-  await printResult(options, result, `${verb === "delete" ? "Deleted" : "Removed"} ${what(result)}.`);
-}
-
-function checked(queue: string): string {
-  return formatAddress(parseQueueReference(queue));
 }
 
 function readHold({ origin, priority, depth, missing, run, waitedMs }: HoldSummary): Hold {

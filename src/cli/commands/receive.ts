@@ -1,22 +1,19 @@
-import { Message } from "../../client/message.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
-import { systemClock } from "../../model/clock.js";
-import type { Cancel } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { plural, quote } from "../../model/text.js";
 import { parsePattern } from "../../model/topic.js";
-import { formatDuration, MiB } from "../../model/units.js";
+import { formatDuration } from "../../model/units.js";
 import { askNode } from "../ask-node.js";
-import { commandSink } from "../command-sink.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { FoundNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
-import { demandRunnable } from "../run-command.js";
-import { directorySink, outputSink } from "../sinks.js";
-import type { BodyReader, Sink } from "../sinks.js";
-import { whenAborted } from "../stop-signal.js";
+import { commandSink } from "../receiving/command-sink.js";
+import { demandRunnable } from "../receiving/run-command.js";
+import { directorySink, outputSink } from "../receiving/sinks.js";
+import type { BodyReader } from "../receiving/sinks.js";
+import { Taker } from "../receiving/taker.js";
 import { remark } from "../terminal/output.js";
 import { clearProgress, Transfer, withProgress } from "../terminal/progress.js";
 
@@ -31,10 +28,6 @@ interface ReceiveOptions extends GlobalOptions {
 type WatchOptions = Omit<ReceiveOptions, "follow" | "out">;
 
 const PREFETCH = 8192;
-const BATCH_BYTES = MiB;
-
-/** Even a message that is already waiting takes a moment to arrive. */
-const LEAST_WAIT_MS = 250;
 
 export async function receive(
   name: string,
@@ -132,75 +125,4 @@ export async function watch(written: string, options: WatchOptions, stop: AbortS
 /** The library waits for a node that has gone, and a script must not take that silence for an empty queue. */
 async function demandPresent(node: FoundNode): Promise<void> {
   await askNode(node, AdminService.method.ping, {});
-}
-
-/** Hands messages to a sink in batches, and acknowledges each batch once the sink has it. */
-class Taker {
-  taken = 0;
-  waitedOut = false;
-  readonly #sink: Sink;
-  readonly #waitMs: number;
-  readonly #finished = new AbortController();
-  #batch: Message[] = [];
-  #batchBytes = 0;
-  /** Resolves when all that has been handed over is acknowledged. After a failure it stays rejected. */
-  #written: Promise<void> = Promise.resolve();
-  #finishing = false;
-  #cancelWait: Cancel | undefined;
-
-  constructor(sink: Sink, waitMs: number | undefined, stop: AbortSignal) {
-    this.#sink = sink;
-    this.#waitMs = Math.max(waitMs ?? Infinity, LEAST_WAIT_MS);
-    void whenAborted(stop).then(() => this.finish());
-  }
-
-  get finished(): AbortSignal {
-    return this.#finished.signal;
-  }
-
-  async take(messages: AsyncIterable<Message>, count: number | undefined): Promise<void> {
-    this.#wait();
-    try {
-      for await (const message of messages) {
-        if (this.#batch.push(message) === 1) this.#writeSoon();
-        this.#batchBytes += message.size;
-        // Leaving the loop gives back whatever is unacknowledged, so the last batch must be written first.
-        if (++this.taken === count || this.#finishing || this.#batchBytes >= BATCH_BYTES) await this.#written;
-        if (this.#finishing || this.taken === count) break;
-      }
-    } finally {
-      await this.#written;
-    }
-  }
-
-  /** Ends `take` once what it holds is written. */
-  finish(): void {
-    this.#finishing = true;
-    const end = (): void => this.#finished.abort();
-    this.#written.then(end, end);
-  }
-
-  /** The batch goes on growing until the one before it is written and nothing more is at hand. */
-  #writeSoon(): void {
-    this.#cancelWait?.();
-    // Whatever reads the output may take longer than a lease.
-    const letGo = Message.keepAlive(this.#batch);
-    this.#written = this.#written.then(async () => {
-      await new Promise((resolve) => setImmediate(resolve));
-      const batch = this.#batch;
-      [this.#batch, this.#batchBytes] = [[], 0];
-      await this.#sink(batch);
-      for (const message of batch) void message.ack();
-      if (this.#batch.length === 0) this.#wait();
-    });
-    this.#written.finally(letGo).catch(() => this.finish());
-  }
-
-  #wait(): void {
-    if (this.#waitMs === Infinity) return;
-    this.#cancelWait = systemClock.after(this.#waitMs, () => {
-      this.waitedOut = true;
-      this.finish();
-    });
-  }
 }

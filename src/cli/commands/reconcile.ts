@@ -3,18 +3,18 @@ import type { Balance, FlowBalance } from "../../gen/hopmq/v1/confirmation_pb.js
 import { formatAddress, parseQueueAddress } from "../../model/address.js";
 import { HopmqError } from "../../model/errors.js";
 import { FAN_OUT } from "../../model/names.js";
+import { compareText } from "../../model/sorted.js";
 import { plural, printable, someOf, withCommas } from "../../model/text.js";
 import { readRanges } from "../../model/wire.js";
-import { askNode } from "../ask-node.js";
+import { askNode, LONG_PATIENCE_MS } from "../ask-node.js";
 import { formatCounts, readCounts } from "../counts.js";
 import type { GlobalOptions } from "../options.js";
 import { printResult, remark } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { formatTable } from "../terminal/table.js";
 import type { Column } from "../terminal/table.js";
-import { REMOVAL_PATIENCE_MS } from "./queue.js";
 
-interface ReconcileFlags extends GlobalOptions {
+interface ReconcileOptions extends GlobalOptions {
   readonly wait?: number;
 }
 
@@ -43,19 +43,17 @@ interface FlowRow {
 
 const WAIT_MS = 3000;
 
-export async function reconcile(written: string, flags: ReconcileFlags): Promise<void> {
-  const request = { queue: formatAddress(parseQueueAddress(written)), waitMs: flags.wait ?? WAIT_MS };
+export async function reconcile(written: string, options: ReconcileOptions): Promise<void> {
+  const request = { queue: formatAddress(parseQueueAddress(written)), waitMs: options.wait ?? WAIT_MS };
   const { name, balances } = await withProgress(
     () => "Asking the origins",
-    () => askNode(flags, ConfirmationService.method.reconcile, request, request.waitMs + REMOVAL_PATIENCE_MS),
+    () => askNode(options, ConfirmationService.method.reconcile, request, request.waitMs + LONG_PATIENCE_MS),
   );
-  const rows = balances
-    .map(readBalance)
-    .sort((a, b) => Number(a.origin > b.origin) - Number(a.origin < b.origin));
-  await printResult(flags, rows, describe(name, rows));
+  const rows = balances.map(readBalance).sort((a, b) => compareText(a.origin, b.origin));
+  await printResult(options, rows, describe(name, rows));
 
   const silent = [...new Set(rows.flatMap(({ origin, answered }) => (answered ? [] : origin)))];
-  if (silent.length > 0 && !flags.json)
+  if (silent.length > 0 && !options.json)
     remark(printable(`No answer from ${someOf(silent)}, where more may have been accepted.`));
   const lost = rows.reduce((sum, row) => sum + row.lost, 0);
   if (lost === 0) return;

@@ -2,19 +2,16 @@ import { ConfirmationService } from "../../gen/hopmq/v1/confirmation_pb.js";
 import { formatAddress, parseQueueAddress } from "../../model/address.js";
 import { HopmqError } from "../../model/errors.js";
 import { plural, printable, someOf } from "../../model/text.js";
-import { askNode } from "../ask-node.js";
+import { askNode, LONG_PATIENCE_MS } from "../ask-node.js";
 import { readCounts } from "../counts.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions } from "../options.js";
 import { confirm, isAttended } from "../terminal/confirm.js";
 import { printResult } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
-import { REMOVAL_PATIENCE_MS } from "./queue.js";
 
-interface ReplayFlags extends GlobalOptions {
+interface ReplayOptions extends ConfirmOptions {
   readonly since?: number;
   readonly wait?: number;
-  readonly yes?: true;
-  readonly dryRun?: true;
 }
 
 interface Replayed {
@@ -29,14 +26,14 @@ const WAIT_MS = 10_000;
 const LEFT_OUT =
   "A replay leaves out what was sent on the queue's own node, what has expired, and publications that came by a subscription without a group.";
 
-export async function replay(written: string, flags: ReplayFlags): Promise<void> {
+export async function replay(written: string, options: ReplayOptions): Promise<void> {
   const queue = formatAddress(parseQueueAddress(written));
-  const dryRun = flags.dryRun === true;
-  if (!dryRun && !flags.yes && isAttended())
-    await confirm(`replay ${describe(await ask(queue, flags, true))}`);
-  const result = await ask(queue, flags, dryRun);
+  const dryRun = options.dryRun === true;
+  if (!dryRun && !options.yes && isAttended())
+    await confirm(`replay ${describe(await ask(queue, options, true))}`);
+  const result = await ask(queue, options, dryRun);
   await printResult(
-    flags,
+    options,
     { ...result, dryRun },
     `${dryRun ? "Would replay" : "Replayed"} ${describe(result)}.${result.messages === 0 ? `\n${LEFT_OUT}` : ""}`,
   );
@@ -48,17 +45,17 @@ export async function replay(written: string, flags: ReplayFlags): Promise<void>
   );
 }
 
-async function ask(queue: string, flags: ReplayFlags, dryRun: boolean): Promise<Replayed> {
-  const { since, wait: waitMs = WAIT_MS } = flags;
-  const order = { dryRun, sinceMs: since === undefined ? undefined : BigInt(Math.ceil(since)) };
+async function ask(queue: string, options: ReplayOptions, dryRun: boolean): Promise<Replayed> {
+  const { since, wait: waitMs = WAIT_MS } = options;
+  const order = { dryRun, sinceMs: since === undefined ? undefined : BigInt(since) };
   const { name, replayed, silent } = await withProgress(
     () => "Going through the copies",
     () =>
       askNode(
-        flags,
+        options,
         ConfirmationService.method.replay,
         { queue, order, waitMs },
-        waitMs + REMOVAL_PATIENCE_MS,
+        waitMs + LONG_PATIENCE_MS,
       ),
   );
   const origins = Object.entries(readCounts(replayed)).filter(([, count]) => count > 0);

@@ -6,11 +6,11 @@ import { printable } from "../../model/text.js";
 import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
-import { demandRunnable, runCommand } from "../run-command.js";
+import { demandRunnable, runCommand } from "../receiving/run-command.js";
 import { whenAborted } from "../stop-signal.js";
 import { remark } from "../terminal/output.js";
 
-interface ReplyFlags extends GlobalOptions, ProviderOptions {
+interface ReplyOptions extends GlobalOptions, ProviderOptions {
   readonly echo?: true;
   readonly body?: string;
   readonly concurrency?: number;
@@ -19,12 +19,12 @@ interface ReplyFlags extends GlobalOptions, ProviderOptions {
 export async function reply(
   written: string,
   command: string[],
-  flags: ReplyFlags,
+  options: ReplyOptions,
   stop: AbortSignal,
 ): Promise<void> {
-  const { echo, body, weight, priority, concurrency = command.length > 0 ? 1 : undefined } = flags;
+  const { echo, body, weight, priority, concurrency = command.length > 0 ? 1 : undefined } = options;
   const address = formatAddress(parseQueueReference(written));
-  parseTerms(address, flags);
+  parseTerms(address, options);
   if ([echo, body !== undefined, command.length > 0].filter(Boolean).length !== 1) {
     throw new HopmqError(
       "BAD_ARGUMENT",
@@ -42,7 +42,7 @@ export async function reply(
   const onError = (error: unknown, { id }: Message): void =>
     remark(printable(`${id} failed: ${messageOf(error)}`));
 
-  const mq = await connectToNode(await findNode(flags));
+  const mq = await connectToNode(await findNode(options));
   try {
     const respond = (request: Message): unknown =>
       echo ? (request.large ? request.stream() : request.body) : (body ?? run(request));

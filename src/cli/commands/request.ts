@@ -7,7 +7,7 @@ import { connectToNode } from "../connect-to-node.js";
 import { findNode } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { openInput } from "../read-input.js";
-import { outputSink } from "../sinks.js";
+import { outputSink } from "../receiving/sinks.js";
 import { remark } from "../terminal/output.js";
 import { demandOneBody } from "./send.js";
 

@@ -2,7 +2,8 @@ import { create } from "@bufbuild/protobuf";
 import { PropertiesSchema } from "../../gen/hopmq/v1/bundle_pb.js";
 import { formatAddress, parseAddress } from "../../model/address.js";
 import { formatTarget } from "../../model/bundle.js";
-import { Content, type Envelope } from "../../model/content.js";
+import { Content } from "../../model/content.js";
+import type { Envelope } from "../../model/content.js";
 import { HopmqError } from "../../model/errors.js";
 import { plural } from "../../model/text.js";
 import type { Judge } from "../../routing/addresses/expand.js";
@@ -54,11 +55,15 @@ export async function route(written: string, body: string | undefined, options: 
   }
 
   let guessed = false;
+  const guess: Judge = () => {
+    guessed = true;
+    return undefined;
+  };
   const envelope = {
     origin: from,
     priority: priorityAt(address, options.priority, topicSettingsIn(topology)),
   };
-  const judge = sampleJudge(envelope, body, options) ?? ((): undefined => void (guessed = true));
+  const judge = sampleJudge(envelope, body, options) ?? guess;
   const tree = traceTree(topology, from, address, judge, survey);
   const table = formatTable(rowsOf(tree, address.kind === "service" && tree.destinations > 1), [
     { title: "NODE", text: ({ node }) => node },

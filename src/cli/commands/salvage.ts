@@ -22,7 +22,7 @@ import { nodesAt } from "../connect-to-node.js";
 import { fileError } from "../file-error.js";
 import { findNode } from "../find-node.js";
 import { findStore } from "../find-store.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions, GlobalOptions } from "../options.js";
 import { checkSections } from "../recovery/section-file.js";
 import { demandAllTaken, handFile } from "../recovery/transfer.js";
 import { withSections } from "../recovery/with-sections.js";
@@ -31,15 +31,13 @@ import { printResult, toJson } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { createWhole, demandReplaceable, PRIVATE_MODE } from "../whole-file.js";
 
-interface SalvageFlags extends GlobalOptions {
+interface SalvageOptions extends ConfirmOptions {
   readonly data?: string;
   readonly loose?: string;
   readonly again?: true;
-  readonly yes?: true;
-  readonly dryRun?: true;
 }
 
-export async function salvage(name: string | undefined, options: SalvageFlags): Promise<void> {
+export async function salvage(name: string | undefined, options: SalvageOptions): Promise<void> {
   const named = name === undefined ? undefined : parseName(name, "node");
   if (named === undefined && (options.data === undefined || looksLikeUrl(options.data)))
     throw new HopmqError("BAD_ARGUMENT", "Say which store to salvage: name its node, or give --data DIR.");
@@ -75,7 +73,7 @@ async function withScratch(work: (directory: string) => Promise<void>): Promise<
   await work(directory).finally(forget).finally(cleanUp);
 }
 
-async function sendOn(wreck: ReadableStore, owner: Owner, options: SalvageFlags): Promise<void> {
+async function sendOn(wreck: ReadableStore, owner: Owner, options: SalvageOptions): Promise<void> {
   const { dryRun = false } = options;
   const nodes = dryRun ? undefined : nodesAt(await findNode(options));
   const work = new Salvage(wreck, owner, options.again);

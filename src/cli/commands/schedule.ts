@@ -10,7 +10,7 @@ import type { GlobalOptions } from "../options.js";
 import { printResult } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
-interface AddFlags extends GlobalOptions {
+interface AddOptions extends GlobalOptions {
   readonly cron: string;
   readonly timezone?: string;
   readonly missed?: "latest" | "skip";
@@ -38,9 +38,9 @@ export async function add(
   name: string,
   to: string,
   body: string | undefined,
-  flags: AddFlags,
+  options: AddOptions,
 ): Promise<void> {
-  const { cron, timezone, missed, header = {}, type, contentType, priority, ttl } = flags;
+  const { cron, timezone, missed, header = {}, type, contentType, priority, ttl } = options;
   const schedule = {
     name: parseName(name, "schedule"),
     cron,
@@ -54,10 +54,10 @@ export async function add(
     ttlMs: ttl === undefined ? undefined : BigInt(ttl),
     skipMissed: missed === "skip",
   };
-  const { status, replaced } = await askNode(flags, ScheduleService.method.addSchedule, { schedule });
+  const { status, replaced } = await askNode(options, ScheduleService.method.addSchedule, { schedule });
   const row = rowOf(status);
   const text = `${replaced ? "Replaced" : "Added"} the schedule ${row.name}. It is next due at ${shown(row.nextAt)}.`;
-  await printResult(flags, { ...row, replaced }, text);
+  await printResult(options, { ...row, replaced }, text);
 }
 
 export async function remove(written: string, options: GlobalOptions): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Client, SendOptions, Sent } from "../../client/index.js";
 import { HopmqError, toHopmqError } from "../../model/errors.js";
 import { MAX_BUNDLE_MESSAGES } from "../../model/limits.js";
-import { Ranges } from "../../model/ranges.js";
+import { Ranges, without } from "../../model/ranges.js";
 import { plural } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { readLines } from "../read-lines.js";
@@ -136,9 +136,8 @@ class UnsentLines extends HopmqError {
 
   constructor(cause: HopmqError, accepted: Ranges, inDoubt: Ranges) {
     const known = new Ranges([...accepted, ...inDoubt]);
-    const rest = [...known].at(-1)?.end ?? 1;
-    const gaps = new Ranges([{ start: 1, end: rest }]);
-    for (const { start, end } of known) gaps.delete(start, end);
+    const rest = Math.max(1, known.end);
+    const gaps = without([{ start: 1, end: rest }], known);
     const account = [
       `Lines accepted: ${accepted.toString() || "none"}.`,
       inDoubt.size > 0 ? `In doubt: ${inDoubt.toString()}.` : "",

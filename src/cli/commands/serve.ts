@@ -1,8 +1,8 @@
 import { fileSource, startNodeOf } from "../../server/start-node.js";
 import { nodeNamed } from "../find-node.js";
-import { HangUps } from "../hang-ups.js";
 import { defaultDirectory } from "../options.js";
 import type { GlobalOptions } from "../options.js";
+import { HangUps } from "../running/hang-ups.js";
 import { whenAborted } from "../stop-signal.js";
 import { createLog } from "../terminal/log.js";
 import type { LogOptions } from "../terminal/log.js";

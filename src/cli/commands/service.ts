@@ -3,6 +3,7 @@ import { formatAddress, parseQueueAddress } from "../../model/address.js";
 import { DRAIN_PREFIX } from "../../model/binding.js";
 import { HopmqError } from "../../model/errors.js";
 import { parseName, SERVICE_PREFIX } from "../../model/names.js";
+import { compareText } from "../../model/sorted.js";
 import { askNode } from "../ask-node.js";
 import type { GlobalOptions } from "../options.js";
 import { printResult } from "../terminal/output.js";
@@ -17,7 +18,7 @@ export async function list(options: GlobalOptions): Promise<void> {
         return { service: address.slice(SERVICE_PREFIX.length), queue, state, priority, weight, source };
       }),
     )
-    .sort((a, b) => compare(a.service, b.service) || compare(a.queue ?? "", b.queue ?? ""));
+    .sort((a, b) => compareText(a.service, b.service) || compareText(a.queue ?? "", b.queue ?? ""));
   const table = formatTable(providers, [
     { title: "SERVICE", text: ({ service }) => service },
     { title: "PROVIDER", text: ({ queue }) => queue ?? "nobody" },
@@ -68,8 +69,4 @@ function drainOf(
     binding: { address: DRAIN_PREFIX + service, queue },
     who: queue ? `The queue ${queue}` : "This node",
   };
-}
-
-function compare(a: string, b: string): number {
-  return Number(a > b) - Number(a < b);
 }

@@ -13,24 +13,22 @@ import type { TokenRecord } from "../../access/tokens.js";
 import { decodeText } from "../../model/decode-text.js";
 import { HopmqError } from "../../model/errors.js";
 import { MAX_TTL_MS } from "../../model/limits.js";
-import { OWN_SENDERS, parseName } from "../../model/names.js";
+import { parseName } from "../../model/names.js";
 import { didYouMean, plural, printable, quote } from "../../model/text.js";
-import { formatDuration, parseDuration } from "../../model/units.js";
 import { loadTopology } from "../../topology/load-topology.js";
 import { grantsOf } from "../../topology/resolve-access.js";
 import type { Topology } from "../../topology/topology.js";
 import { formatTime } from "../../transport/tls/certificate.js";
+import { demandFreeForClient, parseValidFor } from "../certificates/terms.js";
 import { writeWhole } from "../certificates/write-file.js";
 import { fileError } from "../file-error.js";
-import type { GlobalOptions } from "../options.js";
+import type { ConfirmOptions, GlobalOptions } from "../options.js";
 import { confirm } from "../terminal/confirm.js";
 import { printResult, remark } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
-interface RevokeOptions extends GlobalOptions {
+interface RevokeOptions extends ConfirmOptions {
   readonly id?: string;
-  readonly yes?: boolean;
-  readonly dryRun?: boolean;
 }
 
 interface Row {
@@ -43,14 +41,8 @@ interface Row {
 /** Standard output has the token and nothing else, for `TOKEN=$(hopmq token issue NAME)`. */
 export async function issue(written: string, options: GlobalOptions & { validFor: string }): Promise<void> {
   const name = parseName(written, "client");
-  if (OWN_SENDERS.includes(name))
-    throw new HopmqError(
-      "BAD_ARGUMENT",
-      `A node's own messages have the sender ${name}. Choose another name.`,
-    );
-  const lifeMs = parseDuration(options.validFor);
-  if (lifeMs < 1000 || lifeMs > MAX_TTL_MS)
-    throw new HopmqError("BAD_ARGUMENT", `Give a --valid-for from 1s to ${formatDuration(MAX_TTL_MS)}.`);
+  demandFreeForClient(name);
+  const lifeMs = parseValidFor(options.validFor, MAX_TTL_MS);
   const topology = await loadTopology(options.topology);
   const file = tokenFileOf(options.topology);
   // A token in a file that nodes refuse would be of no use.

@@ -1,9 +1,10 @@
+import { groupBy } from "../../model/group-by.js";
 import { plural, printable, someOf, withCommas } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { formatCounts } from "../counts.js";
 import { styled } from "../terminal/style.js";
 import { formatFields, formatTable } from "../terminal/table.js";
-import type { Site, Status, Trouble } from "./read-status.js";
+import type { Site, Status } from "./read-status.js";
 
 /** What keeps three hundred nodes on one screen. */
 const TROUBLES_OF_A_KIND = 3;
@@ -49,12 +50,8 @@ function formatHeadline({
 }
 
 function formatTroubles({ troubles }: Status, all: boolean): string {
-  const groups = new Map<string, Trouble[]>();
-  for (const trouble of troubles) {
-    const key = `${trouble.severity} ${trouble.kind}`;
-    groups.set(key, [...(groups.get(key) ?? []), trouble]);
-  }
-  const rows = [...groups.values()].flatMap((group) => {
+  const groups = groupBy(troubles, ({ severity, kind }) => `${severity} ${kind}`);
+  const rows = groups.flatMap((group) => {
     const rest = all || group.length <= TROUBLES_OF_A_KIND + 1 ? [] : group.splice(TROUBLES_OF_A_KIND);
     const nodes = someOf([...new Set(rest.flatMap((trouble) => trouble.nodes))]);
     const text = `And ${withCommas(rest.length)} more, at ${nodes}. --all shows them.`;

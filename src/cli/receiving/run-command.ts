@@ -3,11 +3,11 @@ import type { ChildProcess } from "node:child_process";
 import { access, constants } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import type { Writable } from "node:stream";
-import type { Message } from "../client/index.js";
-import { HopmqError } from "../model/errors.js";
-import { printable, quote } from "../model/text.js";
-import { systemCodeOf } from "./file-error.js";
-import { readBody } from "./read-input.js";
+import type { Message } from "../../client/index.js";
+import { HopmqError } from "../../model/errors.js";
+import { printable, quote } from "../../model/text.js";
+import { systemCodeOf } from "../file-error.js";
+import { readBody } from "../read-input.js";
 
 /** How much of what a failed command wrote to standard error is passed on. */
 const COMPLAINT_LENGTH = 1000;

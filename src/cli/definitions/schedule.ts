@@ -1,12 +1,10 @@
 import { Option } from "commander";
 import type { Command } from "commander";
-import { parseDuration } from "../model/units.js";
-import { describing } from "./define-messaging.js";
-import { define } from "./define.js";
+import { parseDuration } from "../../model/units.js";
+import { define, lazily } from "./define.js";
+import { describing } from "./flags.js";
 
-const commands = (): Promise<typeof import("./commands/schedule.js")> => import("./commands/schedule.js");
-
-export function defineSchedules(program: Command): void {
+export function defineSchedule(program: Command): void {
   const nightly = "-n hq schedule add nightly list:tills close --cron '0 2 * * *' --timezone Europe/Paris";
   const schedule = define(program, "schedule", "add, remove and list recurring messages", [
     nightly,
@@ -28,16 +26,12 @@ export function defineSchedules(program: Command): void {
       ),
   )
     .option("--ttl <duration>", "each message's time to live, such as 1h", parseDuration)
-    .action(async (name: string, address: string, body: string | undefined, _, command: Command) =>
-      (await commands()).add(name, address, body, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/schedule.js")).add));
   define(schedule, "remove <name>", "end a schedule that was added", [
     "-n hq schedule remove nightly",
-  ]).action(async (name: string, _, command: Command) =>
-    (await commands()).remove(name, command.optsWithGlobals()),
-  );
+  ]).action(lazily(async () => (await import("../commands/schedule.js")).remove));
   define(schedule, "list", "list the node's schedules, and when each is next due", [
     "-n hq schedule list",
     "schedule ls --json",
-  ]).action(async (_, command: Command) => (await commands()).list(command.optsWithGlobals()));
+  ]).action(lazily(async () => (await import("../commands/schedule.js")).list));
 }

@@ -1,10 +1,11 @@
-import { InvalidArgumentError, Option } from "commander";
+import { Option } from "commander";
 import type { Command } from "commander";
-import { formatDuration, parseDuration } from "../model/units.js";
-import { describing } from "./define-messaging.js";
-import { define } from "./define.js";
+import { parseDuration } from "../../model/units.js";
+import { define, lazily } from "./define.js";
+import { describing } from "./flags.js";
+import { durationWithin } from "./parsers.js";
 
-export function defineStatus(program: Command): void {
+export function defineLooking(program: Command): void {
   define(program, "status [nodes...]", "show the whole network, or some nodes of it, with trouble first", [
     "-n hq status",
     "-n hq status --watch",
@@ -34,9 +35,7 @@ export function defineStatus(program: Command): void {
         .default(5000, "5s")
         .implies({ watch: true }),
     )
-    .action(async (nodes: string[], _, command: Command) =>
-      (await import("./commands/status.js")).status(nodes, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/status.js")).status));
 
   describing(
     define(
@@ -47,17 +46,25 @@ export function defineStatus(program: Command): void {
     ),
   )
     .option("--wait <duration>", "how long the probe has (default: 5s)", durationWithin(1, 60_000))
-    .action(async (address: string, body: string | undefined, _, command: Command) =>
-      (await import("./commands/trace.js")).trace(address, body, command.optsWithGlobals()),
-    );
-}
+    .action(lazily(async () => (await import("../commands/trace.js")).trace));
 
-function durationWithin(leastMs: number, mostMs: number): (text: string) => number {
-  return (text) => {
-    const ms = parseDuration(text);
-    if (ms >= leastMs && ms <= mostMs) return ms;
-    throw new InvalidArgumentError(
-      `Write a duration from ${formatDuration(leastMs)} to ${formatDuration(mostMs)}.`,
-    );
-  };
+  define(program, "locate [id]", "show where a message is now, and when it passed each node", [
+    "-n hq locate store-042.7hq2m9k4x1zc.17",
+    "-n hq locate --idempotency-key sale-1009 --at store-042",
+  ])
+    .option("--idempotency-key <key>", "find it by the key that it was sent with at this node")
+    .action(lazily(async () => (await import("../commands/locate.js")).locate));
+
+  define(
+    program,
+    "doctor [node]",
+    "check a node's disk, ports, neighbours, clock and certificate, running or not",
+    [
+      "doctor mq1",
+      "doctor store-042 --topology /etc/hopmq/hopmq.yaml --data /var/lib/hopmq",
+      "-n hq doctor --at store-042",
+    ],
+  )
+    .option("--data <dir>", "the node's own directory, for when it is not running (default: data/NODE)")
+    .action(lazily(async () => (await import("../commands/doctor.js")).doctor));
 }

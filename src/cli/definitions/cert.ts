@@ -1,14 +1,9 @@
 import { Option } from "commander";
 import type { Command } from "commander";
-import { destructive } from "./define-cleaning.js";
-import { define } from "./define.js";
+import { define, lazily } from "./define.js";
+import { destructive } from "./flags.js";
 
-const commands = (): Promise<typeof import("./commands/cert.js")> => import("./commands/cert.js");
-
-export function defineCertificates(program: Command): void {
-  program.addOption(
-    new Option("--tls-node <name>", "the node that must answer at HOST:PORT").env("HOPMQ_TLS_NODE"),
-  );
+export function defineCert(program: Command): void {
   const cert = define(program, "cert", "make, list and revoke certificates", [
     "cert init",
     "cert issue ledger",
@@ -21,7 +16,7 @@ export function defineCertificates(program: Command): void {
     ]),
   )
     .option("--add", "trust the new authority beside the present one, and issue nothing")
-    .action(async (_, command: Command) => (await commands()).init(command.optsWithGlobals()));
+    .action(lazily(async () => (await import("../commands/cert.js")).init));
 
   issuing(
     define(cert, "issue [names...]", "make certificates for clients or nodes", [
@@ -36,22 +31,16 @@ export function defineCertificates(program: Command): void {
     )
     .option("--all", "for every node, and every client that has one")
     .option("--force", "replace those that exist")
-    .action(async (names: string[], _, command: Command) =>
-      (await commands()).issue(names, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/cert.js")).issue));
 
   define(cert, "list", "show the certificates that are here, and when they expire", [
     "cert list",
     "cert ls --json",
-  ]).action(async (_, command: Command) =>
-    (await import("./commands/cert-list.js")).list(command.optsWithGlobals()),
-  );
+  ]).action(lazily(async () => (await import("../commands/cert-list.js")).list));
 
   destructive(
     signing(define(cert, "revoke <name>", "withdraw every certificate of a name", ["cert revoke store-042"])),
-  ).action(async (name: string, _, command: Command) =>
-    (await commands()).revoke(name, command.optsWithGlobals()),
-  );
+  ).action(lazily(async () => (await import("../commands/cert.js")).revoke));
 }
 
 function signing(command: Command): Command {

@@ -1,8 +1,8 @@
-import { HopmqError, messageOf } from "../model/errors.js";
-import { printable } from "../model/text.js";
+import { HopmqError, messageOf } from "../../model/errors.js";
+import { printable } from "../../model/text.js";
+import { remark } from "../terminal/output.js";
 import { handToCommand } from "./run-command.js";
 import type { Sink } from "./sinks.js";
-import { remark } from "./terminal/output.js";
 
 /** Runs a command on each message. One on which it fails is retried, and its acknowledgement then does nothing. */
 export function commandSink(command: readonly string[], failed: () => void): Sink {

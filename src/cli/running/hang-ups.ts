@@ -1,7 +1,7 @@
 import { isatty } from "node:tty";
-import { toHopmqError } from "../model/errors.js";
-import type { Log } from "../model/log.js";
-import type { RunningNode } from "../server/start-node.js";
+import { toHopmqError } from "../../model/errors.js";
+import type { Log } from "../../model/log.js";
+import type { RunningNode } from "../../server/start-node.js";
 
 const STANDARD_STREAMS = [0, 1, 2];
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { HopmqError } from "../model/errors.js";
-import { parseName } from "../model/names.js";
+import { HopmqError } from "../../model/errors.js";
+import { parseName } from "../../model/names.js";
 
 /** The commands that only put questions to a running node, so that the links can carry them. A group stands for all of its own. */
 const REACHING = [

@@ -1,24 +1,16 @@
 import { Option } from "commander";
 import type { Command } from "commander";
-import { DEFAULT_BRIDGE_WINDOW, MAX_BRIDGE_WINDOW, MAX_WEBHOOK_CONCURRENCY } from "../bridges/limits.js";
-import { parseDuration } from "../model/units.js";
-import { define, logLevelOption } from "./define.js";
-import { addHeader, wholeNumber } from "./options.js";
-import { stopSignal } from "./stop-signal.js";
+import { DEFAULT_BRIDGE_WINDOW, MAX_BRIDGE_WINDOW, MAX_WEBHOOK_CONCURRENCY } from "../../bridges/limits.js";
+import { parseDuration } from "../../model/units.js";
+import { define, untilStopped } from "./define.js";
+import { logLevelOption } from "./flags.js";
+import { addHeader, another, wholeNumber } from "./parsers.js";
 
-const bridgeCommands = (): Promise<typeof import("./commands/bridge.js")> => import("./commands/bridge.js");
-
-const another = (text: string, earlier: string[] = []): string[] => [...earlier, text];
-
-export function defineBridges(program: Command): void {
+export function defineBridge(program: Command): void {
   const bridge = define(program, "bridge", "carry messages to and from MQTT and AMQP brokers, or to a URL", [
     "bridge mqtt mqtt://127.0.0.1 --name plant --in 'sensors/#'",
     "bridge webhook orders https://shop.example/hook",
   ]);
-  const run = (kind: "mqtt" | "amqp") => async (url: string | undefined, _: unknown, command: Command) => {
-    const stop = stopSignal();
-    await (await bridgeCommands())[kind](url, command.optsWithGlobals(), stop);
-  };
 
   const mqtt = define(bridge, "mqtt [url]", "carry messages between a node and an MQTT broker", [
     "bridge mqtt mqtt://127.0.0.1 --name plant --in 'sensors/#' --to readings@hq",
@@ -27,7 +19,9 @@ export function defineBridges(program: Command): void {
     .option("--in <filter>", "take what is published under this filter (repeatable)", another)
     .addOption(new Option("--protocol <version>", "the version of MQTT (default: 5)").choices(["5", "3.1.1"]))
     .option("--retain", "have the broker retain what goes out");
-  reaching(mapping(mqtt, "topic")).action(run("mqtt"));
+  reaching(mapping(mqtt, "topic")).action(
+    untilStopped(async () => (await import("../commands/bridge.js")).mqtt),
+  );
 
   const amqp = define(bridge, "amqp [url]", "carry messages between a node and an AMQP 0-9-1 broker", [
     "bridge amqp amqp://127.0.0.1 --name erp --in orders --to orders@hq --out invoices",
@@ -39,7 +33,9 @@ export function defineBridges(program: Command): void {
       "publish to this exchange (default: to the queue that the routing key names)",
     )
     .option("--bind <key>", "declare each queue of --in, and bind it to the exchange (repeatable)", another);
-  reaching(mapping(amqp, "routing key")).action(run("amqp"));
+  reaching(mapping(amqp, "routing key")).action(
+    untilStopped(async () => (await import("../commands/bridge.js")).amqp),
+  );
 
   const webhook = define(bridge, "webhook <queue> [url]", "post the messages of a queue to a URL", [
     "bridge webhook orders http://127.0.0.1:8080/orders",
@@ -52,10 +48,7 @@ export function defineBridges(program: Command): void {
     )
     .option("--timeout <duration>", "how long to wait for an answer (default: 30s)", parseDuration)
     .option("-H, --header <name=value>", "an HTTP header for every request (repeatable)", addHeader);
-  reaching(webhook).action(async (queue: string, url: string | undefined, _, command: Command) => {
-    const stop = stopSignal();
-    await (await bridgeCommands()).webhook(queue, url, command.optsWithGlobals(), stop);
-  });
+  reaching(webhook).action(untilStopped(async () => (await import("../commands/bridge.js")).webhook));
 }
 
 function mapping(command: Command, topic: string): Command {

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
-import type { Client, Message } from "../client/index.js";
-import { HopmqError } from "../model/errors.js";
-import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../model/limits.js";
-import { withCommas } from "../model/text.js";
-import { formatDuration } from "../model/units.js";
-import { PATIENCE_MS } from "./find-node.js";
+import type { Client, Message } from "../../client/index.js";
+import { HopmqError } from "../../model/errors.js";
+import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../../model/limits.js";
+import { withCommas } from "../../model/text.js";
+import { formatDuration } from "../../model/units.js";
+import { PATIENCE_MS } from "../find-node.js";
 
 /** Each body begins with its number. */
 export const NUMBER_BYTES = 8;

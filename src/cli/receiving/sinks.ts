@@ -3,12 +3,12 @@ import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { Message } from "../client/index.js";
-import { printable, quote } from "../model/text.js";
-import { MiB } from "../model/units.js";
-import { fileError } from "./file-error.js";
-import { asJsonLine } from "./json-line.js";
-import { outputIsFile, print, toJson, write } from "./terminal/output.js";
+import type { Message } from "../../client/index.js";
+import { printable, quote } from "../../model/text.js";
+import { MiB } from "../../model/units.js";
+import { fileError } from "../file-error.js";
+import { asJsonLine } from "../json-line.js";
+import { outputIsFile, print, toJson, write } from "../terminal/output.js";
 
 /** Where received messages go. Once it resolves they are safely there, and may be acknowledged. */
 export type Sink = (messages: readonly Message[]) => Promise<void>;

@@ -1,10 +1,8 @@
 import type { Command } from "commander";
-import { destructive } from "./define-cleaning.js";
-import { define } from "./define.js";
+import { define, lazily } from "./define.js";
+import { destructive } from "./flags.js";
 
-const commands = (): Promise<typeof import("./commands/token.js")> => import("./commands/token.js");
-
-export function defineTokens(program: Command): void {
+export function defineToken(program: Command): void {
   const token = define(program, "token", "make, list and revoke tokens for HTTP", ["token issue ops"]);
 
   define(token, "issue <name>", "print a new token for a client", [
@@ -12,12 +10,10 @@ export function defineTokens(program: Command): void {
     "token issue shop --valid-for 30d",
   ])
     .option("--valid-for <duration>", "how long it lasts", "365d")
-    .action(async (name: string, _, command: Command) =>
-      (await commands()).issue(name, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/token.js")).issue));
 
   define(token, "list", "show whose tokens there are, and when they expire", ["token list"]).action(
-    async (_, command: Command) => (await commands()).list(command.optsWithGlobals()),
+    lazily(async () => (await import("../commands/token.js")).list),
   );
 
   destructive(
@@ -27,7 +23,5 @@ export function defineTokens(program: Command): void {
     ]),
   )
     .option("--id <id>", "only this one of them")
-    .action(async (name: string, _, command: Command) =>
-      (await commands()).revoke(name, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/token.js")).revoke));
 }

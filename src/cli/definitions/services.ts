@@ -1,13 +1,9 @@
 import type { Command } from "commander";
-import { MAX_PREFETCH } from "../model/limits.js";
-import { parseDuration } from "../model/units.js";
-import { carrying, providing } from "./define-messaging.js";
-import { define } from "./define.js";
-import { wholeNumber } from "./options.js";
-import { stopSignal } from "./stop-signal.js";
-
-const serviceCommands = (): Promise<typeof import("./commands/service.js")> =>
-  import("./commands/service.js");
+import { MAX_PREFETCH } from "../../model/limits.js";
+import { parseDuration } from "../../model/units.js";
+import { define, lazily, untilStopped } from "./define.js";
+import { carrying, providing } from "./flags.js";
+import { wholeNumber } from "./parsers.js";
 
 export function defineServices(program: Command): void {
   carrying(
@@ -22,10 +18,7 @@ export function defineServices(program: Command): void {
       parseDuration,
     )
     .option("--all", "gather a reply from every recipient")
-    .action(async (address: string, body: string | undefined, _, command: Command) => {
-      const { request } = await import("./commands/request.js");
-      await request(address, body, command.optsWithGlobals());
-    });
+    .action(lazily(async () => (await import("../commands/request.js")).request));
 
   providing(
     define(program, "reply <address> [command...]", "answer the requests for a queue, service or name", [
@@ -40,31 +33,23 @@ export function defineServices(program: Command): void {
         "how many to answer at once (default: 16, or 1 with a command)",
         wholeNumber(1, MAX_PREFETCH),
       ),
-  ).action(async (address: string, words: string[], _, command: Command) => {
-    const stop = stopSignal();
-    const { reply } = await import("./commands/reply.js");
-    await reply(address, words, command.optsWithGlobals(), stop);
-  });
+  ).action(untilStopped(async () => (await import("../commands/reply.js")).reply));
 
   const service = define(program, "service", "list the providers of services, and drain them", [
     "-n mq1 service list",
     "-n mq3 service drain stock",
   ]);
-  const run =
-    (name: "drain" | "resume") =>
-    async (first: string, queue: string | undefined, _: unknown, command: Command) =>
-      (await serviceCommands())[name](first, queue, command.optsWithGlobals());
   define(service, "list", "list every provider that the node knows of, and whether it can be reached", [
     "-n mq1 service list",
     "service ls --json",
-  ]).action(async (_, command: Command) => (await serviceCommands()).list(command.optsWithGlobals()));
+  ]).action(lazily(async () => (await import("../commands/service.js")).list));
   define(
     service,
     "drain <service> [queue]",
     "send no more to this node's providers of a service, or to one of them",
     ["-n mq3 service drain stock"],
-  ).action(run("drain"));
+  ).action(lazily(async () => (await import("../commands/service.js")).drain));
   define(service, "resume <service> [queue]", "undo a drain", ["-n mq3 service resume stock"]).action(
-    run("resume"),
+    lazily(async () => (await import("../commands/service.js")).resume),
   );
 }

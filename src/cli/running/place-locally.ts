@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import type { AddressInfo } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
-import { DEFAULT_ENDPOINT, isLoopback } from "../model/endpoint.js";
-import type { Endpoint } from "../model/endpoint.js";
-import type { NodeSettings, Topology } from "../topology/topology.js";
-import { dialledLocally } from "./find-node.js";
+import { DEFAULT_ENDPOINT, isLoopback } from "../../model/endpoint.js";
+import type { Endpoint } from "../../model/endpoint.js";
+import type { NodeSettings, Topology } from "../../topology/topology.js";
+import { dialledLocally } from "../find-node.js";
 
 const ANY_PORT: Endpoint = { host: DEFAULT_ENDPOINT.host, port: 0 };
 
@@ -20,10 +20,7 @@ export function localPlacer(): (topology: Topology) => Promise<Topology> {
  * node stays where the topology puts it if it can, and otherwise moves to a free port on loopback. One whose
  * database is elsewhere uses its directory.
  */
-export async function placeLocally(
-  topology: Topology,
-  found = new Map<string, Promise<Endpoint>>(),
-): Promise<Topology> {
+async function placeLocally(topology: Topology, found: Map<string, Promise<Endpoint>>): Promise<Topology> {
   const isHere = isOnThisMachine();
   const takenPorts = new Set<number>();
   const freePortFor = (use: string): Promise<Endpoint> => {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { HopmqError } from "../model/errors.js";
-import { MAX_CALL_WAIT_MS } from "../model/limits.js";
-import { formatDuration, parseDuration } from "../model/units.js";
-import { define } from "./define.js";
+import { HopmqError } from "../../model/errors.js";
+import { MAX_CALL_WAIT_MS } from "../../model/limits.js";
+import { formatDuration, parseDuration } from "../../model/units.js";
+import { define, lazily } from "./define.js";
 
 export function defineConfirmation(program: Command): void {
   define(
@@ -12,9 +12,7 @@ export function defineConfirmation(program: Command): void {
     ["-n hq reconcile sales", "-n hq reconcile sales --wait 30s --json"],
   )
     .option("--wait <duration>", "how long to wait for the other nodes (default: 3s)", parseWait)
-    .action(async (queue: string, _, command: Command) =>
-      (await import("./commands/reconcile.js")).reconcile(queue, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/reconcile.js")).reconcile));
   define(
     program,
     "replay <queue>",
@@ -25,13 +23,11 @@ export function defineConfirmation(program: Command): void {
     .option("--wait <duration>", "how long to wait for the other nodes (default: 10s)", parseWait)
     .option("-y, --yes", "do not ask first")
     .option("--dry-run", "say how many would be sent, and change nothing")
-    .action(async (queue: string, _, command: Command) =>
-      (await import("./commands/replay.js")).replay(queue, command.optsWithGlobals()),
-    );
+    .action(lazily(async () => (await import("../commands/replay.js")).replay));
 }
 
 function parseWait(text: string): number {
-  const waitMs = Math.ceil(parseDuration(text));
+  const waitMs = parseDuration(text);
   if (waitMs <= MAX_CALL_WAIT_MS) return waitMs;
   throw new HopmqError("BAD_ARGUMENT", `--wait is at most ${formatDuration(MAX_CALL_WAIT_MS)}.`);
 }
