@@ -1,4 +1,4 @@
-import { HopmqError, messageOf } from "../model/errors.js";
+import { HopmqError, messageOf, systemCodeOf } from "../model/errors.js";
 import type { ErrorCode } from "../model/errors.js";
 
 const CAUSES: Record<string, string> = {
@@ -10,10 +10,6 @@ const CAUSES: Record<string, string> = {
   EROFS: "the file system is read-only. Choose another place",
   ENOSPC: "the disk is full. Free some space",
 };
-
-export function systemCodeOf(error: unknown): string {
-  return error instanceof Error && "code" in error ? String(error.code) : "";
-}
 
 /** A failed system call in plain words. `action` is what could not be done, such as `read "a.log"`. */
 export function fileError(action: string, error: unknown, code: ErrorCode = "BAD_ARGUMENT"): HopmqError {

@@ -1,8 +1,7 @@
-import { HopmqError } from "../model/errors.js";
+import { HopmqError, systemCodeOf } from "../model/errors.js";
 import { MAX_INLINE_BYTES } from "../model/limits.js";
 import { withCommas } from "../model/text.js";
 import { formatSize } from "../model/units.js";
-import { systemCodeOf } from "./file-error.js";
 
 const LF = 0x0a;
 const CR = 0x0d;

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { fileError, systemCodeOf } from "./file-error.js";
+import { systemCodeOf } from "../model/errors.js";
+import { fileError } from "./file-error.js";
 import { DEFAULT_TOPOLOGY } from "./options.js";
 
 /** In the working directory. It holds a file for each running `hopmq up`, named by its process id. */

@@ -10,6 +10,9 @@ const MAX_URL_LENGTH = 4096;
 const SSL_MODES = ["disable", "require", "verify-ca", "verify-full"] as const;
 const PARAMETERS = ["host", "sslmode", "sslrootcert", "sslcert", "sslkey"];
 
+const WRITE_IT_SO = "Write postgres://USER@HOST:PORT/DATABASE";
+const ENCODE_IT = "Percent-encode any of @ / ? # % in the password, or put it in PGPASSWORD";
+
 /** Whether `text` is meant as a URL, rightly written or not, and so must be neither shown nor taken for a path. */
 export function looksLikeUrl(text: string): boolean {
   return /^\s*(postgres(ql)?:|[a-z][a-z\d+:.-]+:\/\/)/i.test(text);
@@ -61,9 +64,6 @@ export class DatabaseUrl {
     return this.#password || process.env["PGPASSWORD"] || undefined;
   }
 }
-
-const WRITE_IT_SO = "Write postgres://USER@HOST:PORT/DATABASE";
-const ENCODE_IT = "Percent-encode any of @ / ? # % in the password, or put it in PGPASSWORD";
 
 function parse(text: string): URL {
   if (text.length > MAX_URL_LENGTH) throw refuse(`has over ${MAX_URL_LENGTH} characters`, "Shorten it");

@@ -78,6 +78,11 @@ export function messageOf(error: unknown): string {
   return "message" in error && typeof error.message === "string" ? error.message : inspect(error);
 }
 
+/** Such as ENOENT. Empty if it has none. */
+export function systemCodeOf(error: unknown): string {
+  return error instanceof Error && "code" in error ? String(error.code) : "";
+}
+
 /** Refuses what no correct peer would send. It costs the peer its stream. */
 export function demand(condition: boolean, violation: string): asserts condition {
   if (!condition) throw new HopmqError("PROTOCOL_ERROR", `The peer broke the protocol: ${violation}.`);

@@ -58,24 +58,23 @@ export class Expiry {
 
   #begin(): void {
     const now = this.#clock.now();
-    const due: [Lane, Watched][] = [];
+    const due = new Map<Lane, Watched>();
     for (const [lane, watched] of this.#lanes) {
       if (lane.depth === 0) this.#lanes.delete(lane);
-      else if (lane.reaper && (watched.unswept || watched.deadlines.soonest <= now))
-        due.push([lane, watched]);
+      else if (lane.reaper && (watched.unswept || watched.deadlines.soonest <= now)) due.set(lane, watched);
     }
     if (this.#lanes.size > 0 && now - this.#savedAt >= KEEP_TIME_MS) {
       this.#savedAt = now;
       this.#totals.save();
     }
     this.#inVain = 0;
-    this.#sweep(new Map(due), now);
+    this.#sweep(due, now);
   }
 
   /** Lanes take turns. The sweep ends after a while even if it is not done, to let in lanes that have become due. */
   #sweep(due: Map<Lane, Watched>, begunAt: number): void {
-    const isOverdue = this.#clock.now() - begunAt >= SWEEP_MS;
-    for (const [lane, watched] of isOverdue || this.#inVain >= MAX_IN_VAIN ? [] : due) {
+    if (this.#clock.now() - begunAt >= SWEEP_MS || this.#inVain >= MAX_IN_VAIN) due.clear();
+    for (const [lane, watched] of due) {
       const stretch = this.#nextStretch(lane, watched, begunAt);
       due.delete(lane);
       if (!stretch) continue;

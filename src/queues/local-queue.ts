@@ -17,8 +17,8 @@ import { bytesOf } from "./entry.js";
 import type { Arrival, Entry, Reason } from "./entry.js";
 import { Fates } from "./fates.js";
 import type { FatesParts } from "./fates.js";
-import type { Hold } from "./ledger/hold.js";
 import type { Lane } from "./lane.js";
+import type { Hold } from "./ledger/hold.js";
 import { withQueueTimes } from "./lifetime.js";
 import { Selection } from "./selection.js";
 import { endOfEqualAttempts, READING } from "./shelf.js";
@@ -193,11 +193,9 @@ export class LocalQueue {
         if (open === READING) return undefined;
         const block = fates.expire(open) ? undefined : dealer.blockOf(open, wake);
         const range = open.waiting.rangeFrom(0);
-        if (range)
-          return (
-            block &&
-            this.#offer(open, block, { start: range.start, end: endOfEqualAttempts(open.entry, range) })
-          );
+        if (!range) continue;
+        const offsets = { start: range.start, end: endOfEqualAttempts(open.entry, range) };
+        return block && this.#offer(open, block, offsets);
       }
     }
     return undefined;
@@ -206,7 +204,11 @@ export class LocalQueue {
   /** Visits every entry that has waiting messages, due or not. `fates` has what can be done with them. */
   sift(visit: Visit, isDone?: () => boolean): Promise<void> {
     this.#restoreSetAside(() => true);
-    const visitAndAdvance: Visit = (open, wake) => visit(open, wake) && (this.advance(), true);
+    const visitAndAdvance: Visit = (open, wake) => {
+      const isDealtWith = visit(open, wake);
+      if (isDealtWith) this.advance();
+      return isDealtWith;
+    };
     return sift(this.#context.committer, this.shelves.all, visitAndAdvance, isDone);
   }
 

@@ -1,7 +1,8 @@
 import { LogbookPageSchema, LogbookRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { LogbookRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Header, MessageId } from "../model/bundle.js";
-import { type Clock, timestamp } from "../model/clock.js";
+import { timestamp } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import type { Range } from "../model/ranges.js";
 import type { Committer } from "../store/committer.js";
 import { LOGBOOK_KEY, logbookPageKey } from "../store/keys.js";

@@ -7,15 +7,13 @@ import type { Cancel } from "../model/clock.js";
 import { laneName } from "../model/flow.js";
 import { MAX_RETRYING_KEYS } from "../model/limits.js";
 import type { QueueContext } from "./context.js";
-import type { Arrival, Entry } from "./entry.js";
+import type { Arrival } from "./entry.js";
 import { Lane } from "./lane.js";
 import type { Load } from "./lane.js";
 import { READING, Shelf } from "./shelf.js";
-import type { OpenEntry } from "./shelf.js";
+import type { OpenEntry, ShelfReaper } from "./shelf.js";
 
 export const KEY_LANE = "key";
-
-type Reap = (shelf: Shelf, expired: readonly Entry[]) => readonly Entry[];
 
 interface KeyLane {
   readonly key: string;
@@ -34,7 +32,7 @@ export class OrderKeys {
   readonly #context: QueueContext;
   readonly #target: Target;
   readonly #wake: () => void;
-  readonly #reap: Reap;
+  readonly #reap: ShelfReaper;
   /** The keys that consumers have a message of. */
   readonly #busy = new Set<string>();
   /** By key, and then by priority. */
@@ -43,7 +41,7 @@ export class OrderKeys {
   readonly #ready = new Set<KeyLane>();
 
   /** `wake` is called when the first message of a key's lane has become due. */
-  constructor(context: QueueContext, target: Target, wake: () => void, reap: Reap) {
+  constructor(context: QueueContext, target: Target, wake: () => void, reap: ShelfReaper) {
     this.#context = context;
     this.#target = target;
     this.#wake = wake;

@@ -2,6 +2,7 @@ import { decodeBlock, excerpt } from "../model/block.js";
 import type { Messages } from "../model/block.js";
 import { headerBytes, isIntact, legsFrom } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
+import { compareText } from "../model/sorted.js";
 import { MiB } from "../model/units.js";
 import type { Committer } from "../store/committer.js";
 import { blockKey } from "../store/keys.js";
@@ -91,9 +92,7 @@ async function* entriesFrom(
 }
 
 function inTurn(a: Pick<Lane, "priority" | "name">, b: Pick<Lane, "priority" | "name">): number {
-  return (
-    b.priority - a.priority || rankOf(a) - rankOf(b) || Number(a.name > b.name) - Number(a.name < b.name)
-  );
+  return b.priority - a.priority || rankOf(a) - rankOf(b) || compareText(a.name, b.name);
 }
 
 /** What waits in the lane of an order key is older than the rest of that key, and an export has to keep their order. */

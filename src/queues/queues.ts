@@ -1,4 +1,4 @@
-import type { QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
+import type { LaneRecord, QueueRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import { queueOf } from "../model/bundle.js";
 import type { Target } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
@@ -22,10 +22,10 @@ import { DEFAULT_QUEUE, PATIENT_QUEUE } from "../topology/topology.js";
 import type { QueueSettings } from "../topology/topology.js";
 import type { QueueContext } from "./context.js";
 import type { Bin } from "./fates.js";
-import { parseHeldLane } from "./ledger/hold.js";
 import { Homes } from "./homes.js";
 import { keptFlowOf } from "./kept-copies.js";
 import { Lane } from "./lane.js";
+import { parseHeldLane } from "./ledger/hold.js";
 import { LocalQueue } from "./local-queue.js";
 import type { Steward } from "./local-queue.js";
 import type { SavedState } from "./saved-state.js";
@@ -94,16 +94,7 @@ export class Queues implements Iterable<Queue> {
       if (!this.#local.has(name) && name !== FAN_OUT && neighbourOfQueue(name) === undefined)
         this.#add(name, saved.queues.get(name));
     }
-    for (const [name, record] of saved.lanes) {
-      if (keptFlowOf(name) !== undefined) continue;
-      const { target, priority } = parseLaneName(name);
-      const onward = target.queue === FAN_OUT ? this.transmit(target.node) : this.towards(target.node);
-      // The lanes of a hold are for StrictOrder to take over, which needs their queue.
-      if (parseHeldLane(name)) this.#restored(target.queue);
-      else if (target.node === plan.node) this.#restored(target.queue).restore(name, record);
-      else if (onward) onward.restore(target, priority, record);
-      else this.stranded.push(new Lane(context, target, priority, record));
-    }
+    for (const [name, record] of saved.lanes) this.#restoreLane(name, record);
     for (const left of saved.voids) this.#restoreVoid(left);
     this.#homes.follow();
     this.advance();
@@ -170,9 +161,11 @@ export class Queues implements Iterable<Queue> {
   delete(queue: LocalQueue): void {
     if (this.#local.get(queue.target.queue) !== queue) return;
     this.#local.delete(queue.target.queue);
-    // Such a queue comes and goes by itself, so the node keeps its counts.
-    for (const [reason, count] of this.bound.delete(queue) ? Object.entries(queue.tally.counts.removed) : [])
-      this.undelivered.voided(reason, Number(count));
+    // The queue of a service or a name comes and goes by itself, so the node keeps its counts.
+    if (this.bound.delete(queue)) {
+      for (const [reason, count] of Object.entries(queue.tally.counts.removed))
+        this.undelivered.voided(reason, Number(count));
+    }
     queue.tally.delete();
   }
 
@@ -218,6 +211,17 @@ export class Queues implements Iterable<Queue> {
   /** A queue that the topology has stopped declaring has no record, and keeps its messages all the same. */
   #restored(name: string): LocalQueue {
     return this.#local.get(name) ?? this.#add(name);
+  }
+
+  #restoreLane(name: string, record: LaneRecord): void {
+    if (keptFlowOf(name) !== undefined) return;
+    const { target, priority } = parseLaneName(name);
+    const onward = target.queue === FAN_OUT ? this.transmit(target.node) : this.towards(target.node);
+    // The lanes of a hold are for StrictOrder to take over, which needs their queue.
+    if (parseHeldLane(name)) this.#restored(target.queue);
+    else if (target.node === this.#plan.node) this.#restored(target.queue).restore(name, record);
+    else if (onward) onward.restore(target, priority, record);
+    else this.stranded.push(new Lane(this.#context, target, priority, record));
   }
 
   #restoreVoid(left: Void): void {

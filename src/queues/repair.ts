@@ -1,3 +1,4 @@
+import type { DescMessage, MessageInitShape } from "@bufbuild/protobuf";
 import {
   DamageRecordSchema,
   HoldersRecordSchema,
@@ -34,16 +35,19 @@ export async function repairStore(
   for (const description of found) log.error({ code: "STORE_DAMAGED" }, description);
 
   const batch = new Map<string, Uint8Array | undefined>(unreadable.map((key) => [key, undefined]));
+  const put = <Desc extends DescMessage>(key: string, schema: Desc, record: MessageInitShape<Desc>): void =>
+    void batch.set(key, encodeRecord(key, schema, record));
   // With no history, the node takes any binding that it lacks from the copy that a neighbour keeps.
   batch.set(HISTORY_KEY, undefined);
   // What was coming in may have been damaged too, and its source still has it.
-  for (const body of staged)
-    for (const key of bodies.has(body.id) ? [] : chunkKeys(body)) batch.set(key, undefined);
+  for (const body of staged.filter(({ id }) => !bodies.has(id)))
+    for (const key of chunkKeys(body)) batch.set(key, undefined);
   for (const prefix of [PREFIX.lane, PREFIX.holders, PREFIX.staged, PREFIX.undecided]) {
     for await (const [key] of store.scan(prefix)) batch.set(key, undefined);
   }
   for (const [name, { positions, depth, bytes }] of lanes) {
-    const [start = 0, end = 0] = [positions.firstFrom(0), [...positions].at(-1)?.end];
+    const start = positions.firstFrom(0) ?? 0;
+    const { end } = positions;
     const isHoley = positions.pieces > MAX_PIECES && !name.startsWith(FAN_OUT);
     const lane = {
       positions: writeRanges(isHoley ? [{ start, end }] : positions),
@@ -52,12 +56,12 @@ export async function repairStore(
       bytes: BigInt(bytes),
       mortal: true,
     };
-    batch.set(PREFIX.lane + name, encodeRecord(PREFIX.lane + name, LaneRecordSchema, lane));
+    put(PREFIX.lane + name, LaneRecordSchema, lane);
   }
   for (const [block, count] of holders) {
     const body = bodies.get(block);
     const record = { count: BigInt(count), body: body && writeLargeBody(body) };
-    batch.set(holdersKey(block), encodeRecord(holdersKey(block), HoldersRecordSchema, record));
+    put(holdersKey(block), HoldersRecordSchema, record);
   }
   for (const [key, value] of prepared.records()) batch.set(key, value);
   const [stored, counted] = await store.read([DAMAGE_KEY, TOTALS_KEY]);
@@ -69,12 +73,9 @@ export async function repairStore(
     heldBytes: BigInt(heldBytes),
     lanes: BigInt(lanes.size),
   };
-  batch.set(TOTALS_KEY, encodeRecord(TOTALS_KEY, TotalsRecordSchema, totals));
+  put(TOTALS_KEY, TotalsRecordSchema, totals);
 
   const earlier = (stored && decodeRecord(DAMAGE_KEY, DamageRecordSchema, stored))?.damage ?? [];
-  batch.set(
-    DAMAGE_KEY,
-    encodeRecord(DAMAGE_KEY, DamageRecordSchema, { damage: withDamage(earlier, found, clock) }),
-  );
+  put(DAMAGE_KEY, DamageRecordSchema, { damage: withDamage(earlier, found, clock) });
   await store.write(batch);
 }

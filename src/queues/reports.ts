@@ -1,7 +1,8 @@
 import { OwedReportsRecordSchema, ReportRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { OwedReportsRecord, ReportRecord } from "../gen/hopmq/store/v1/records_pb.js";
 import type { Header } from "../model/bundle.js";
-import { type Clock, timestamp } from "../model/clock.js";
+import { timestamp } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import type { Range } from "../model/ranges.js";
 import type { ReportEvent } from "../model/report.js";
 import type { Committer } from "../store/committer.js";

@@ -17,6 +17,9 @@ export interface OpenEntry {
   readers: number;
 }
 
+/** As a `Reaper`, for whichever shelf the entries are on. */
+export type ShelfReaper = (shelf: Shelf, expired: readonly Entry[]) => readonly Entry[];
+
 /** Given in place of an entry that is being read: ask again from `wake`. */
 export const READING = "reading";
 

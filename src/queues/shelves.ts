@@ -7,6 +7,7 @@ import { Lane } from "./lane.js";
 import type { Load } from "./lane.js";
 import { KEY_LANE, OrderKeys } from "./order-keys.js";
 import { Shelf } from "./shelf.js";
+import type { ShelfReaper } from "./shelf.js";
 import { Timetable, TIMETABLE } from "./timetable.js";
 
 /** Ends the name of the lane of a priority's retries that are due. */
@@ -15,8 +16,8 @@ const AGAIN = "again";
 export interface ShelvesOwner {
   /** A level has been given an entry. */
   shelved(level: Shelf, entry: Entry): void;
-  /** As a `Reaper`. The timetable needs none: nothing waits there for longer than it lives. */
-  readonly reap: (shelf: Shelf, expired: readonly Entry[]) => readonly Entry[];
+  /** The timetable needs none: nothing waits there for longer than it lives. */
+  readonly reap: ShelfReaper;
   /** There may be something new to deliver. */
   readonly advance: () => void;
 }
@@ -81,6 +82,7 @@ export class Shelves {
       if (lane.depth === 0) this.#levels = this.#levels.filter((other) => other !== level);
     });
     lane.reaper = (expired) => this.#owner.reap(level, expired);
+    // Of the two lanes of a priority, that of the retries has the longer name.
     this.#levels = [...this.#levels, level].sort(
       ({ lane: a }, { lane: b }) => b.priority - a.priority || b.name.length - a.name.length,
     );

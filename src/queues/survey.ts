@@ -48,11 +48,26 @@ export interface SurveyOptions {
   readonly onProgress?: ((records: number) => void) | undefined;
 }
 
+/** What the steps of one survey share. */
+interface Pass {
+  readonly store: Store;
+  readonly blocks: boolean | undefined;
+  readonly survey: Survey;
+  /** The records under a prefix that can be read. Each of the others is noted as damage, with the `loss` that it means. */
+  readonly readable: <Value>(
+    prefix: string,
+    loss: string,
+    read: (key: string, value: Uint8Array) => Value | undefined,
+  ) => AsyncIterable<[key: string, value: Value]>;
+}
+
 const { PREFIX } = keys;
+
+const COUNT_LOST = "a count is lost, but no message";
 
 /** Records that are checked only against their checksum, and what it means to have lost one. */
 const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string][] = [
-  [PREFIX.holders, records.HoldersRecordSchema, "a count is lost, but no message"],
+  [PREFIX.holders, records.HoldersRecordSchema, COUNT_LOST],
   [PREFIX.ledger, records.LedgerRecordSchema, "a message of that flow that comes again is delivered again"],
   [PREFIX.flow, records.FlowRecordSchema, "the next messages of that lane may overtake earlier ones"],
   [PREFIX.ownFlow, records.OwnFlowRecordSchema, "a loss in that flow may go unnoticed until a reconcile"],
@@ -89,7 +104,7 @@ const PLAIN_RECORDS: readonly [prefix: string, schema: DescMessage, loss: string
     TopologyRecordSchema,
     "the node runs its file until a neighbour brings the applied topology",
   ],
-  [keys.PRODUCERS_KEY, records.CounterSchema, "a count is lost, but no message"],
+  [keys.PRODUCERS_KEY, records.CounterSchema, COUNT_LOST],
   [keys.DAMAGE_KEY, records.DamageRecordSchema, "the list of earlier damage is lost"],
 ];
 
@@ -126,6 +141,19 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
     }
   }
 
+  const pass = { store, blocks, survey, readable };
+  await surveyEntries(pass);
+  await surveyStaged(pass);
+  await surveyPrepared(pass);
+  await checkLanes(pass);
+  await checkBindings(pass);
+  for (const [prefix, schema, loss] of PLAIN_RECORDS) {
+    for await (const _ of readable(prefix, loss, decoder(schema)));
+  }
+  return survey;
+}
+
+async function surveyEntries({ store, blocks, survey, readable }: Pass): Promise<void> {
   const unchecked: Entry[] = [];
   let uncheckedBytes = 0;
   for await (const [key, entry] of readable(PREFIX.entry, "its messages are lost", readEntry)) {
@@ -141,13 +169,18 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
     uncheckedBytes = 0;
   }
   await checkBlocks(store, unchecked, survey);
+}
+
+async function surveyStaged({ survey, readable }: Pass): Promise<void> {
   const resent = "a large message that was coming in has to come again";
   for await (const [, record] of readable(PREFIX.staged, resent, decoder(records.StagedRecordSchema))) {
     const body = stagedBodyOf(record);
     survey.staged.push(body);
     survey.nextBlock = Math.max(survey.nextBlock, body.id + 1);
   }
+}
 
+async function surveyPrepared({ store, blocks, survey, readable }: Pass): Promise<void> {
   const unsent = "those prepared transactions are lost, and none of their messages is sent";
   for await (const [key, record] of readable(
     PREFIX.prepared,
@@ -162,35 +195,40 @@ export async function surveyStore(store: Store, { blocks, onProgress }: SurveyOp
     if (blocks && !(block && crc32(block) === record.checksum))
       survey.damage.push(`The messages of the prepared transactions in ${quote(key)} are damaged.`);
   }
+}
 
-  const recount = "a count is lost, but no message";
+/** Compares the records of the lanes with the entries that have been counted. */
+async function checkLanes({ survey, readable }: Pass): Promise<void> {
   let lanes = 0;
-  for await (const [key, lane] of readable(PREFIX.lane, recount, decoder(records.LaneRecordSchema))) {
+  for await (const [key, lane] of readable(PREFIX.lane, COUNT_LOST, decoder(records.LaneRecordSchema))) {
     lanes++;
     const name = key.slice(PREFIX.lane.length);
     const missing = Number(lane.depth) - (survey.lanes.get(name)?.depth ?? 0);
     if (missing > 0) survey.damage.push(`The lane ${name} has lost ${plural(missing, "message")}.`);
   }
   let expectedLanes: number | undefined;
-  for await (const [, totals] of readable(keys.TOTALS_KEY, recount, decoder(records.TotalsRecordSchema))) {
+  for await (const [, totals] of readable(keys.TOTALS_KEY, COUNT_LOST, decoder(records.TotalsRecordSchema))) {
     expectedLanes = Number(totals.lanes);
     survey.nextBlock = Math.max(survey.nextBlock, Number(totals.nextBlock));
   }
   if (expectedLanes !== lanes && survey.damage.length === 0) {
     survey.damage.push("Records that count the store's lanes are missing.");
   }
-  const unreadable = survey.unreadable.length;
+}
+
+async function checkBindings({ survey, readable }: Pass): Promise<void> {
+  const unreadableBefore = survey.unreadable.length;
   const rebound = "a subscription or membership is lost, unless a neighbour has a copy";
   let bindings = 0;
   for await (const _ of readable(PREFIX.binding, rebound, decoder(DurableBindingSchema))) bindings++;
-  for await (const [, history] of readable(keys.HISTORY_KEY, recount, decoder(records.HistoryRecordSchema))) {
-    if (history.bindings > bindings + survey.unreadable.length - unreadable)
+  for await (const [, history] of readable(
+    keys.HISTORY_KEY,
+    COUNT_LOST,
+    decoder(records.HistoryRecordSchema),
+  )) {
+    if (history.bindings > bindings + survey.unreadable.length - unreadableBefore)
       survey.damage.push(`A record is missing, so ${rebound}.`);
   }
-  for (const [prefix, schema, loss] of PLAIN_RECORDS) {
-    for await (const _ of readable(prefix, loss, decoder(schema)));
-  }
-  return survey;
 }
 
 function decoder<Desc extends DescMessage>(

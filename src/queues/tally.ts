@@ -47,8 +47,7 @@ export class Tally {
 
   /** Messages were removed on their way to this queue. With a negative `count`, they have come after all. */
   voided(reason: string, count: number): void {
-    const known = this.#voided.has(reason) || this.#voided.size < MAX_REASONS;
-    this.#add(this.#voided, known ? reason : "other", count);
+    this.#add(this.#voided, reasonAmong(this.#voided, reason), count);
   }
 
   /** This queue has stopped waiting for messages that strict order called for. */
@@ -86,4 +85,9 @@ export class Tally {
     else counts.delete(reason);
     this.save();
   }
+}
+
+/** The reason under which a void is counted, given those that have a count already. */
+export function reasonAmong(counts: ReadonlyMap<string, unknown>, reason: string): string {
+  return counts.has(reason) || counts.size < MAX_REASONS ? reason : "other";
 }

@@ -73,8 +73,11 @@ export class Blocks {
     return id;
   }
 
-  discard(id: number, bytes: number): void {
-    this.#delete(id, bytes);
+  discard(id: number, blockBytes: number): void {
+    this.#committer.delete(blockKey(id));
+    this.cache.delete(id);
+    this.#totals.heldBytes -= blockBytes + BUNDLE_OVERHEAD_BYTES;
+    this.#totals.save();
   }
 
   /** Gives a counter to a block that has had one holder. Its entry has to be marked `shared`. */
@@ -123,7 +126,7 @@ export class Blocks {
   /** One entry fewer refers to the block. */
   release({ block, header, shared }: BlockHolder): void {
     if (shared) this.#changeHolders(block, header.blockBytes, -1);
-    else this.#delete(block, header.blockBytes);
+    else this.discard(block, header.blockBytes);
     if (header.large) this.#changeHolders(header.large.id, 0, -1);
   }
 
@@ -154,7 +157,7 @@ export class Blocks {
         this.#saveHolders(id, { count: count + change, body });
         if (count + change > 0) continue;
         if (body) this.#deleteBody(body);
-        else this.#delete(id, blockBytes);
+        else this.discard(id, blockBytes);
       }
       this.#totals.save();
       this.#counting = false;
@@ -173,13 +176,6 @@ export class Blocks {
   #deleteBody(body: LargeBody): void {
     for (const key of chunkKeys(body)) this.#committer.delete(key);
     this.#totals.heldBytes -= body.bytes;
-  }
-
-  #delete(id: number, blockBytes: number): void {
-    this.#committer.delete(blockKey(id));
-    this.cache.delete(id);
-    this.#totals.heldBytes -= blockBytes + BUNDLE_OVERHEAD_BYTES;
-    this.#totals.save();
   }
 }
 

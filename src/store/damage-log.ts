@@ -1,7 +1,8 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { DamageRecordSchema } from "../gen/hopmq/store/v1/records_pb.js";
 import type { DamageSchema } from "../gen/hopmq/v1/admin_pb.js";
-import { type Clock, timestamp } from "../model/clock.js";
+import { timestamp } from "../model/clock.js";
+import type { Clock } from "../model/clock.js";
 import type { Log } from "../model/log.js";
 import type { Committer } from "./committer.js";
 import { DAMAGE_KEY } from "./keys.js";

@@ -89,7 +89,7 @@ export async function makeDirectory(path: string): Promise<void> {
 
 async function everHeldData(path: string, names: readonly string[]): Promise<boolean> {
   const dataFiles = names.filter((name) => DATA_FILE.test(name));
-  return (await readWitness(path)) > 0 || (await totalSize(path, dataFiles)) > 0;
+  return (await readWitness(path, "commit")) > 0 || (await totalSize(path, dataFiles)) > 0;
 }
 
 function noStore(directory: string): HopmqError {

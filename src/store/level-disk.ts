@@ -5,9 +5,9 @@ import { listBodies } from "./level-bodies.js";
 import { countOpening } from "./level-crashes.js";
 import { locate, prepare, syncDirectory } from "./level-directory.js";
 import { locked, storeError, vanished } from "./level-errors.js";
+import { holdFiles, settleHeldFiles } from "./level-held-files.js";
 import { readMarks } from "./level-marks.js";
 import type { Database } from "./level-marks.js";
-import { holdFiles, settleHeldFiles } from "./level-held-files.js";
 import { judgeSuspects, scrubTables } from "./level-scrub.js";
 import { Space } from "./level-space.js";
 import { LevelStore } from "./level-store.js";
@@ -93,7 +93,7 @@ async function recover(path: string, options: LevelOptions, tuning: Tuning): Pro
     const badPages = await judgeSuspects(path, suspects);
     // LevelDB does not sync the renaming of CURRENT.
     await syncDirectory(path);
-    const { marks, damage } = await readMarks(db, await readWitness(path));
+    const { marks, damage } = await readMarks(db, await readWitness(path, "commit"));
     const kept = await settleHeldFiles(path, damage.length > 0);
     const note = kept.length > 0 ? ` What was left is kept as ${kept.join(", ")}.` : "";
     const found = [...badPages, ...damage.map((text) => text + note)];

@@ -1,3 +1,4 @@
+import { compareText } from "../model/sorted.js";
 import { LAST_CHARACTER } from "./level-marks.js";
 
 /** A table's size, and as much of its first key as is printed without escapes. Any key will do for a cut. */
@@ -14,7 +15,7 @@ export function slicesOf(tables: string, sliceBytes: number): [start: string, en
     key,
     size: Number(size),
   }));
-  sorted.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
+  sorted.sort((a, b) => compareText(a.key, b.key));
   const slices: [string, string][] = [];
   let start = "";
   let bytes = 0;

@@ -45,7 +45,7 @@ export class Witness {
 }
 
 /** A commit that is known to have been synced, or the format. Either is 0 if the file is empty or torn. */
-export async function readWitness(path: string, subject: Subject = "commit"): Promise<number> {
+export async function readWitness(path: string, subject: Subject): Promise<number> {
   const text = await readFile(join(path, WITNESS_FILE), "latin1");
   const number = Number(new RegExp(`${subject} (\\d{1,15}) `).exec(text)?.[1] ?? 0);
   return text.includes(statement(subject, number)) ? number : 0;

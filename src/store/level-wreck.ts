@@ -8,9 +8,9 @@ import { UNFINISHED_KEY } from "./keys.js";
 import { followPointer } from "./level-bodies.js";
 import { DATA_FILE, locate, sizeOf } from "./level-directory.js";
 import { storeError } from "./level-errors.js";
+import { KEPT } from "./level-held-files.js";
 import { readLog } from "./level-log.js";
 import { LAST_CHARACTER } from "./level-marks.js";
-import { KEPT } from "./level-held-files.js";
 import { readTable } from "./level-table.js";
 import type { Version } from "./level-table.js";
 import type { ReadableStore } from "./store.js";
@@ -19,7 +19,7 @@ type Index = Level<string, Buffer>;
 
 /** The index has a delete as no bytes, and otherwise one of these, and then the value or where to find it. */
 const [INLINE, IN_TABLE] = [1, 2];
-const MAX_INLINE_BYTES = KiB;
+const MAX_INDEXED_BYTES = KiB;
 
 /** Ends a key in the index. Its sequence number follows, so that the newest version sorts first. */
 const SEPARATOR = "\0";
@@ -94,7 +94,7 @@ function indexKeyOf({ key, sequence }: Version): string {
 
 function placeOf({ value }: Version, file: Buffer, number: number): Buffer {
   if (!value) return Buffer.alloc(0);
-  if (value.length <= MAX_INLINE_BYTES || value.buffer !== file.buffer)
+  if (value.length <= MAX_INDEXED_BYTES || value.buffer !== file.buffer)
     return Buffer.concat([Buffer.of(INLINE), value]);
   const place = Uint32Array.of(number, value.byteOffset - file.byteOffset, value.length);
   return Buffer.concat([Buffer.of(IN_TABLE), new Uint8Array(place.buffer)]);

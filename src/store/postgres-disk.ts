@@ -50,9 +50,9 @@ export class PostgresDisk implements Disk {
       await this.#prepare(writer);
       const [reader, pulse] = [await connect("reader"), await connect("pulse")];
       const epoch = await this.#take(writer);
-      const [{ name }, statements] = [this, this.#statements];
+      const statements = this.#statements;
       const spare = (): Promise<Connection> => this.#connect("scanner");
-      return new PostgresStore({ name, statements, epoch, writer, reader, pulse, spare });
+      return new PostgresStore({ name: this.name, statements, epoch, writer, reader, pulse, spare });
     } catch (error) {
       await Promise.all(connections.map((connection) => connection.close()));
       throw error;

@@ -76,8 +76,12 @@ export class PostgresStore implements Store {
     assert(this.#writing === undefined, "a write is already under way");
     const [deleted, keys, values]: [string[], string[], Uint8Array[]] = [[], [], []];
     for (const [key, value] of batch) {
-      (value ? keys : deleted).push(key);
-      if (value) values.push(value);
+      if (value) {
+        keys.push(key);
+        values.push(value);
+      } else {
+        deleted.push(key);
+      }
     }
     const { writer, statements } = this.#tenure;
     const written = this.#fenced(writer, statements.write, ...[deleted, keys, values].map(byteaArray));
@@ -115,12 +119,8 @@ export class PostgresStore implements Store {
     if (keys.length === 0) return [];
     const values = keys.map((): Uint8Array | undefined => undefined);
     const { read } = this.#tenure.statements;
-    for (const [place, value] of await this.#fenced<[number, Buffer | null]>(
-      connection,
-      read,
-      byteaArray(keys),
-    ))
-      if (value) values[place - 1] = value;
+    const rows = await this.#fenced<[number, Buffer | null]>(connection, read, byteaArray(keys));
+    for (const [place, value] of rows) if (value) values[place - 1] = value;
     return values;
   }
 

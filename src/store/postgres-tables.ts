@@ -5,8 +5,9 @@ import type { Connection, Statement } from "./postgres-connection.js";
 const LOCK_CLASS = 0x686f706d;
 
 /** An index takes about 2,700 bytes. So a longer key is indexed by its head, which keeps the order, and a digest. */
-const HEAD = "substr(given.key, 1, 2000)";
-const DIGEST = "CASE WHEN length(given.key) > 2000 THEN sha256(given.key) ELSE '' END";
+const HEAD_BYTES = 2000;
+const HEAD = `substr(given.key, 1, ${HEAD_BYTES})`;
+const DIGEST = `CASE WHEN length(given.key) > ${HEAD_BYTES} THEN sha256(given.key) ELSE '' END`;
 
 /** A scan brings values up to this size with their keys. It fetches others by key, to bound its memory. */
 const INLINE_BYTES = 4096;
@@ -105,7 +106,8 @@ export function statementsFor(schema: string): Statements {
         DECLARE listing NO SCROLL CURSOR FOR
         SELECT key, length(value), CASE WHEN length(value) <= ${INLINE_BYTES} THEN value END
         FROM ${schema}.records
-        WHERE head BETWEEN substr($1::bytea, 1, 2000) AND $1 || decode('ff', 'hex') AND substr(key, 1, length($1)) = $1
+        WHERE head BETWEEN substr($1::bytea, 1, ${HEAD_BYTES}) AND $1 || decode('ff', 'hex')
+          AND substr(key, 1, length($1)) = $1
         ORDER BY head, key`,
     },
     size: {

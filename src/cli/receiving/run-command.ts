@@ -4,9 +4,8 @@ import { access, constants } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import type { Writable } from "node:stream";
 import type { Message } from "../../client/index.js";
-import { HopmqError } from "../../model/errors.js";
+import { HopmqError, systemCodeOf } from "../../model/errors.js";
 import { printable, quote } from "../../model/text.js";
-import { systemCodeOf } from "../file-error.js";
 import { readBody } from "../read-input.js";
 
 /** How much of what a failed command wrote to standard error is passed on. */

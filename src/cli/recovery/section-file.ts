@@ -3,8 +3,8 @@ import { stat } from "node:fs/promises";
 import { SectionSchema } from "../../gen/hopmq/v1/recovery_pb.js";
 import type { FileEnd, FileHead, FileKind, Section } from "../../gen/hopmq/v1/recovery_pb.js";
 import { HopmqError } from "../../model/errors.js";
-import { MAX_SECTION_BYTES, SECTION_BYTES } from "../../recovery/limits.js";
 import { quote } from "../../model/text.js";
+import { MAX_SECTION_BYTES, SECTION_BYTES } from "../../recovery/limits.js";
 import {
   damagedFile,
   delimit,

@@ -11,9 +11,9 @@ import type { Failure } from "../../gen/hopmq/v1/bundle_pb.js";
 import { RecoveryService } from "../../gen/hopmq/v1/recovery_pb.js";
 import type { FileHead, OpenTakeFile, Section, TakenFile } from "../../gen/hopmq/v1/recovery_pb.js";
 import { demand, HopmqError, toErrorCode } from "../../model/errors.js";
-import { SECTIONS_IN_FLIGHT } from "../../recovery/limits.js";
 import { Mailbox } from "../../model/mailbox.js";
 import { plural } from "../../model/text.js";
+import { SECTIONS_IN_FLIGHT } from "../../recovery/limits.js";
 import { Credit } from "../../transport/credit.js";
 
 /** recovery.proto describes these in TakenFile. */

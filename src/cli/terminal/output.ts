@@ -1,7 +1,8 @@
 import { fstatSync, writeFileSync } from "node:fs";
+import { systemCodeOf } from "../../model/errors.js";
 import type { HopmqError } from "../../model/errors.js";
 import { printable } from "../../model/text.js";
-import { fileError, systemCodeOf } from "../file-error.js";
+import { fileError } from "../file-error.js";
 import type { GlobalOptions } from "../options.js";
 import { styled } from "./style.js";
 

@@ -5,12 +5,10 @@ import type { Predecessor } from "../../model/bundle.js";
 import { Ranges, without } from "../../model/ranges.js";
 import type { Range } from "../../model/ranges.js";
 import { readRanges, writeRanges } from "../../model/wire.js";
+import { reasonAmong } from "../tally.js";
 
 /** A record is written with every commit of its flow, so of each reason it names only the latest. It counts them all. */
 const MAX_VOIDED_RANGES = 64;
-
-/** Voids name their own reason. Beyond this many, the rest are counted together. */
-const MAX_REASONS = 16;
 
 /** What the ledger knows of one flow. */
 export interface Account {
@@ -59,7 +57,7 @@ export function writeAccount(account: Account): MessageInitShape<typeof LedgerRe
 }
 
 export function noteVoided({ voided }: Account, given: string, numbers: Iterable<Range>): void {
-  const reason = voided.has(given) || voided.size < MAX_REASONS ? given : "other";
+  const reason = reasonAmong(voided, given);
   const known = voided.get(reason) ?? { count: 0, numbers: new Ranges() };
   for (const { start, end } of numbers) {
     known.count += end - start;

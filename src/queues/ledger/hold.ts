@@ -8,8 +8,8 @@ import { PREFIX } from "../../store/keys.js";
 import type { QueueContext } from "../context.js";
 import type { Arrival, Entry } from "../entry.js";
 import { Lane } from "../lane.js";
-import type { Gap } from "./ledger.js";
 import { pace } from "../pace.js";
+import type { Gap } from "./ledger.js";
 
 /** The held entry with the lowest number. */
 export interface Head {

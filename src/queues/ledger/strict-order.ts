@@ -11,13 +11,13 @@ import { PREFIX } from "../../store/keys.js";
 import { RecordCache } from "../../store/record-cache.js";
 import type { QueueContext } from "../context.js";
 import type { Arrival } from "../entry.js";
-import { Hold, numberOf, parseHeldLane } from "./hold.js";
-import type { Gap, Ledger } from "./ledger.js";
 import type { LocalQueue } from "../local-queue.js";
 import { pace } from "../pace.js";
 import type { Progress } from "../pace.js";
 import type { Queues } from "../queues.js";
 import type { SavedState } from "../saved-state.js";
+import { Hold, numberOf, parseHeldLane } from "./hold.js";
+import type { Gap, Ledger } from "./ledger.js";
 
 /** A wait is saved this often, or ten times in all if that is more. A crash forgets no more of it. */
 const SAVE_WAIT_MS = 60_000;

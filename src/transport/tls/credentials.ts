@@ -174,11 +174,9 @@ export class Credentials {
       log.info({ serial: certificate.serialNumber }, `Reloaded the certificate. It is valid until ${until}.`);
     }
     if (newTrust) {
-      const counts = [
-        plural(trust.authorities.length, "certificate"),
-        plural(trust.revocations.size, "revocation"),
-      ];
-      log.info({}, `Reloaded whom to trust: ${counts[0]} in ca.crt, and ${counts[1]}.`);
+      const certificates = plural(trust.authorities.length, "certificate");
+      const revocations = plural(trust.revocations.size, "revocation");
+      log.info({}, `Reloaded whom to trust: ${certificates} in ca.crt, and ${revocations}.`);
     }
     for (const listener of this.#listeners) listener();
   }

@@ -4,13 +4,13 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { decodeText } from "../../model/decode-text.js";
-import { HopmqError, messageOf } from "../../model/errors.js";
+import { HopmqError, messageOf, systemCodeOf } from "../../model/errors.js";
 import type { Identity } from "../../model/identity.js";
-import { MAX_PEM_BYTES } from "./limits.js";
 import { printable } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import { identityOf, readCertificates } from "./certificate.js";
 import type { Chain } from "./certificate.js";
+import { MAX_PEM_BYTES } from "./limits.js";
 import { readRevocationLists, Revocations } from "./revocations.js";
 import { NAMELESS, Trust } from "./trust.js";
 
@@ -87,7 +87,7 @@ export async function readPemFile<T>(file: string, read: (pem: string) => T, rem
     if (stats.size > MAX_PEM_BYTES) throw new Error(`it is larger than ${formatSize(MAX_PEM_BYTES)}`);
     return read(decodeText(await readFile(file)));
   } catch (error) {
-    const code = (error as NodeJS.ErrnoException).code ?? "";
+    const code = systemCodeOf(error);
     if (code === "EACCES") throw unusable(file, "permission is denied. Check its owner and mode.");
     const cause = code.startsWith("ERR_OSSL") ? "it is damaged, or is not PEM" : messageOf(error);
     throw unusable(file, `${isMissing(error) ? "there is no such file" : cause}. ${remedy}`);
@@ -99,5 +99,5 @@ export function unusable(file: string, explanation: string): HopmqError {
 }
 
 function isMissing(error: unknown): boolean {
-  return (error as NodeJS.ErrnoException).code === "ENOENT";
+  return systemCodeOf(error) === "ENOENT";
 }

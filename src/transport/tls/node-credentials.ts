@@ -2,13 +2,13 @@ import type { X509Certificate } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { every } from "../../model/clock.js";
 import type { Cancel, Clock } from "../../model/clock.js";
-import { EXPIRY_WARNING_MS } from "./limits.js";
 import type { Log } from "../../model/log.js";
 import { printable } from "../../model/text.js";
 import { formatDuration } from "../../model/units.js";
 import { expiryOf, formatTime, holderOf } from "./certificate.js";
 import { Credentials, demandIdentity } from "./credentials.js";
 import { fileOf, unusable } from "./files.js";
+import { EXPIRY_WARNING_MS } from "./limits.js";
 
 const DAY_MS = 86_400_000;
 

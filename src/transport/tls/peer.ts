@@ -5,10 +5,10 @@ import type { Cancel } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { describeIdentity } from "../../model/identity.js";
 import type { Identity } from "../../model/identity.js";
-import { MAX_CHAIN_LENGTH } from "./limits.js";
 import { expiryOf, formatTime } from "./certificate.js";
 import type { Chain } from "./certificate.js";
 import type { Credentials } from "./credentials.js";
+import { MAX_CHAIN_LENGTH } from "./limits.js";
 import { refusal } from "./trust.js";
 
 /** The other end of a connection, once it has proved who it is. */

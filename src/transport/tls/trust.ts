@@ -1,9 +1,9 @@
 import type { X509Certificate } from "node:crypto";
 import { HopmqError, messageOf } from "../../model/errors.js";
 import type { Identity } from "../../model/identity.js";
-import { MAX_CHAIN_LENGTH } from "./limits.js";
 import { expiryOf, formatTime, holderOf, identityOf, isSignedBy, issuerOf } from "./certificate.js";
 import type { Chain } from "./certificate.js";
+import { MAX_CHAIN_LENGTH } from "./limits.js";
 import { Revocations } from "./revocations.js";
 import type { RevocationList } from "./revocations.js";
 
