@@ -15,7 +15,7 @@ export interface Superseding {
 
 /** What has happened to one topic, from one origin, in one lane. */
 interface Review {
-  lane: Lane;
+  readonly lane: Lane;
   /** Known once an entry has been added. */
   queue: Superseding | undefined;
   /** Whether each position that has changed holds one of them now. One that was vacated may hold another entry. */
@@ -63,10 +63,10 @@ export class Latest {
 
   #note(lane: Lane, { header }: Entry): Review {
     const key = keyOf(lane, header);
-    // A lane that has emptied is begun afresh under the same name.
     const known = this.#due.get(key);
+    // A lane that has emptied is begun afresh under the same name. The record still lists what left the old one.
     const review =
-      known?.lane === lane ? known : { lane, queue: undefined, changes: new Map<number, boolean>() };
+      known?.lane === lane ? known : { lane, queue: undefined, changes: new Map(known?.changes) };
     this.#due.set(key, review);
     this.#behind++;
     this.#reviewSoon();

@@ -72,6 +72,27 @@ story(
   },
 );
 
+story("no record of a topic stays when its lane empties and is begun afresh", NETWORK, async (net) => {
+  const consumer = (await net.client("s1")).receive("q");
+  const arrival = async (topic: string) => {
+    await publish(net, topic, [topic], "s1");
+    return (await consumer.next()).value!;
+  };
+  const [tea, coffee] = [await arrival("tea"), await arrival("coffee")];
+  await net.pass(SECOND);
+  // All that follows happens while the record of coffee is being read.
+  net.site("s1").disk.readLatencyMs = () => 2 * SECOND;
+  await coffee.ack();
+  net.site("s1").disk.readLatencyMs = () => 0;
+  await tea.ack();
+  const milk = await arrival("milk");
+  await (await arrival("tea")).ack();
+  await net.pass(5 * SECOND);
+  await milk.ack();
+  await net.pass(5 * SECOND);
+  expect(net.keys("s1", PREFIX.latest)).toEqual([]);
+});
+
 story("superseding goes leg by leg", NETWORK, async (net) => {
   await net.subscribe("late@r1", "prices.*");
   await cut(net, "r1", "hq");
