@@ -3,9 +3,8 @@ import { MAX_ADDRESS_LENGTH } from "../model/limits.js";
 import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue, parseName } from "../model/names.js";
 import { isNodePattern } from "../model/node-pattern.js";
 import { didYouMean } from "../model/text.js";
-import { parsePattern } from "../model/topic.js";
 import { parseNodeNames } from "./node-names.js";
-import { flag, MAY_BE_EMPTY, refuse, TEXT_OR_NUMBER, value } from "./values.js";
+import { checkTopicPattern, flag, MAY_BE_EMPTY, refuse, TEXT_OR_NUMBER, value } from "./values.js";
 
 /** In `send`, `receive` and `bind`, it stands for every address of that right. */
 const EVERYTHING = "**";
@@ -50,12 +49,7 @@ function parseAddressGrant(written: string, right: keyof typeof KINDS): string {
 
 function parseTopicGrant(text: string): string {
   if (text.startsWith("topic:")) throw refuse(text, 'is an address. Write the pattern without "topic:".');
-  try {
-    parsePattern(text.replace(PLACEHOLDERS, "n"));
-  } catch {
-    // This fails too, and quotes what was written.
-    parsePattern(text);
-  }
+  checkTopicPattern(text, PLACEHOLDERS);
   return text.normalize("NFC");
 }
 

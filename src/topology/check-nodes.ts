@@ -3,9 +3,9 @@ import { type Endpoint, formatEndpoint, isLoopback } from "../model/endpoint.js"
 import { MAX_BINDING_BYTES, MAX_BINDINGS } from "../model/limits.js";
 import { withCommas } from "../model/text.js";
 import { formatSize } from "../model/units.js";
+import type { DeclaredNode } from "./declare-nodes.js";
 import { MAX_ROUTE_PATTERNS } from "./limits.js";
 import type { Problems } from "./problems.js";
-import type { DeclaredNode } from "./resolve-nodes.js";
 import type { NodeSettings } from "./topology.js";
 
 export function checkNamesDiffer(nodes: Iterable<DeclaredNode>, problems: Problems): void {

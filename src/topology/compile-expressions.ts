@@ -1,6 +1,4 @@
-import { HopmqError } from "../model/errors.js";
 import { Expression } from "../model/expression.js";
-import { splitRemedy } from "./problems.js";
 import type { Located, Problems } from "./problems.js";
 
 /** Gives nothing for a `where` that is missing, or that has a mistake. */
@@ -11,14 +9,8 @@ export function expressionCompiler(problems: Problems): Compile {
   const compiled = new Map<string, Expression>();
   return (where) => {
     if (!where || !problems.wants(where.place)) return undefined;
-    try {
-      const expression = compiled.get(where.value) ?? new Expression(where.value);
-      compiled.set(where.value, expression);
-      return expression;
-    } catch (error) {
-      if (!(error instanceof HopmqError)) throw error;
-      problems.add(where.place, ...splitRemedy(error.message));
-      return undefined;
-    }
+    const expression = compiled.get(where.value) ?? problems.attempt(where, (text) => new Expression(text));
+    if (expression) compiled.set(where.value, expression);
+    return expression;
   };
 }

@@ -7,6 +7,7 @@ import {
   checkStoresEncrypted,
 } from "./check-nodes.js";
 import { expressionCompiler } from "./compile-expressions.js";
+import { type DeclaredNode, declareNodes } from "./declare-nodes.js";
 import { digestOf } from "./digest.js";
 import { MAX_FILE_BYTES } from "./limits.js";
 import { parseElements } from "./parse-elements.js";
@@ -16,7 +17,7 @@ import { TOO_LARGE } from "./read-text.js";
 import { resolveAccess } from "./resolve-access.js";
 import { resolveAddresses } from "./resolve-addresses.js";
 import { resolveLinks } from "./resolve-links.js";
-import { type DeclaredNode, declareNodes, resolveNode } from "./resolve-nodes.js";
+import { resolveNode } from "./resolve-nodes.js";
 import { resolveSchedules } from "./resolve-schedules.js";
 import { resolveTls } from "./resolve-tls.js";
 import { fileSchema } from "./schema.js";

@@ -1,8 +1,9 @@
+import { declareNodes } from "./declare-nodes.js";
 import { parseElements } from "./parse-elements.js";
 import { Problems, topologyError } from "./problems.js";
 import { readSettings } from "./read-settings.js";
 import { readTopologyText } from "./read-text.js";
-import { declareNodes, endpointsOf } from "./resolve-nodes.js";
+import { endpointsOf } from "./resolve-nodes.js";
 import type { Endpoints } from "./resolve-nodes.js";
 import { resolveTls } from "./resolve-tls.js";
 import { fileSchema } from "./schema.js";

@@ -1,5 +1,5 @@
 import { HopmqError } from "../model/errors.js";
-import { didYouMean, printable, withCommas } from "../model/text.js";
+import { didYouMean, printable, quote, withCommas } from "../model/text.js";
 import { MAX_PROBLEMS } from "./limits.js";
 
 /** A position in the file. Both count from 1. */
@@ -39,6 +39,30 @@ export class Problems {
     if (this.#byPlace.size < MAX_PROBLEMS) this.#byPlace.set(keyOf(place), problem);
     else
       this.#overflow = { ...problem, message: "There are more mistakes.", remedy: "Mend those above first." };
+  }
+
+  /** Something is named that the file does not declare. */
+  addUndeclared(
+    kind: "node" | "list" | "rule",
+    { value, place }: Located<string>,
+    declared: Iterable<string>,
+  ): void {
+    const remedy = this.suggest(value, declared, `Declare it under ${kind}s.`);
+    this.add(place, `There is no ${kind} ${quote(value)}.`, remedy);
+  }
+
+  /** What `read` makes of a value. If that refuses it, the refusal is added as a problem. */
+  attempt<Value, Result>(
+    { value, place }: Located<Value>,
+    read: (value: Value) => Result,
+  ): Result | undefined {
+    try {
+      return read(value);
+    } catch (error) {
+      if (!(error instanceof HopmqError)) throw error;
+      this.add(place, ...splitRemedy(error.message));
+      return undefined;
+    }
   }
 
   /** Whether a problem at this place would be kept, and so is worth a slow search. */

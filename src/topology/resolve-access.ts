@@ -28,9 +28,8 @@ export function resolveAccess(
       const [, node] = value.split("@");
       if (node !== undefined && !node.includes("{")) demandNode({ value: node, place });
       const [, rule] = /^rule:([^*{]+)$/.exec(value) ?? [];
-      if (rule === undefined || declared.rules.has(rule)) continue;
-      const remedy = problems.suggest(rule, declared.rules.keys(), "Declare it under rules.");
-      problems.add(place, `There is no rule ${quote(rule)}.`, remedy);
+      if (rule !== undefined && !declared.rules.has(rule))
+        problems.addUndeclared("rule", { value: rule, place }, declared.rules.keys());
     }
   }
   for (const [, { send, publish, subscribe, receive, bind }] of nodes) {
@@ -98,8 +97,7 @@ function nodeChecker(nodes: Declared["nodes"], problems: Problems): (name: Locat
   return ({ value, place }) => {
     if (!nodes || nodes.has(value) || patterns.has(value) || !problems.wants(place)) return;
     if (!value.includes("*")) {
-      const remedy = problems.suggest(value, nodes.keys(), "Declare it under nodes.");
-      problems.add(place, `There is no node ${quote(value)}.`, remedy);
+      problems.addUndeclared("node", { value, place }, nodes.keys());
     } else if (patterns.size >= MAX_ROUTE_PATTERNS) {
       problems.add(place, `There are over ${withCommas(MAX_ROUTE_PATTERNS)} node patterns.`, "Use fewer.");
     } else if ([...nodes.keys()].some((node) => matches(value, node))) patterns.add(value);

@@ -96,18 +96,12 @@ function checkNames(
   for (const { value: address, place } of [...leads.values()].flat()) {
     if (!problems.wants(place)) continue;
     if (nodes && address.kind === "queue" && address.node !== undefined && !nodes.has(address.node)) {
-      const remedy = problems.suggest(address.node, nodes.keys(), "Declare it under nodes.");
-      problems.add(place, `There is no node ${quote(address.node)}.`, remedy);
+      problems.addUndeclared("node", { value: address.node, place }, nodes.keys());
     } else if (
       (address.kind === "list" || address.kind === "rule") &&
       !declared[address.kind].has(address.name)
     ) {
-      const remedy = problems.suggest(
-        address.name,
-        declared[address.kind].keys(),
-        `Declare it under ${address.kind}s.`,
-      );
-      problems.add(place, `There is no ${address.kind} ${quote(address.name)}.`, remedy);
+      problems.addUndeclared(address.kind, { value: address.name, place }, declared[address.kind].keys());
     } else if (address.kind === "wildcard" && !patterns.has(address.nodes)) {
       if (patterns.add(address.nodes).size > MAX_ROUTE_PATTERNS) {
         return problems.add(

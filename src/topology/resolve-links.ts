@@ -1,9 +1,9 @@
 import { quote, withCommas } from "../model/text.js";
+import type { DeclaredNode } from "./declare-nodes.js";
 import { MAX_LINKS } from "./limits.js";
 import type { Located, Place, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
 import { limitAddresses } from "./resolve-nodes.js";
-import type { DeclaredNode } from "./resolve-nodes.js";
 import type { linkSchema } from "./schema.js";
 import type { LinkSettings } from "./topology.js";
 

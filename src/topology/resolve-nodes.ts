@@ -1,19 +1,16 @@
 import { DEFAULT_ENDPOINT } from "../model/endpoint.js";
 import { DEFAULT_MAX_MESSAGE_BYTES, MAX_QUEUES } from "../model/limits.js";
-import { isName } from "../model/names.js";
-import { plural, quote, withCommas } from "../model/text.js";
+import { plural, withCommas } from "../model/text.js";
 import { MiB } from "../model/units.js";
 import type { Compile } from "./compile-expressions.js";
-import { MAX_ADDRESSES, MAX_NODES, MAX_QUEUES_AND_ROUTES, MAX_ROUTE_HOPS } from "./limits.js";
-import { parseNodeNames } from "./node-names.js";
-import type { Located, Place, Problems } from "./problems.js";
+import type { DeclaredNode, WrittenNode } from "./declare-nodes.js";
+import { MAX_ADDRESSES, MAX_ROUTE_HOPS } from "./limits.js";
+import type { Located, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
 import { resolveProvisions, resolveSubscriptions } from "./resolve-subscriptions.js";
-import type { fileSchema, nodeSchema, queueSchema } from "./schema.js";
+import type { queueSchema } from "./schema.js";
 import { DEFAULT_QUEUE, type NodeSettings, type QueueSettings } from "./topology.js";
 
-type WrittenFile = Written<typeof fileSchema>;
-type WrittenNode = Written<typeof nodeSchema>;
 type WrittenQueue = Written<typeof queueSchema>;
 
 /** Enough for a failover, or for a node on the old route to reboot. It is also how long a lost disk holds a queue up. */
@@ -27,86 +24,6 @@ const DEFAULT_LOGBOOK_BYTES = 32 * MiB;
 const LOGBOOK_SHARE_OF_DISK = 1 / 50;
 
 export type Endpoints = Pick<NodeSettings, "addresses" | "listen" | "http">;
-
-/** All that the file says of one node, merged from `defaults`, its range and its own entry. */
-export interface DeclaredNode {
-  readonly name: string;
-  readonly place: Place;
-  /** Where two routes or queues have one name, the later counts. */
-  readonly written: WrittenNode;
-}
-
-/** Returns nothing when the file passes a limit. */
-export function declareNodes(file: WrittenFile, problems: Problems): Map<string, DeclaredNode> | undefined {
-  const nodes = new Map<string, DeclaredNode>();
-  const inRange = new Map<string, Place>();
-  let entries = 0;
-  let named = 0;
-
-  for (const [{ value: key, place }, written] of file.nodes ?? []) {
-    const names = parseNodeNames(key);
-    for (const name of names.expand()) {
-      const earlier = nodes.get(name);
-      const earlierRange = names.isRange ? inRange.get(name) : undefined;
-      if (!isName(name)) {
-        problems.add(
-          place,
-          `${quote(name)} is not a valid node name.`,
-          'Use letters, digits, "-", "_" or ".", beginning with a letter or digit.',
-        );
-      } else if (earlierRange) {
-        problems.add(
-          place,
-          `${name} is already in the range on line ${earlierRange.line}.`,
-          "Keep ranges apart. To change one node, give it an entry under its exact name.",
-        );
-      } else {
-        const own = !earlier
-          ? written
-          : names.isRange
-            ? merge(written, earlier.written)
-            : merge(earlier.written, written);
-        nodes.set(name, { name, place: earlier?.place ?? place, written: own });
-        if (names.isRange) inRange.set(name, place);
-        entries += countEntries(written) + (earlier ? 0 : countEntries(file.defaults));
-      }
-      // A node may be named twice, by its range and by itself.
-      if (nodes.size > MAX_NODES || ++named > 2 * MAX_NODES) {
-        problems.add(place, `There are more than ${withCommas(MAX_NODES)} nodes.`, "Narrow the ranges.");
-        return undefined;
-      }
-      if (entries > MAX_QUEUES_AND_ROUTES) {
-        problems.add(
-          place,
-          `The nodes have more than ${withCommas(MAX_QUEUES_AND_ROUTES)} queues, subscriptions and routes between them.`,
-          "Declare fewer in defaults and ranges.",
-        );
-        return undefined;
-      }
-    }
-  }
-  for (const node of nodes.values())
-    nodes.set(node.name, { ...node, written: merge(file.defaults ?? {}, node.written) });
-  return nodes;
-}
-
-function countEntries(written: WrittenNode | undefined): number {
-  let count = written?.routes?.length ?? 0;
-  for (const [, { subscribe = [], provide = [] }] of written?.queues ?? []) {
-    count += provide.length;
-    count += subscribe.reduce((sum, entry) => sum + ("place" in entry ? 1 : (entry.topic?.length ?? 0)), 1);
-  }
-  return count;
-}
-
-function merge(general: WrittenNode, particular: WrittenNode): WrittenNode {
-  return {
-    ...general,
-    ...particular,
-    routes: [...(general.routes ?? []), ...(particular.routes ?? [])],
-    queues: [...(general.queues ?? []), ...(particular.queues ?? [])],
-  };
-}
 
 export function resolveNode(
   { name, place, written }: DeclaredNode,

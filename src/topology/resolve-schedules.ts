@@ -1,11 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import { ScheduleSchema } from "../gen/hopmq/v1/schedule_pb.js";
 import { formatAddress } from "../model/address.js";
-import { HopmqError } from "../model/errors.js";
 import { MAX_SCHEDULES } from "../model/limits.js";
-import { quote, withCommas } from "../model/text.js";
+import { withCommas } from "../model/text.js";
 import { checkSchedule } from "./check-schedule.js";
-import { splitRemedy } from "./problems.js";
 import type { Located, Problems } from "./problems.js";
 import type { Written } from "./read-settings.js";
 import { checkTimezone, DEFAULT_TIMEZONE, parseRecurrence } from "./recurrence.js";
@@ -23,31 +21,18 @@ export function resolveSchedules(
   const surplus = written[MAX_SCHEDULES]?.[0];
   if (surplus)
     problems.add(surplus.place, `There are over ${withCommas(MAX_SCHEDULES)} schedules.`, "Merge some.");
-  const attempt = <Value, Result>(
-    { value, place }: Located<Value>,
-    check: (value: Value) => Result,
-  ): Result | undefined => {
-    try {
-      return check(value);
-    } catch (error) {
-      if (!(error instanceof HopmqError)) throw error;
-      problems.add(place, ...splitRemedy(error.message));
-      return undefined;
-    }
-  };
 
   return written.slice(0, MAX_SCHEDULES).flatMap(([name, settings]) => {
     const { at = [], cron, timezone, to = [] } = settings;
     for (const { value, place } of at) {
       const stranger = nodes && value.expand().find((node) => !nodes.has(node));
-      if (!nodes || stranger === undefined) continue;
-      const remedy = problems.suggest(stranger, nodes.keys(), "Declare it under nodes.");
-      problems.add(place, `There is no node ${quote(stranger)}.`, remedy);
+      if (nodes && stranger !== undefined)
+        problems.addUndeclared("node", { value: stranger, place }, nodes.keys());
     }
-    const hasZone = !timezone || attempt(timezone, checkTimezone) !== undefined;
-    const hasCron = cron && attempt(cron, (pattern) => parseRecurrence(pattern, DEFAULT_TIMEZONE));
+    const hasZone = !timezone || problems.attempt(timezone, checkTimezone) !== undefined;
+    const hasCron = cron && problems.attempt(cron, (pattern) => parseRecurrence(pattern, DEFAULT_TIMEZONE));
     if (!hasZone || !hasCron || to.length === 0) return [];
-    const schedule = attempt(name, () =>
+    const schedule = problems.attempt(name, () =>
       checkSchedule(
         create(ScheduleSchema, {
           name: name.value,

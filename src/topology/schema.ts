@@ -18,6 +18,7 @@ import { MAX_COST } from "./limits.js";
 import { parseNodeNames } from "./node-names.js";
 import { scheduleSchema } from "./schedule-schema.js";
 import {
+  checkTopicPattern,
   choice,
   duration,
   endpoint,
@@ -64,12 +65,7 @@ const mediaType = value((text) => {
 });
 
 const subscribedPattern = value((text) => {
-  try {
-    parsePattern(text.replaceAll(OWN_NAME, "n"));
-  } catch {
-    // This fails too, and quotes what was written.
-    parsePattern(text);
-  }
+  checkTopicPattern(text, OWN_NAME);
   return text;
 }, TEXT_OR_NUMBER);
 

@@ -3,6 +3,7 @@ import { HopmqError } from "../model/errors.js";
 import { parseEndpoint } from "../model/endpoint.js";
 import { isNodePattern } from "../model/node-pattern.js";
 import { quote, withCommas } from "../model/text.js";
+import { parsePattern } from "../model/topic.js";
 import { formatDuration, formatSize, parseDuration, parseSize } from "../model/units.js";
 
 /** The schema of one scalar, which reaches it as the text that was written. */
@@ -102,6 +103,16 @@ export const nodePattern = value((text) => {
     'is neither a node name nor a pattern. Write a name such as hq, or a pattern such as "store-*".',
   );
 });
+
+/** Throws unless the text is a pattern of topics once a name stands for each `placeholder`. */
+export function checkTopicPattern(text: string, placeholder: string | RegExp): void {
+  try {
+    parsePattern(text.replaceAll(placeholder, "n"));
+  } catch {
+    // This fails too, and quotes what was written.
+    parsePattern(text);
+  }
+}
 
 export function refuse(text: string, why: string): HopmqError {
   return new HopmqError("BAD_TOPOLOGY", `${quote(text)} ${why}`);
