@@ -1,4 +1,5 @@
 import { MAX_COST } from "../topology/limits.js";
+import { bareOffer } from "./directory/offers.js";
 import type { Edge } from "./graph.js";
 import type { Offer } from "./directory/offers.js";
 
@@ -16,16 +17,12 @@ const [TRANSIT, LEAF] = ["node:transit", "node:leaf"];
 const LINK = /^(link|backup):([1-9]\d*)$/;
 
 export function descriptionOffers({ transit, links }: Description): Offer[] {
-  const offer = (address: string, group = ""): Offer => ({
-    address,
-    queue: "",
-    group,
-    where: "",
-    transient: false,
-  });
   return [
-    offer(transit ? TRANSIT : LEAF),
-    ...Array.from(links, ([peer, { cost, backup }]) => offer(`${backup ? "backup" : "link"}:${cost}`, peer)),
+    bareOffer(transit ? TRANSIT : LEAF),
+    ...Array.from(links, ([peer, { cost, backup }]) => ({
+      ...bareOffer(`${backup ? "backup" : "link"}:${cost}`),
+      group: peer,
+    })),
   ];
 }
 

@@ -2,7 +2,7 @@ import { isName } from "../model/names.js";
 import { isDescriptive, readDescription } from "./description.js";
 import type { Description, Descriptions } from "./description.js";
 import { linkName } from "./graph.js";
-import { offerKey } from "./directory/offers.js";
+import { bareOffer, offerKey } from "./directory/offers.js";
 import type { Offer } from "./directory/offers.js";
 
 /**
@@ -17,7 +17,7 @@ export type Failures = ReadonlyMap<string, Verdict>;
 const VERDICTS = ["down", "held"] as const;
 
 export function verdictOffer(peer: string, verdict: Verdict): Offer {
-  return { address: `${verdict}:${peer}`, queue: "", group: "", where: "", transient: false };
+  return bareOffer(`${verdict}:${peer}`);
 }
 
 /** Undefined for an offer of any other kind. */

@@ -7,8 +7,9 @@ import type { Bundle, Header, Leg, Recipient } from "../model/bundle.js";
 import { HopmqError } from "../model/errors.js";
 import { isBoundAddress, isName, isReplyQueue, SERVICE_PREFIX } from "../model/names.js";
 import { quote } from "../model/text.js";
+import type { Expansion } from "./addresses/expand.js";
 import type { Directory } from "./directory/directory.js";
-import { Expansion } from "./addresses/expand.js";
+import { expandAtOnce } from "./addresses/expand.js";
 import type { Plan } from "./plan.js";
 
 /** Those of a bundle's legs that are refused, and the reason for the first. */
@@ -65,9 +66,8 @@ function reachOf(plan: Plan, directory: Directory, leaf: string, written: string
   const refusal = refusalOfAddress(plan, leaf, written);
   if (refusal) return refusal;
   const { topology, network } = plan;
-  const expansion = new Expansion({ topology, network, directory, node: leaf }, () => undefined);
-  const judged = caught(() => Array.from(expansion.explore(parseAddress(written))));
-  return judged instanceof HopmqError ? judged : expansion;
+  const outlook = { topology, network, directory, node: leaf };
+  return caught(() => expandAtOnce(outlook, parseAddress(written), () => undefined));
 }
 
 function leadsTo({ queues, groups, bound }: Expansion, directory: Directory, leg: Leg): boolean {

@@ -55,14 +55,18 @@ export function learnNetwork(self: string, written: Descriptions, heard: Descrip
     }
   }
 
-  for (let [ring, account] = [[...followed], said]; ring.length > 0; account = (node) => written.get(node)) {
+  // A leaf's own link is the last resort, since nobody else's messages could follow it.
+  const order = (a: Link, b: Link): number =>
+    Number(transit.get(b.from)) - Number(transit.get(a.from)) ||
+    Number(a.backup) - Number(b.backup) ||
+    a.cost - b.cost ||
+    (a.from < b.from ? -1 : 1);
+  /** Adds the nodes that `ring` expects, each by its best link. Returns those from which others may hang. */
+  const hangFrom = (
+    ring: readonly string[],
+    account: (node: string) => Description | undefined,
+  ): string[] => {
     const best = new Map<string, Link>();
-    // A leaf's own link is the last resort, since nobody else's messages could follow it.
-    const order = (a: Link, b: Link): number =>
-      Number(transit.get(b.from)) - Number(transit.get(a.from)) ||
-      Number(a.backup) - Number(b.backup) ||
-      a.cost - b.cost ||
-      (a.from < b.from ? -1 : 1);
     for (const from of ring) {
       for (const [to, edge] of account(from)?.links ?? []) {
         const [link, known] = [{ from, to, ...edge }, best.get(to)];
@@ -70,8 +74,10 @@ export function learnNetwork(self: string, written: Descriptions, heard: Descrip
       }
     }
     for (const link of best.values()) add(link, written.get(link.to)?.transit ?? false);
-    ring = [...best.keys()].filter((node) => transit.get(node));
-  }
+    return [...best.keys()].filter((node) => transit.get(node));
+  };
+  let ring = hangFrom([...followed], said);
+  while (ring.length > 0) ring = hangFrom(ring, (node) => written.get(node));
 
   // A node of the file stays known even if no link leads to it.
   for (const node of written.keys()) if (!transit.has(node)) transit.set(node, false);

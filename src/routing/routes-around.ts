@@ -6,6 +6,9 @@ import type { Network } from "./graph.js";
 import { findVertex, routingTable } from "./routing-table.js";
 import type { RoutingTable } from "./routing-table.js";
 
+/** Gives the way from each node to one destination. */
+type Tree = (node: string) => Paths[number];
+
 /**
  * A node's table while links have failed. It goes round all of them where it can, and else round those that are
  * down. That makes no loop: a node that has a way round all of them passes only to others that have one.
@@ -25,12 +28,11 @@ export function treeAround(
   failures: Failures,
 ): (node: string) => string | undefined {
   const avoided = [new Set(failures.keys()), linksDown(failures), new Set<string>()];
-  const trees = avoided.map((links) => {
-    let hops: ((node: string) => Paths[number]) | undefined;
-    return (node: string) => (hops ??= treeWithout(network, destination, links))(node);
-  });
+  // Each is searched for only once some node has no way in those before it.
+  const trees: Tree[] = [];
   return (node) => {
-    for (const tree of trees) {
+    for (const [index, links] of avoided.entries()) {
+      const tree = (trees[index] ??= treeWithout(network, destination, links));
       const path = tree(node);
       if (path) return path.via.name;
     }
@@ -38,11 +40,7 @@ export function treeAround(
   };
 }
 
-function treeWithout(
-  network: Network,
-  destination: string,
-  links: ReadonlySet<string>,
-): (node: string) => Paths[number] {
+function treeWithout(network: Network, destination: string, links: ReadonlySet<string>): Tree {
   const graph = buildGraph(network, links);
   const paths = pathsTo(graph, findVertex(graph, destination));
   return (node) => paths[findVertex(graph, node).rank];

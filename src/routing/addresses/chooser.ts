@@ -57,7 +57,7 @@ export class Chooser {
    * the links of a way are never up at the same time, it would otherwise wait for ever.
    */
   candidates(address: string, overdue = false): Listing[] {
-    const offered = this.#offered(address);
+    const offered = this.#outlook.directory.takersOf(address);
     if (address.startsWith(USER_PREFIX)) return offered;
     const reachable = this.reachable(offered);
     if (reachable.length > 0 || (offered.length > 1 && !overdue)) return reachable;
@@ -71,18 +71,16 @@ export class Chooser {
     const isBound = directory.boundTo(address).length > 0;
     const isName = address.startsWith(USER_PREFIX);
     const known = isName || isBound || topology.services.has(name);
-    if (known && (!isRequest || this.#offered(address).length > 0)) return undefined;
+    if (known && (!isRequest || directory.takersOf(address).length > 0)) return undefined;
     if (isBound && !isName) {
       const resume = `Run "hopmq service resume ${name}" at the node of one`;
       return new HopmqError("NO_RESPONDER", `Every provider of ${address} is drained. ${resume}.`);
     }
-    const start = `Start "hopmq reply ${address}", or bind a queue to it`;
-    const remedy = known
-      ? ` ${start}.`
-      : didYouMean(name, [...topology.services.keys(), ...directory.names(SERVICE_PREFIX)]) ||
-        (isRequest
-          ? ` ${start}.`
-          : ` ${start}. Messages wait for a provider if it is declared under services.`);
+    const guess = known
+      ? ""
+      : didYouMean(name, [...topology.services.keys(), ...directory.names(SERVICE_PREFIX)]);
+    const orDeclare = isRequest ? "" : " Messages wait for a provider if it is declared under services.";
+    const remedy = guess || ` Start "hopmq reply ${address}", or bind a queue to it.${orDeclare}`;
     return new HopmqError(
       "NO_RESPONDER",
       `${node} knows of nobody who takes messages for ${address}.${remedy}`,
@@ -126,12 +124,6 @@ export class Chooser {
     const roomy = best(providers, (provider) => (this.#vantage.isFull(provider, priority) ? 0 : 1));
     if (prefer === "nearest") return best(roomy, ({ node }) => -this.#vantage.costTo(node));
     return prefer === "local" ? best(roomy, ({ node }) => (node === this.#outlook.node ? 1 : 0)) : roomy;
-  }
-
-  #offered(address: string): Listing[] {
-    const { directory } = this.#outlook;
-    if (address.startsWith(USER_PREFIX)) return [directory.holder(address) ?? []].flat();
-    return directory.boundTo(address).filter((provider) => !directory.isDrained(provider));
   }
 
   #share(address: string, providers: readonly Listing[], { start, end }: Range): Turn[] {

@@ -165,6 +165,13 @@ export class Expansion {
   }
 }
 
+/** Explores without a pause. It throws as `explore` does. */
+export function expandAtOnce(outlook: Outlook, address: Address, judge: Judge): Expansion {
+  const expansion = new Expansion(outlook, judge);
+  Array.from(expansion.explore(address));
+  return expansion;
+}
+
 function* chooseCases({ match, cases, otherwise }: Rule, judge: Judge): Judging<Address[]> {
   const chosen: Address[] = [];
   let matched = false;

@@ -1,6 +1,6 @@
 import { DRAIN_PREFIX, patternOf } from "../../model/binding.js";
 import { Expression } from "../../model/expression.js";
-import { SERVICE_PREFIX } from "../../model/names.js";
+import { SERVICE_PREFIX, USER_PREFIX } from "../../model/names.js";
 import { TopicTrie } from "../../model/topic-trie.js";
 import type { Topology } from "../../topology/topology.js";
 import { offerKey, offerOf, PRESENCE } from "./offers.js";
@@ -48,6 +48,14 @@ export class Directory {
   /** The claim that has a `user:` name. Nodes that know the same claims come to the same one. */
   holder(address: string): Listing | undefined {
     return this.boundTo(address).sort(byClaim).at(-1);
+  }
+
+  /** The queues that messages for a service or a name are for: the providers that are not drained, or the holder. */
+  takersOf(address: string): Listing[] {
+    if (!address.startsWith(USER_PREFIX))
+      return this.boundTo(address).filter((provider) => !this.isDrained(provider));
+    const holder = this.holder(address);
+    return holder ? [holder] : [];
   }
 
   /** Whether a provider of a service is to be given no more. */

@@ -14,8 +14,13 @@ export interface Offer extends Binding {
 /** By `offerKey`. */
 export type Offers = ReadonlyMap<string, Offer>;
 
+/** An offer that is no binding. */
+export function bareOffer(address: string): Offer {
+  return { address, queue: "", group: "", where: "", transient: false };
+}
+
 /** Made by each node that origins choose among. It lapses when the node is cut off, which is how they can tell. */
-export const PRESENCE: Offer = { address: "up:", queue: "", group: "", where: "", transient: true };
+export const PRESENCE: Offer = { ...bareOffer("up:"), transient: true };
 
 export function offerOf(binding: Binding, transient = false): Offer {
   const { address, queue, group, where, weight, priority, claim } = binding;
@@ -38,9 +43,13 @@ export function offerKey({
   return `${transient ? "~" : ""}${address} ${queue} ${group} ${[weight, priority, claim].join()} ${where}`;
 }
 
+export function byOfferKey(offers: Iterable<Offer>): Map<string, Offer> {
+  return new Map(Array.from(offers, (offer) => [offerKey(offer), offer]));
+}
+
 /** The distinct ones of `offers`, less those that another covers, or that one of the `known` does. */
 export function mergeOffers(offers: Iterable<Offer>, known: Iterable<Offer> = []): Offers {
-  const merged = new Map(Array.from(offers, (offer) => [offerKey(offer), offer]));
+  const merged = byOfferKey(offers);
   if (merged.size === 0) return merged;
   const interest = new TopicTrie<Offer>();
   for (const offer of [...known, ...merged.values()]) {

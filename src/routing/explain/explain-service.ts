@@ -1,5 +1,4 @@
 import { DEFAULT_PRIORITY } from "../../model/limits.js";
-import { USER_PREFIX } from "../../model/names.js";
 import { Chooser, ofHighestPriority } from "../addresses/chooser.js";
 import { Directory } from "../directory/directory.js";
 import type { Listing } from "../directory/directory.js";
@@ -54,9 +53,7 @@ export function explainService(known: Outlook, survey: Survey, address: string):
 /** A directory of only those that offer `address`, in which each is taken to be up. */
 function allPresent(known: Directory, address: string): Directory {
   const directory = new Directory({ nodes: new Map() });
-  const offered = address.startsWith(USER_PREFIX)
-    ? [known.holder(address) ?? []].flat()
-    : known.boundTo(address).filter((provider) => !known.isDrained(provider));
-  for (const listing of offered) for (const offer of [listing, PRESENCE]) directory.add(listing.node, offer);
+  for (const listing of known.takersOf(address))
+    for (const offer of [listing, PRESENCE]) directory.add(listing.node, offer);
   return directory;
 }

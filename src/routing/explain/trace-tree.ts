@@ -4,8 +4,8 @@ import { TopicTrie } from "../../model/topic-trie.js";
 import type { Work } from "../../model/work.js";
 import type { Subscription, Topology } from "../../topology/topology.js";
 import { Directory } from "../directory/directory.js";
-import { Expansion } from "../addresses/expand.js";
-import type { Judge, Outlook } from "../addresses/expand.js";
+import { expandAtOnce } from "../addresses/expand.js";
+import type { Expansion, Judge, Outlook } from "../addresses/expand.js";
 import { explainService } from "./explain-service.js";
 import type { Standing } from "./explain-service.js";
 import { Survey } from "./survey.js";
@@ -43,8 +43,7 @@ export function* growTree(
   known: Pick<Outlook, "network" | "directory"> = { network: topology, directory: new Directory(topology) },
 ): Work<Traced> {
   const outlook = { ...known, topology, node: from };
-  const expansion = new Expansion(outlook, judge);
-  Array.from(expansion.explore(address));
+  const expansion = expandAtOnce(outlook, address, judge);
   const providers = [...expansion.bound].flatMap((bound) => explainService(outlook, survey, bound));
   const root: Tree = { node: from, deliveries: [], branches: [], destinations: 0 };
   const branches = new Map<string, Tree>();
