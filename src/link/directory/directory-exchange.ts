@@ -1,13 +1,12 @@
 import type { DirectoryNews, Summary } from "../../gen/hopmq/v1/directory_pb.js";
 import type { Cancel } from "../../model/clock.js";
 import { demand } from "../../model/errors.js";
-import type { Change } from "../../routing/directory/binding-set.js";
 import { compareStamps, readStamp, revives, writeStamp } from "../../routing/directory/record.js";
 import type { NodeRecord, Stamp } from "../../routing/directory/record.js";
 import type { Confirmation } from "./canvass.js";
 import type { Peer } from "../handshake.js";
 import type { DirectoryHost, LinkHost } from "../host.js";
-import { readKeepsake, writeKeepsake } from "./keepsakes.js";
+import { KeepsakeExchange } from "./keepsake-exchange.js";
 import type { LeafGuard } from "../leaf-guard.js";
 import { NewsLine } from "./news-line.js";
 import type { OutgoingNews, Slice } from "./news-line.js";
@@ -28,18 +27,15 @@ export class DirectoryExchange {
   readonly #line = new NewsLine();
   readonly #writer: ChangeWriter;
   readonly #reader: ChangeReader;
+  readonly #keepsakes: KeepsakeExchange;
   readonly #revocations: RevocationExchange | undefined;
   readonly #stops: Cancel[];
   /** What the neighbour had at its Hello. Undefined until its summary has come, if it has to send one. */
   #theirs: ReadonlyMap<string, Stamp> | undefined;
   /** Newer records that it has had since, from us or by its own account. */
   readonly #theirsSince = new Map<string, Stamp>();
-  /** The last change in the keepsake that it has of ours. */
-  #kept: Change | undefined;
-  /** How far this node is with getting that one back, if it has to. */
-  #recovery: "asked" | "adopting" | "done";
   // What is still to be said.
-  #due: OutgoingNews = {};
+  #summary: OutgoingNews["summary"];
   readonly #changed = new Set<string>();
   readonly #asks = new Map<string, Stamp>();
   readonly #confirmations = new Map<string, Confirmation>();
@@ -52,7 +48,7 @@ export class DirectoryExchange {
     guard: LeafGuard | undefined,
     wake: () => void,
   ) {
-    const { records, canvass, bindings } = host;
+    const { records, canvass } = host;
     this.#host = host;
     this.#neighbour = peer.neighbour.name;
     this.#snapshot = snapshot;
@@ -66,15 +62,12 @@ export class DirectoryExchange {
       (node) => !guard || node === this.#neighbour,
     );
     if (Buffer.compare(peer.directoryDigest, snapshot.digest) === 0) this.#theirs = snapshot.records;
-    else this.#due.summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
-    this.#kept = peer.kept;
-    // A leaf could make up the bindings that it gave back.
-    this.#recovery = guard || peer.kept === undefined || bindings.hasSeen(peer.kept) ? "done" : "asked";
-    if (this.#recovery === "asked") this.#due.wantKeepsake = true;
+    else this.#summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
+    this.#keepsakes = new KeepsakeExchange(host, peer, guard !== undefined, wake);
     for (const { node } of records) this.#changed.add(node);
     this.#stops = [
       records.onChange(({ node }) => this.#say(() => this.#changed.add(node))),
-      bindings.onKeepsake(wake),
+      this.#keepsakes.stop,
     ];
     this.#revocations = revoker && new RevocationExchange(revoker, { scope, log }, this.#neighbour, wake);
     if (this.#revocations) this.#stops.push(this.#revocations.stop);
@@ -90,10 +83,10 @@ export class DirectoryExchange {
    * messages: after a wipe, it would find nobody for the publications that have waited for it.
    */
   get restored(): boolean {
-    return this.#recovery === "done";
+    return this.#keepsakes.restored;
   }
 
-  /** Whether it passes records on, which it cannot until it knows what the neighbour has. */
+  /** Whether it passes records on. It has to know what the neighbour has, and a wiped node has to be restored first. */
   get isTelling(): boolean {
     return this.restored && this.#theirs !== undefined;
   }
@@ -117,21 +110,18 @@ export class DirectoryExchange {
   }
 
   #hear(news: DirectoryNews): void {
-    const { records, canvass, keepsakes, bindings } = this.#host;
-    if (news.returned) {
-      demand(this.#recovery === "asked", "it returned a keepsake unasked");
-      this.#recovery = "adopting";
-      bindings.adopt(readKeepsake(news.returned), () => this.#say(() => (this.#recovery = "done")));
-    }
-    if (news.wantKeepsake) {
-      const kept = keepsakes.get(this.#neighbour);
-      demand(kept !== undefined, "it asked for a keepsake that was not offered");
-      this.#due.returned = writeKeepsake(kept);
-    }
-    if (news.keepsake) keepsakes.keep(this.#neighbour, readKeepsake(news.keepsake));
+    this.#keepsakes.hear(news);
     if (news.summary) this.#hearSummary(news.summary);
+    this.#hearRecords(this.#reader.read(news));
+    this.#hearQuestions(news.asks.map(readStamp));
+    for (const { stamp, view } of news.confirmations)
+      this.#host.canvass.confirmed({ stamp: readStamp(stamp), view }, this.#neighbour);
+    if (news.revocations) this.#revocations?.hear(news.revocations);
+  }
+
+  #hearRecords(heard: readonly NodeRecord[]): void {
+    const { records } = this.#host;
     const guard = this.#guard;
-    const heard = this.#reader.read(news);
     const taken = guard ? heard.filter((record) => guard.takes(record)) : heard;
     for (const record of heard) {
       // The names that a leaf makes up must take no room.
@@ -140,17 +130,18 @@ export class DirectoryExchange {
       if (guard) this.#changed.add(record.node);
     }
     records.take(taken);
-    for (const stamp of news.asks.map(readStamp).filter(({ node }) => records.concerns(node))) {
+  }
+
+  #hearQuestions(stamps: readonly Stamp[]): void {
+    const { records, canvass } = this.#host;
+    for (const stamp of stamps.filter(({ node }) => records.concerns(node))) {
       // Nobody has cause to ask about our own record, and that must not displace our own question.
       if (stamp.node === this.#host.node) continue;
-      if (guard && !guard.speaksFor(stamp.node, "a question about the record")) continue;
+      if (this.#guard && !this.#guard.speaksFor(stamp.node, "a question about the record")) continue;
       const answer = (view: number): void =>
         this.#say(() => this.#confirmations.set(stamp.node, { stamp, view }));
       canvass.ask(stamp, answer, this.#neighbour);
     }
-    for (const { stamp, view } of news.confirmations)
-      canvass.confirmed({ stamp: readStamp(stamp), view }, this.#neighbour);
-    if (news.revocations) this.#revocations?.hear(news.revocations);
   }
 
   #hearSummary({ stamps }: Summary): void {
@@ -162,22 +153,11 @@ export class DirectoryExchange {
   }
 
   #compose(): OutgoingNews | undefined {
-    const news = this.#due;
-    this.#due = {};
-    // What a wiped node has so far must replace nothing.
-    if (this.restored) {
-      const { latest } = this.#host.bindings;
-      if (
-        latest &&
-        !this.#guard &&
-        (latest.run !== this.#kept?.run || latest.counter !== this.#kept.counter)
-      ) {
-        news.keepsake = writeKeepsake({ latest, contents: this.#host.bindings.encode() });
-        this.#kept = latest;
-      }
-      const written =
-        this.#theirs && this.#changed.size > 0 ? this.#writer.write(this.#takeChanged()) : undefined;
-      if (written && (written.changes.length > 0 || written.forgetOffers)) Object.assign(news, written);
+    const news: OutgoingNews = this.#keepsakes.compose();
+    if (this.#summary) news.summary = this.#summary;
+    if (this.isTelling && this.#changed.size > 0) {
+      const written = this.#writer.write(this.#takeChanged());
+      if (written.changes.length > 0 || written.forgetOffers) Object.assign(news, written);
     }
     if (this.#asks.size > 0) news.asks = Array.from(this.#asks.values(), writeStamp);
     if (this.#confirmations.size > 0)
@@ -187,6 +167,7 @@ export class DirectoryExchange {
       }));
     const revocations = this.#revocations?.compose();
     if (revocations) news.revocations = revocations;
+    this.#summary = undefined;
     this.#asks.clear();
     this.#confirmations.clear();
     return Object.keys(news).length > 0 ? news : undefined;

@@ -5,7 +5,7 @@ import type { Cancel } from "../../model/clock.js";
 import type { Directory } from "../../routing/directory/directory.js";
 import { Facts } from "../../routing/facts.js";
 import { Lister } from "../../routing/directory/lister.js";
-import { offerKey } from "../../routing/directory/offers.js";
+import { byOfferKey } from "../../routing/directory/offers.js";
 import type { Plan } from "../../routing/plan.js";
 import {
   compareStamps,
@@ -46,10 +46,7 @@ export class Records implements Iterable<NodeRecord> {
       for (const record of this) this.#lister.list(record);
     });
     for (const { stamp, offers } of saved) {
-      const record = {
-        ...readStamp(stamp),
-        offers: new Map(offers.map(readOffer).map((offer) => [offerKey(offer), offer])),
-      };
+      const record = { ...readStamp(stamp), offers: byOfferKey(offers.map(readOffer)) };
       if (this.concerns(record.node)) this.#replace(record);
       else committer.delete(PREFIX.directory + record.node);
     }

@@ -129,9 +129,9 @@ export class Signals {
   #post(signal: Signal, until = this.#clock.now() + lifetimeOf(signal.word)): void {
     const via = this.#plan.routes.get(signal.to)?.via ?? "";
     const outbox = this.#outboxes.get(via);
-    if (!outbox)
-      return isErrandWord(signal.word) ? this.#strand(signal, noRoute(this.#plan, signal.to)) : undefined;
-    if (!outbox.reader && isErrandWord(signal.word)) return this.#strand(signal, via);
+    if (!outbox?.reader && isErrandWord(signal.word))
+      return this.#strand(signal, outbox ? via : noRoute(this.#plan, signal.to));
+    if (!outbox) return;
     const [topic, bytes] = [topicOf(signal), bytesOf(signal)];
     remove(outbox, topic);
     outbox.waiting.set(topic, { signal, bytes, until });
@@ -165,7 +165,9 @@ function lifetimeOf(word: Word): number {
 
 function topicOf({ from, to, word }: Signal): string {
   const subject = "flow" in word ? flowName(word.flow) : word.id;
-  return `${word.kind} ${from} ${to} ${subject} ${word.kind === "part" ? word.offset : word.kind === "sighting" ? word.hop : ""}`;
+  const topic = `${word.kind} ${from} ${to} ${subject}`;
+  if (word.kind === "part") return `${topic} ${word.offset}`;
+  return word.kind === "sighting" ? `${topic} ${word.hop}` : topic;
 }
 
 /** Roughly, in memory and on the wire. */
