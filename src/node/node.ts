@@ -112,9 +112,9 @@ export class Node {
     for (let failures = 0; opened || !this.#stopping;) {
       const startedAt = clock.now();
       try {
-        if (!opened) await this.#wait(failures++);
-        if (!opened && this.#stopping) return;
         if (!opened) {
+          await this.#wait(failures++);
+          if (this.#stopping) return;
           opened = await this.#openWhenVacant(suspected);
           suspected = [];
           if (opened && !this.#stopping) await keeper.prepare(opened.store);

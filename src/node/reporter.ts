@@ -27,12 +27,12 @@ const REPORTS_PER_COMMIT = 8192;
 /** Turns the reports that the node owes into ordinary messages. */
 export class Reporter {
   readonly #parts: ReporterParts;
-  readonly #log: Log;
+  readonly #quietLog: Log;
   #working = false;
 
   constructor(parts: ReporterParts) {
     this.#parts = parts;
-    this.#log = sparingly(parts.log, parts.context.clock);
+    this.#quietLog = sparingly(parts.log, parts.context.clock);
   }
 
   start(): void {
@@ -72,7 +72,7 @@ export class Reporter {
     for (const { count, refusal } of acceptance?.verdicts ?? []) {
       if (!refusal) continue;
       undelivered.voided("unreported", count);
-      this.#log.warn(
+      this.#quietLog.warn(
         { code: refusal.code, reason: refusal.message },
         `Reports cannot be sent: ${refusal.code}.`,
       );

@@ -1,7 +1,7 @@
 import { Audit } from "../access/audit.js";
 import { Errands } from "../link/signals/errands.js";
 import type { ErrandHandler } from "../link/signals/errands.js";
-import type { Bounce } from "../link/host.js";
+import type { LinkHost } from "../link/host.js";
 import { Links } from "../link/links.js";
 import { Records } from "../link/directory/records.js";
 import type { Revoker } from "../link/directory/revocation-exchange.js";
@@ -59,7 +59,7 @@ import type { OriginParts } from "./origin/origin.js";
 import { Producers } from "./origin/producers.js";
 import { Reporter } from "./reporter.js";
 import { reroute } from "./router/reroute.js";
-import { logRouteChanges, logWhatIsUnknown } from "./watching/route-log.js";
+import { logOverflow, logRouteChanges, logSiding } from "./watching/route-log.js";
 import { Router } from "./router/router.js";
 import { Schedules } from "./schedules/schedules.js";
 import { Space } from "./space.js";
@@ -95,8 +95,8 @@ export interface OpenedStore {
 }
 
 /**
- * A node from one opening of its store to the next. All that is in memory belongs to a run, so after a
- * failed write, or a fault of our own, the run ends and the next one starts from what is on disk.
+ * A node from one reading of its store to the next. All that is in memory belongs to a run, so after a failed
+ * write, a fault of our own or a change of topology, the run ends and the next one starts from what is on disk.
  */
 export class Run {
   readonly id: string;
@@ -106,7 +106,7 @@ export class Run {
   readonly scope: Scope;
   readonly log: Log;
   readonly random: Random;
-  /** For backups to scan. All else goes through the committer. */
+  /** Only to be scanned. All else goes through the committer. */
   readonly store: Pick<Store, "scan">;
   readonly context: QueueContext;
   readonly queues: Queues;
@@ -160,6 +160,7 @@ export class Run {
     this.moving = { context, plan, run, queues, router, numbering: new Numbering(context, run, saved) };
     const originParts = originPartsOf({ ...this.moving, interest, space, clearance: this.clearance }, saved);
     const origin = new Origin(originParts);
+
     this.id = run;
     this.startedAt = scope.clock.now();
     this.origin = origin;
@@ -176,16 +177,9 @@ export class Run {
     this.producers = new Producers(context, run, random, saved.producers);
     this.#intake = new Intake(scope);
     this.#router = router;
-    const intake = {
-      creditBytes: () => space.allowance.creditBytes,
-      takeIn: (cargo: Bundle | Void, committed: () => void) => this.takeIn(cargo, committed),
-      turnBack: (bundle: Bundle, reason: HopmqError, committed: () => void) =>
-        this.#doAndCommit((wake) => router.route(bundle, wake, reason), committed),
-      bounce: (refused: Bounce) => this.do((wake) => bounce(context, router, refused, wake)),
-      afterIntake: (task: () => void) => this.#afterIntake(task),
-    };
+
     this.versions = new Versions(plan, keeper);
-    const host = {
+    const host: LinkHost = {
       plan,
       run,
       scope,
@@ -202,21 +196,31 @@ export class Run {
       directory: interest.host,
       listings: directory,
       audit: this.audit,
-      ...intake,
+      creditBytes: () => space.allowance.creditBytes,
+      takeIn: (cargo, committed) => this.takeIn(cargo, committed),
+      turnBack: (bundle, reason, committed) =>
+        this.#doAndCommit((wake) => router.route(bundle, wake, reason), committed),
+      bounce: (refused) => this.do((wake) => bounce(context, router, refused, wake)),
+      afterIntake: (task) => this.#afterIntake(task),
     };
     if (revoker) keepRevocations(revoker, committer, scope, saved.revocations);
     this.links = new Links(host, queues, saved.pausedLinks);
     this.errands = new Errands(host, this.links, serveErrand);
     this.tracer = new Tracer({ ...originParts, links: this.links, signals, random });
+
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
     this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
     new Reporter({ ...sending, undelivered: queues.undelivered }).start();
     const confirming = { scope, random, store, space, flows, signals, ledger: router.ledger };
     this.confirmation = new Confirmation({ ...this.moving, ...sending, ...confirming });
+
     logRouteChanges(plan, log);
     logForbiddenOffers(plan, records, this.audit);
-    if (queues.siding) logWhatIsUnknown(plan, queues.siding, scope.clock, log);
+    if (queues.siding) {
+      logSiding(plan, queues.siding, scope.clock, log);
+      logOverflow(plan, log);
+    }
     space.review();
     for (const lane of queues.stranded) void reroute(context, router, lane);
   }

@@ -14,7 +14,7 @@ import type { Queues } from "../../queues/queues.js";
 import { hasSeen } from "../../routing/directory/binding-set.js";
 import type { Change } from "../../routing/directory/binding-set.js";
 import { descriptionOffers } from "../../routing/description.js";
-import { offerKey, sameOffers } from "../../routing/directory/offers.js";
+import { byOfferKey, sameOffers } from "../../routing/directory/offers.js";
 import type { Offers } from "../../routing/directory/offers.js";
 import type { Plan } from "../../routing/plan.js";
 import type { NodeRecord, Stamp } from "../../routing/directory/record.js";
@@ -190,7 +190,7 @@ export class Announcer implements OwnBindings {
     const live = [...local].filter(({ source }) => source === "live");
     const facts = [...this.verdicts.offers, ...(plan.description ? descriptionOffers(plan.description) : [])];
     return {
-      offers: new Map([...local.offers, ...facts.map((offer) => [offerKey(offer), offer] as const)]),
+      offers: new Map([...local.offers, ...byOfferKey(facts)]),
       edition: durable.edition,
       live,
       waiters: [...this.#waiters],

@@ -76,18 +76,14 @@ export class LiveBindings {
     { pattern, where, queue }: Record<"pattern" | "where" | "queue", string>,
     { owner }: Caller,
   ): Tenancy {
+    const address = TOPIC_PREFIX + parsePattern(pattern);
     const kept = this.#vacant.has(queue) ? this.#watches.get(queue) : undefined;
-    const isBack = kept?.owner === owner && kept.binding.address === TOPIC_PREFIX + parsePattern(pattern);
-    if (isBack) this.#vacant.delete(queue);
-    if (isBack) return this.#tenancyOfWatch(kept.binding);
+    if (kept?.owner === owner && kept.binding.address === address) {
+      this.#vacant.delete(queue);
+      return this.#tenancyOfWatch(kept.binding);
+    }
     const name = TEMPORARY_PREFIX + randomToken(this.#parts.random);
-    const binding = {
-      address: TOPIC_PREFIX + parsePattern(pattern),
-      queue: name,
-      group: "",
-      where: where.trim(),
-    };
-    return this.#watch(binding, owner);
+    return this.#watch({ address, queue: name, group: "", where: where.trim() }, owner);
   }
 
   /** A requester that connects again takes its queue from the earlier stream, by calling what that gave as `displace`. */
@@ -170,9 +166,12 @@ export class LiveBindings {
   #bind(address: string, clients: ReadonlySet<Binding>): void {
     const { local, announcer } = this.#parts;
     const foremost = foremostOf(clients);
-    if (foremost) local.add(foremost, "live");
-    else local.remove({ address, queue: address });
-    if (!foremost) this.#clients.delete(address);
+    if (foremost) {
+      local.add(foremost, "live");
+    } else {
+      local.remove({ address, queue: address });
+      this.#clients.delete(address);
+    }
     announcer.changed();
   }
 

@@ -76,21 +76,19 @@ export class LocalBindings implements Iterable<LocalBinding> {
     return this.#subscriptions.match(topic);
   }
 
-  /** Refuses a binding whose filter has a mistake, or that is one too many. Returns its filter, if that is new. */
-  check(binding: Binding): Expression | undefined {
+  /** Refuses a binding whose filter has a mistake, or that is one too many. */
+  check(binding: Binding): void {
     const { where } = binding;
+    const refuse = (limit: string): HopmqError =>
+      new HopmqError("LIMIT_REACHED", `${this.#node} has ${limit}, and takes no more. Remove some.`);
     const newFilter = where === "" || this.#filters.has(where) ? undefined : new Expression(where);
     const replaced = this.#added.get(bindingName(binding));
-    const bytes = this.#addedBytes + bytesOf(binding) - (replaced ? bytesOf(replaced) : 0);
-    const limit =
-      (!replaced &&
-        this.#added.size >= MAX_BINDINGS &&
-        `${withCommas(MAX_BINDINGS)} subscriptions and other bindings`) ||
-      (bytes > MAX_BINDING_BYTES && `${formatSize(MAX_BINDING_BYTES)} of subscriptions and other bindings`) ||
-      (newFilter && this.#filters.size >= MAX_FILTERS && `${withCommas(MAX_FILTERS)} different filters`);
-    if (limit)
-      throw new HopmqError("LIMIT_REACHED", `${this.#node} has ${limit}, and takes no more. Remove some.`);
-    return newFilter;
+    if (!replaced && this.#added.size >= MAX_BINDINGS)
+      throw refuse(`${withCommas(MAX_BINDINGS)} subscriptions and other bindings`);
+    if (this.#addedBytes + bytesOf(binding) - (replaced ? bytesOf(replaced) : 0) > MAX_BINDING_BYTES)
+      throw refuse(`${formatSize(MAX_BINDING_BYTES)} of subscriptions and other bindings`);
+    if (newFilter && this.#filters.size >= MAX_FILTERS)
+      throw refuse(`${withCommas(MAX_FILTERS)} different filters`);
   }
 
   /** It takes the place of any that the queue had to that address. */
@@ -121,16 +119,18 @@ export class LocalBindings implements Iterable<LocalBinding> {
 
   #index(given: Binding, source: Source, compiled?: Expression): LocalBinding {
     const { address, queue, group, where, weight, priority, claim } = given;
-    const shared =
-      where === ""
-        ? undefined
-        : (this.#filters.get(where) ?? { filter: compiled ?? compile(where), users: 0 });
-    if (shared?.users === 0) this.#filters.set(where, shared);
-    if (shared) shared.users++;
-    const binding = { address, queue, group, where, weight, priority, claim, source, filter: shared?.filter };
+    const filter = where === "" ? undefined : this.#shareFilter(where, compiled);
+    const binding = { address, queue, group, where, weight, priority, claim, source, filter };
     const pattern = patternOf(binding);
     if (pattern !== undefined && group === "") this.#subscriptions.add(pattern, binding);
     return binding;
+  }
+
+  #shareFilter(where: string, compiled: Expression | undefined): Expression | undefined {
+    const shared = this.#filters.get(where) ?? { filter: compiled ?? compile(where), users: 0 };
+    shared.users++;
+    this.#filters.set(where, shared);
+    return shared.filter;
   }
 }
 

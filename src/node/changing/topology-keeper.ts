@@ -111,11 +111,11 @@ export class TopologyKeeper implements VersionKeeper {
   }
 
   get isUnsettled(): boolean {
-    return this.#record.onTrial || this.#wanted.digest !== this.#running?.digest;
+    return this.#record.onTrial || this.#isBehind;
   }
 
   get isChanging(): boolean {
-    return this.#openOffers > 0 || this.#wanted.digest !== this.#running?.digest;
+    return this.#openOffers > 0 || this.#isBehind;
   }
 
   /** A takeover is a start, so it reads the file: a reload reaches only the process that is active. */
@@ -143,7 +143,7 @@ export class TopologyKeeper implements VersionKeeper {
     });
   }
 
-  /** A run has begun with `topology`. */
+  /** A run has begun. */
   attend(run: Run): void {
     const { topology } = run.plan;
     const { node, log } = this.#host;
@@ -156,8 +156,7 @@ export class TopologyKeeper implements VersionKeeper {
     this.#run = run;
     run.scope.onEnd(() => (this.#run = undefined));
     if (!this.#isSaved) this.#save(run, this.#record);
-    if (this.#wanted.digest !== topology.digest) this.#changeSoon(run);
-    else this.#watchTrial(run);
+    this.#pursue(run);
   }
 
   /** Reads the file again. If this rejects, nothing has changed. */
@@ -171,7 +170,9 @@ export class TopologyKeeper implements VersionKeeper {
       const changed = topology.digest !== (this.#running ?? this.#wanted).digest;
       if (!dryRun) {
         if (isInForce && !stays) await this.#adopt(setAside(this.#record), file);
-        [this.#file, this.#wanted, this.#fault] = [file, topology, ""];
+        this.#file = file;
+        this.#wanted = topology;
+        this.#fault = "";
         if (this.#run && changed) this.#changeSoon(this.#run);
       }
       return { topology, changed, serial: stays ? this.stamp.serial : 0 };
@@ -218,6 +219,11 @@ export class TopologyKeeper implements VersionKeeper {
     });
   }
 
+  /** Whether what is wanted has yet to run. */
+  get #isBehind(): boolean {
+    return this.#wanted.digest !== this.#running?.digest;
+  }
+
   async #take(
     version: AppliedVersion,
     topology: Topology | HopmqError,
@@ -252,13 +258,15 @@ export class TopologyKeeper implements VersionKeeper {
     this.#save(run, record);
     await new Promise<void>((resolve, reject) => {
       const forget = run.scope.onEnd(({ message }) => reject(new HopmqError("UNREACHABLE", message)));
-      run.context.committer.afterCommit(() => (forget(), resolve()));
+      run.context.committer.afterCommit(() => {
+        forget();
+        resolve();
+      });
     });
     this.#file = file;
     await this.#follow(record);
     run.versions.changed();
-    if (this.#wanted.digest !== run.plan.topology.digest) this.#changeSoon(run);
-    else this.#watchTrial(run);
+    this.#pursue(run);
   }
 
   async #load(store: Store): Promise<void> {
@@ -273,16 +281,14 @@ export class TopologyKeeper implements VersionKeeper {
     this.#isSaved = this.#record === saved;
   }
 
+  /** Makes this the record in memory, and reads the topologies that it holds. */
   async #follow(record: TopologyRecord): Promise<void> {
     const { version } = record;
     const read = (text: Uint8Array | undefined): Promise<Topology | HopmqError> | undefined =>
       text?.length ? this.#parse(text).catch(toHopmqError) : undefined;
-    const isKnown =
-      this.#version && !isNewer(stampOf(record), this.stamp) && !isNewer(this.stamp, stampOf(record));
-    const applied =
-      isKnown && record.runs !== Runs.UNSPECIFIED
-        ? this.#version?.topology
-        : await read(version?.deflatedText);
+    const isSameVersion = !isNewer(stampOf(record), this.stamp) && !isNewer(this.stamp, stampOf(record));
+    const known = isSameVersion && record.runs !== Runs.UNSPECIFIED ? this.#version?.topology : undefined;
+    const applied = known ?? (await read(version?.deflatedText));
     const inForce = record.runs === Runs.APPLIED ? applied : await read(textInForce(record));
     const isRead = applied !== undefined && !(applied instanceof HopmqError);
     this.#version =
@@ -297,15 +303,23 @@ export class TopologyKeeper implements VersionKeeper {
 
   /** The node cannot listen where the topology says. Returns whether there is another to run. */
   async #retreat({ code, message }: HopmqError): Promise<boolean> {
-    const running = this.#running?.digest === this.#wanted.digest ? undefined : this.#running;
+    const running = this.#isBehind ? this.#running : undefined;
     const setback = `${this.#host.node} has gone back to the topology that it had. ${message}`;
     if (this.#record.runs === Runs.APPLIED && (running || this.#record.onTrial)) {
       await this.#follow(withdrawn(this.#record, setback));
       this.#isSaved = false;
-    } else if (running) [this.#wanted, this.#fault] = [running, setback];
-    else return false;
+    } else if (running) {
+      this.#wanted = running;
+      this.#fault = setback;
+    } else return false;
     this.#host.log.error({ code }, setback);
     return true;
+  }
+
+  /** Ends a run that has the wrong topology. In one that has the right one, a trial goes on. */
+  #pursue(run: Run): void {
+    if (this.#wanted.digest !== run.plan.topology.digest) this.#changeSoon(run);
+    else this.#watchTrial(run);
   }
 
   #changeSoon(run: Run): void {

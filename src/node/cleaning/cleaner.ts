@@ -11,6 +11,7 @@ import { Slicer } from "../../model/work.js";
 import type { Work } from "../../model/work.js";
 import type { QueueContext } from "../../queues/context.js";
 import type { Entry } from "../../queues/entry.js";
+import { allOffsets } from "../../queues/entry.js";
 import type { Waiting, Walker } from "../../queues/walk.js";
 import { DAMAGED } from "../../store/block-cache.js";
 import type { OpenedBlock, Move } from "./move.js";
@@ -113,13 +114,13 @@ export class Cleaner implements Walker {
   }
 
   #findingsOf(entry: Entry, wake: () => void): Findings | undefined {
-    const matches = new Ranges([{ start: 0, end: entry.header.count }]);
+    const matches = allOffsets(entry.header);
     if (!this.#selection.where && !this.#move) return { matches, rejects: [] };
     const name = `${entry.block}/${entry.position}`;
     const current = this.#current?.name === name ? this.#current : (this.#current = { name });
     if (current.findings) return current.findings;
     const block = this.#context.blocks.cache.get(entry, [], wake);
-    if (block === DAMAGED) return { matches, rejects: [{ offsets: matches, reason: damaged() }] };
+    if (block === DAMAGED) return damaged(matches);
     current.findings =
       block && this.#examiner.advance(current, () => this.#examine(entry, block, matches), wake);
     return current.findings;
@@ -129,7 +130,7 @@ export class Cleaner implements Walker {
     const { header } = entry;
     const { where } = this.#selection;
     const messages = openBlock({ header, block });
-    if (!messages) return { matches, rejects: [{ offsets: matches, reason: damaged() }] };
+    if (!messages) return damaged(matches);
     const rejects: Rejects[] = [];
     for (let offset = 0; where && offset < header.count; offset++) {
       const content = new Content(header, messages, offset);
@@ -175,8 +176,12 @@ function idAt({ origin, run, firstId }: Header, offset: number): string {
   return messageId(origin, run, firstId + offset);
 }
 
-function damaged(): HopmqError {
-  return new HopmqError("STORE_DAMAGED", "Its block is damaged, so it can only be purged or dropped.");
+function damaged(offsets: Ranges): Findings {
+  const reason = new HopmqError(
+    "STORE_DAMAGED",
+    "Its block is damaged, so it can only be purged or dropped.",
+  );
+  return { matches: offsets, rejects: [{ offsets, reason }] };
 }
 
 function sharesBundle(): HopmqError {

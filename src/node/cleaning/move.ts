@@ -1,7 +1,7 @@
 import { excerpt, sizesOf, sliceMessages, tooLarge } from "../../model/block.js";
 import type { Messages, Sized } from "../../model/block.js";
 import { formatTarget, legsFrom } from "../../model/bundle.js";
-import type { Bundle, Header, Leg, Target } from "../../model/bundle.js";
+import type { Header, Leg, Target } from "../../model/bundle.js";
 import { HopmqError } from "../../model/errors.js";
 import { flowOf } from "../../model/flow.js";
 import { isReservedQueue } from "../../model/names.js";
@@ -118,18 +118,15 @@ export class Move {
   carry(entry: Entry, { block, messages }: OpenedBlock, offsets: Range): number {
     const { plan, run, numbering, router } = this.#parts;
     const leg = this.#legOf(entry);
-    const whole = { header: this.#revived(entry, offsets), block };
-    let bundle: Bundle;
-    if (this.#options.to && leg.node !== plan.node) {
-      const { header, block: part } = relayed(whole, messages, offsets, { run, attempts: 0 }).bundle;
-      bundle = {
-        header: { ...header, legs: [numbering.number(leg, header.priority, header.count)] },
-        block: part,
-      };
-    } else {
-      const { header, block: part } = excerpt(whole, offsets, () => messages);
-      bundle = { header: { ...header, legs: legsFrom({ legs: [leg] }, offsets.start) }, block: part };
-    }
+    const whole = { header: this.#revived(entry, offsets.start), block };
+    const isRenumbered = this.#options.to !== undefined && leg.node !== plan.node;
+    const part = isRenumbered
+      ? relayed(whole, messages, offsets, { run, attempts: 0 }).bundle
+      : excerpt(whole, offsets, () => messages);
+    const legs = isRenumbered
+      ? [numbering.number(leg, part.header.priority, part.header.count)]
+      : legsFrom({ legs: [leg] }, offsets.start);
+    const bundle = { header: { ...part.header, legs }, block: part.block };
     const opened = { messages: sliceMessages(messages, offsets), audience: undefined };
     if (this.#options.to || leg.node === plan.node) router.originate(bundle, opened);
     else router.resume(bundle, opened);
@@ -158,7 +155,7 @@ export class Move {
     const { origin } = entry.header;
     if (origin !== plan.node && plan.policy.confines(plan.node))
       return plan.policy.notItsOwn(plan.node, `messages of ${origin}`);
-    const { path, priority } = this.#revived(entry, { start: 0, end: 0 });
+    const { path, priority } = this.#revived(entry, 0);
     const header = {
       ...entry.header,
       bodyBytes: 0,
@@ -181,8 +178,8 @@ export class Move {
     return formerExpiresAt !== undefined && formerExpiresAt <= this.#parts.context.clock.now();
   }
 
-  /** The header with which messages begin again. A delay goes on, and the wait for a retry does not. */
-  #revived({ header, deadLetter, attempts }: Entry, { start }: Range): Header {
+  /** The header with which the messages from offset `start` begin again. A delay goes on, and the wait for a retry does not. */
+  #revived({ header, deadLetter, attempts }: Entry, start: number): Header {
     const { path, relay, expiresAt, formerExpiresAt, dueAt, formerDueAt } = header;
     return {
       ...header,

@@ -7,9 +7,10 @@ import type {
   Answer,
   Call,
   Extent,
+  FlowWord,
+  Inquiry,
   ReplayOrder,
   Roll,
-  FlowWord,
   Signal,
   Statement,
 } from "../../model/signal.js";
@@ -63,11 +64,9 @@ export class Confirmation implements Hearer {
     this.#pending++;
     // It goes behind the messages that came before it.
     this.#parts.intake((wake) => {
-      if (word.kind === "inquiry") this.#lookout.hear(word);
-      else if (!(word.kind === "call" ? this.#answerCall(from, word, wake) : this.#answer(word, way, wake)))
-        return false;
-      this.#pending--;
-      return true;
+      const done = this.#respond(from, way, word, wake);
+      if (done) this.#pending--;
+      return done;
     });
   }
 
@@ -85,15 +84,10 @@ export class Confirmation implements Hearer {
     const { plan, ledger, store, signals } = this.#parts;
     const { rolls, silent } = await this.#callAll({ queues: lanes }, waitMs);
     for (const { extents } of rolls.values()) {
+      const asked = extents.filter(({ flow }) => lanes.includes(flow.queue));
+      const flows = asked.map(({ flow }) => flow);
       await this.#commit((wake) => {
-        const asked = extents.filter(({ flow }) => lanes.includes(flow.queue));
-        if (
-          !ledger.ready(
-            asked.map(({ flow }) => flow),
-            wake,
-          )
-        )
-          return false;
+        if (!ledger.ready(flows, wake)) return false;
         for (const { flow, last } of asked) ledger.state(flow, last);
         return true;
       });
@@ -120,7 +114,20 @@ export class Confirmation implements Hearer {
     return { replayed: new Map(Array.from(rolls, ([origin, { replayed }]) => [origin, replayed])), silent };
   }
 
-  #answer({ flow, last, stamp }: Statement, way: readonly string[], wake: () => void): boolean {
+  /** A job of the intake. */
+  #respond(
+    from: string,
+    way: readonly string[],
+    word: Statement | Call | Inquiry,
+    wake: () => void,
+  ): boolean {
+    if (word.kind === "statement") return this.#answerStatement(word, way, wake);
+    if (word.kind === "call") return this.#answerCall(from, word, wake);
+    this.#lookout.hear(word);
+    return true;
+  }
+
+  #answerStatement({ flow, last, stamp }: Statement, way: readonly string[], wake: () => void): boolean {
     const { context, ledger, signals } = this.#parts;
     if (!ledger.ready([flow], wake)) return false;
     ledger.state(flow, last);

@@ -97,7 +97,10 @@ export class Confirmer {
     if (lowest !== undefined && before?.has(lowest)) return this.#search(common(lacking, before), way);
     this.#searches = 0;
     if (wasCutOff) this.hurry();
-    if (this.#isSettled || this.#waitMs > ROUTINE_MS) this.#stateIn((this.#waitMs = ROUTINE_MS));
+    if (this.#isSettled || this.#waitMs > ROUTINE_MS) {
+      this.#waitMs = ROUTINE_MS;
+      this.#stateIn(ROUTINE_MS);
+    }
   }
 
   /** Its destination has left the network, and will never answer. */

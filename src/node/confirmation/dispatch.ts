@@ -1,9 +1,8 @@
 import type { Header, Target } from "../../model/bundle.js";
 import { timestamp } from "../../model/clock.js";
-import { FAN_OUT } from "../../model/names.js";
 import { allOffsets } from "../../queues/entry.js";
 import type { Entry } from "../../queues/entry.js";
-import type { TransmitQueue } from "../../queues/transmit-queue.js";
+import { laneTarget } from "../router/divide-legs.js";
 import type { ConfirmationParts } from "./parts.js";
 
 const LOOK_AGAIN_MS = 50;
@@ -37,8 +36,4 @@ export function dispatch({ context, queues }: ConfirmationParts, kept: Entry, he
     offsets: allOffsets(header),
     arrivedAtMs: timestamp(context.clock),
   });
-}
-
-function laneTarget(queue: TransmitQueue, target: Target): Target {
-  return target.queue === FAN_OUT ? queue.shared : target;
 }

@@ -8,6 +8,7 @@ import { common, Ranges, without } from "../../model/ranges.js";
 import type { Range } from "../../model/ranges.js";
 import type { Inquiry } from "../../model/signal.js";
 import type { Lane } from "../../queues/lane.js";
+import { laneTarget } from "../router/divide-legs.js";
 import type { ConfirmationParts } from "./parts.js";
 
 /** Beyond this many, the oldest is forgotten, and its search begins again later. */
@@ -111,9 +112,7 @@ export class Lookout {
   #stretchesOf(flow: Flow): Pass["stretches"] {
     const { queues } = this.#parts;
     const lanes = [...queues].flatMap((queue) =>
-      queue.kind === "transmit"
-        ? (queue.lane(flow.queue === FAN_OUT ? queue.shared : flow, flow.priority) ?? [])
-        : [],
+      queue.kind === "transmit" ? (queue.lane(laneTarget(queue, flow), flow.priority) ?? []) : [],
     );
     const stranded = queues.stranded.filter(
       ({ target, priority }) => lanesName({ ...target, priority }) === lanesName(flow),

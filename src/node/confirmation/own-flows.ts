@@ -11,10 +11,10 @@ import type { QueueContext } from "../../queues/context.js";
 import type { Arrival } from "../../queues/entry.js";
 import { KeptCopies, keptFlowOf } from "../../queues/kept-copies.js";
 import type { SavedState } from "../../queues/saved-state.js";
-import { Keeping } from "../../routing/keeping.js";
 import type { Plan } from "../../routing/plan.js";
 import { PREFIX } from "../../store/keys.js";
 import { RecordCache } from "../../store/record-cache.js";
+import { Keeping } from "./keeping.js";
 import { OwnFlow } from "./own-flow.js";
 
 /** Takes one hold on a bundle's block, and keeps a copy with it. */
@@ -66,9 +66,7 @@ export class OwnFlows implements Iterable<OwnFlow> {
 
   /** Undefined if there are too many already. */
   open(flow: Flow): OwnFlow | undefined {
-    const known = this.get(flow);
-    if (known || this.#open.size < MAX_OPEN_FLOWS)
-      return known ?? this.#add(new OwnFlow(this.#context, flow));
+    if (this.#open.size < MAX_OPEN_FLOWS || this.get(flow)) return this.#provide(flow);
     this.#quietLog.warn(
       { code: "LIMIT_REACHED" },
       `${withCommas(MAX_OPEN_FLOWS)} flows wait to be confirmed, so a loss in a further one may go unnoticed. ` +
@@ -85,7 +83,7 @@ export class OwnFlows implements Iterable<OwnFlow> {
       const flow = flowOf(header, leg);
       const isKept = this.keeping.keeps(leg);
       // Flows with copies are bounded by the limit on lanes.
-      const own = isKept ? (this.get(flow) ?? this.#add(new OwnFlow(this.#context, flow))) : this.open(flow);
+      const own = isKept ? this.#provide(flow) : this.open(flow);
       if (!own) continue;
       own.last = Math.max(own.last, numbersOf(header, leg).end - 1);
       own.predecessor ??= leg.predecessor;
@@ -134,6 +132,10 @@ export class OwnFlows implements Iterable<OwnFlow> {
 
   [Symbol.iterator](): Iterator<OwnFlow> {
     return this.#open.values();
+  }
+
+  #provide(flow: Flow): OwnFlow {
+    return this.get(flow) ?? this.#add(new OwnFlow(this.#context, flow));
   }
 
   /** A node that is missing from the topology may be so by mistake, and its copies stay for as long as they would have. */

@@ -15,6 +15,7 @@ import type { Totals } from "../../store/totals.js";
 import type { Audience } from "../router/audience.js";
 import { capacityOfLane, capacityOfQueue, countFitting } from "../router/capacity.js";
 import type { Capacity } from "../router/capacity.js";
+import { laneTarget } from "../router/divide-legs.js";
 import { neverFits } from "../space.js";
 import type { Space } from "../space.js";
 
@@ -92,9 +93,7 @@ function fullestLane({ queues }: Gate, { legs, priority, audience }: Bound): num
   const lanes = Array.from(audience?.keys() ?? [], here);
   for (const leg of legs) {
     const onward = queues.onward(leg, priority);
-    lanes.push(
-      onward ? onward.lane(leg.queue === FAN_OUT ? onward.shared : leg, priority) : here(queueOf(leg)),
-    );
+    lanes.push(onward ? onward.lane(laneTarget(onward, leg), priority) : here(queueOf(leg)));
   }
   return lanes.reduce((most, lane) => Math.max(most, lane?.diskBytes ?? 0), 0);
 }

@@ -47,9 +47,12 @@ export class KeyedBurst {
    */
   isolator(): <Stretch extends Range>(stretch: Stretch) => Stretch[] {
     const seen = new Set<string>();
-    const suspect = this.#digests.map(
-      (digest, offset) => digest !== "" && (seen.size === seen.add(digest).size || !!this.originalAt(offset)),
-    );
+    const suspect = this.#digests.map((digest, offset) => {
+      if (digest === "") return false;
+      const isRepeated = seen.has(digest);
+      seen.add(digest);
+      return isRepeated || this.originalAt(offset) !== undefined;
+    });
     return (stretch) => {
       const pieces: (typeof stretch)[] = [];
       for (let { start } = stretch, end = start + 1; start < stretch.end; end++) {

@@ -1,5 +1,6 @@
 import { crc32 } from "node:zlib";
 import { encodeBlock, sliceMessages } from "../../model/block.js";
+import type { Messages } from "../../model/block.js";
 import { HopmqError } from "../../model/errors.js";
 import type { LargeBody } from "../../model/large-body.js";
 import type { Range } from "../../model/ranges.js";
@@ -55,7 +56,10 @@ export function ownSubmission(
 /** Some of its messages. That is nearly always all, and then the client's block is stored as it came. */
 export function partOf(submission: Submission, range: Range): Submission {
   if (range.end - range.start === submission.messages.bodies.length) return submission;
-  const messages = sliceMessages(submission.messages, range);
+  return withMessages(submission, sliceMessages(submission.messages, range));
+}
+
+export function withMessages(submission: Submission, messages: Messages): Submission {
   const block = encodeBlock(messages);
   return { ...submission, messages, block, checksum: crc32(block) };
 }

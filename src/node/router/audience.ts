@@ -8,14 +8,18 @@ import { countedFrom, type Range, Ranges } from "../../model/ranges.js";
 import type { Work } from "../../model/work.js";
 import type { LocalBindings } from "../bindings/local-bindings.js";
 
-/** What one local queue gets of a bundle. */
-export interface Portion {
-  /** The topic by which the queue was reached, or empty. */
-  topic: string;
+/** The messages of a bundle that a filter lets through. */
+interface Passed {
   readonly offsets: Ranges;
-  /** Messages that a filter could not decide on, and why. */
+  /** Messages that it could not decide on, and why. */
   readonly undecided: Ranges;
   reason: HopmqError | undefined;
+}
+
+/** What one local queue gets of a bundle. */
+export interface Portion extends Passed {
+  /** The topic by which the queue was reached, or empty. */
+  topic: string;
 }
 
 /** By queue. */
@@ -34,36 +38,17 @@ export function* audienceOf(
 ): Work<Audience> {
   const count = messages.bodies.length;
   const portions = namedAudience(bindings, leg, count);
-  const give = (
-    queue: string,
-    topic: string,
-    { offsets, undecided, reason }: Omit<Portion, "topic">,
-  ): void => {
-    const known = portions.get(queue) ?? { topic, offsets: new Ranges(), undecided: new Ranges(), reason };
-    for (const { start, end } of offsets) known.offsets.add(start, end);
-    for (const { start, end } of undecided) known.undecided.add(start, end);
-    for (const { start, end } of known.undecided.size > 0 ? known.offsets : [])
-      known.undecided.delete(start, end);
-    known.topic ||= topic;
-    known.reason ??= reason;
-    portions.set(queue, known);
-  };
-  const everything = {
-    offsets: new Ranges([{ start: 0, end: count }]),
-    undecided: new Ranges(),
-    reason: undefined,
-  };
-
+  const everything = allOf(count);
   let contents: Content[] | undefined;
   for (const topic of leg.subscribers ? publication.topics : []) {
-    const results = new Map<Expression, Omit<Portion, "topic">>();
+    const results = new Map<Expression, Passed>();
     for (const { queue, filter } of bindings.subscribedTo(topic)) {
       if (filter && !results.has(filter)) {
         contents ??= messages.bodies.map((_, offset) => new Content(publication, messages, offset));
         results.set(filter, yield* applyFilter(filter, topic, contents));
       }
       const result = (filter && results.get(filter)) ?? everything;
-      if (result.offsets.size + result.undecided.size > 0) give(queue, topic, result);
+      if (result.offsets.size + result.undecided.size > 0) give(portions, queue, topic, result);
       yield 1;
     }
     yield 1;
@@ -80,13 +65,7 @@ export function namedAudience(
   const portions = new Map<string, Portion>();
   for (const { queue, topic, name } of recipients) {
     const place = name === undefined || bindings.hasName(queue, name) ? queue : name;
-    const offsets = new Ranges([{ start: 0, end: count }]);
-    portions.set(place, {
-      topic: portions.get(place)?.topic || topic,
-      offsets,
-      undecided: new Ranges(),
-      reason: undefined,
-    });
+    portions.set(place, { topic: portions.get(place)?.topic || topic, ...allOf(count) });
   }
   return portions;
 }
@@ -101,16 +80,33 @@ export function audienceWithin(audience: Audience, range: Range): Audience {
   return new Map(Array.from(audience, ([queue, portion]) => [queue, shift(portion)]));
 }
 
-function* applyFilter(
-  filter: Expression,
+function nothing(): Passed {
+  return { offsets: new Ranges(), undecided: new Ranges(), reason: undefined };
+}
+
+function allOf(count: number): Passed {
+  return { offsets: new Ranges([{ start: 0, end: count }]), undecided: new Ranges(), reason: undefined };
+}
+
+/** Adds to a queue's portion. What reaches it in one way is no longer undecided in another. */
+function give(
+  portions: Map<string, Portion>,
+  queue: string,
   topic: string,
-  contents: readonly Content[],
-): Work<Omit<Portion, "topic">> {
-  const result: Omit<Portion, "topic"> = {
-    offsets: new Ranges(),
-    undecided: new Ranges(),
-    reason: undefined,
-  };
+  { offsets, undecided, reason }: Passed,
+): void {
+  const portion = portions.get(queue) ?? { topic, ...nothing() };
+  for (const { start, end } of offsets) portion.offsets.add(start, end);
+  for (const { start, end } of undecided) portion.undecided.add(start, end);
+  if (portion.undecided.size > 0)
+    for (const { start, end } of portion.offsets) portion.undecided.delete(start, end);
+  portion.topic ||= topic;
+  portion.reason ??= reason;
+  portions.set(queue, portion);
+}
+
+function* applyFilter(filter: Expression, topic: string, contents: readonly Content[]): Work<Passed> {
+  const result = nothing();
   for (const [offset, content] of contents.entries()) {
     try {
       if (filter.test(content, topic)) result.offsets.add(offset);

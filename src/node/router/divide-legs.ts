@@ -45,13 +45,18 @@ export function divideLegs(
   return { onward: [...onward.values()], endings };
 }
 
+/** What names the lane of a transmit queue that a leg goes in. Fan-out legs share one, whatever their nodes. */
+export function laneTarget(queue: TransmitQueue, target: Target): Target {
+  return target.queue === FAN_OUT ? queue.shared : target;
+}
+
 function wayOnward(plan: Plan, queues: Queues, header: Header, leg: Leg): Onward | HopmqError {
   const queue =
     transitRefusal(plan, leg.node, header.path.length) ??
     queues.onward(leg, header.priority) ??
     noRoute(plan, leg.node);
   if (queue instanceof HopmqError) return queue;
-  const way = { queue, target: leg.queue === FAN_OUT ? queue.shared : leg, legs: [leg] };
+  const way = { queue, target: laneTarget(queue, leg), legs: [leg] };
   if (queue.settings.maxLaneBytes === Infinity || !turnsAway(queue.settings.whenFull, leg)) return way;
   // A bundle stays whole on its way, so the lane takes all of it or none.
   const capacity = capacityOfLane(queue, queue.lane(way.target, header.priority), formatTarget(way.target));

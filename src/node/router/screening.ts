@@ -53,11 +53,11 @@ export function* screen(
     const faults = new Map<string, Ranges>();
     for (const [offset, content] of contents.entries()) {
       const fault = faultOf(accept, content, topic);
-      if (fault !== undefined)
-        faults
-          .set(fault, faults.get(fault) ?? new Ranges())
-          .get(fault)
-          ?.add(offset);
+      if (fault !== undefined) {
+        const offsets = faults.get(fault) ?? new Ranges();
+        offsets.add(offset);
+        faults.set(fault, offsets);
+      }
       yield accept.where?.cost(content) ?? 1;
     }
     const rejects = Array.from(faults, ([fault, offsets]) => ({

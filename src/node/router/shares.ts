@@ -71,12 +71,7 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
     offsets: dead,
     reason,
   });
-  const isTemporary = arrived.audience !== undefined && leg.queue.startsWith(TEMPORARY_PREFIX);
-  const queue = isTemporary
-    ? queues.local(leg.queue)
-    : isReservedQueue(leg.queue)
-      ? reserved(leg.queue)
-      : queues.expect(leg.queue);
+  const queue = queueFor(queues, arrived, leg.queue);
   if (queue === undefined) return [];
   if (queue instanceof HopmqError) return [deadLetters(offsets, queue)];
 
@@ -111,6 +106,9 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
   return offsets.size > 0 ? [...shares, deadLetters(offsets, capacity.full(fitting))] : shares;
 }
 
-function reserved(name: string): HopmqError {
+/** Undefined for a temporary queue that has gone, which a message does not create again. */
+function queueFor(queues: Queues, { audience }: Arrived, name: string): LocalQueue | HopmqError | undefined {
+  if (audience && name.startsWith(TEMPORARY_PREFIX)) return queues.local(name);
+  if (!isReservedQueue(name)) return queues.expect(name);
   return new HopmqError("BAD_ADDRESS", `The queue name ${name} is reserved, so nothing can be sent to it.`);
 }

@@ -47,13 +47,13 @@ const LOOK_MS = 5000;
 /** This node's recurring messages. Each is stored in one commit with the note that its due time is done with. */
 export class Schedules {
   readonly #parts: SchedulesParts;
-  readonly #log: Log;
+  readonly #quietLog: Log;
   readonly #running = new Map<string, Running>();
 
   constructor(parts: SchedulesParts, saved: ReadonlyMap<string, ScheduleRecord>) {
     const { context, plan } = parts;
     this.#parts = parts;
-    this.#log = sparingly(parts.log, context.clock);
+    this.#quietLog = sparingly(parts.log, context.clock);
     for (const { schedule, isAt } of plan.topology.schedules)
       if (isAt(plan.node)) this.#start(schedule, true, saved.get(schedule.name));
     for (const [name, record] of saved) {
@@ -130,7 +130,7 @@ export class Schedules {
     const due = calendar.due(nowMs);
     if (!due) return this.#lookAfter(running, Math.min((calendar.next(nowMs) ?? Infinity) - nowMs, LOOK_MS));
     if (due.missed && schedule.skipMissed) {
-      this.#log.warn(
+      this.#quietLog.warn(
         { dueAt: new Date(due.atMs) },
         `The schedule ${schedule.name} skips what it has missed.`,
       );
@@ -148,7 +148,10 @@ export class Schedules {
     running.refusal = acceptance.verdicts[0]?.refusal;
     if (running.refusal) {
       const { code, message } = running.refusal;
-      this.#log.warn({ code, reason: message }, `The message of the schedule ${name} is refused: ${code}.`);
+      this.#quietLog.warn(
+        { code, reason: message },
+        `The message of the schedule ${name} is refused: ${code}.`,
+      );
       this.#lookAfter(running, LOOK_MS);
       return true;
     }

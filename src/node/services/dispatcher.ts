@@ -164,18 +164,21 @@ export class Dispatcher implements Steward {
     const mustStay = origin !== plan.node && plan.policy.confines(plan.node);
     const candidates = mustStay ? known.filter(({ node }) => node === plan.node) : known;
     // A client here may have processed these before it went, so no other provider may have them.
-    if (foremost.attempts > 0 && address.startsWith(SERVICE_PREFIX)) foremost.setAside();
-    else if (candidates.length === 0) {
+    if (foremost.attempts > 0 && address.startsWith(SERVICE_PREFIX)) {
+      foremost.setAside();
+      return "more";
+    }
+    if (candidates.length === 0) {
       if (waitedMs < RETURN_MS) return "done";
       foremost.deadLetter(stranded(plan, address));
-    } else if (candidates.every((candidate) => vantage.isFull(candidate, priority))) return "done";
-    else {
-      const legs = candidates.map((place) => boundLeg(address, place));
-      const screening =
-        numbering.ready(legs, priority, wake) && this.#screener.advance(foremost.bundle, candidates, wake);
-      if (!screening) return "waiting";
-      this.#relay(address, candidates, foremost, screening);
+      return "more";
     }
+    if (candidates.every((candidate) => vantage.isFull(candidate, priority))) return "done";
+    const legs = candidates.map((place) => boundLeg(address, place));
+    if (!numbering.ready(legs, priority, wake)) return "waiting";
+    const screening = this.#screener.advance(foremost.bundle, candidates, wake);
+    if (!screening) return "waiting";
+    this.#relay(address, candidates, foremost, screening);
     return "more";
   }
 
@@ -190,11 +193,9 @@ export class Dispatcher implements Steward {
     const { priority, count } = bundle.header;
     const messages = decodeBlock(bundle.block);
     remove();
+    const turns = chooser.deal(address, candidates, bundle.header, messages, { start: 0, end: count });
     let start = 0;
-    for (const { place, end } of chooser.deal(address, candidates, bundle.header, messages, {
-      start,
-      end: count,
-    })) {
+    for (const { place, end } of turns) {
       const part = relayed(bundle, messages, { start, end }, { run, attempts });
       const leg = numbering.number(boundLeg(address, place), priority, end - start);
       const header = { ...part.bundle.header, legs: [leg] };

@@ -133,10 +133,12 @@ export class Deciding {
 /** The motions from `start` on that are for one group, by rising index. */
 function stepFrom(motions: readonly Motion[], start: number): Motion[] {
   let end = start + 1;
-  for (let last = motions[start], next = motions[end]; last && next; last = next, next = motions[++end]) {
-    if (next.serial !== last.serial || next.index <= last.index) break;
-  }
+  while (follows(motions[end], motions[end - 1])) end++;
   return motions.slice(start, end);
+}
+
+function follows(next: Motion | undefined, last: Motion | undefined): boolean {
+  return next !== undefined && next.serial === last?.serial && next.index > last.index;
 }
 
 function unknown(origin: string, node: string, { memoryMs }: Register): HopmqError {

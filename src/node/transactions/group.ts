@@ -1,9 +1,8 @@
-import { crc32 } from "node:zlib";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { TransactionGroupSchema } from "../../gen/hopmq/v1/transaction_pb.js";
-import { encodeBlock } from "../../model/block.js";
 import type { Member } from "../../model/transaction.js";
 import type { Submission } from "../origin/submission.js";
+import { withMessages } from "../origin/submission.js";
 
 /**
  * Transactions that came together. Their messages share blocks, and so later bundles, which is what makes a
@@ -58,10 +57,8 @@ function only(part: Submission, offsets: readonly number[]): Submission {
   if (offsets.length === bodies.length) return part;
   const pick = <Item>(items: Item[]): Item[] =>
     offsets.map((offset) => items[offset]).filter((item) => item !== undefined);
-  const messages = {
+  return withMessages(part, {
     bodies: pick(bodies),
     properties: properties.length > 1 ? pick(properties) : properties,
-  };
-  const block = encodeBlock(messages);
-  return { ...part, messages, block, checksum: crc32(block) };
+  });
 }

@@ -28,7 +28,7 @@ export function logRouteChanges(plan: Plan, log: Log): void {
 }
 
 /** With automatic routing, nothing else would tell an operator of messages that have no route. */
-export function logWhatIsUnknown(plan: Plan, siding: TransmitQueue, clock: Clock, log: Log): void {
+export function logSiding(plan: Plan, siding: TransmitQueue, clock: Clock, log: Log): void {
   let logged = 0;
   const look = (): void => {
     const { depth, name } = siding;
@@ -40,6 +40,10 @@ export function logWhatIsUnknown(plan: Plan, siding: TransmitQueue, clock: Clock
   };
   look();
   every(clock, SIDING_CHECK_MS, look);
+}
+
+/** Says once that automatic routing has learned of more than it can hold. */
+export function logOverflow(plan: Plan, log: Log): void {
   const stop = plan.onChange(() => {
     if (!plan.network.overflows) return;
     stop();

@@ -118,11 +118,7 @@ export class Tracer implements ProbeWatcher {
   passing({ from, to, word }: Signal<Probe>, hop: number, refusal: HopmqError | undefined): void {
     const { plan, signals } = this.#parts;
     const isTold = from === plan.node || trusts(plan, from);
-    const view: View = refusal
-      ? { queue: "", next: "", obstacle: refusal, last: true }
-      : to === plan.node
-        ? this.#atTheEnd(word)
-        : this.#onTheWay(to, word);
+    const view = refusal ? deadEnd(refusal) : this.#viewOf(to, word);
     const withheld = !isTold && { depth: undefined, consumers: undefined };
     signals.send(from, { kind: "sighting", id: word.id, hop, ...view, ...withheld });
   }
@@ -131,11 +127,15 @@ export class Tracer implements ProbeWatcher {
     this.#listeners.get(word.id)?.(from, word);
   }
 
+  #viewOf(destination: string, probe: Probe): View {
+    return destination === this.#parts.plan.node ? this.#atTheEnd(probe) : this.#onTheWay(destination, probe);
+  }
+
   #onTheWay(destination: string, { lane, priority }: Probe): View {
     const { plan, queues, links } = this.#parts;
     const next = plan.routes.get(destination)?.via ?? "";
     const [queue, link] = [queues.transmit(next), links.get(next)?.report];
-    if (!queue || !link) return { queue: "", next: "", obstacle: noRoute(plan, destination), last: true };
+    if (!queue || !link) return deadEnd(noRoute(plan, destination));
     const view = { queue: queue.name, next, depth: queue.depth, last: queue.consumers === 0 };
     if (link.state !== "up") {
       const state = `The link from ${plan.node} to ${next} has been ${link.state} for ${formatDuration(link.sinceMs)}`;
@@ -160,6 +160,10 @@ export class Tracer implements ProbeWatcher {
     const obstacle = pause === undefined ? undefined : new HopmqError("QUEUE_FULL", `${pause}.`);
     return { ...view, depth: queue.depth + queue.held, consumers: queue.consumers, obstacle };
   }
+}
+
+function deadEnd(obstacle: HopmqError): View {
+  return { queue: "", next: "", obstacle, last: true };
 }
 
 function failureOf(stations: readonly Station[], waitMs: number): HopmqError | undefined {

@@ -1,7 +1,7 @@
-import { queueOf } from "../model/bundle.js";
-import type { Destination, Target } from "../model/bundle.js";
-import { isName } from "../model/names.js";
-import type { Topology } from "../topology/topology.js";
+import { queueOf } from "../../model/bundle.js";
+import type { Destination, Target } from "../../model/bundle.js";
+import { isName } from "../../model/names.js";
+import type { Topology } from "../../topology/topology.js";
 
 /** What the topology's `keep_at_origin` asks of an origin. */
 export class Keeping {
@@ -12,10 +12,8 @@ export class Keeping {
     for (const [node, { queues }] of nodes) {
       for (const [queue, { keepAtOriginMs }] of queues) {
         if (keepAtOriginMs === undefined) continue;
-        this.#times.set(
-          node,
-          (this.#times.get(node) ?? new Map<string, number>()).set(queue, keepAtOriginMs),
-        );
+        const times = this.#times.get(node) ?? new Map<string, number>();
+        this.#times.set(node, times.set(queue, keepAtOriginMs));
       }
     }
   }
