@@ -4,6 +4,7 @@ import {
   existsSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
   statSync,
   writeFileSync,
@@ -134,6 +135,30 @@ test("K1: certificates and then the authority are replaced under load, and a bad
   expect(nodes.map(({ status }) => status)).toEqual([undefined, undefined]);
   await consumer.stop();
   await Promise.all([sender.close(), receiver.close()]);
+});
+
+test("an authority that has been replaced revokes nothing, and its successor takes its place", async () => {
+  const { sites, dir } = await securedSites("mq1", "lost", "till");
+  const at = (path: string) => join(sites.directory, path);
+  await sites.json("cert revoke lost --yes");
+  await sites.json("cert init --add --authority next");
+  await sites.json("cert issue --all --force --authority next");
+  copyFileSync(at("next/ca.crt"), join(dir, "ca.crt"));
+
+  expect(await sites.run("cert revoke till --yes")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("nothing was revoked"),
+  });
+
+  renameSync(at("authority"), at("retired"));
+  renameSync(at("next"), at("authority"));
+  await sites.json("cert revoke till --yes");
+  await sites.json("cert issue --all --force");
+  expect(await statesOf(sites)).toEqual([
+    "lost client unknown authority",
+    "mq1 node valid",
+    "till client revoked",
+  ]);
 });
 
 test("a stolen site and a client are shut out at once, with every certificate that they ever had", async () => {

@@ -87,7 +87,12 @@ export async function revoke(written: string, options: CertOptions & ConfirmOpti
   const name = checked(written);
   const places = await findPlaces(options);
   const authority = await Authority.open(places.authority);
-  const { authorities } = await readTrust(places.dir);
+  const trust = await readTrust(places.dir);
+  // One that has been replaced knows only the old certificates, and would leave the holder's present one good.
+  if (!trust.pathOf([authority.certificate])) {
+    const cause = `ca.crt does not trust the authority in ${printable(places.authority)}, so nothing was revoked.`;
+    throw new HopmqError("BAD_ARGUMENT", `${cause} Name the one that is in use with --authority.`);
+  }
   // A file that cannot be read must not stand in the way, and what this authority issued is on record.
   const present = await certificatesIn(places.dir).catch(() => []);
   const certificates = await authority.issuedTo(name, present);
@@ -107,7 +112,7 @@ export async function revoke(written: string, options: CertOptions & ConfirmOpti
   await authority.revoke(certificates, places.dir);
   const next = `Copy ${printable(file)} to a hub, unless it is there already. The nodes pass it on over their links.`;
   await printResult(options, result, `Revoked ${what}. ${next}`);
-  if (authorities.length > 1)
+  if (trust.authorities.length > 1)
     remark(
       `Another authority is trusted too. If it has issued to ${name}, repeat this with its --authority.`,
     );
