@@ -1,9 +1,9 @@
 import { open, readdir, rm } from "node:fs/promises";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
+import { systemCodeOf } from "../model/errors.js";
 import { bodyOfChunk } from "./keys.js";
 import { makeDirectory, sizeOf, syncDirectory } from "./level-directory.js";
-import { codeOf } from "./level-errors.js";
 import { freeGently } from "./level-freeing.js";
 import type { Batch } from "./store.js";
 
@@ -163,7 +163,7 @@ export async function listBodies(path: string): Promise<string[]> {
   try {
     return (await readdir(join(path, DIRECTORY))).filter((name) => FILE_NAME.test(name));
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return [];
+    if (systemCodeOf(error) === "ENOENT") return [];
     throw error;
   }
 }
@@ -181,7 +181,7 @@ export async function followPointer(path: string, key: string, stored: Uint8Arra
     const { bytesRead } = await reading.finally(() => file.close());
     return bytesRead === chunk.length ? chunk : new Uint8Array();
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return new Uint8Array();
+    if (systemCodeOf(error) === "ENOENT") return new Uint8Array();
     throw error;
   }
 }

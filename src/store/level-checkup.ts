@@ -2,10 +2,10 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { access, constants, open, readdir, rm, stat, statfs } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { HopmqError } from "../model/errors.js";
+import { HopmqError, systemCodeOf } from "../model/errors.js";
 import { printable } from "../model/text.js";
 import { locate, prepare } from "./level-directory.js";
-import { codeOf, storeError } from "./level-errors.js";
+import { storeError } from "./level-errors.js";
 import { Space } from "./level-space.js";
 import { tuningFor } from "./level-tuning.js";
 import type { Usage } from "./store.js";
@@ -87,5 +87,5 @@ async function nearestAbove(path: string): Promise<string> {
 }
 
 function unlessNotFound(error: unknown): undefined {
-  if (codeOf(error) !== "NOT_FOUND") throw error;
+  if (systemCodeOf(error) !== "NOT_FOUND") throw error;
 }

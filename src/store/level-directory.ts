@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { access, chmod, constants, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { HopmqError } from "../model/errors.js";
+import { HopmqError, systemCodeOf } from "../model/errors.js";
 import { printable, quote } from "../model/text.js";
 import { demandKnownFormat } from "./format.js";
-import { codeOf, damaged } from "./level-errors.js";
+import { damaged } from "./level-errors.js";
 import { readWitness, WITNESS_FILE } from "./level-witness.js";
 
 const PRIVATE_MODE = 0o700;
@@ -22,8 +22,8 @@ export async function locate(directory: string, mustExist: boolean): Promise<str
     if (!mustExist) await makeDirectory(resolve(directory));
     if ((await stat(directory)).isDirectory()) return await realpath(directory);
   } catch (error) {
-    if (codeOf(error) === "ENOENT" && mustExist) throw noStore(directory);
-    if (codeOf(error) !== "ENOTDIR") throw error;
+    if (systemCodeOf(error) === "ENOENT" && mustExist) throw noStore(directory);
+    if (systemCodeOf(error) !== "ENOTDIR") throw error;
   }
   throw new HopmqError(
     "STORE_FOREIGN",
@@ -65,7 +65,7 @@ export async function sizeOf(file: string): Promise<number> {
   try {
     return (await stat(file)).size;
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return 0;
+    if (systemCodeOf(error) === "ENOENT") return 0;
     throw error;
   }
 }
@@ -83,7 +83,7 @@ export async function makeDirectory(path: string): Promise<void> {
     await mkdir(path, PRIVATE_MODE);
     await syncDirectory(parent);
   } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
+    if (systemCodeOf(error) !== "EEXIST") throw error;
   }
 }
 

@@ -1,4 +1,4 @@
-import { HopmqError, messageOf } from "../model/errors.js";
+import { HopmqError, messageOf, systemCodeOf } from "../model/errors.js";
 import { printable } from "../model/text.js";
 
 // LevelDB passes on only the text of an error, where Node gives its code.
@@ -13,7 +13,7 @@ export function storeError(directory: string, error: unknown): HopmqError {
   const cause = rootCause(error);
   const detail = messageOf(cause);
   const name = printable(directory);
-  if (codeOf(cause) === "LEVEL_LOCKED") return locked(directory, "another process");
+  if (systemCodeOf(cause) === "LEVEL_LOCKED") return locked(directory, "another process");
   if (isDamage(cause)) return damaged(directory, detail);
   if (NO_SPACE.test(detail)) {
     const message = `The disk that holds ${name} is full. Free some space on it.`;
@@ -51,10 +51,6 @@ export function vanished(directory: string): HopmqError {
     "STORE_FAILED",
     `The store that was in ${printable(directory)} is gone. Mount its disk again, or restart the node to start empty.`,
   );
-}
-
-export function codeOf(error: unknown): unknown {
-  return error instanceof Error && "code" in error ? error.code : undefined;
 }
 
 function rootCause(error: unknown): unknown {

@@ -1,8 +1,9 @@
 import { open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { systemCodeOf } from "../model/errors.js";
 import { MiB } from "../model/units.js";
 import { syncDirectory, totalSize } from "./level-directory.js";
-import { codeOf, damaged } from "./level-errors.js";
+import { damaged } from "./level-errors.js";
 import { KEPT } from "./level-held-files.js";
 import { EMPTY_PAGE, findBadPages } from "./level-table.js";
 
@@ -105,5 +106,5 @@ async function changedAtMs(path: string, name: string): Promise<number | undefin
 }
 
 function unlessAbsent(error: unknown): undefined {
-  if (codeOf(error) !== "ENOENT") throw error;
+  if (systemCodeOf(error) !== "ENOENT") throw error;
 }

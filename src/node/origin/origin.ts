@@ -6,14 +6,13 @@ import { timestamp } from "../../model/clock.js";
 import { HopmqError } from "../../model/errors.js";
 import { DEFAULT_PRIORITY, MAX_PRIORITY } from "../../model/limits.js";
 import { FAN_OUT, isBoundAddress } from "../../model/names.js";
-import type { Range } from "../../model/ranges.js";
 import { reportRequestOf } from "../../model/report.js";
 import { Slicer } from "../../model/work.js";
 import type { Work } from "../../model/work.js";
 import type { QueueContext } from "../../queues/context.js";
 import type { Queues } from "../../queues/queues.js";
 import type { Plan } from "../../routing/plan.js";
-import type { Resolution, Resolver } from "../../routing/addresses/resolve.js";
+import type { Resolver } from "../../routing/addresses/resolve.js";
 import {
   priorityAt,
   priorityOn,
@@ -22,32 +21,18 @@ import {
 } from "../../routing/addresses/topic-settings.js";
 import { admit, refuseOversized } from "./admission.js";
 import { audienceOf } from "../router/audience.js";
-import type { Audience } from "../router/audience.js";
 import type { Clearance } from "./clearance.js";
 import type { Dispatcher } from "../services/dispatcher.js";
 import type { IdempotencyKeys } from "./idempotency-keys.js";
 import type { Interest } from "../bindings/interest.js";
 import { KeyedBurst } from "./keyed-burst.js";
 import type { Numbering } from "./numbering.js";
+import { isBatch, mayHearOfOriginal } from "./part.js";
+import type { Batch, Part } from "./part.js";
 import type { Router } from "../router/router.js";
 import { entrantsOf, screen } from "../router/screening.js";
-import type { Screening } from "../router/screening.js";
 import type { Space } from "../space.js";
 import { type Acceptance, joinAlike, partOf, type Submission, type Verdict } from "./submission.js";
-
-/** Consecutive messages that are to be one bundle. */
-export interface Batch extends Range {
-  readonly way: Resolution;
-  readonly priority: number;
-  readonly keepLatest: boolean;
-  readonly audience: Audience | undefined;
-  readonly screening: Screening | undefined;
-  readonly pass: string | undefined;
-  /** With this they have no legs, and become dead letters here. */
-  readonly failure?: HopmqError;
-}
-
-export type Part = Batch | (Range & { readonly way: HopmqError });
 
 export interface OriginParts {
   readonly context: QueueContext;
@@ -94,9 +79,7 @@ export class Origin {
       this.#divided.get(submission) ??
       this.#divider.advance(submission, () => this.divide(submission, keyed, this.#parts.resolver), wake);
     if (!parts) return undefined;
-    if (
-      !parts.every((part) => !("priority" in part) || numbering.ready(part.way.legs, part.priority, wake))
-    ) {
+    if (!parts.every((part) => !isBatch(part) || numbering.ready(part.way.legs, part.priority, wake))) {
       this.#divided.set(submission, parts);
       return undefined;
     }
@@ -104,12 +87,10 @@ export class Origin {
     const firstId = this.giveIds(submission.messages.bodies.length);
     const overheadBytes = submission.block.length - bodyBytesOf(submission.messages);
     const verdicts = parts.flatMap((part) => {
-      // A repeat is answered as such even if a new message would now be refused, but not to one who may not know.
-      const isDenied = part.way instanceof HopmqError && part.way.code === "ACCESS_DENIED";
-      const duplicateOf = isDenied ? undefined : keyed?.originalAt(part.start);
+      const duplicateOf = mayHearOfOriginal(part) ? keyed?.originalAt(part.start) : undefined;
       if (duplicateOf)
         return [{ count: 1, recipients: duplicateOf.recipients, refusal: undefined, duplicateOf }];
-      if (!("priority" in part)) return [refused(part.end - part.start, part.way)];
+      if (!isBatch(part)) return [refused(part.end - part.start, part.way)];
       return keyed
         ? this.#takeKeyed(submission, part, firstId, overheadBytes, keyed)
         : this.#take(submission, part, firstId, overheadBytes);

@@ -9,7 +9,9 @@ import type { Member } from "../../model/transaction.js";
 import { capacityOf, roomOnLoan } from "../origin/admission.js";
 import type { Gate } from "../origin/admission.js";
 import type { Capacity } from "../router/capacity.js";
-import type { Batch, OriginParts } from "../origin/origin.js";
+import type { OriginParts } from "../origin/origin.js";
+import { isBatch, mayHearOfOriginal } from "../origin/part.js";
+import type { Batch } from "../origin/part.js";
 import { hasKey } from "./joint-origin.js";
 import type { Division } from "./joint-origin.js";
 
@@ -79,9 +81,8 @@ export class JointAdmission {
     const division = this.#divisions[part];
     const stretch = division?.stretches[partitionPoint(division.stretches, ({ end }) => end <= offset)];
     assert(division && stretch, "a message was not divided");
-    const isDenied = stretch.way instanceof HopmqError && stretch.way.code === "ACCESS_DENIED";
-    if (!isDenied && division.keyed?.originalAt(offset)) return undefined;
-    if (!("priority" in stretch)) return stretch.way;
+    if (mayHearOfOriginal(stretch) && division.keyed?.originalAt(offset)) return undefined;
+    if (!isBatch(stretch)) return stretch.way;
     const terms = this.#terms.get(stretch) ?? this.#termsOf(division, stretch);
     const { account } = terms;
     if (account instanceof HopmqError) return account;

@@ -8,7 +8,9 @@ import { Slicer } from "../../model/work.js";
 import type { Work } from "../../model/work.js";
 import type { Resolver } from "../../routing/addresses/resolve.js";
 import { KeyedBurst } from "../origin/keyed-burst.js";
-import type { Batch, Origin, OriginParts, Part } from "../origin/origin.js";
+import type { Origin, OriginParts } from "../origin/origin.js";
+import { isBatch } from "../origin/part.js";
+import type { Batch, Part } from "../origin/part.js";
 import { joinAlike, type Acceptance, type Submission, type Verdict } from "../origin/submission.js";
 import { audienceWithin } from "../router/audience.js";
 import { screeningWithin } from "../router/screening.js";
@@ -86,7 +88,7 @@ export class JointOrigin {
     if (!context.latest.ready(wake) || !keys.ready(digests, wake)) return false;
     const byPriority = new Map<number, Target[]>();
     for (const stretch of divisions.flatMap(({ stretches }) => stretches)) {
-      if (!("priority" in stretch)) continue;
+      if (!isBatch(stretch)) continue;
       const targets = byPriority.get(stretch.priority) ?? [];
       byPriority.set(stretch.priority, targets);
       // Only the flow of a single queue is read on demand, and that is the only leg of its messages.
@@ -123,7 +125,7 @@ export class JointOrigin {
   }
 
   #place(submission: Submission, stretch: Part, range: Range, firstId: number): void {
-    if (!("priority" in stretch)) this.#origin.send(submission, stranded(range, stretch.way), firstId);
+    if (!isBatch(stretch)) this.#origin.send(submission, stranded(range, stretch.way), firstId);
     else if (stretch.way.legs.length > 0) this.#origin.send(submission, narrowed(stretch, range), firstId);
     else this.#origin.passOver(firstId, range.end - range.start);
   }
