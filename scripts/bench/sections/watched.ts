@@ -10,8 +10,8 @@ import { Traffic } from "../traffic.js";
 const ROUNDS = 33;
 const COUNT = 10_000;
 
-/** The ratio of one pair of chains varies by more than the target allows, so several are started afresh. */
-const PAIRS = 5;
+/** The ratio of one pair of chains varies by more than the target allows, so several are started afresh, each kind first in turn. */
+const PAIRS = 8;
 
 /** For messages that are each a bundle, and so each have lines of their own. */
 const LONE_COUNT = 100;
@@ -22,7 +22,9 @@ const NODES = ["mq1", "mq2", "mq3"];
 export const watched: Section = async (stage) => {
   const ratios = { bursts: [] as number[], lone: [] as number[] };
   for (let pair = 0; pair < (stage.quick ? 1 : PAIRS); pair++) {
-    const chains = [await startVariant(stage, true), await startVariant(stage, false)] as const;
+    const first = await startVariant(stage, pair % 2 === 0);
+    const second = await startVariant(stage, pair % 2 === 1);
+    const chains = pair % 2 === 0 ? ([first, second] as const) : ([second, first] as const);
     for (let round = 0; round < (stage.quick ? 1 : ROUNDS); round++)
       for (const chain of round % 2 ? chains : chains.toReversed()) await chain.round();
     for (const shape of ["bursts", "lone"] as const)
