@@ -12,18 +12,17 @@ export class Caller implements Actor {
   readonly party: Party;
   /** The name in its certificate. Without one, it goes by the name that it gives. */
   readonly name: string | undefined;
-  /** The same on each of its calls, and for no other identity. All who have no certificate share one. */
+  /** See `ownerOf`. */
   readonly owner: string;
   readonly #judge: Judge;
   readonly #audit: Audit;
 
   constructor(policy: Policy, audit: Audit, { party, remote }: { party: Party; remote: string }) {
-    const { identity } = party;
     this.who = describeParty(party);
     this.remote = remote;
     this.party = party;
-    this.name = identity?.name;
-    this.owner = identity ? `${identity.kind}:${identity.name}` : "";
+    this.name = party.identity?.name;
+    this.owner = ownerOf(party);
     this.#judge = policy.judgeOf(party);
     this.#audit = audit;
   }
@@ -57,4 +56,9 @@ export class Caller implements Actor {
   acts(deed: string): void {
     this.#audit.acts(this, deed);
   }
+}
+
+/** The same on each of a caller's calls, and for no other identity. All who have no identity share one. */
+export function ownerOf({ identity }: Party): string {
+  return identity ? `${identity.kind}:${identity.name}` : "";
 }

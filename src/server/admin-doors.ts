@@ -21,6 +21,7 @@ import type { Lane } from "../queues/lane.js";
 import type { LocalQueue } from "../queues/local-queue.js";
 import { oldestArrival, peek } from "../queues/peek.js";
 import type { Queue } from "../queues/queues.js";
+import type { Plan } from "../routing/plan.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
 import { writeDelivery } from "./receive-door.js";
@@ -190,8 +191,12 @@ function writeRemoved({ name, messages }: Removed): { name: string; messages: bi
 function findLink({ links, plan }: Run, peer: string): Link {
   const link = links.get(peer);
   if (link) return link;
-  const remedy = didYouMean(peer, plan.neighbours.keys()) || ' "hopmq link list" shows those that it has.';
-  throw new HopmqError("NOT_FOUND", `${plan.node} has no link to ${peer}.${remedy}`);
+  throw noLink(plan, peer);
+}
+
+export function noLink({ node, neighbours }: Plan, peer: string): HopmqError {
+  const remedy = didYouMean(peer, neighbours.keys()) || ' "hopmq link list" shows those that it has.';
+  return new HopmqError("NOT_FOUND", `${node} has no link to ${peer}.${remedy}`);
 }
 
 export function summariseLink({ report }: Link): MessageInitShape<typeof LinkSummarySchema> {

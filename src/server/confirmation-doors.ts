@@ -10,13 +10,13 @@ import { MAX_CALL_WAIT_MS, MAX_SIGNAL_ITEMS } from "../model/limits.js";
 import { FAN_OUT, isBoundAddress } from "../model/names.js";
 import { readReplayOrder } from "../model/signal.js";
 import { quote } from "../model/text.js";
-import { formatDuration } from "../model/units.js";
 import { writeRanges } from "../model/wire.js";
 import type { Balance } from "../node/confirmation/reconcile.js";
 import { findQueue, nameHere } from "../node/manage-queues.js";
 import type { Run } from "../node/run.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
+import { checkWait } from "./check-wait.js";
 import { administer, LOOK } from "./rule.js";
 
 const REPLAY = administer<ReplayRequest>(
@@ -30,7 +30,7 @@ export function confirmationDoors(door: AdminDoor): Door[] {
     door(method.reconcile, LOOK, async (run, request) => {
       const queue = nameHere(run, parseQueueAddress(request.queue));
       const lanes = [queue, FAN_OUT, ...addressesOf(run, queue)].slice(0, MAX_SIGNAL_ITEMS);
-      const balances = await run.confirmation.reconcile(lanes, readWait(request.waitMs));
+      const balances = await run.confirmation.reconcile(lanes, checkWait(request.waitMs, MAX_CALL_WAIT_MS));
       // A queue that is created by its first message does not exist while that is on the way.
       if (!balances.some(({ lane, counts }) => lane === queue && counts.size > 0)) findQueue(run, queue);
       return { name: formatTarget({ queue, node: run.plan.node }), balances: balances.map(writeBalance) };
@@ -45,7 +45,7 @@ export function confirmationDoors(door: AdminDoor): Door[] {
       const { replayed, silent } = await run.confirmation.replay(
         target,
         readReplayOrder(order),
-        readWait(waitMs),
+        checkWait(waitMs, MAX_CALL_WAIT_MS),
       );
       return { name, replayed: writeCounts(replayed), silent };
     }),
@@ -62,11 +62,6 @@ function addressesOf({ interest }: Run, queue: string): string[] {
   return [...interest.local].flatMap((binding) =>
     binding.queue === queue && isBoundAddress(binding.address) ? binding.address : [],
   );
-}
-
-function readWait(waitMs: number): number {
-  if (waitMs <= MAX_CALL_WAIT_MS) return waitMs;
-  throw new HopmqError("BAD_ARGUMENT", `Wait for at most ${formatDuration(MAX_CALL_WAIT_MS)}.`);
 }
 
 function writeBalance(balance: Balance & { answered: boolean }): MessageInitShape<typeof BalanceSchema> {

@@ -12,7 +12,7 @@ import { demand, HopmqError, toHopmqError } from "../model/errors.js";
 import { MAX_FILE_STREAMS, MAX_SECTION_BYTES, SECTIONS_IN_FLIGHT } from "../recovery/limits.js";
 import { Mailbox } from "../model/mailbox.js";
 import { parseName } from "../model/names.js";
-import { didYouMean, quote } from "../model/text.js";
+import { quote } from "../model/text.js";
 import { writeFailure } from "../model/wire.js";
 import type { Node } from "../node/node.js";
 import type { Run } from "../node/run.js";
@@ -25,6 +25,7 @@ import { takeFile } from "../recovery/take-file.js";
 import type { Taken } from "../recovery/take-file.js";
 import type { Door } from "../transport/network.js";
 import { Credit } from "../transport/credit.js";
+import { noLink } from "./admin-doors.js";
 import { clientDoor } from "./client-stream.js";
 import type { ClientStream, Service } from "./client-stream.js";
 import { administer } from "./rule.js";
@@ -83,8 +84,7 @@ function sectionsOf(run: Run, keyring: Keyring | undefined, named: string): Asyn
   const peer = parseName(named, "node");
   const queue = plan.neighbours.has(peer) ? queues.transmit(peer) : undefined;
   if (queue) return pack(exportOf(run, queue), keyring && signerOf(keyring));
-  const remedy = didYouMean(peer, plan.neighbours.keys()) || ' "hopmq link list" shows those that it has.';
-  throw new HopmqError("NOT_FOUND", `${plan.node} has no link to ${peer}.${remedy}`);
+  throw noLink(plan, peer);
 }
 
 function serveTaking(

@@ -11,19 +11,17 @@ import { writeFailure } from "../model/wire.js";
 import { notInNetwork } from "../routing/plan.js";
 import type { Door } from "../transport/network.js";
 import type { AdminDoor } from "./admin-door.js";
+import { checkWait } from "./check-wait.js";
 import { LOOK } from "./rule.js";
-import { readStatusWait } from "./status/doors.js";
-import { MAX_TRAILS } from "./status/limits.js";
+import { MAX_STATUS_WAIT_MS, MAX_TRAILS } from "./status/limits.js";
 
 const DEFAULT_WAIT_MS = 5000;
 
 export function traceDoor(door: AdminDoor): Door {
   return door(TraceService.method.trace, LOOK, async ({ plan, tracer }, request) => {
     const { body, properties = create(PropertiesSchema) } = request;
-    const [address, waitMs] = [
-      parseAddress(request.address),
-      readStatusWait(request.waitMs || DEFAULT_WAIT_MS),
-    ];
+    const address = parseAddress(request.address);
+    const waitMs = checkWait(request.waitMs || DEFAULT_WAIT_MS, MAX_STATUS_WAIT_MS);
     if ((request.priority ?? 0) > MAX_PRIORITY)
       throw new HopmqError("BAD_ARGUMENT", `A priority is 0 to ${MAX_PRIORITY}.`);
     checkProperties(properties);

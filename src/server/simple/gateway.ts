@@ -1,3 +1,4 @@
+import { ownerOf } from "../../access/caller.js";
 import { badArgument, checkDelay } from "../../client/arguments.js";
 import type { Client } from "../../client/client.js";
 import { Deferred } from "../../client/deferred.js";
@@ -69,7 +70,7 @@ export class Gateway {
   }
 
   async request(visit: Visit, address: string, body: unknown, options: RequestOptions): Promise<Message> {
-    if (options.timeout !== undefined) checkWait(options.timeout, "timeout");
+    if (options.timeout !== undefined) readWait(options.timeout, "timeout");
     if (this.#requests >= MAX_OPEN_REQUESTS) {
       const busy = `${withCommas(MAX_OPEN_REQUESTS)} requests are waiting for replies at the node`;
       throw new HopmqError("LIMIT_REACHED", `${busy}. Check their responders, or try again in a moment.`);
@@ -99,19 +100,19 @@ export class Gateway {
         const remedy = 'Receive from a lasting queue. "hopmq bind" gives one a service or a name.';
         throw new HopmqError("BAD_ADDRESS", `${queue} can only be received from by a stream. ${remedy}`);
       }
-      const waitMs = Math.max(checkWait(wait, "wait"), run.queues.local(queue)?.waiting ? FETCH_MS : 0);
+      const waitMs = Math.max(readWait(wait, "wait"), run.queues.local(queue)?.waiting ? FETCH_MS : 0);
       const nodes = nodesFor(this.#shift.parts, visit);
-      return this.#shift.receipts.take(nodes, ownerOf(visit), { queue, where, waitMs, signal });
+      return this.#shift.receipts.take(nodes, ownerOf(visit.party), { queue, where, waitMs, signal });
     });
   }
 
   settle(visit: Visit, receipt: string, verdict: Verdict): Promise<void> {
-    return this.#call(() => this.#shift.receipts.settle(ownerOf(visit), receipt, verdict));
+    return this.#call(() => this.#shift.receipts.settle(ownerOf(visit.party), receipt, verdict));
   }
 
   /** Without a `duration`, for the queue's lease. */
   extend(visit: Visit, receipt: string, duration: string | number | undefined): Promise<void> {
-    return this.#call(() => this.#shift.receipts.extend(ownerOf(visit), receipt, duration));
+    return this.#call(() => this.#shift.receipts.extend(ownerOf(visit.party), receipt, duration));
   }
 
   /** Before the node stops: it takes no more calls, and gives those under way a moment to end. */
@@ -167,11 +168,7 @@ export class Gateway {
   }
 }
 
-function ownerOf({ party: { identity } }: Visit): string {
-  return identity ? `${identity.kind}:${identity.name}` : "";
-}
-
-function checkWait(written: string | number, what: string): number {
+function readWait(written: string | number, what: string): number {
   const ms = checkDelay(written, what);
   if (ms > MAX_WAIT_MS) throw badArgument(`${what} can be at most ${formatDuration(MAX_WAIT_MS)}.`);
   return ms;

@@ -5,7 +5,6 @@ import type { GetStatusResponseSchema, NodeReport } from "../../gen/hopmq/v1/sta
 import { demand, HopmqError } from "../../model/errors.js";
 import { matches } from "../../model/node-pattern.js";
 import { withCommas } from "../../model/text.js";
-import { formatDuration } from "../../model/units.js";
 import { writeFailure } from "../../model/wire.js";
 import type { Run } from "../../node/run.js";
 import type { Keyring } from "../../recovery/signatures.js";
@@ -14,6 +13,7 @@ import type { Plan } from "../../routing/plan.js";
 import type { Door } from "../../transport/network.js";
 import type { AdminDoor } from "../admin-door.js";
 import { askAt } from "../ask-at.js";
+import { checkWait } from "../check-wait.js";
 import { LOOK } from "../rule.js";
 import { Desk } from "./desk.js";
 import type { Sight } from "./desk.js";
@@ -42,7 +42,7 @@ export function statusDoors(door: AdminDoor, keyring: Keyring | undefined): Door
     door(getReport, LOOK, async (run) => ({ report: await reportOf(run, keyring) })),
     door(getStatus, LOOK, async (run, request, caller) => {
       const { plan } = run;
-      const waitMs = readStatusWait(request.waitMs);
+      const waitMs = checkWait(request.waitMs || DEFAULT_STATUS_WAIT_MS, MAX_STATUS_WAIT_MS);
       const ask = async (node: string): Promise<NodeReport> => {
         const { report } = await askAt(door, { run, caller, node, waitMs: waitMs + GRACE_MS }, getReport, {});
         demand(report !== undefined, "an answer lacks its report");
@@ -58,11 +58,6 @@ export function statusDoors(door: AdminDoor, keyring: Keyring | undefined): Door
       return writeStatus(plan, sights, troubles);
     }),
   ];
-}
-
-export function readStatusWait(waitMs: number): number {
-  if (waitMs <= MAX_STATUS_WAIT_MS) return waitMs || DEFAULT_STATUS_WAIT_MS;
-  throw new HopmqError("BAD_ARGUMENT", `Wait for at most ${formatDuration(MAX_STATUS_WAIT_MS)}.`);
 }
 
 /** Each caller has its own, since other nodes may tell one what they would not tell another. */

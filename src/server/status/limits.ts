@@ -3,7 +3,7 @@ import { MiB } from "../../model/units.js";
 /** Local queues in one node's report. */
 export const MAX_REPORTED_QUEUES = 20;
 
-/** How long `status` and `trace` wait for other nodes. */
+/** How long `status` waits for other nodes, and the longest that it or `trace` can be told to. */
 export const DEFAULT_STATUS_WAIT_MS = 1500;
 export const MAX_STATUS_WAIT_MS = 60_000;
 

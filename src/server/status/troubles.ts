@@ -3,6 +3,7 @@ import { Presence, Severity } from "../../gen/hopmq/v1/status_pb.js";
 import type { Backlog, NodeReport } from "../../gen/hopmq/v1/status_pb.js";
 import { CutOff } from "../../link/signals/errands.js";
 import { MAX_SKEW_MS } from "../../link/skew.js";
+import { groupBy } from "../../model/group-by.js";
 import { plural, someOf } from "../../model/text.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import { linkName } from "../../routing/graph.js";
@@ -92,7 +93,9 @@ function ofAbsent(sights: readonly Sight[]): Trouble[] {
   const causeOf = ({ presence, failure }: Sight): string =>
     failure instanceof CutOff ? linkName(failure.link.from, failure.link.to) : `${presence}/${failure?.code}`;
   const absent = sights.filter(({ presence }) => presence !== Presence.ONLINE);
-  return groupsOf(absent, causeOf).map(({ first: { presence, failure }, nodes }): Trouble => {
+  return groupBy(absent, causeOf).map((group): Trouble => {
+    const [{ presence, failure }] = group;
+    const nodes = group.map(({ name }) => name);
     const [who, weight] = [someOf(nodes), nodes.length];
     if (presence === Presence.SILENT) {
       const text = `No answer from ${who}, though no link is known to be down. A node may be frozen, or a line slow.`;
@@ -201,24 +204,10 @@ function ofClocks(online: readonly Reported[]): Trouble[] {
 
 function ofTopologies(online: readonly Reported[], ours: NonNullable<Standards["topology"]>): Trouble[] {
   const differing = online.filter(({ report }) => report.topologyDigest !== ours.digest);
-  return groupsOf(differing, ({ report }) => report.topologyDigest).map(({ first, nodes }) => ({
-    severity: WARNING,
-    kind: "topology",
-    nodes,
-    text: `The topology is ${first.report.topologyDigest} at ${someOf(nodes)}, but ${ours.digest} at ${ours.node}. Give them the same file.`,
-    weight: nodes.length,
-  }));
-}
-
-function groupsOf<Member extends Sight>(
-  members: readonly Member[],
-  keyOf: (member: Member) => string,
-): { first: Member; nodes: string[] }[] {
-  const groups = new Map<string, { first: Member; nodes: string[] }>();
-  for (const member of members) {
-    const group = groups.get(keyOf(member)) ?? { first: member, nodes: [] };
-    group.nodes.push(member.name);
-    groups.set(keyOf(member), group);
-  }
-  return [...groups.values()];
+  return groupBy(differing, ({ report }) => report.topologyDigest).map((group) => {
+    const [{ report }] = group;
+    const nodes = group.map(({ name }) => name);
+    const text = `The topology is ${report.topologyDigest} at ${someOf(nodes)}, but ${ours.digest} at ${ours.node}. Give them the same file.`;
+    return { severity: WARNING, kind: "topology", nodes, text, weight: nodes.length };
+  });
 }
