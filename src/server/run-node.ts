@@ -20,6 +20,7 @@ import { doctorDoors } from "./doctor/doors.js";
 import { downloadDoor } from "./download-door.js";
 import { errandDoors } from "./errand-doors.js";
 import { fileDoors } from "./file-doors.js";
+import { importDoor } from "./import-door.js";
 import { Listeners } from "./listeners.js";
 import type { ListeningWorld } from "./listeners.js";
 import { locateDoors } from "./locate-doors.js";
@@ -91,14 +92,15 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     downloadDoor(node),
     ...adminDoors(adminDoor),
     ...cleaningDoors(adminDoor),
+    importDoor(adminDoor),
     ...confirmationDoors(adminDoor),
     ...directoryDoors(adminDoor),
-    ...doctorDoors(adminDoor, surroundings.keyring),
+    ...doctorDoors(adminDoor, keyring),
     ...errandDoors(adminDoor),
     ...locateDoors(adminDoor),
     ...scheduleDoors(adminDoor),
     ...topologyDoors(adminDoor, keeper, reload),
-    ...statusDoors(adminDoor, surroundings.keyring),
+    ...statusDoors(adminDoor, keyring),
     traceDoor(adminDoor),
     ...transactionDoors(node, adminDoor),
     ...fileDoors(node, keyring),

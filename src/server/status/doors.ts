@@ -1,11 +1,9 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Caller } from "../../access/caller.js";
 import { StatusService } from "../../gen/hopmq/v1/status_pb.js";
-import type { GetStatusResponseSchema, NodeReport } from "../../gen/hopmq/v1/status_pb.js";
+import type { NodeReport } from "../../gen/hopmq/v1/status_pb.js";
 import { demand, HopmqError } from "../../model/errors.js";
 import { matches } from "../../model/node-pattern.js";
 import { withCommas } from "../../model/text.js";
-import { writeFailure } from "../../model/wire.js";
 import type { Run } from "../../node/run.js";
 import type { Keyring } from "../../recovery/signatures.js";
 import { notInNetwork } from "../../routing/plan.js";
@@ -16,19 +14,10 @@ import { askAt } from "../ask-at.js";
 import { checkWait } from "../check-wait.js";
 import { LOOK } from "../rule.js";
 import { Desk } from "./desk.js";
-import type { Sight } from "./desk.js";
-import {
-  DEFAULT_STATUS_WAIT_MS,
-  MAX_DESKS,
-  MAX_LISTED,
-  MAX_REPORT_FIELDS,
-  MAX_STATUS_PATTERNS,
-  MAX_STATUS_WAIT_MS,
-  MAX_TROUBLES,
-} from "./limits.js";
+import { DEFAULT_STATUS_WAIT_MS, MAX_DESKS, MAX_STATUS_PATTERNS, MAX_STATUS_WAIT_MS } from "./limits.js";
 import { reportOf } from "./report.js";
 import { troublesOf } from "./troubles.js";
-import type { Trouble } from "./troubles.js";
+import { writeStatus } from "./write-status.js";
 
 const DEFAULT_PATIENCE_MS = 300_000;
 
@@ -60,7 +49,7 @@ export function statusDoors(door: AdminDoor, keyring: Keyring | undefined): Door
   ];
 }
 
-/** Each caller has its own, since other nodes may tell one what they would not tell another. */
+/** Each caller has its own, since other nodes may tell one what they would not tell another. The idlest goes first. */
 function deskOf(desks: WeakMap<Run, Map<string, Desk>>, run: Run, { owner }: Caller): Desk {
   const byOwner = desks.get(run) ?? new Map<string, Desk>();
   const desk = byOwner.get(owner) ?? new Desk(run.scope.clock);
@@ -81,54 +70,4 @@ function namesOf(plan: Plan, written: readonly string[]): string[] {
     return found;
   });
   return written.length === 0 ? all : [...new Set(named)].sort();
-}
-
-function writeStatus(
-  { topology, network, node }: Plan,
-  sights: readonly Sight[],
-  troubles: readonly Trouble[],
-): MessageInitShape<typeof GetStatusResponseSchema> {
-  const troubled = new Set(troubles.flatMap(({ nodes }) => nodes));
-  const byNeed = sights
-    .toSorted((a, b) => Number(troubled.has(b.name)) - Number(troubled.has(a.name)))
-    .slice(0, MAX_LISTED);
-  let fields = 0;
-  const detailed = new Set(byNeed.filter(({ report }) => (fields += fieldsOf(report)) <= MAX_REPORT_FIELDS));
-  const listed = new Set(byNeed.map(({ name }) => name));
-  const total = (figure: "queued" | "outbound" | "deadLetters"): bigint =>
-    sights.reduce((sum, { report }) => sum + (report?.[figure] ?? 0n), 0n);
-  return {
-    network: topology.network,
-    node,
-    troubles: troubles
-      .slice(0, MAX_TROUBLES)
-      .map(({ ageMs = 0, ...trouble }) => ({ ...trouble, ageMs: BigInt(Math.floor(ageMs)) })),
-    troublesLeftOut: Math.max(0, troubles.length - MAX_TROUBLES),
-    nodes: sights
-      .filter(({ name }) => listed.has(name))
-      .map((sight) => ({
-        ...sight,
-        failure: sight.failure && writeFailure(sight.failure),
-        report: detailed.has(sight) ? sight.report : undefined,
-        ageMs: BigInt(Math.floor(sight.ageMs)),
-        roundTripMs: Math.round(sight.roundTripMs),
-        skewMs: BigInt(Math.round(sight.skewMs)),
-        transit: network.nodes.get(sight.name)?.transit,
-      })),
-    nodesLeftOut: sights.length - listed.size,
-    links: network.links
-      .filter(({ from, to }) => listed.has(from) || listed.has(to))
-      .slice(0, MAX_LISTED)
-      .map(({ from, to, backup }) => ({ from, to, backup })),
-    queued: total("queued"),
-    outbound: total("outbound"),
-    deadLetters: total("deadLetters"),
-  };
-}
-
-/** At most. */
-function fieldsOf(report: NodeReport | undefined): number {
-  if (!report) return 0;
-  const backlogs = report.queues.length + report.links.filter(({ backlog }) => backlog).length;
-  return 16 + 14 * report.links.length + 12 * backlogs;
 }
