@@ -3,7 +3,7 @@ import { HopmqError } from "../../model/errors.js";
 import { parseName } from "../../model/names.js";
 import { plural, printable, quote } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
-import { verifyStore } from "../../server/verify-store.js";
+import { verifyStore } from "../../recovery/verify-store.js";
 import { diskAt } from "../../store/disk-at.js";
 import { migrateStore } from "../../store/migrate.js";
 import { findStore } from "../find-store.js";
