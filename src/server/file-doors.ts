@@ -120,8 +120,11 @@ function serveTaking(
   return {
     heartbeatMs: open.heartbeatMs,
     request({ section, done }) {
-      if (section) demand(credit-- > 0 && bytesOf(section) <= MAX_SECTION_BYTES, "it sent beyond its credit");
-      if (section) mailbox.put(section);
+      if (section) {
+        demand(credit > 0 && bytesOf(section) <= MAX_SECTION_BYTES, "it sent beyond its credit");
+        credit--;
+        mailbox.put(section);
+      }
       if (done) mailbox.close();
     },
     closed: () => mailbox.close(gone()),

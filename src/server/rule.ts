@@ -21,7 +21,10 @@ export const LOOK: Rule<unknown> = { needs: () => [ADMIN] };
 /** For a door that lets in whoever is known, and then judges each thing that is brought or shown. */
 export const ANY_CALLER: Rule<unknown> = { needs: () => [CONNECT] };
 
-/** For what holds no secret and changes nothing. Nobody is asked who they are, and the node need not be ready. */
+/**
+ * For what holds no secret and changes nothing. Nobody is asked who they are, and the node need not be ready.
+ * Doors know it by its identity, and never ask what it `needs`.
+ */
 export const PUBLIC: Rule<unknown> = { needs: () => [CONNECT] };
 
 /** For a door that tells no more than a link's Hello does. */

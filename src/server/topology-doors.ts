@@ -21,7 +21,7 @@ import { administer, LOOK } from "./rule.js";
 /** How long a poll waits for a node that is neither known to be away nor answers. */
 const POLL_WAIT_MS = 4000;
 
-const URL = /postgres(?:ql)?:\/\/[^\s"]*/gi;
+const DATABASE_URL = /postgres(?:ql)?:\/\/[^\s"]*/gi;
 
 export type Reload = (options: { fromFile: boolean; dryRun: boolean }) => Promise<Reloaded>;
 
@@ -34,7 +34,7 @@ export function topologyDoors(door: AdminDoor, keeper: TopologyKeeper, reload: R
       return {
         node,
         digest: topology.digest,
-        deflatedText: withText ? pack(topology.text().replace(URL, withoutPassword)) : undefined,
+        deflatedText: withText ? pack(topology.text().replace(DATABASE_URL, withoutPassword)) : undefined,
         serial: keeper.stamp.serial,
         unsettled: keeper.isUnsettled,
         setback: keeper.setback,

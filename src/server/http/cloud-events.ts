@@ -15,8 +15,8 @@ const REQUIRED = ["specversion", "id", "source", "type"];
 /** Whether a body of this type is a whole event, attributes and all. */
 export function isStructured(contentType = ""): boolean {
   const mediaType = mediaTypeOf(contentType);
-  if (mediaType === STRUCTURED || !mediaType.startsWith("application/cloudevents"))
-    return mediaType === STRUCTURED;
+  if (mediaType === STRUCTURED) return true;
+  if (!mediaType.startsWith("application/cloudevents")) return false;
   throw badArgument(
     `Events of the type ${quote(mediaType)} are not taken. Send each by itself, as ${STRUCTURED}.`,
   );
@@ -50,11 +50,7 @@ export function readEvent<Options extends SendOptions>(
     throw badArgument("A CloudEvent has data or data_base64, not both.");
   const contentType = datacontenttype === undefined ? data && "application/json" : unquoted(datacontenttype);
   const body =
-    base64 === undefined
-      ? data !== undefined && !isJson(contentType)
-        ? unquoted(data)
-        : (data ?? "")
-      : fromBase64(JSON.parse(base64), "data_base64");
+    base64 === undefined ? bodyOf(data, contentType) : fromBase64(JSON.parse(base64), "data_base64");
   return {
     body,
     options: { ...options, headers, contentType, type: options.type ?? headers[`${PREFIX}type`] },
@@ -79,6 +75,12 @@ export function writeEvent({ id, origin, type, createdAt, headers, contentType, 
     datacontenttype: contentType,
   });
   return body.length === 0 ? event : `${event.slice(0, -1)},${dataOf(body, contentType)}}`;
+}
+
+/** `data` is JSON text. Unless the event says that it is JSON, a string stands for its characters. */
+function bodyOf(data: string | undefined, contentType: string | undefined): string {
+  if (data === undefined) return "";
+  return isJson(contentType) ? data : unquoted(data);
 }
 
 function dataOf(body: Buffer, contentType: string | undefined): string {

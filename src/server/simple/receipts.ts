@@ -108,7 +108,7 @@ export class Receipts {
     if (this.#bytes >= MAX_RECEIPT_BYTES) this.stopWaiting();
     void ended.then(() => {
       this.#open.delete(key);
-      return (this.#bytes -= bytes);
+      this.#bytes -= bytes;
     });
   }
 

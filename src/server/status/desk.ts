@@ -22,7 +22,8 @@ export interface Gathering {
   readonly ask: (node: string) => Promise<NodeReport>;
 }
 
-interface File {
+/** What a desk keeps of one node. */
+interface Dossier {
   last?: {
     readonly report: NodeReport;
     readonly cameAt: number;
@@ -40,7 +41,7 @@ const SLOWNESS = 3;
 /** Keeps the latest report of every node, so that one that is away still has figures, and one that is slow is not waited for. */
 export class Desk {
   readonly #clock: Clock;
-  readonly #files = new Map<string, File>();
+  readonly #dossiers = new Map<string, Dossier>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -48,42 +49,42 @@ export class Desk {
 
   /** A node has one question at a time, however many are looking. */
   async gather(names: readonly string[], { waitMs, maxAgeMs, ask }: Gathering): Promise<Sight[]> {
-    const files = names.map((name) => {
-      const file = this.#files.get(name) ?? {};
-      this.#files.set(name, file);
-      const isFresh = file.last && !file.failure && this.#clock.now() - file.last.cameAt < maxAgeMs;
-      if (!isFresh) file.asking ??= { since: this.#clock.now(), ended: this.#ask(file, ask(name)) };
-      return { name, file };
+    const dossiers = names.map((name) => {
+      const dossier = this.#dossiers.get(name) ?? {};
+      this.#dossiers.set(name, dossier);
+      const isFresh = dossier.last && !dossier.failure && this.#clock.now() - dossier.last.cameAt < maxAgeMs;
+      if (!isFresh) dossier.asking ??= { since: this.#clock.now(), ended: this.#ask(dossier, ask(name)) };
+      return { name, dossier };
     });
     await new Promise<void>((resolve) => {
       const cancel = this.#clock.after(waitMs, resolve);
-      void Promise.all(files.flatMap(({ file }) => file.asking?.ended ?? [])).then(() => {
+      void Promise.all(dossiers.flatMap(({ dossier }) => dossier.asking?.ended ?? [])).then(() => {
         cancel();
         resolve();
       });
     });
-    return files.map(({ name, file }) => this.#sightOf(name, file));
+    return dossiers.map(({ name, dossier }) => this.#sightOf(name, dossier));
   }
 
-  async #ask(file: File, answer: Promise<NodeReport>): Promise<void> {
+  async #ask(dossier: Dossier, answer: Promise<NodeReport>): Promise<void> {
     const askedAt = this.#clock.now();
     try {
       const report = await answer;
       const cameAt = this.#clock.now();
       const roundTripMs = cameAt - askedAt;
       const skewMs = Number(report.wallMs) - (this.#clock.wall() - roundTripMs / 2);
-      file.last = { report, cameAt, roundTripMs, skewMs };
-      file.failure = undefined;
+      dossier.last = { report, cameAt, roundTripMs, skewMs };
+      dossier.failure = undefined;
     } catch (error) {
-      file.failure = toHopmqError(error);
-      if (file.failure.code === "ACCESS_DENIED") delete file.last;
+      dossier.failure = toHopmqError(error);
+      if (dossier.failure.code === "ACCESS_DENIED") delete dossier.last;
     }
-    file.asking = undefined;
+    dossier.asking = undefined;
   }
 
-  #sightOf(name: string, file: File): Sight {
-    const { report, cameAt = this.#clock.now(), roundTripMs = 0, skewMs = 0 } = file.last ?? {};
-    const failure = this.#failureOf(name, file);
+  #sightOf(name: string, dossier: Dossier): Sight {
+    const { report, cameAt = this.#clock.now(), roundTripMs = 0, skewMs = 0 } = dossier.last ?? {};
+    const failure = this.#failureOf(name, dossier);
     return {
       name,
       presence: presenceOf(failure),
@@ -95,7 +96,7 @@ export class Desk {
     };
   }
 
-  #failureOf(name: string, { last, failure, asking }: File): HopmqError | undefined {
+  #failureOf(name: string, { last, failure, asking }: Dossier): HopmqError | undefined {
     if (!asking)
       return failure?.code === "TIMEOUT" ? new HopmqError("TIMEOUT", `${name} has not answered.`) : failure;
     const waitedMs = this.#clock.now() - asking.since;

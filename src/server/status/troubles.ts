@@ -190,9 +190,7 @@ function* ofQueues({ report }: Reported, patienceMs: number): Iterable<Finding> 
 
 /** Against the middle one, since the clock that is wrong may be that of the node that asks. */
 function ofClocks(online: readonly Reported[]): Trouble[] {
-  const skews = online.map(({ skewMs }) => skewMs).sort((a, b) => a - b);
-  const middle = skews.slice(Math.ceil(skews.length / 2) - 1, Math.floor(skews.length / 2) + 1);
-  const [usualMs = 0] = online.length > 1 ? middle.sort((a, b) => Math.abs(a) - Math.abs(b)) : [];
+  const usualMs = online.length > 1 ? medianOf(online.map(({ skewMs }) => skewMs)) : 0;
   return online.flatMap(({ name, skewMs, roundTripMs, ageMs }): Trouble[] => {
     const offMs = Math.abs(skewMs - usualMs);
     if (offMs - roundTripMs / 2 < MAX_SKEW_MS) return [];
@@ -200,6 +198,14 @@ function ofClocks(online: readonly Reported[]): Trouble[] {
     const text = `${fault}. Set it: schedules, certificates and the times in logs depend on it.`;
     return [{ severity: WARNING, kind: "clock", nodes: [name], text, ageMs, weight: offMs }];
   });
+}
+
+/** Of two in the middle it takes the nearer to 0, so that a tie goes to the node that asks. */
+function medianOf(skewsMs: readonly number[]): number {
+  const sorted = skewsMs.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  const [lower = 0, upper = 0] = [sorted[Math.floor(middle)], sorted[Math.ceil(middle)]];
+  return Math.abs(lower) <= Math.abs(upper) ? lower : upper;
 }
 
 function ofTopologies(online: readonly Reported[], ours: NonNullable<Standards["topology"]>): Trouble[] {
