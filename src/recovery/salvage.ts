@@ -134,8 +134,10 @@ export class Salvage {
     if (header.large && !(yield* bodyItems(header.large, (key) => this.#read(key))))
       return this.#lose(entry, "body");
     if (!isLocal) this.#settled.add(header);
-    this.findings[isKept ? "kept" : deadLetter ? "deadLetters" : isLocal ? "local" : "onward"] +=
-      offsets.size;
+    if (isKept) this.findings.kept += offsets.size;
+    else if (deadLetter) this.findings.deadLetters += offsets.size;
+    else if (isLocal) this.findings.local += offsets.size;
+    else this.findings.onward += offsets.size;
   }
 
   async #readOwnFlows(): Promise<void> {
@@ -186,7 +188,8 @@ const TURNS = ["set aside", "ordinary", "held", "kept"] as const;
 
 function turnOf(lane: string): (typeof TURNS)[number] {
   if (keptFlowOf(lane) !== undefined) return "kept";
-  return parseHeldLane(lane) ? "held" : lane.split("/").length > 2 ? "set aside" : "ordinary";
+  if (parseHeldLane(lane)) return "held";
+  return lane.split("/").length > 2 ? "set aside" : "ordinary";
 }
 
 /**

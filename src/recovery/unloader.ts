@@ -95,18 +95,18 @@ export class Unloader {
       deadLetter:
         deadLetter &&
         new HopmqError(toErrorCode(deadLetter.code), deadLetter.message.slice(0, MAX_REASON_LENGTH)),
-      fate:
-        admitted instanceof HopmqError
-          ? admitted
-          : isKnown
-            ? "known"
-            : await this.#awaitRoom(admitted.header),
+      fate: await this.#fateOf(admitted, isKnown),
       arrivedBytes: 0,
     };
     const { large } = incoming.header;
     if (!large) return this.#finish(incoming);
     if (incoming.fate === "taken") incoming.staged = this.#stage(large);
     this.#hauled = incoming;
+  }
+
+  async #fateOf(admitted: Bundle | HopmqError, isKnown: boolean): Promise<Incoming["fate"]> {
+    if (admitted instanceof HopmqError) return admitted;
+    return isKnown ? "known" : this.#awaitRoom(admitted.header);
   }
 
   #stage({ digest, chunkBytes, bytes }: LargeBody): Staged {
@@ -124,15 +124,14 @@ export class Unloader {
     if (abandoned) return this.#letGo(incoming);
     const { staged, header } = incoming;
     const { large } = header;
-    const isNext = large && chunk.length === Math.min(large.chunkBytes, large.bytes - incoming.arrivedBytes);
-    demand(isNext === true, "a large body lacks a chunk");
+    demand(
+      large !== undefined && chunk.length === Math.min(large.chunkBytes, large.bytes - incoming.arrivedBytes),
+      "a large body lacks a chunk",
+    );
     incoming.arrivedBytes += chunk.length;
     if (staged) await this.#inTurn(() => this.#run.context.staging.append(staged, chunk, true));
     if (incoming.arrivedBytes < header.bodyBytes) return;
-    demand(
-      !staged || (large !== undefined && isSameBody(staged.body, large)),
-      "a body does not match its digest",
-    );
+    demand(!staged || isSameBody(staged.body, large), "a body does not match its digest");
     this.#hauled = undefined;
     await this.#finish(incoming);
   }
