@@ -44,16 +44,16 @@ export function aggregate<Item>(options: AggregateOptions<Item>): Step<Item, Gro
   return stateful<Item, Group<Item>, Gathering>({
     hear(_message, read) {
       const envelope = read();
-      const [key, place, count] = keyOf ? [keyOf(envelope.body, envelope)] : placeOf(envelope);
+      const [key, index, count] = keyOf ? [keyOf(envelope.body, envelope)] : placeOf(envelope);
       const begin = (): Gathering => {
         const whole = withBody(keyOf ? envelope : wholeOf(envelope), null);
         return { key: String(key), envelope: { ...whole, expiresAt: undefined }, items: [] };
       };
       const apply = (former: Gathering | undefined): Transition<Group<Item>, Gathering> => {
         // A worker that is not a pipeline may have sent its part twice.
-        if (former?.items.some(([index]) => index === place)) return { state: former };
+        if (former?.items.some(([other]) => other === index)) return { state: former };
         const { items, ...rest } = former ?? begin();
-        const state = { ...rest, items: [...items, [place ?? items.length, pack(envelope.body)] as const] };
+        const state = { ...rest, items: [...items, [index ?? items.length, pack(envelope.body)] as const] };
         const isComplete = keyOf ? complete(itemsOf(state)) : state.items.length === count;
         if (isComplete || state.items.length >= maxItems) return release(state, isComplete);
         return { state, timeoutMs: former ? undefined : timeoutMs };

@@ -72,8 +72,8 @@ function gather<Body, Reply>(
 ): Step<Body, Answered<Body, Reply>> {
   type Next = Transition<Answered<Body, Reply>, Round>;
   checkOptions(options, ["timeout", "read"], method);
-  const { timeout, read: readBody = readReply } = options;
-  checkFunctions(method, { read: readBody });
+  const { timeout, read: readAnswer = readReply } = options;
+  checkFunctions(method, { read: readAnswer });
   const timeoutMs = checkLifetime(timeout, "timeout");
 
   const ask = (envelope: Envelope<Body>, replyTo: string): Next => {
@@ -96,7 +96,7 @@ function gather<Body, Reply>(
       const request = round?.requests[index];
       // It is too late, or a responder has answered twice.
       if (!round || !request || isAnswered(request)) return { state: round };
-      const requests = round.requests.with(index, { ...request, ...answerIn(message, readBody) });
+      const requests = round.requests.with(index, { ...request, ...answerIn(message, readAnswer) });
       return reviewed({ ...round, requests });
     },
   });

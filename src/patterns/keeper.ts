@@ -61,7 +61,7 @@ export class Keeper {
   async run(): Promise<void> {
     const crew = this.#crew;
     const { queue } = this.#stretch;
-    await this.#pages.found();
+    await this.#pages.establish();
     // A timer that is due goes to the end of the step's own queue, so it does not overtake what came in time.
     relay(crew, { queue: this.#timers, read: readBody, filters: [sendTo(queue)] });
     for await (const message of crew.receive(queue, { prefetch: crew.settings.prefetch })) {

@@ -70,7 +70,7 @@ export class Pages {
    * Makes the empty pages, unless that has ever been done. A consumer cannot tell a message that is absent from one that
    * is late, so each process sends a bid, and sees whether a bid or the charter comes.
    */
-  async found(): Promise<void> {
+  async establish(): Promise<void> {
     const { queue } = this;
     while (!this.#crew.signal.aborted) {
       await this.#insist(() => this.#crew.mq.send(queue, "", BID));

@@ -42,11 +42,6 @@ export interface RunningPipeline {
   stop(): Promise<void>;
 }
 
-interface Section extends Stretch {
-  /** It comes before the filters. */
-  readonly machine?: Machine;
-}
-
 const DEFAULT_PREFETCH = 1000;
 
 /** Begins a pipeline at a queue of the client's node, a `service:` or a `user:`. */
@@ -71,8 +66,8 @@ export function pipeline<Body = unknown>(
 function describe<Body>(
   mq: Client,
   settings: CrewSettings,
-  closed: readonly Section[],
-  open: Section,
+  closed: readonly Stretch[],
+  open: Stretch,
 ): Pipeline<Body> {
   return {
     pipe(step) {
@@ -82,28 +77,29 @@ function describe<Body>(
     },
     via(name) {
       const queue = parseQueueName(checkText(name, "The queue of via()"));
-      const sections = [...closed, extended(open, sendTo(queue))];
-      if (sections.some((section) => parseQueueReference(section.queue).queue === queue))
+      const stretches = [...closed, extended(open, sendTo(queue))];
+      if (stretches.some((stretch) => parseQueueReference(stretch.queue).queue === queue))
         throw badArgument(`The pipeline passes through ${queue} twice. Give each via() a queue of its own.`);
-      return describe(mq, settings, sections, { queue, read: readBody, filters: [] });
+      return describe(mq, settings, stretches, { queue, read: readBody, filters: [] });
     },
     to(recipients, options) {
-      const sections = [...closed, extended(open, sendTo(recipients, options) as Filter)];
+      const stretches = [...closed, extended(open, sendTo(recipients, options) as Filter)];
       const crew = new Crew(mq, settings);
-      for (const section of sections) {
-        if (section.machine) crew.run(new Keeper(crew, section, section.machine).run());
-        else relay(crew, section);
+      for (const stretch of stretches) {
+        if (stretch.machine) crew.run(new Keeper(crew, stretch, stretch.machine).run());
+        else relay(crew, stretch);
       }
       return { done: crew.done, stop: () => crew.stop() };
     },
   };
 }
 
-function extended(section: Section, step: Filter | Machine): Section {
-  if (typeof step === "function") return { ...section, filters: [...section.filters, step] };
-  const { queue } = parseQueueReference(section.queue);
-  if (section.machine || section.filters.length > 0 || isBoundAddress(queue))
+function extended(stretch: Stretch, step: Filter | Machine): Stretch {
+  if (typeof step === "function") return { ...stretch, filters: [...stretch.filters, step] };
+  const { queue } = parseQueueReference(stretch.queue);
+  if (stretch.machine || stretch.filters.length > 0 || isBoundAddress(queue))
     throw badArgument('A step that keeps state must be the first after a queue. Put .via("NAME") before it.');
+  // It throws if the names of the step's own queues would be too long.
   queuesOf(queue);
-  return { ...section, machine: step };
+  return { ...stretch, machine: step };
 }

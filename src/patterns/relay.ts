@@ -3,16 +3,18 @@ import { Effects } from "./effects.js";
 import { envelopeOf } from "./envelope.js";
 import type { Reader } from "./envelope.js";
 import { flow } from "./step.js";
-import type { Filter } from "./step.js";
+import type { Filter, Machine } from "./step.js";
 
 /** The steps from one queue to the next. The last filter sends what reaches it. */
 export interface Stretch {
   readonly queue: string;
   readonly read: Reader<unknown>;
+  /** It comes before the filters. A stretch that has one is run by a `Keeper`. */
+  readonly machine?: Machine;
   readonly filters: readonly Filter[];
 }
 
-/** Runs a stretch that has no state, with one transaction for each message. */
+/** Runs a stretch that has no machine, with one transaction for each message. */
 export function relay(crew: Crew, { queue, read, filters }: Stretch): void {
   const { concurrency, prefetch } = crew.settings;
   const messages = crew.receive(queue, { prefetch });
