@@ -8,15 +8,9 @@ import { checkShortText, readDelivery, writeOptions } from "./amqp-message.js";
 import type { Bridge } from "./bridge.js";
 import { brokerBridge } from "./broker-bridge.js";
 import type { BrokerOptions, Publisher } from "./broker-bridge.js";
-import {
-  codeOf,
-  CONNECT_TIMEOUT_MS,
-  explain,
-  HEARTBEAT_SECONDS,
-  judgeCertificate,
-  loginRefused,
-} from "./connection.js";
+import { CONNECT_TIMEOUT_MS, HEARTBEAT_SECONDS } from "./connection.js";
 import type { Connection, Context } from "./connection.js";
+import { codeOf, explain, judgeCertificate, loginRefused } from "./failures.js";
 import type { Taker } from "./inflow.js";
 import { MAX_BRIDGE_WINDOW } from "./limits.js";
 import { ID_HEADER } from "./mapping.js";
@@ -45,38 +39,38 @@ export function amqpBridge(remote: Remote, options: AmqpOptions): Bridge {
   return brokerBridge(remote, options, {
     separator: ".",
     checkTopic: checkShortText,
-    subscribe: (taker, window) => open(remote, options, (link) => subscribe(link, options, taker, window)),
-    openPublisher: (context) => open(remote, options, (link) => openPublisher(link, exchange, context)),
+    subscribe: (taker, window) => open(remote, options, (amqp) => subscribe(amqp, options, taker, window)),
+    openPublisher: (context) => open(remote, options, (amqp) => openPublisher(amqp, exchange, context)),
   });
 }
 
 async function subscribe(
-  link: Link,
+  amqp: AmqpConnection,
   options: AmqpOptions,
   taker: Taker,
   window: number,
 ): Promise<Connection> {
   const { in: queues = [], exchange = "", bind = [] } = options;
-  const channel = link.use(await link.model.createChannel());
+  const channel = amqp.use(await amqp.model.createChannel());
   await channel.prefetch(window);
   for (const queue of bind.length > 0 ? queues : []) {
-    if (!(await exists(link.model, queue))) await channel.assertQueue(queue, { durable: true });
+    if (!(await exists(amqp.model, queue))) await channel.assertQueue(queue, { durable: true });
     for (const key of bind) await channel.bindQueue(queue, exchange, key);
   }
 
   // They are stored in order, so the latest stands for all before it.
   let latest: ConsumeMessage | undefined;
-  const acknowledgeSoon = coalesce(systemClock, () => latest && link.isOpen && channel.ack(latest, true));
+  const acknowledgeSoon = coalesce(systemClock, () => latest && amqp.isOpen && channel.ack(latest, true));
   for (const queue of queues) {
     await channel.consume(queue, (delivery) => {
-      if (delivery === null) return link.end(`The broker has cancelled the consumer of ${quote(queue)}.`);
+      if (delivery === null) return amqp.end(`The broker has cancelled the consumer of ${quote(queue)}.`);
       taker.take(readDelivery(delivery), () => {
         latest = delivery;
         acknowledgeSoon();
       });
     });
   }
-  return link.connection;
+  return amqp.connection;
 }
 
 /** To declare a queue that is there fails unless every setting is repeated. To look for one that is not costs the channel. */
@@ -92,10 +86,10 @@ async function exists(model: ChannelModel, queue: string): Promise<boolean> {
   return true;
 }
 
-async function openPublisher(link: Link, exchange: string, { log }: Context): Promise<Publisher> {
-  const channel = link.use(await link.model.createConfirmChannel());
+async function openPublisher(amqp: AmqpConnection, exchange: string, { log }: Context): Promise<Publisher> {
+  const channel = amqp.use(await amqp.model.createConfirmChannel());
   if (exchange !== "") await channel.checkExchange(exchange);
-  link.model.on("blocked", (why: string) =>
+  amqp.model.on("blocked", (why: string) =>
     log.warn({}, `The broker takes nothing for now: ${explain(why)}.`),
   );
 
@@ -114,9 +108,9 @@ async function openPublisher(link: Link, exchange: string, { log }: Context): Pr
   };
   const publish = (message: Message, { topic, headers }: Departure): Promise<Outcome> =>
     new Promise((resolve) => {
-      if (!link.isOpen) return;
+      if (!amqp.isOpen) return;
       channel.publish(exchange, topic, message.body, writeOptions(message, headers), (error: unknown) => {
-        if (!link.isOpen) return;
+        if (!amqp.isOpen) return;
         if (returns.size > 0 && takeReturn(`${message.id} ${topic}`))
           resolve({ retry: `No queue of the broker takes the routing key ${quote(topic)}.` });
         else
@@ -125,13 +119,13 @@ async function openPublisher(link: Link, exchange: string, { log }: Context): Pr
           );
       });
     });
-  return { ...link.connection, window: MAX_BRIDGE_WINDOW, publish };
+  return { ...amqp.connection, window: MAX_BRIDGE_WINDOW, publish };
 }
 
 async function open<Opened>(
   remote: Remote,
   { name }: AmqpOptions,
-  setUp: (link: Link) => Promise<Opened>,
+  setUp: (amqp: AmqpConnection) => Promise<Opened>,
 ): Promise<Opened> {
   const { scheme: protocol, host: hostname, port, user } = remote;
   const socket = new AbortController();
@@ -156,7 +150,7 @@ async function open<Opened>(
         ...({ signal: socket.signal } as object),
       },
     );
-    return await setUp(new Link(model, socket));
+    return await setUp(new AmqpConnection(model, socket));
   } catch (error) {
     socket.abort();
     throw judge(error, remote);
@@ -164,7 +158,7 @@ async function open<Opened>(
 }
 
 /** A connection with one channel in use. The end of either is the end of both. */
-class Link {
+class AmqpConnection {
   readonly model: ChannelModel;
   readonly connection: Connection;
   isOpen = true;

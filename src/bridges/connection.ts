@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { redialDelayMs } from "../model/backoff.js";
-import { HopmqError, messageOf } from "../model/errors.js";
+import { HopmqError } from "../model/errors.js";
 import type { Log } from "../model/log.js";
-import { printable } from "../model/text.js";
+import { explain } from "./failures.js";
 
 export const CONNECT_TIMEOUT_MS = 10_000;
 export const HEARTBEAT_SECONDS = 15;
@@ -69,31 +69,4 @@ export function backOff(failures: number, stop: AbortSignal): Promise<void> {
 
 export function pause(ms: number, stop: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal: stop }).catch(() => {});
-}
-
-export function codeOf(error: unknown): unknown {
-  return error instanceof Error && "code" in error ? error.code : undefined;
-}
-
-/** A name with several addresses fails with an error for each, and no message of its own. */
-export function explain(error: unknown): string {
-  return printable(
-    error instanceof AggregateError ? error.errors.map(messageOf).join(", ") : messageOf(error),
-  );
-}
-
-/** A certificate that is not accepted is a refusal. Any other failure to connect is returned as it is. */
-export function judgeCertificate(error: unknown, remote: string): unknown {
-  if (!/CERT|^UNABLE_TO_/.test(String(codeOf(error)))) return error;
-  return new HopmqError(
-    "BAD_CERTIFICATE",
-    `TLS with ${remote} failed: ${explain(error).trim()}. Check the host's name, --ca and --cert.`,
-  );
-}
-
-export function loginRefused(remote: string, error: unknown): HopmqError {
-  return new HopmqError(
-    "ACCESS_DENIED",
-    `${remote} refuses the bridge: ${explain(error).replace(/\.$/, "")}. Check the user, its password and its rights.`,
-  );
 }

@@ -120,7 +120,8 @@ export class Inflow implements Taker {
     try {
       const mapped = this.#settings.mapping.inward(arrival);
       const sent = mapped && (await this.#mq.send(mapped.address, arrival.body, mapped.options));
-      this.counts[!sent ? "echoes" : sent.duplicate ? "duplicates" : "carried"]++;
+      if (sent) this.counts[sent.duplicate ? "duplicates" : "carried"]++;
+      else this.counts.echoes++;
     } catch (thrown) {
       const error = toHopmqError(thrown);
       if (!this.#isFaultOfMessage(error)) throw error;

@@ -77,8 +77,9 @@ export function checkFilter(filter: string): void {
 
 export function matches(filter: string, topic: string): boolean {
   const [wanted, levels] = [filter.replace(/^\$share\/[^/]*\//, "").split("/"), topic.split("/")];
-  const fixed = wanted.at(-1) === "#" ? wanted.slice(0, -1) : wanted;
-  if (fixed === wanted ? levels.length !== fixed.length : levels.length < fixed.length) return false;
+  const isOpenEnded = wanted.at(-1) === "#";
+  const fixed = isOpenEnded ? wanted.slice(0, -1) : wanted;
+  if (isOpenEnded ? levels.length < fixed.length : levels.length !== fixed.length) return false;
   return fixed.every((level, at) => level === "+" || level === levels[at]);
 }
 

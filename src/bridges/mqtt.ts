@@ -7,15 +7,9 @@ import { quote } from "../model/text.js";
 import type { Bridge } from "./bridge.js";
 import { brokerBridge } from "./broker-bridge.js";
 import type { BrokerOptions, Publisher } from "./broker-bridge.js";
-import {
-  codeOf,
-  CONNECT_TIMEOUT_MS,
-  explain,
-  HEARTBEAT_SECONDS,
-  judgeCertificate,
-  loginRefused,
-} from "./connection.js";
+import { CONNECT_TIMEOUT_MS, HEARTBEAT_SECONDS } from "./connection.js";
 import type { Connection } from "./connection.js";
+import { codeOf, explain, judgeCertificate, loginRefused } from "./failures.js";
 import { gatherWrites } from "./gather-writes.js";
 import type { Taker } from "./inflow.js";
 import { MAX_BRIDGE_WINDOW } from "./limits.js";

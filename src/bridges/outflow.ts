@@ -1,7 +1,8 @@
 import type { Client, Message } from "../client/index.js";
 import { Changes } from "./changes.js";
-import { explain, stayConnected } from "./connection.js";
+import { stayConnected } from "./connection.js";
 import type { Connection, Context, Dialler } from "./connection.js";
+import { explain } from "./failures.js";
 import { MAX_BRIDGE_HELD_BYTES, MAX_BRIDGE_WINDOW } from "./limits.js";
 
 /** With `retry`, the other side has refused the message for now, and that is why. "untried" answers a stop or an expiry. */
