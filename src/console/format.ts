@@ -25,9 +25,11 @@ export function rate(perSecond: number): string {
 
 /** The two largest units, as the command gives them: `12s`, `3m20s`, `2d4h`. */
 export function duration(ms: number): string {
-  const parts = UNITS_MS.flatMap(([unit, unitMs], index) => {
-    const amount = Math.floor((ms % (UNITS_MS[index - 1]?.[1] ?? Infinity)) / unitMs);
-    return ms < unitMs ? [] : amount > 0 ? `${amount}${unit}` : "";
+  let restMs = ms;
+  const parts = UNITS_MS.filter(([, unitMs]) => ms >= unitMs).map(([unit, unitMs]) => {
+    const amount = Math.floor(restMs / unitMs);
+    restMs %= unitMs;
+    return amount > 0 ? `${amount}${unit}` : "";
   });
   return parts.slice(0, 2).join("") || "0s";
 }

@@ -102,14 +102,17 @@ function ratesOf({ presence, report }: NodeStatus, before: Site | undefined): Si
 }
 
 function conditionOf(from: Site, to: Site): Omit<Wire, "key" | "from" | "to" | "backup"> {
-  const ends = [endOf(from, to), endOf(to, from)];
-  const fresh = ends.filter((_, index) => [from, to][index]?.presence === "online");
-  const [gravest] = GRAVEST_FIRST.flatMap((state) => fresh.find((end) => end?.link.state === state) ?? []);
+  const [near, far] = [endOf(from, to), endOf(to, from)];
+  // The last report of a node that is away still has a backlog, but says nothing of the link's state.
+  const fresh = [from.presence === "online" && near, to.presence === "online" && far].flatMap((end) =>
+    end ? end.link : [],
+  );
+  const [gravest] = GRAVEST_FIRST.flatMap((state) => fresh.find((link) => link.state === state) ?? []);
   return {
-    state: gravest?.link.state ?? "unknown",
-    reason: gravest?.link.reason ?? "Neither end can be asked.",
-    failedOver: fresh.some((end) => end?.link.failedOver),
-    backlog: sum(ends, (end) => end?.backlog?.queue.depth),
+    state: gravest?.state ?? "unknown",
+    reason: gravest?.reason ?? "Neither end can be asked.",
+    failedOver: fresh.some((link) => link.failedOver),
+    backlog: sum([near, far], (end) => end?.backlog?.queue.depth),
     forth: from.rates.get(to.name) ?? 0,
     back: to.rates.get(from.name) ?? 0,
   };

@@ -71,8 +71,8 @@ function drawWire({ wire, from, to, isSpoke }: Stroke, selected: string | undefi
   );
 }
 
-function drawSite({ x, y, radius, site, place }: Spot, marks: Record<string, boolean | undefined>): Sketch {
-  const arm = 0.38 * radius;
+function drawSite(spot: Spot, marks: Record<string, boolean | undefined>): Sketch {
+  const { x, y, radius, site, place } = spot;
   const title = `${site.name}: ${describeHealth(site)}`;
   return h(
     "g.site",
@@ -89,13 +89,17 @@ function drawSite({ x, y, radius, site, place }: Spot, marks: Record<string, boo
     h("title", {}, title),
     h("circle.halo", { r: radius + clamp(0.45 * radius, 3.5, 7) }),
     h("circle.disc", { r: radius }),
-    // Colour alone would not do for everybody.
-    site.health === "away"
-      ? h("path", { d: `M${-arm} ${-arm}L${arm} ${arm}M${arm} ${-arm}L${-arm} ${arm}` })
-      : site.health !== "good"
-        ? h("path", { d: `M0 ${-1.2 * arm}V${0.2 * arm}M0 ${1.2 * arm}v0.01` })
-        : place.hub === undefined && h("circle.core", { r: 0.36 * radius }),
+    signOf(spot),
   );
+}
+
+/** A cross, or an exclamation mark: colour alone would not do for everybody. */
+function signOf({ radius, site, place }: Spot): Child {
+  const arm = 0.38 * radius;
+  if (site.health === "away")
+    return h("path", { d: `M${-arm} ${-arm}L${arm} ${arm}M${arm} ${-arm}L${-arm} ${arm}` });
+  if (site.health !== "good") return h("path", { d: `M0 ${-1.2 * arm}V${0.2 * arm}M0 ${1.2 * arm}v0.01` });
+  return place.hub === undefined && h("circle.core", { r: 0.36 * radius });
 }
 
 function between(from: Point, to: Point): Record<string, string> {

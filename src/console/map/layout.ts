@@ -53,21 +53,16 @@ export function layOut(graph: Graph): Map<string, Place> {
     if (a === undefined || b === undefined) return [];
     return [[a, b, LINK_LENGTH + (reaches[a] ?? 0) + (reaches[b] ?? 0)]];
   });
-  const points = widen(
-    level(
-      separate(
-        relax(core.length, springs),
-        reaches.map((reach) => reach + 1.5 * SEAT),
-      ),
-    ),
-  );
+  const radii = reaches.map((reach) => reach + 1.5 * SEAT);
+  const points = widen(level(separate(relax(core.length, springs), radii)));
 
   const places = new Map<string, Place>();
   for (const [index, hub] of core.entries()) {
     const { x = 0, y = 0 } = points[index] ?? {};
     const crowd = crowds.get(hub) ?? [];
     const aisles = springs
-      .flatMap(([a, b]) => points[a === index ? b : b === index ? a : -1] ?? [])
+      .filter(([a, b]) => a === index || b === index)
+      .flatMap(([a, b]) => points[a === index ? b : a] ?? [])
       .map((other) => Math.atan2(other.y - y, other.x - x));
     const seats = seatsOf(crowd.length, aisles);
     places.set(hub, { x, y, reach: seats.at(-1)?.radius ?? 0 });
@@ -109,7 +104,9 @@ function crowdsOf({ nodes, links }: Graph): Map<string, string[]> {
     const choices = neighbours.get(end) ?? [];
     const hub = choices.find((name) => !ends.has(name)) ?? choices.find(isCrowded);
     if (hub === undefined || isCrowded(end)) continue;
-    if (!crowds.get(hub)?.push(end)) crowds.set(hub, [end]);
+    const crowd = crowds.get(hub) ?? [];
+    crowd.push(end);
+    crowds.set(hub, crowd);
   }
   return new Map([...crowds].filter(([, crowd]) => crowd.length >= MIN_CROWD));
 

@@ -116,9 +116,9 @@ export class MapView {
   /** The nearest in that direction, where straying to the side counts double. */
   #nextTowards(dx: number, dy: number): string | undefined {
     const from = this.#places.get(this.#selected ?? "");
+    if (!from) return undefined;
     let best: { name?: string; cost: number } = { cost: Infinity };
     for (const [name, { x, y }] of this.#places) {
-      if (!from) break;
       const ahead = (x - from.x) * dx + (y - from.y) * dy;
       const cost = ahead + 2 * Math.abs((x - from.x) * dy - (y - from.y) * dx);
       if (ahead > 1 && cost < best.cost) best = { name, cost };

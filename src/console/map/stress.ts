@@ -87,11 +87,13 @@ function pairsOf(points: readonly Point[], springs: readonly Spring[]): Pair[] {
   // What no path joins is kept at a fair distance.
   const unjoined = springs.reduce((most, [, , length]) => Math.max(most, 2 * length), 300);
   const stride = Math.ceil((points.length / MAX_PIVOTS) ** 2);
+  const isPivotAt = (index: number): boolean => index % stride === 0;
   return points.flatMap((point, from) => {
-    const isPivot = from % stride === 0;
+    const isPivot = isPivotAt(from);
     const distances = isPivot ? distancesFrom(from, neighbours) : new Map(neighbours[from]);
     return points.flatMap((other, to): Pair[] => {
-      const isNew = to % stride === 0 ? isPivot && to > from : isPivot || (to > from && distances.has(to));
+      // A pivot has a pair with every point, and any other point with its neighbours. None is made twice.
+      const isNew = isPivot ? to > from || !isPivotAt(to) : to > from && !isPivotAt(to) && distances.has(to);
       return isNew ? [[point, other, distances.get(to) ?? unjoined]] : [];
     });
   });

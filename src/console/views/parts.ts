@@ -1,4 +1,5 @@
 // Small things that several pages have.
+import type { Queue } from "../api.js";
 import { h } from "../dom.js";
 import type { Child, Sketch } from "../dom.js";
 import { count, duration, plural } from "../format.js";
@@ -45,15 +46,19 @@ export function badge(tone: string, text: string): Sketch {
 }
 
 export function describeHealth({ presence, troubles }: Site): string {
-  return presence !== "online"
-    ? presence
-    : troubles.length > 0
-      ? plural(troubles.length, "problem")
-      : "healthy";
+  if (presence !== "online") return presence;
+  return troubles.length > 0 ? plural(troubles.length, "problem") : "healthy";
 }
 
 export function describeAge({ report, ageMs }: Site): string {
-  return !report ? "none" : ageMs < 1000 ? "just now" : `${duration(ageMs)} ago`;
+  if (!report) return "none";
+  return ageMs < 1000 ? "just now" : `${duration(ageMs)} ago`;
+}
+
+export function readers({ kind, consumers, depth }: Queue): Child {
+  if (kind === "transmit") return consumers > 0 ? badge("up", "its link") : badge("down", "link is down");
+  if (consumers > 0) return badge("good", plural(consumers, "consumer"));
+  return badge(depth > 0 ? "warning" : "unknown", "nobody");
 }
 
 export interface Figure {

@@ -9,8 +9,7 @@ import { hrefOf } from "../page.js";
 import type { Page, Shell } from "../page.js";
 import { chart } from "./chart.js";
 import { MessageList } from "./messages.js";
-import { badge, empty, figures } from "./parts.js";
-import { readers } from "./queues.js";
+import { badge, empty, figures, readers } from "./parts.js";
 
 const LANES_SHOWN = 20;
 

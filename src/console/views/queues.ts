@@ -2,14 +2,14 @@ import { ask } from "../api.js";
 import type { Queue } from "../api.js";
 import { h } from "../dom.js";
 import type { Child } from "../dom.js";
-import { byName, duration, plural, rate, size } from "../format.js";
+import { byName, duration, rate, size } from "../format.js";
 import { MAX_TRACKED_QUEUES } from "../history.js";
 import type { History } from "../history.js";
 import type { Network } from "../network.js";
 import { queueHref } from "../page.js";
 import type { Page, Shell } from "../page.js";
 import { sparkline } from "./chart.js";
-import { amount, badge, nodeChooser } from "./parts.js";
+import { amount, nodeChooser, readers } from "./parts.js";
 import { Table } from "./table.js";
 import type { Column } from "./table.js";
 
@@ -90,10 +90,4 @@ function columnsOf(history: History): Column<Queue>[] {
       cell: ({ bytes }) => (bytes > 0 ? size(bytes) : amount(undefined)),
     },
   ];
-}
-
-export function readers({ kind, consumers, depth }: Queue): Child {
-  if (kind === "transmit") return consumers > 0 ? badge("up", "its link") : badge("down", "link is down");
-  if (consumers > 0) return badge("good", plural(consumers, "consumer"));
-  return badge(depth > 0 ? "warning" : "unknown", "nobody");
 }
