@@ -69,6 +69,11 @@ test("a route follows what was bound at run time", async () => {
   expect(await routeOf("address=orders&from=mq9")).toMatchObject({ code: "UNKNOWN_NODE" });
 });
 
+test("the history of another node is refused, and not answered with this one's", async () => {
+  const { call } = await serve();
+  expect(await call("GET /v1/history?at=mq3")).toMatchObject({ status: 400, json: { code: "BAD_ARGUMENT" } });
+});
+
 test("history is bounded in time and in queues, and keeps those that hold messages", async () => {
   const queues = Array.from({ length: MAX_HISTORY_QUEUES + 1 }, (_, depth) => ({
     name: `q${depth}`,

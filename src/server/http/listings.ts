@@ -18,6 +18,11 @@ export async function listLinks(call: Call): Promise<Reply> {
   return json((await call.ask(AdminService.method.listLinks, {})).links.map(readLink));
 }
 
+export function listHistory(call: Call): Reply {
+  call.options();
+  return json({ node: call.run.plan.node, queues: call.history.queues });
+}
+
 export async function listPrepared(call: Call): Promise<Reply> {
   const { producer } = call.options("producer");
   const ownOnly = !call.caller.may(ADMIN);

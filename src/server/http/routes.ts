@@ -3,7 +3,7 @@ import { callAdmin } from "./console/admin.js";
 import { consoleFiles } from "./console/files.js";
 import { routeOf } from "./console/route-of.js";
 import { readiness } from "./health.js";
-import { listLinks, listPrepared, listQueues } from "./listings.js";
+import { listHistory, listLinks, listPrepared, listQueues } from "./listings.js";
 import { decide, extend, prepare, receive, request, send, settle } from "./messaging.js";
 import { SCRAPE, scrape } from "./metrics/scrape.js";
 import { OPENAPI } from "./openapi.js";
@@ -31,9 +31,7 @@ export function routesOf(): Route[] {
     route("GET /v1/queues", LOOK, listQueues),
     route("GET /v1/links", LOOK, listLinks),
     route("GET /v1/route", LOOK, routeOf),
-    route("GET /v1/history", LOOK, ({ run, history }) =>
-      json({ node: run.plan.node, queues: history.queues }),
-    ),
+    route("GET /v1/history", LOOK, listHistory),
     route("POST /v1/admin/{call}", LOOK, callAdmin),
     route("GET /metrics", SCRAPE, scrape),
 
