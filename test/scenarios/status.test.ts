@@ -6,6 +6,7 @@ import { readStatus } from "../../src/cli/status/read-status.js";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { NodeReportSchema, Presence, Severity, StatusService } from "../../src/gen/hopmq/v1/status_pb.js";
 import type { GetStatusRequestSchema } from "../../src/gen/hopmq/v1/status_pb.js";
+import { MAX_REPORTED_QUEUES } from "../../src/server/status/limits.js";
 import { troublesOf } from "../../src/server/status/troubles.js";
 import { ask, client } from "../access/callers.js";
 import { DAY, MINUTE, SECOND, story, topologyFor } from "./story.js";
@@ -108,6 +109,15 @@ story("each kind of trouble is found at its node", [SHOPS, TROUBLED], async (net
   ]);
   expect(health).toBe("warning");
   expect(troubles.map(({ text }) => text).join("\n")).toMatch(/r1 is 5m behind the others/);
+});
+
+story("a queue that is stuck is not hidden by many that are newly unread", SHOPS, async (net) => {
+  const picky = (await net.client("s1")).receive("stuck", { where: "type == 'other'" });
+  void picky.next();
+  await net.send("s1", "stuck", ["a"]);
+  await net.pass(60 * MINUTE);
+  for (let queue = 0; queue < MAX_REPORTED_QUEUES; queue++) await net.send("s1", `new${queue}`, ["b"]);
+  expect((await look(net)).troubles).toMatchObject([{ kind: "waiting", subject: "stuck@s1" }]);
 });
 
 story("the clock that is called wrong may be that of the node that asks", SHOPS, async (net) => {

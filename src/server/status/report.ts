@@ -44,10 +44,8 @@ export async function reportOf(run: Run, keyring: Keyring | undefined): Promise<
     }),
     queues: unlinked
       .flatMap((queue) => backlogs.get(queue) ?? [])
-      .sort(
-        (a, b) =>
-          Number(b.full) - Number(a.full) || Number(b.unread) - Number(a.unread) || waitOf(b) - waitOf(a),
-      )
+      // By what makes a queue trouble, so that none that is gives its place to one that is not.
+      .sort((a, b) => Number(b.full) - Number(a.full) || waitOf(b) - waitOf(a))
       .slice(0, MAX_REPORTED_QUEUES),
     queuesLeftOut: Math.max(0, unlinked.length - MAX_REPORTED_QUEUES),
   });
