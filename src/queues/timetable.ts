@@ -28,6 +28,9 @@ type Job = (typeof JOBS)[number];
 /** A delivery waits for the commit that is being filled. */
 const STEPS_PER_COMMIT = 32;
 
+/** While messages keep falling due, their blocks are read one or two of these ahead, so none waits for the disk. */
+const PREFETCH_MS = 64;
+
 export const TIMETABLE = "due";
 
 /**
@@ -45,6 +48,7 @@ export class Timetable {
   readonly #slots = new Map<string, Slot>();
   readonly #alarm: Alarm;
   readonly #running = new Set<Job>();
+  #prefetchedUntil = -Infinity;
 
   constructor(context: QueueContext, target: Target, release: (arrival: Arrival) => void) {
     this.#context = context;
@@ -89,11 +93,23 @@ export class Timetable {
   }
 
   #work(): void {
+    this.#prefetch();
     for (const job of JOBS) {
       if (this.#running.has(job)) continue;
       this.#running.add(job);
       void pace(this.#context.committer, (wake) => this.#step(job, wake), STEPS_PER_COMMIT);
     }
+  }
+
+  #prefetch(): void {
+    const { clock, blocks } = this.#context;
+    const now = clock.now();
+    const from = Math.max(this.#prefetchedUntil, now);
+    if (from > now + PREFETCH_MS) return;
+    const until = now + 2 * PREFETCH_MS;
+    this.#prefetchedUntil = until;
+    const soon = [...this.#slots.values()].filter(({ start }) => start >= from && start < until);
+    blocks.cache.prefetch(soon.flatMap(({ shelf }) => shelf.lane.upcoming));
   }
 
   /** Either job keeps to the earliest slot, so that after a stop messages still come in the order of their times. */

@@ -38,9 +38,14 @@ export class BlockCache {
   get(holder: BlockHolder, upcoming: readonly BlockHolder[], wake: () => void): Uint8Array | undefined {
     const block = this.#blocks.get(holder.block);
     if (block) return block;
-    if (!this.#reading.has(holder.block)) this.#read(holder, upcoming);
+    if (!this.#reading.has(holder.block)) this.#read([holder, ...upcoming], 1);
     this.#reading.get(holder.block)?.add(wake);
     return undefined;
+  }
+
+  /** Begins to read blocks that will be wanted soon, as many as there is room for. */
+  prefetch(holders: readonly BlockHolder[]): void {
+    this.#read(holders, 0);
   }
 
   add(id: number, block: Uint8Array): void {
@@ -56,17 +61,19 @@ export class BlockCache {
     this.#bytes -= block.length + SLOT_BYTES;
   }
 
-  #read(first: BlockHolder, upcoming: readonly BlockHolder[]): void {
+  /** The first `needed` are read whatever their size. */
+  #read(wanted: readonly BlockHolder[], needed: number): void {
     const budgetBytes = Math.min(READ_AHEAD_BYTES, MAX_READING_BYTES - this.#readingBytes);
     const holders: BlockHolder[] = [];
     let bytes = 0;
-    for (const holder of [first, ...upcoming]) {
+    for (const holder of wanted) {
       if (this.#blocks.has(holder.block) || this.#reading.has(holder.block)) continue;
-      if (holder !== first && bytes + holder.header.blockBytes > budgetBytes) break;
+      if (holders.length >= needed && bytes + holder.header.blockBytes > budgetBytes) break;
       this.#reading.set(holder.block, new Set());
       holders.push(holder);
       bytes += holder.header.blockBytes;
     }
+    if (holders.length === 0) return;
     this.#readingBytes += bytes;
     const keys = holders.map((holder) => blockKey(holder.block));
     this.#committer.read(keys, (values) => {

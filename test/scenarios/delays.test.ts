@@ -56,6 +56,17 @@ story("messages of one burst that are due apart are none of them early", "s1 - h
   expect(lateMs.filter((ms) => ms < 0 || ms > 100)).toEqual([]);
 });
 
+story("messages that fall due one after another do not wait for a slow disk", "s1 - hq", async (net) => {
+  const dueMs = Array.from({ length: 50 }, (_, index) => net.clock.now() + MINUTE + 20 * index);
+  for (const at of dueMs) await net.send("hq", "q", ["due"], { delay: at - net.clock.now() });
+  await net.reboot("hq");
+  net.site("hq").disk.readLatencyMs = () => 50;
+  const inbox = await net.consume("q@hq");
+  await net.until(() => inbox.count === dueMs.length);
+  const lateMs = inbox.arrivalsMs.map((at, index) => at - dueMs[index]!);
+  expect(Math.max(...lateMs.slice(10))).toBeLessThan(50);
+});
+
 story(
   "a delayed message holds up none in a strict queue, and neither supersedes nor is superseded",
   [
