@@ -76,6 +76,17 @@ test("every kind of message has the very bytes that the library gives it", () =>
   }
 });
 
+test.each([1, 1000])(
+  "a result with a body of %i bytes shares no memory with it, or with the next",
+  (size) => {
+    const body = Buffer.alloc(size, 1);
+    const first = encode(BlockSchema, { bodies: [body] });
+    const copy = Buffer.from(first);
+    encode(BlockSchema, { bodies: [body.fill(2)] });
+    expect(first).toEqual(copy);
+  },
+);
+
 test("fields of a later version are kept", () => {
   const later = Buffer.concat([
     toBinary(BlockSchema, create(BlockSchema, { largeBytes: 7n })),
