@@ -41,7 +41,7 @@ function writerOf(schema: DescMessage): Write {
     if (fields.$unknown) return writeByLibrary(schema, fields);
     for (const { name, write } of members) {
       const value = fields[name];
-      if (value !== undefined) write(value);
+      if (value !== undefined && value !== null) write(value);
     }
   };
   writers.set(schema, writer);
@@ -112,7 +112,7 @@ function delimited(write: Write): [WireType, WriteValue] {
 function whole(most: number, write: (value: number) => void): WriteValue {
   return (value) => {
     const number = Number(value);
-    const isInRange = Number.isInteger(number) && number >= 0 && number <= most;
+    const isInRange = Number.isInteger(number) && number >= 0 && number <= most && !Object.is(number, -0);
     if (isInRange) write(number);
     return isInRange;
   };

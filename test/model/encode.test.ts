@@ -95,6 +95,14 @@ test("fields of a later version are kept", () => {
   expect(encode(BlockSchema, fromBinary(BlockSchema, later))).toEqual(later);
 });
 
+test.each<object>([{ count: -0 }, { checksum: -0 }, { count: null }, { origin: null }, { path: null }])(
+  "%o is left out, as it is by the library",
+  (fields) => {
+    expect(toBinary(BundleHeaderSchema, create(BundleHeaderSchema, fields))).toHaveLength(0);
+    expect(encode(BundleHeaderSchema, fields)).toHaveLength(0);
+  },
+);
+
 test.each([
   { count: -1 },
   { count: 1.5 },
