@@ -9,8 +9,8 @@ import { Deferred } from "./deferred.js";
 import type { Nodes } from "./line.js";
 import { Message } from "./message.js";
 import type { Refusal, Settler } from "./message.js";
+import type { Parcel } from "./message-view.js";
 import { openParcel } from "./read-delivery.js";
-import type { Parcel } from "./read-delivery.js";
 import { leaseLost, Verdicts } from "./verdicts.js";
 import type { OutgoingRequest } from "./verdicts.js";
 

@@ -9,7 +9,7 @@ export type { Sent } from "./draft.js";
 export type { ReportEvent } from "../model/report.js";
 export type { SendOptions } from "./label.js";
 export type { Message, RetryOptions } from "./message.js";
-export type { MessageJson } from "./read-delivery.js";
+export type { MessageJson } from "./message-view.js";
 export type { ProviderOptions, ReceiveOptions } from "./receiver.js";
 export type { Gathered, GatherOptions, RequestOptions } from "./requester.js";
 export type { Responder } from "./responder.js";

@@ -5,8 +5,8 @@ import { messageOf } from "../model/errors.js";
 import { MAX_REASON_LENGTH } from "../model/limits.js";
 import { badArgument, checkDelay, checkLifetime, checkOptions } from "./arguments.js";
 import { Download } from "./download.js";
-import { MessageView } from "./read-delivery.js";
-import type { Parcel } from "./read-delivery.js";
+import { MessageView } from "./message-view.js";
+import type { Parcel } from "./message-view.js";
 
 export interface Refusal {
   readonly kind: "retry" | "dead-letter" | "invalid";

@@ -13,7 +13,7 @@ import type { Nodes } from "./line.js";
 import { Message } from "./message.js";
 import { clientClosed } from "./producer.js";
 import type { Producer } from "./producer.js";
-import { MessageView } from "./read-delivery.js";
+import { MessageView } from "./message-view.js";
 import { Receiver } from "./receiver.js";
 
 export interface RequestOptions extends Omit<

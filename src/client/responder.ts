@@ -4,7 +4,7 @@ import { isReplyQueue } from "../model/names.js";
 import type { Handler } from "./consumer.js";
 import { Message } from "./message.js";
 import type { Producer } from "./producer.js";
-import { MessageView } from "./read-delivery.js";
+import { MessageView } from "./message-view.js";
 
 /** What it returns is the reply: bytes, a string, or a value sent as JSON. A throw is an error reply. */
 export type Responder = (request: Message) => unknown;

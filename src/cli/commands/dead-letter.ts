@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { readDelivery } from "../../client/read-delivery.js";
-import type { MessageJson, MessageView } from "../../client/read-delivery.js";
+import type { MessageJson, MessageView } from "../../client/message-view.js";
 import { AdminService } from "../../gen/hopmq/v1/admin_pb.js";
 import { HopmqError } from "../../model/errors.js";
 import { DEAD_LETTERS, INVALID_MESSAGES } from "../../model/names.js";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { readDelivery } from "../../client/read-delivery.js";
-import type { MessageView } from "../../client/read-delivery.js";
+import type { MessageView } from "../../client/message-view.js";
 import { formatAddress, parseQueueReference } from "../../model/address.js";
 import { formatDuration, formatSize } from "../../model/units.js";
 import type { GlobalOptions } from "../options.js";

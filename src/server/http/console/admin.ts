@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { fromJsonString } from "@bufbuild/protobuf";
 import type { DescMessage, DescMethodUnary, MessageShape } from "@bufbuild/protobuf";
 import { readDelivery } from "../../../client/read-delivery.js";
-import type { MessageView } from "../../../client/read-delivery.js";
+import type { MessageView } from "../../../client/message-view.js";
 import { AdminService, PeekCursorSchema } from "../../../gen/hopmq/v1/admin_pb.js";
 import type { PeekQueueResponse } from "../../../gen/hopmq/v1/admin_pb.js";
 import { CleaningService } from "../../../gen/hopmq/v1/cleaning_pb.js";
