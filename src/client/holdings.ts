@@ -9,8 +9,8 @@ import { Deferred } from "./deferred.js";
 import type { Nodes } from "./line.js";
 import { Message } from "./message.js";
 import type { Refusal, Settler } from "./message.js";
-import type { Parcel } from "./message-view.js";
-import { openParcel } from "./read-delivery.js";
+import type { OpenedDelivery } from "./message-view.js";
+import { openDelivery } from "./read-delivery.js";
 import { leaseLost, Verdicts } from "./verdicts.js";
 import type { OutgoingRequest } from "./verdicts.js";
 
@@ -24,7 +24,7 @@ export class Holdings implements Settler {
   readonly leaseMs: number;
   readonly #nodes: Nodes;
   readonly #onChange: () => void;
-  readonly #parcels: Parcel[] = [];
+  readonly #deliveries: OpenedDelivery[] = [];
   #offset = 0;
   // Each message passes these counts in turn.
   #granted = 0;
@@ -75,13 +75,13 @@ export class Holdings implements Settler {
     for (const { done } of this.#unconfirmed.splice(0, confirmed - this.#confirmed)) done.resolve();
     this.#confirmed = confirmed;
     for (const delivery of deliveries) {
-      const parcel = openParcel(delivery, this.clock, this.#nodes);
-      this.#delivered += parcel.header.count;
+      const opened = openDelivery(delivery, this.clock, this.#nodes);
+      this.#delivered += opened.header.count;
       demand(this.#delivered <= this.#granted, "more was delivered than the credit allows");
-      this.#parcels.push(parcel);
+      this.#deliveries.push(opened);
     }
     if (!recall) return;
-    this.#parcels.length = 0;
+    this.#deliveries.length = 0;
     this.#givesBack = true;
     this.#onChange();
   }
@@ -150,7 +150,7 @@ export class Holdings implements Settler {
   end(unsent: HopmqError, inDoubt: HopmqError | undefined): void {
     this.#late = new Deferred();
     for (const { reject } of [this.#late, ...this.#unsent.splice(0).map(({ done }) => done)]) reject(unsent);
-    this.#parcels.length = 0;
+    this.#deliveries.length = 0;
     for (const { done } of this.#unconfirmed.splice(0)) {
       if (inDoubt === undefined) done.resolve();
       else done.reject(inDoubt);
@@ -158,13 +158,13 @@ export class Holdings implements Settler {
   }
 
   #takeNext(): Message | undefined {
-    const parcel = this.#parcels[0];
-    if (parcel === undefined) return undefined;
-    const message = new Message(parcel, this.#offset++, this, this.#seen++);
-    if (this.#offset === parcel.header.count) {
-      this.#parcels.shift();
+    const delivery = this.#deliveries[0];
+    if (delivery === undefined) return undefined;
+    const message = new Message(delivery, this.#offset++, this, this.#seen++);
+    if (this.#offset === delivery.header.count) {
+      this.#deliveries.shift();
       this.#offset = 0;
-      this.#freedBytes += parcel.header.blockBytes;
+      this.#freedBytes += delivery.header.blockBytes;
     }
     this.#onChange();
     return message;

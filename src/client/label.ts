@@ -33,8 +33,8 @@ export interface SendOptions {
   readonly report?: readonly ReportEvent[];
 }
 
-/** What only the library's own requests and replies say. */
-export interface Errand extends Omit<SendOptions, "ttl" | "delay" | "deliverAt"> {
+/** The options of a send with its times worked out, and what only the library's own requests and replies say. */
+export interface Instructions extends Omit<SendOptions, "ttl" | "delay" | "deliverAt"> {
   /** By the client's clock. */
   readonly expiresAt?: number | undefined;
   readonly dueAt?: number | undefined;
@@ -73,7 +73,7 @@ export const BLANK_LABEL: Label = { properties: create(PropertiesSchema), bytes:
 const LOST_CHARACTER = /[\p{Surrogate}\ufffd]/u;
 
 /** Returns `previous` itself, and allocates nothing, if it says the same. */
-export function labelFor(options: Errand, defaultContentType: string, previous: Label): Label {
+export function labelFor(options: Instructions, defaultContentType: string, previous: Label): Label {
   if (says(previous, options, defaultContentType)) return previous;
   if (says(BLANK_LABEL, options, defaultContentType)) return BLANK_LABEL;
   const {
@@ -120,7 +120,7 @@ export function checkReport(events: unknown, { properties }: Label): ReportReque
   );
 }
 
-function says({ properties }: Label, options: Errand, defaultContentType: string): boolean {
+function says({ properties }: Label, options: Instructions, defaultContentType: string): boolean {
   const { headers, type = "", contentType = defaultContentType, correlationId = "", replyTo = "" } = options;
   if (type !== properties.type || contentType !== properties.contentType) return false;
   if (correlationId !== properties.correlationId || replyTo !== properties.replyTo) return false;

@@ -15,7 +15,7 @@ import { Download } from "./download.js";
 import type { Nodes } from "./line.js";
 
 /** A delivery, checked and opened: all that its messages share. */
-export interface Parcel {
+export interface OpenedDelivery {
   readonly header: Header;
   readonly messages: Messages;
   /** Where a large body can be read. */
@@ -77,20 +77,24 @@ const OPTIONAL_FIELDS = [
 
 const NO_BYTES = Buffer.alloc(0);
 
-/** One message of a parcel. Each field is worked out when it is asked for, since most never are. */
+/** One message of a delivery. Each field is worked out when it is asked for, since most never are. */
 export class MessageView {
-  readonly #parcel: Parcel;
+  readonly #delivery: OpenedDelivery;
   readonly #offset: number;
   #headers: Record<string, string> | undefined;
 
-  constructor(parcel: Parcel, offset: number) {
-    this.#parcel = parcel;
+  constructor(delivery: OpenedDelivery, offset: number) {
+    this.#delivery = delivery;
     this.#offset = offset;
   }
 
   /** What a responder needs of a request. `copies` goes back in its reply. */
-  static errandOf(request: MessageView): { expired: boolean; expiresAt: number | undefined; copies: number } {
-    const { header, clock } = request.#parcel;
+  static requestFactsOf(request: MessageView): {
+    expired: boolean;
+    expiresAt: number | undefined;
+    copies: number;
+  } {
+    const { header, clock } = request.#delivery;
     return { expired: hasExpired(header, clock), expiresAt: header.expiresAt, copies: header.copies ?? 0 };
   }
 
@@ -131,47 +135,47 @@ export class MessageView {
 
   /** What `send` returned. It is the same in every delivery of the message. */
   get id(): string {
-    const { origin, run, firstId } = this.#parcel.header;
+    const { origin, run, firstId } = this.#delivery.header;
     return messageId(origin, run, firstId + this.#offset);
   }
 
   /** The node that accepted it. */
   get origin(): string {
-    return this.#parcel.header.origin;
+    return this.#delivery.header.origin;
   }
 
   /** The name of the client that sent it. */
   get sender(): string {
-    return this.#parcel.header.sender;
+    return this.#delivery.header.sender;
   }
 
   get address(): string {
-    return this.#parcel.header.address;
+    return this.#delivery.header.address;
   }
 
   /** The nodes that it has passed: its origin first, this one last. */
   get path(): readonly string[] {
-    const { relay, path } = this.#parcel.header;
+    const { relay, path } = this.#delivery.header;
     return relay ? [...relay.path, ...path] : path;
   }
 
   /** By the origin's clock. */
   get createdAt(): Date {
-    return new Date(this.#parcel.header.createdAtMs);
+    return new Date(this.#delivery.header.createdAtMs);
   }
 
   get priority(): number {
-    return this.#parcel.header.priority;
+    return this.#delivery.header.priority;
   }
 
   /** How many times it has been delivered. */
   get attempt(): number {
-    return this.#parcel.attempt;
+    return this.#delivery.attempt;
   }
 
   /** Whether a consumer may have seen it before. */
   get redelivered(): boolean {
-    return this.#parcel.attempt > 1 || this.#parcel.header.repeat === true;
+    return this.#delivery.attempt > 1 || this.#delivery.header.repeat === true;
   }
 
   get headers(): Record<string, string> {
@@ -183,7 +187,7 @@ export class MessageView {
 
   /** The topic by which it reached its queue, if it was published. */
   get topic(): string | undefined {
-    return this.#parcel.header.topics[0];
+    return this.#delivery.header.topics[0];
   }
 
   get type(): string | undefined {
@@ -212,13 +216,13 @@ export class MessageView {
 
   /** When its time to live ends, if it has one. By this machine's clock. */
   get expiresAt(): Date | undefined {
-    const { expiresAt, formerExpiresAt } = this.#parcel.header;
+    const { expiresAt, formerExpiresAt } = this.#delivery.header;
     return this.#dateOf(expiresAt ?? formerExpiresAt);
   }
 
   /** In a peek: when it will be delivered, if it waits for a delay or a retry. By this machine's clock. */
   get deliverAt(): Date | undefined {
-    const { header, clock } = this.#parcel;
+    const { header, clock } = this.#delivery;
     return this.#dateOf((header.dueAt ?? 0) > clock.now() ? header.dueAt : undefined);
   }
 
@@ -229,28 +233,28 @@ export class MessageView {
 
   /** Why it is a dead letter, if it is one. */
   get reason(): ErrorCode | undefined {
-    return this.#parcel.deadLetter?.code;
+    return this.#delivery.deadLetter?.code;
   }
 
   /** The same, for people. */
   get reasonText(): string | undefined {
-    return this.#parcel.deadLetter?.message;
+    return this.#delivery.deadLetter?.message;
   }
 
   /** In a peek at dead letters: where it was meant to go. The queue is `*` if only that node can tell. */
   get intendedQueue(): string | undefined {
-    const [leg] = this.#parcel.header.legs;
+    const [leg] = this.#delivery.header.legs;
     return leg && formatTarget(leg);
   }
 
   /** The length of the body, in bytes. */
   get size(): number {
-    return this.#parcel.header.large?.bytes ?? this.body.length;
+    return this.#delivery.header.large?.bytes ?? this.body.length;
   }
 
   /** Whether the body is over 16 MiB. It is then still at the node, and only `stream` gives it. */
   get large(): boolean {
-    return this.#parcel.header.large !== undefined;
+    return this.#delivery.header.large !== undefined;
   }
 
   /** A view of the frame that it came in. Copy a body that you keep, or the whole frame stays in memory. */
@@ -259,7 +263,7 @@ export class MessageView {
       const fault = `The body of ${this.id} is ${formatSize(this.size)}, and is not held in memory`;
       throw new HopmqError("TOO_LARGE", `${fault}. Read it with stream().`);
     }
-    return (this.#parcel.messages.bodies[this.#offset] as Buffer | undefined) ?? NO_BYTES;
+    return (this.#delivery.messages.bodies[this.#offset] as Buffer | undefined) ?? NO_BYTES;
   }
 
   text(): string {
@@ -281,7 +285,7 @@ export class MessageView {
 
   /** The body, of any size, from its beginning. A large one must be read before the message is acknowledged. */
   stream(): Readable {
-    const { header, nodes } = this.#parcel;
+    const { header, nodes } = this.#delivery;
     if (!header.large) return Readable.from([this.body], { objectMode: false });
     assert(nodes, "a large body was asked of a delivery that is only for looking at");
     return new Download(nodes, header.large);
@@ -302,10 +306,10 @@ export class MessageView {
   }
 
   #dateOf(time: number | undefined): Date | undefined {
-    return time === undefined ? undefined : new Date(time + this.#parcel.wallOffsetMs);
+    return time === undefined ? undefined : new Date(time + this.#delivery.wallOffsetMs);
   }
 
   get #properties(): Properties | undefined {
-    return propertiesAt(this.#parcel.messages, this.#offset);
+    return propertiesAt(this.#delivery.messages, this.#offset);
   }
 }

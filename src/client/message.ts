@@ -6,7 +6,7 @@ import { MAX_REASON_LENGTH } from "../model/limits.js";
 import { badArgument, checkDelay, checkLifetime, checkOptions } from "./arguments.js";
 import { Download } from "./download.js";
 import { MessageView } from "./message-view.js";
-import type { Parcel } from "./message-view.js";
+import type { OpenedDelivery } from "./message-view.js";
 
 export interface Refusal {
   readonly kind: "retry" | "dead-letter" | "invalid";
@@ -51,8 +51,8 @@ export class Message extends MessageView {
   #pledge: Promise<void> | undefined;
   #acksWhenRead = false;
 
-  constructor(parcel: Parcel, offset: number, settler: Settler, tag: number) {
-    super(parcel, offset);
+  constructor(delivery: OpenedDelivery, offset: number, settler: Settler, tag: number) {
+    super(delivery, offset);
     this.#settler = settler;
     this.#tag = tag;
   }

@@ -22,7 +22,7 @@ import type { Body } from "./body.js";
 import { Deferred } from "./deferred.js";
 import type { Handling, Sent } from "./draft.js";
 import { BLANK_LABEL, checkReport, labelFor, SEND_OPTIONS } from "./label.js";
-import type { Errand, Label, SendOptions } from "./label.js";
+import type { Instructions, Label, SendOptions } from "./label.js";
 import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
@@ -51,7 +51,7 @@ export interface Staged extends Composed<Body> {
 
 const NO_OPTIONS: SendOptions = {};
 
-/** The sending half of a client. It sends each draft until its outcome is known, and never stores it twice. */
+/** The sending half of a client. It sends each consignment until its outcome is known, and never stores it twice. */
 export class Producer {
   readonly name: string;
   /** How long a call waits for a node that is away. */
@@ -78,7 +78,7 @@ export class Producer {
   #windowBytes = MAX_UNANSWERED_BYTES;
   #sequence = 0;
   #lastAnswered = 0n;
-  /** Drafts that have been transmitted, by sequence. */
+  /** Consignments that have been transmitted, by sequence. */
   readonly #unanswered: Consignment[] = [];
   #unansweredBytes = 0;
   #answeredAt = -Infinity;
@@ -119,13 +119,14 @@ export class Producer {
   send(address: string, value: unknown, options = NO_OPTIONS): Promise<Sent> {
     try {
       if (options !== NO_OPTIONS) checkOptions(options, SEND_OPTIONS, "send");
-      return this.run(address, value, this.#errandOf(options));
+      return this.submit(address, value, this.#instructionsOf(options));
     } catch (error) {
       return Promise.reject(toHopmqError(error));
     }
   }
 
-  run(address: string, value: unknown, options: Errand): Promise<Sent> {
+  /** `send`, for options that need no checking by name. */
+  submit(address: string, value: unknown, options: Instructions): Promise<Sent> {
     try {
       if (this.#closing) throw clientClosed();
       const { handling, body, bodyBytes, label } = this.#compose(value, options);
@@ -154,7 +155,7 @@ export class Producer {
 
   /** Checks a message of a transaction, and sends nothing. */
   stage(address: string, value: unknown, options: SendOptions): Staged {
-    const { handling, body, bodyBytes, label } = this.#compose(value, this.#errandOf(options));
+    const { handling, body, bodyBytes, label } = this.#compose(value, this.#instructionsOf(options));
     if (bodyBytes === Infinity)
       throw badArgument("A stream or a Blob cannot be part of a transaction. Read it into a buffer first.");
     return {
@@ -189,13 +190,13 @@ export class Producer {
     return this.#closing.promise;
   }
 
-  #errandOf(options: SendOptions): Errand {
+  #instructionsOf(options: SendOptions): Instructions {
     const isTimed = (options.ttl ?? options.delay ?? options.deliverAt) !== undefined;
     return isTimed ? { ...options, ...timesOf(options, this.#clock) } : options;
   }
 
   /** A body that has yet to be read has the size Infinity. */
-  #compose(value: unknown, options: Errand): Composed<Body | Streamed> {
+  #compose(value: unknown, options: Instructions): Composed<Body | Streamed> {
     const priority =
       options.priority === undefined ? undefined : checkWhole(options.priority, "priority", 0, MAX_PRIORITY);
     const raw = rawBody(value) ?? (isStreamed(value) ? value : undefined);
@@ -258,12 +259,12 @@ export class Producer {
     if (windowBytes > 0) this.#windowBytes = Math.min(windowBytes, MAX_UNANSWERED_BYTES);
     if (outcomes.length > 0) this.#answeredAt = this.#clock.now();
     for (const outcome of outcomes) {
-      const [draft] = this.#unanswered;
-      demand(draft?.sequence === Number(outcome.sequence), "an outcome is out of turn");
-      draft.answer(this.#node, outcome);
+      const [consignment] = this.#unanswered;
+      demand(consignment?.sequence === Number(outcome.sequence), "an outcome is out of turn");
+      consignment.answer(this.#node, outcome);
       this.#lastAnswered = outcome.sequence;
       this.#unanswered.shift();
-      this.#release(draft);
+      this.#release(consignment);
     }
     this.#flushSoon();
   }
@@ -276,25 +277,25 @@ export class Producer {
     // After a refusal the line rests until there is something new to send.
     if (!this.#line.up) return this.#line.start();
     const first = this.#unanswered.length;
-    for (const draft of this.#outbox.waiting) {
+    for (const consignment of this.#outbox.waiting) {
       if (this.#unansweredBytes >= this.#windowBytes || this.#unanswered.length >= MAX_UNANSWERED_BUNDLES)
         break;
-      draft.seal();
-      draft.sequence = ++this.#sequence;
-      this.#unanswered.push(draft);
-      this.#unansweredBytes += draft.bytes;
+      consignment.seal();
+      consignment.sequence = ++this.#sequence;
+      this.#unanswered.push(consignment);
+      this.#unansweredBytes += consignment.bytes;
     }
     this.#transmit(this.#outbox.waiting.splice(0, this.#unanswered.length - first));
   }
 
-  /** Small drafts share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
-  #transmit(drafts: readonly Consignment[]): void {
+  /** Small consignments share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
+  #transmit(consignments: readonly Consignment[]): void {
     let frame: Consignment[] = [];
     let frameBytes = 0;
-    for (const [index, draft] of drafts.entries()) {
-      frame.push(draft);
-      frameBytes += draft.bytes;
-      if (frameBytes + (drafts[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
+    for (const [index, consignment] of consignments.entries()) {
+      frame.push(consignment);
+      frameBytes += consignment.bytes;
+      if (frameBytes + (consignments[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
       this.#line.send({
         answered: this.#lastAnswered,
         submissions: frame.map((member) => member.submission(this.#clock)),
@@ -332,13 +333,13 @@ export class Producer {
   /** Only an outcome restarts the wait, so a node that opens streams and answers nothing cannot prolong it. */
   #expire(): void {
     const now = this.#clock.now();
-    const countOverdue = (drafts: readonly Consignment[]): number => {
+    const countOverdue = (consignments: readonly Consignment[]): number => {
       let overdue = 0;
-      for (const draft of drafts) {
-        // Later sends go into later drafts, and have their full time.
-        draft.seal();
-        draft.waitingSince ??= now;
-        if (now - Math.max(draft.waitingSince, this.#answeredAt) >= this.timeoutMs) overdue++;
+      for (const consignment of consignments) {
+        // Later sends go into later consignments, and have their full time.
+        consignment.seal();
+        consignment.waitingSince ??= now;
+        if (now - Math.max(consignment.waitingSince, this.#answeredAt) >= this.timeoutMs) overdue++;
       }
       return overdue;
     };
@@ -348,18 +349,18 @@ export class Producer {
     this.#fail(this.#outbox.waiting, countOverdue(this.#outbox.waiting), unsent);
   }
 
-  /** Fails and removes the first `count` drafts. */
-  #fail(drafts: Consignment[], count: number, error: HopmqError): void {
-    for (const draft of drafts.splice(0, count)) {
-      draft.fail(error);
-      this.#release(draft);
+  /** Fails and removes the first `count` consignments. */
+  #fail(consignments: Consignment[], count: number, error: HopmqError): void {
+    for (const consignment of consignments.splice(0, count)) {
+      consignment.fail(error);
+      this.#release(consignment);
     }
     if (this.#closing) this.#flushSoon();
   }
 
-  #release(draft: Consignment): void {
-    if (draft.sequence > 0) this.#unansweredBytes -= draft.bytes;
-    this.#outbox.release(draft);
+  #release(consignment: Consignment): void {
+    if (consignment.sequence > 0) this.#unansweredBytes -= consignment.bytes;
+    this.#outbox.release(consignment);
   }
 }
 

@@ -7,7 +7,7 @@ import { demand } from "../model/errors.js";
 import { readFailure } from "../model/wire.js";
 import type { Nodes } from "./line.js";
 import { MessageView } from "./message-view.js";
-import type { Parcel } from "./message-view.js";
+import type { OpenedDelivery } from "./message-view.js";
 
 /** The messages of a delivery, for looking at. A large body cannot be read. */
 export function readDelivery(delivery: Delivery): MessageView[] {
@@ -16,15 +16,15 @@ export function readDelivery(delivery: Delivery): MessageView[] {
 
 /** The same, for one that came from the preferred one of `nodes`, from which a large body can be read too. */
 export function readDeliveryFrom(nodes: Nodes | undefined, delivery: Delivery): MessageView[] {
-  const parcel = openParcel(delivery, nodes?.clock ?? systemClock, nodes);
-  return parcel.messages.bodies.map((_, offset) => new MessageView(parcel, offset));
+  const opened = openDelivery(delivery, nodes?.clock ?? systemClock, nodes);
+  return opened.messages.bodies.map((_, offset) => new MessageView(opened, offset));
 }
 
-export function openParcel(
+export function openDelivery(
   { bundle, attempt, deadLetter }: Delivery,
   clock: Clock,
   nodes: Nodes | undefined,
-): Parcel {
+): OpenedDelivery {
   demand(bundle !== undefined, "a delivery has no bundle");
   const now = clock.now();
   const header = readHeader(bundle.header, now);

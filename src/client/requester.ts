@@ -139,14 +139,14 @@ export class Requester {
       const feed = (this.#feed ??= this.#listen());
       await Promise.all([feed.connected(), this.#afterResponders()]);
       if (!this.#waiting.has(correlationId)) return;
-      const errand = {
+      const instructions = {
         ...options,
         correlationId,
         replyTo: `${feed.queue}@${feed.node}`,
         expiresAt,
         request: true,
       };
-      ({ recipients } = await this.#producer.run(address, body, errand));
+      ({ recipients } = await this.#producer.submit(address, body, instructions));
       review();
     };
     this.#waiting.set(correlationId, { hear, done });

@@ -14,7 +14,7 @@ const MAX_ERROR_LENGTH = 2000;
 /** A handler that acknowledges a request only once its reply is on the node's disk. It reads `source`. */
 export function responding(producer: Producer, source: string, respond: Responder): Handler {
   return async (request) => {
-    const { expired, expiresAt, copies } = MessageView.errandOf(request);
+    const { expired, expiresAt, copies } = MessageView.requestFactsOf(request);
     // It has waited here among those fetched ahead. Given back, it is dropped and counted by the node.
     if (expired) return request.retry().catch(() => {});
     if (request.replyTo === undefined) return respond(request);
@@ -22,7 +22,7 @@ export function responding(producer: Producer, source: string, respond: Responde
     const address = parseAddress(request.replyTo);
     const to = formatAddress(asMeantAt(request.origin, address));
     const isAwaited = address.kind === "queue" && isReplyQueue(address.queue);
-    const errand = {
+    const instructions = {
       correlationId: request.correlationId ?? request.id,
       priority: request.priority,
       copies,
@@ -32,10 +32,10 @@ export function responding(producer: Producer, source: string, respond: Responde
     };
     if (expiresAt !== undefined) Message.keepUntil(request, expiresAt);
     try {
-      await producer.run(to, orEmpty(await respond(request)), errand);
+      await producer.submit(to, orEmpty(await respond(request)), instructions);
     } catch (thrown) {
       const error = messageOf(thrown).slice(0, MAX_ERROR_LENGTH) || "It gave no reason.";
-      await producer.run(to, "", { ...errand, error }).catch((failure: unknown) => {
+      await producer.submit(to, "", { ...instructions, error }).catch((failure: unknown) => {
         // To try again would only do the work again, for a reply that can never be sent.
         if (["UNKNOWN_NODE", "NO_ROUTE", "NOT_FOUND", "NO_MATCH"].includes(toHopmqError(failure).code))
           void request.ack();

@@ -3,7 +3,7 @@ import { MAX_DELAY_MS } from "../model/limits.js";
 import { quote } from "../model/text.js";
 import { formatDuration, parseDuration } from "../model/units.js";
 import { badArgument, checkLifetime } from "./arguments.js";
-import type { Errand, SendOptions } from "./label.js";
+import type { Instructions, SendOptions } from "./label.js";
 
 /** Without its offset, a time would mean one thing on this machine and another on the next. */
 const MOMENT = /^(\d{4})-(\d\d)-(\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/i;
@@ -12,7 +12,7 @@ const MOMENT = /^(\d{4})-(\d\d)-(\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?
 export function timesOf(
   { ttl, delay, deliverAt }: SendOptions,
   clock: Clock,
-): Pick<Errand, "dueAt" | "expiresAt"> {
+): Pick<Instructions, "dueAt" | "expiresAt"> {
   if (delay !== undefined && deliverAt !== undefined)
     throw badArgument("A message has a delay or a time to be delivered at. Give one or the other.");
   // The wall clock is read first, so that a pause between the two readings makes the message late and not early.

@@ -20,6 +20,7 @@ import type { Holding } from "./message.js";
 import { clientClosed } from "./producer.js";
 import type { Producer, Staged } from "./producer.js";
 import { DecisionGroup, LocalGroup, PreparedGroup } from "./transaction-groups.js";
+import type { Contents } from "./transaction-groups.js";
 
 /** Collects what a local transaction does. None of it happens before the function that was given it has returned. */
 export interface Transaction {
@@ -59,7 +60,7 @@ const FRAMING_BYTES = 96;
 const MAX_OPEN_GROUPS = 256;
 
 /** What one transaction has gathered so far. */
-class Gathered {
+class GrowingContents implements Contents {
   readonly messages: Staged[] = [];
   readonly holdings: Holding[] = [];
   bytes = 0;
@@ -167,8 +168,8 @@ export class Transactions {
     }
   }
 
-  #gather(messages: readonly HalfMessage[]): Gathered {
-    const contents = new Gathered();
+  #gather(messages: readonly HalfMessage[]): Contents {
+    const contents = new GrowingContents();
     if (messages.length === 0) throw badArgument("prepare() needs at least one message.");
     for (const message of messages) {
       if (!isRecord(message as unknown))
@@ -182,7 +183,7 @@ export class Transactions {
 
 class LocalTransaction implements Transaction {
   readonly #producer: Producer;
-  readonly #contents = new Gathered();
+  readonly #contents = new GrowingContents();
   readonly #acknowledged: Message[] = [];
   /** What the verdicts of its messages come to meanwhile. */
   #outcome: Deferred | undefined;
@@ -214,7 +215,7 @@ class LocalTransaction implements Transaction {
   }
 
   /** Nothing more may be added. */
-  close(): Gathered {
+  close(): Contents {
     this.#isOpen = false;
     if (this.#failure) throw this.#failure;
     return this.#contents;
