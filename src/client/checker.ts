@@ -13,6 +13,7 @@ import { badArgument, checkOptions, checkText } from "./arguments.js";
 import { Deferred } from "./deferred.js";
 import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
+import { warnOnce } from "./warn-once.js";
 
 /** A transaction that its node has had no decision on. */
 export interface Undecided {
@@ -73,7 +74,7 @@ export class Checker {
 
   constructor(nodes: Nodes, owner: CheckerOwner, name: string, handle: CheckHandler, options: CheckOptions) {
     checkOptions(options, ["onError"], "onCheck");
-    const { onError = warnOnce() } = options;
+    const { onError = warnOnce("onCheck", 'counts as "unknown"') } = options;
     if (typeof handle !== "function" || typeof onError !== "function")
       throw badArgument("The handler of onCheck(), and its onError, must be functions.");
     const producer = parseName(checkText(name, "A producer's name"), "producer");
@@ -187,15 +188,4 @@ function checkAnswer(answer: unknown): Answer {
   throw badArgument(
     `A check is answered with "commit", "rollback" or "unknown", not ${quote(String(answer))}.`,
   );
-}
-
-/** A handler that always throws would otherwise park every transaction in silence. */
-function warnOnce(): NonNullable<CheckOptions["onError"]> {
-  let warned = false;
-  return (error, { id }) => {
-    if (warned) return;
-    warned = true;
-    const fault = `The handler of onCheck() threw on ${id}, which counts as "unknown": ${printable(messageOf(error))}`;
-    process.emitWarning(`${fault}. Pass onError to hear of every throw.`, "HopmqWarning");
-  };
 }

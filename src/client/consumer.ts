@@ -1,9 +1,9 @@
-import { HopmqError, messageOf } from "../model/errors.js";
+import { HopmqError } from "../model/errors.js";
 import { MAX_PREFETCH } from "../model/limits.js";
-import { printable } from "../model/text.js";
 import { badArgument, checkOptions, checkWhole } from "./arguments.js";
 import type { Message } from "./message.js";
 import type { ProviderOptions, ReceiveOptions, Receiver } from "./receiver.js";
+import { warnOnce } from "./warn-once.js";
 
 /** Returning acknowledges the message. Throwing has it retried. */
 export type Handler = (message: Message) => unknown;
@@ -58,7 +58,7 @@ export class Consumer {
     );
     const {
       concurrency = source.concurrency,
-      onError = warnOnce(source.method),
+      onError = warnOnce(source.method, "will be retried if it has attempts left"),
       where,
       weight,
       priority,
@@ -116,15 +116,4 @@ export class Consumer {
     const failure = results.find((result) => result.status === "rejected");
     if (failure !== undefined) throw failure.reason;
   }
-}
-
-/** A handler that always throws would otherwise look like an idle one. */
-function warnOnce(method: string): NonNullable<ConsumeOptions["onError"]> {
-  let warned = false;
-  return (error, { id }) => {
-    if (warned) return;
-    warned = true;
-    const fault = `The handler of ${method}() threw on ${id}, which will be retried if it has attempts left: ${printable(messageOf(error))}`;
-    process.emitWarning(`${fault}. Pass onError to hear of every throw.`, "HopmqWarning");
-  };
 }
