@@ -17,6 +17,7 @@ import { sayHello } from "./handshake.js";
 import type { Peer } from "./handshake.js";
 import type { LinkHost } from "./host.js";
 import { Judge } from "./judge.js";
+import { LapseTimer } from "./lapse-timer.js";
 import { LinkStatus } from "./link-status.js";
 import type { LinkState } from "./link-status.js";
 import type { Snapshot } from "./directory/records.js";
@@ -47,9 +48,6 @@ interface Candidate {
 /** How long a session has to answer a probe, unless its heartbeat is shorter. */
 const MAX_PROBE_MS = 5000;
 
-/** A watch beyond a link outlasts an outage of this long, which covers a redial or a restart of this node. */
-const LAPSE_MS = 5000;
-
 /** The transport agent for one neighbour. It keeps one session, whichever end dials. */
 export class Link {
   readonly #host: LinkHost;
@@ -58,6 +56,7 @@ export class Link {
   readonly #shipments: Shipments;
   readonly #status: LinkStatus;
   readonly #judge: Judge;
+  readonly #lapseTimer: LapseTimer;
   readonly #noteSkew: (skewMs: number) => void;
   readonly #quietLog: Log;
   readonly #traffic: Traffic = { bytesSent: 0, bytesReceived: 0 };
@@ -71,9 +70,6 @@ export class Link {
   #waiting: (Candidate & { readonly cancel: Cancel }) | undefined;
   #failure: HopmqError | undefined;
   #paused: boolean;
-  /** Set for as long as the link is down. */
-  #cancelLapse: Cancel | undefined;
-  #lapsed = false;
 
   constructor(host: LinkHost, neighbour: Neighbour, queue: TransmitQueue, paused: boolean) {
     this.#host = host;
@@ -82,6 +78,9 @@ export class Link {
     this.#shipments = new Shipments(queue);
     this.#status = new LinkStatus(neighbour.name, host.scope.clock, host.log);
     this.#judge = new Judge(neighbour, host.directory.verdicts, host.scope.clock, host.log);
+    this.#lapseTimer = new LapseTimer(host.scope.clock, () =>
+      host.directory.records.lapseBeyond(neighbour.name),
+    );
     this.#noteSkew = skewWarner(host.plan.node, neighbour.name, host.log);
     this.#quietLog = sparingly(host.log, host.scope.clock);
     this.#paused = paused;
@@ -91,7 +90,7 @@ export class Link {
         answered: (stream, peer, snapshot) => this.#consider({ stream, peer, dialledHere: true, snapshot }),
         failed: (reason) => this.#fail(reason),
       });
-    host.plan.onChange(() => this.#lapseAgain());
+    host.plan.onChange(() => this.#lapseTimer.routesChanged());
     this.#review();
   }
 
@@ -251,7 +250,8 @@ export class Link {
 
   #review(): void {
     const session = this.#isEstablished ? this.#session : undefined;
-    this.#reviewLapse(session !== undefined);
+    if (session) this.#lapseTimer.up();
+    else this.#lapseTimer.down();
     if (session) this.#judge.up();
     else if (this.#failure) this.#judge.down();
     this.#status.update({
@@ -260,25 +260,6 @@ export class Link {
       session: session && { heartbeatMs: session.peer.heartbeatMs, holdUp: session.holdUp },
       failure: this.#failure,
     });
-  }
-
-  #reviewLapse(up: boolean): void {
-    const { scope, directory } = this.#host;
-    if (up) this.#cancelLapse?.();
-    if (up) this.#lapsed = false;
-    const lapse = (): void => {
-      this.#lapsed = true;
-      directory.records.lapseBeyond(this.#neighbour.name);
-    };
-    this.#cancelLapse = up ? undefined : (this.#cancelLapse ?? scope.clock.after(LAPSE_MS, lapse));
-  }
-
-  /** Routes have changed, and may lead more nodes over this link. */
-  #lapseAgain(): void {
-    if (!this.#lapsed) return;
-    this.#lapsed = false;
-    this.#cancelLapse = undefined;
-    this.#reviewLapse(false);
   }
 }
 
