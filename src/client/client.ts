@@ -218,8 +218,10 @@ export class Client {
   #receive(queue: string, options: ReceiveOptions): Receiver {
     if (this.#closed) throw clientClosed();
     const name = formatAddress(parseQueueReference(checkText(queue, "A queue's name")));
+    // The receiver checks that `options` is an object, so it comes first. It opens its feed only when it is read.
     const receiver = new Receiver(() => this.#feedOf(name, where, terms), options);
-    const [where, terms] = [checkText(options.where ?? "", "where"), checkTerms(name, options)];
+    const where = checkText(options.where ?? "", "where");
+    const terms = checkTerms(name, options);
     return receiver;
   }
 

@@ -149,7 +149,8 @@ export class Holdings implements Settler {
   /** Verdicts that were sent fail with `inDoubt`, if there is doubt. All others, now and later, with `unsent`. */
   end(unsent: HopmqError, inDoubt: HopmqError | undefined): void {
     this.#late = new Deferred();
-    for (const { reject } of [this.#late, ...this.#unsent.splice(0).map(({ done }) => done)]) reject(unsent);
+    this.#late.reject(unsent);
+    for (const { done } of this.#unsent.splice(0)) done.reject(unsent);
     this.#deliveries.length = 0;
     for (const { done } of this.#unconfirmed.splice(0)) {
       if (inDoubt === undefined) done.resolve();

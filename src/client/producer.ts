@@ -195,7 +195,6 @@ export class Producer {
     return isTimed ? { ...options, ...timesOf(options, this.#clock) } : options;
   }
 
-  /** A body that has yet to be read has the size Infinity. */
   #compose(value: unknown, options: Instructions): Composed<Body | Streamed> {
     const priority =
       options.priority === undefined ? undefined : checkWhole(options.priority, "priority", 0, MAX_PRIORITY);
@@ -205,13 +204,7 @@ export class Producer {
     const { expiresAt, dueAt } = options;
     const report = options.report === undefined ? undefined : checkReport(options.report, label);
     const handling = { priority, expiresAt, dueAt, report, request: options.request === true };
-    const bodyBytes =
-      typeof body === "string"
-        ? Buffer.byteLength(body)
-        : body instanceof Uint8Array
-          ? body.length
-          : Infinity;
-    return { handling, body, bodyBytes, label };
+    return { handling, body, bodyBytes: sizeOf(body), label };
   }
 
   #add(address: string, handling: Handling, body: Body, bodyBytes: number, label: Label): Promise<Sent> {
@@ -366,6 +359,12 @@ export class Producer {
 
 export function clientClosed(): HopmqError {
   return new HopmqError("CLOSED", "The client is closed. Connect again.");
+}
+
+/** A body that has yet to be read has the size Infinity. */
+function sizeOf(body: Body | Streamed): number {
+  if (typeof body === "string") return Buffer.byteLength(body);
+  return body instanceof Uint8Array ? body.length : Infinity;
 }
 
 function inDoubt(why: string): HopmqError {

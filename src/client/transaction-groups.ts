@@ -152,15 +152,14 @@ export class LocalGroup extends Group<Sent[]> {
     readVerdicts(node, outcome, this.order.length, (offset, sent) => {
       if (!(sent instanceof Error)) byDraft[offset] = sent;
     });
-    let [before, end] = [0, 0];
-    const next = this.drafts.map(({ count }) => (before += count) - count);
+    const next = startsOf(this.drafts.map(({ count }) => count));
     const inOrder = this.order.flatMap((draft) => {
       const offset = next[draft] ?? 0;
       next[draft] = offset + 1;
       return byDraft[offset] ?? [];
     });
-    const own = this.sizes.map((size) => inOrder.slice(end, (end += size)));
-    return (index) => own[index] ?? [];
+    const starts = startsOf(this.sizes);
+    return (index) => inOrder.slice(starts[index], starts[index + 1]);
   }
 }
 
@@ -207,4 +206,15 @@ export class DecisionGroup extends Gathering<void> {
   protected results(): () => void {
     return () => {};
   }
+}
+
+/** Where each of these stretches begins, if they are laid end to end. */
+function startsOf(lengths: readonly number[]): number[] {
+  const starts: number[] = [];
+  let end = 0;
+  for (const length of lengths) {
+    starts.push(end);
+    end += length;
+  }
+  return starts;
 }

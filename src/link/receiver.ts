@@ -203,7 +203,8 @@ export class Receiver {
   /** One that names nodes may be as large as a header, so it is the last of its frame. */
   #takeRejections(): Rejection[] {
     const first = this.#rejections.slice(0, REJECTIONS_PER_FRAME);
-    const taken = this.#rejections.splice(0, first.findIndex(({ nodes }) => nodes) + 1 || first.length);
+    const large = first.findIndex(({ nodes }) => nodes !== undefined);
+    const taken = this.#rejections.splice(0, large === -1 ? first.length : large + 1);
     if (this.#rejections.length > 0) this.#wake();
     return taken;
   }

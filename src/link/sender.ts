@@ -87,8 +87,8 @@ export class Sender {
     const unacknowledged = Math.max(this.#shipments.waitingSince ?? Infinity, this.#progressAt);
     const since = Math.min(unacknowledged, this.#flight.waitingSince ?? Infinity);
     if (since < Infinity) return { cause: "acknowledgement", since };
-    const starved = this.#starvedSince !== undefined && this.#queue.depth > 0;
-    return starved ? { cause: "credit", since: this.#starvedSince ?? 0 } : undefined;
+    if (this.#starvedSince === undefined || this.#queue.depth === 0) return undefined;
+    return { cause: "credit", since: this.#starvedSince };
   }
 
   /** If the neighbour seems to have no room for a large message, the bytes of all that waits for it. */
