@@ -35,3 +35,8 @@ export function jsonBody(body: unknown): string {
     `A body cannot be of type ${typeof body}. Send bytes, a string, or a value that JSON can hold.`,
   );
 }
+
+/** Passes over a byte order mark, which a body that was read from a file may have. */
+export function parseJsonBody(text: string): unknown {
+  return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text);
+}

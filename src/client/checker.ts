@@ -10,6 +10,7 @@ import { printable, quote } from "../model/text.js";
 import { membersOf, writeAnswer } from "../model/transaction.js";
 import type { Answer, Decision } from "../model/transaction.js";
 import { badArgument, checkOptions, checkText } from "./arguments.js";
+import { parseJsonBody } from "./body.js";
 import { Deferred } from "./deferred.js";
 import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
@@ -174,7 +175,7 @@ function messageAt(to: string, block: ReturnType<typeof decodeBlock>, offset: nu
     text: () => body.toString(),
     json() {
       try {
-        return JSON.parse(body.toString());
+        return parseJsonBody(body.toString());
       } catch (error) {
         throw new HopmqError("BAD_ARGUMENT", `The body is not JSON: ${printable(messageOf(error))}`);
       }

@@ -11,6 +11,7 @@ import { HopmqError, messageOf } from "../model/errors.js";
 import type { ErrorCode } from "../model/errors.js";
 import { printable } from "../model/text.js";
 import { formatSize } from "../model/units.js";
+import { parseJsonBody } from "./body.js";
 import { Download } from "./download.js";
 import type { Nodes } from "./line.js";
 
@@ -273,7 +274,7 @@ export class MessageView {
   json<T = unknown>(): T {
     const text = this.text();
     try {
-      return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text) as T;
+      return parseJsonBody(text) as T;
     } catch (error) {
       const fault = printable(messageOf(error));
       throw new HopmqError(

@@ -328,3 +328,10 @@ story(
     expect(await net.waiting("orders@mq1")).toEqual(["order"]);
   },
 );
+
+story("a check reads JSON behind a byte order mark, as a consumer does", "mq1", async (net) => {
+  const { asked } = await answering(net, () => "commit");
+  await prepare(net, '\ufeff{"order":7}');
+  await net.pass(MINUTE);
+  expect(asked[0]?.messages[0]?.json()).toEqual({ order: 7 });
+});
