@@ -81,6 +81,21 @@ story(
   },
 );
 
+story(
+  "a link that goes down while its node is being asked is not denied",
+  ["s1 - r1 - hq", { links: { "s1 - r1": { heartbeat: "2s" } } }],
+  async (net) => {
+    net.network.blackhole("s1", "r1");
+    expect((await look(net)).troubles[0]?.text).toContain("no link is known to be down");
+    await net.pass(7 * SECOND);
+    const { kinds, troubles } = await look(net);
+    expect(kinds).toEqual(["silent s1", "link r1"]);
+    expect(troubles[0]?.text).not.toContain("no link");
+    await net.pass(MINUTE);
+    expect((await look(net)).kinds).toEqual(["offline s1"]);
+  },
+);
+
 const TROUBLED = {
   nodes: {
     s1: { max_disk: "1MiB", auto_create: false, queues: { scans: {} } },

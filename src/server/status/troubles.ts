@@ -73,7 +73,7 @@ export function troublesOf(sights: readonly Sight[], { patienceMs, topology }: S
     })),
   );
   return [
-    ...ofAbsent(sights),
+    ...ofAbsent(sights, online),
     ...ofLinks(online, sights),
     ...ofNodes,
     ...ofClocks(online),
@@ -89,7 +89,7 @@ export function troublesOf(sights: readonly Sight[], { patienceMs, topology }: S
 type Finding = Omit<Trouble, "nodes">;
 
 /** All that are behind one link are one trouble. */
-function ofAbsent(sights: readonly Sight[]): Trouble[] {
+function ofAbsent(sights: readonly Sight[], online: readonly Reported[]): Trouble[] {
   const causeOf = ({ presence, failure }: Sight): string =>
     failure instanceof CutOff ? linkName(failure.link.from, failure.link.to) : `${presence}/${failure?.code}`;
   const absent = sights.filter(({ presence }) => presence !== Presence.ONLINE);
@@ -98,7 +98,9 @@ function ofAbsent(sights: readonly Sight[]): Trouble[] {
     const nodes = group.map(({ name }) => name);
     const [who, weight] = [someOf(nodes), nodes.length];
     if (presence === Presence.SILENT) {
-      const text = `No answer from ${who}, though no link is known to be down. A node may be frozen, or a line slow.`;
+      // A question that left before a link went down stays open until its time is up.
+      const though = isAnyLinkDown(online, new Set(nodes)) ? "" : ", though no link is known to be down";
+      const text = `No answer from ${who}${though}. A node may be frozen, or a line slow.`;
       return { severity: CRITICAL, kind: "silent", nodes, text };
     }
     if (presence === Presence.REFUSING)
@@ -111,6 +113,12 @@ function ofAbsent(sights: readonly Sight[]): Trouble[] {
     const cause = failure instanceof CutOff ? failure.explanation : failure?.message;
     return { severity: CRITICAL, kind: "offline", nodes, weight, text: `${who} cannot be reached. ${cause}` };
   });
+}
+
+function isAnyLinkDown(online: readonly Reported[], peers: ReadonlySet<string>): boolean {
+  return online.some(({ report }) =>
+    report.links.some(({ link }) => link?.state === LinkState.DOWN && peers.has(link.peer)),
+  );
 }
 
 /** Each link once, and none that is why a node is offline. */
