@@ -110,6 +110,7 @@ describe.skipIf(WITHOUT_CHROMIUM)("the console in Chromium", () => {
     await shop.send("заказы@mq3", Buffer.from([0xff, 0]));
     await page.getByRole("link", { name: "заказы" }).click();
     await shows(page, "figure", "now 3");
+    await shows(page, "main", "no consumer");
     await shop.send("заказы@mq3", "fourth");
     await shows(page, "figure", "now 4");
     expect(await page.locator(".depth .line").getAttribute("d")).toMatch(/^M[\d.]+ 25\.0L.* 0\.0$/);

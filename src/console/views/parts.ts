@@ -58,7 +58,7 @@ export function describeAge({ report, ageMs }: Site): string {
 export function readers({ kind, consumers, depth }: Queue): Child {
   if (kind === "transmit") return consumers > 0 ? badge("up", "its link") : badge("down", "link is down");
   if (consumers > 0) return badge("good", plural(consumers, "consumer"));
-  return badge(depth > 0 ? "warning" : "unknown", "nobody");
+  return badge(depth > 0 ? "warning" : "unknown", "no consumer");
 }
 
 export interface Figure {
