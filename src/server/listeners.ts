@@ -12,6 +12,12 @@ export interface ListeningWorld extends Pick<Surroundings, "network" | "disk" | 
   readonly listenHttp?: (endpoint: Endpoint, host: Host) => Promise<HttpListener>;
 }
 
+/** Of the endpoints that `listen` and `http` allow, those that the node got. */
+export interface OpenPorts {
+  readonly listen: Endpoint | undefined;
+  readonly http: Endpoint | undefined;
+}
+
 /** A node's ports. They stay open from one run to the next, unless the topology moves them. */
 export class Listeners {
   /** The latest, as HOST:PORT. */
@@ -29,6 +35,10 @@ export class Listeners {
 
   get http(): string | undefined {
     return this.#web?.current?.url;
+  }
+
+  get ports(): OpenPorts {
+    return { listen: this.#grpc.current?.endpoint, http: this.#web?.current?.endpoint };
   }
 
   async follow({ name, listen, http }: NodeSettings): Promise<void> {

@@ -95,7 +95,7 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
     importDoor(adminDoor),
     ...confirmationDoors(adminDoor),
     ...directoryDoors(adminDoor),
-    ...doctorDoors(adminDoor, keyring),
+    ...doctorDoors(adminDoor, keyring, () => listeners.ports),
     ...errandDoors(adminDoor),
     ...locateDoors(adminDoor),
     ...scheduleDoors(adminDoor),
@@ -108,7 +108,7 @@ export async function runNode(topology: Topology, name: string, surroundings: Wo
   const gateway = new Gateway(node, { ...surroundings, doors });
   doors.push(...simpleDoors(node, gateway));
   doors.push(...standardDoors(node, doors));
-  const listeners = new Listeners(surroundings, { node, doors, gateway });
+  const listeners: Listeners = new Listeners(surroundings, { node, doors, gateway });
   await keeper.prepare(opened?.store).catch(async (error: unknown) => {
     await Promise.all([listeners.close(), opened?.store.close()]);
     throw error;

@@ -73,6 +73,23 @@ test("a node that runs on an expired certificate is examined all the same", asyn
   });
 });
 
+test("a node that may listen on several ports names the one that it has", async () => {
+  const ports = await freePorts(4);
+  const endpoints = ports.map((port) => `127.0.0.1:${port}`);
+  const sites = await Sites.create("hq", ({ nodes }) => {
+    nodes.hq = { listen: endpoints.slice(0, 2), http: endpoints.slice(2) };
+  });
+  const squatter = createServer((socket) => socket.destroy()).listen(ports[0], "127.0.0.1");
+  onTestFinished(() => void squatter.close());
+  await once(squatter, "listening");
+  const node = sites.begin("serve hq");
+  await until(() => node.stderr.includes("serves HTTP"));
+  await until(async () => (await sites.run(`-n ${endpoints[1]} status`)).status === 0);
+  expect((await sites.run("doctor hq")).stdout.replace(/\s+/g, " ")).toContain(
+    `It listens on port ${ports[1]} of 127.0.0.1, and for HTTP on port ${ports[2]} of 127.0.0.1.`,
+  );
+});
+
 test("a disk that is full, or read-only", async (context) => {
   const disk = smallFileSystem(context, 32 << 20);
   const sites = await Sites.create("shop");
@@ -91,4 +108,20 @@ test.skipIf(WITHOUT_POSTGRES)("a database that does not sync, and one that is aw
   expect((await sites.run("doctor hq")).stdout).toMatch(/Sync: warning\. The database does not sync/);
   await server.stop();
   expect(faultsOf(await sites.run("doctor hq --json")).disk).toMatch(/^The database .* => Check the server/);
+});
+
+test.skipIf(WITHOUT_POSTGRES)("the room in a database is known only under max_disk", async () => {
+  const server = await Postgres.create();
+  onTestFinished(() => server.destroy());
+  const diskWith = async (settings: object) => {
+    const sites = await Sites.create("hq", ({ nodes }) =>
+      Object.assign(nodes.hq!, { store: server.url(), ...settings }),
+    );
+    await sites.start("hq");
+    const { stdout } = await sites.run("doctor hq");
+    await sites.stop("hq");
+    return stdout.replace(/\s+/g, " ");
+  };
+  expect(await diskWith({})).toMatch(/Disk: warning\. .* does not tell how much room .* To do: Set max_disk/);
+  expect(await diskWith({ max_disk: "1GiB" })).toMatch(/Disk: fine\. .* more under max_disk/);
 });

@@ -1,24 +1,26 @@
 import type { Caller } from "../../access/caller.js";
 import { DoctorService } from "../../gen/hopmq/v1/doctor_pb.js";
+import { formatSize } from "../../model/units.js";
 import type { Run } from "../../node/run.js";
 import type { Keyring } from "../../recovery/signatures.js";
 import { ABSENT_KEY } from "../../store/keys.js";
 import type { Door } from "../../transport/network.js";
 import type { AdminDoor } from "../admin-door.js";
 import { askAt } from "../ask-at.js";
+import type { OpenPorts } from "../listeners.js";
 import { LOOK, NEIGHBOUR_OR_CALLER } from "../rule.js";
 import { judgeLinks } from "./judge-links.js";
 import { judgeCertificate, judgeClock, judgeListening, judgeRoom, judgeSync } from "./judge.js";
 import { EXAMINATION_MS, MAX_NEIGHBOURS_EXAMINED } from "./limits.js";
 import { inTime, readClock, timeSyncs } from "./measure.js";
 import type { ClockReading } from "./measure.js";
-import { fine, warning } from "./observation.js";
+import { fine, untested, warning } from "./observation.js";
 import type { Observation } from "./observation.js";
 import { spokenDate, spokenEndpoint } from "./spoken.js";
 
 const { examine, introduce } = DoctorService.method;
 
-export function doctorDoors(door: AdminDoor, keyring: Keyring | undefined): Door[] {
+export function doctorDoors(door: AdminDoor, keyring: Keyring | undefined, ports: () => OpenPorts): Door[] {
   return [
     door(introduce, NEIGHBOUR_OR_CALLER, ({ plan, scope }) => ({
       network: plan.topology.network,
@@ -26,22 +28,20 @@ export function doctorDoors(door: AdminDoor, keyring: Keyring | undefined): Door
       wallMs: BigInt(Math.floor(scope.clock.wall())),
     })),
     door(examine, LOOK, async (run, _, caller) => {
-      const { plan, scope, context, space } = run;
+      const { plan, scope } = run;
       const links = Array.from(run.links, ({ report }) => report);
       const up = links.filter(({ state }) => state === "up").map(({ peer }) => peer);
       const [syncMs, readings] = await Promise.all([
         timeSyncs(scope.clock, () => commitNothing(run)),
         readClocks(door, run, caller, up.slice(0, MAX_NEIGHBOURS_EXAMINED)),
       ]);
-      const { capacityBytes } = space;
-      const byMaxDisk = capacityBytes === plan.settings.maxDiskBytes;
       const observations = [
         fine("node", `${plan.node} is running.`),
         judgeCertificate(keyring, scope.clock.wall()),
-        judgeRoom({ heldBytes: context.blocks.heldBytes, capacityBytes, byMaxDisk }),
+        roomOf(run),
         ...damageOf(run),
         judgeSync(syncMs),
-        portsOf(run),
+        judgePorts(ports()),
         ...judgeListening(plan.topology, plan.settings),
         ...judgeLinks(links, plan.neighbours),
         judgeClock(scope.clock.wall(), readings),
@@ -74,6 +74,17 @@ async function readClocks(
   return readings.filter((reading) => reading !== undefined);
 }
 
+function roomOf({ plan: { settings }, context, space: { capacityBytes } }: Run): Observation {
+  const { heldBytes } = context.blocks;
+  const byMaxDisk = capacityBytes === settings.maxDiskBytes;
+  if (byMaxDisk || !settings.store) return judgeRoom({ heldBytes, capacityBytes, byMaxDisk });
+  return warning(
+    "disk",
+    `The store holds ${formatSize(heldBytes)}. PostgreSQL does not tell how much room is left, so its disk could fill unnoticed.`,
+    "Set max_disk well below the size of the database's disk.",
+  );
+}
+
 function damageOf({ context }: Run): Observation[] {
   const times = context.damage.latest.map(({ foundAtMs }) => Number(foundAtMs));
   if (times.length === 0) return [];
@@ -87,9 +98,8 @@ function damageOf({ context }: Run): Observation[] {
   ];
 }
 
-function portsOf({ plan: { settings } }: Run): Observation {
-  const [listen, http] = [settings.listen, settings.http].map((endpoints) =>
-    endpoints.map(spokenEndpoint).join(" or "),
-  );
-  return fine("port", `It listens on ${listen}${http ? `, and for HTTP on ${http}` : ""}.`);
+function judgePorts({ listen, http }: OpenPorts): Observation {
+  if (!listen) return untested("port", "It is moving to another port.");
+  const web = http ? `, and for HTTP on ${spokenEndpoint(http)}` : "";
+  return fine("port", `It listens on ${spokenEndpoint(listen)}${web}.`);
 }

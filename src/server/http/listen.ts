@@ -16,6 +16,7 @@ import { Reception } from "./reception.js";
 import type { HttpOptions } from "./reception.js";
 
 export interface HttpListener {
+  readonly endpoint: Endpoint;
   /** As in `http://127.0.0.1:7480`. */
   readonly url: string;
   /** Lets answers leave, and frees the port. The node has stopped by then. */
@@ -45,6 +46,7 @@ export async function listenHttp(
     reception.authenticator.forget();
   });
   return {
+    endpoint: bound,
     url: `${credentials ? "https" : "http"}://${formatEndpoint(bound)}`,
     async close() {
       stopSampling();
