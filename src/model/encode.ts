@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { create, ScalarType, toBinary } from "@bufbuild/protobuf";
 import type { DescField, DescMessage, DescOneof, MessageInitShape } from "@bufbuild/protobuf";
 import { WireType } from "@bufbuild/protobuf/wire";
@@ -22,6 +23,7 @@ const writers = new Map<DescMessage, Write>();
  * Only the kinds of field that every bundle has are written here. The rest, and any value that is out of range, go to the library.
  */
 export function encode<Desc extends DescMessage>(schema: Desc, message: MessageInitShape<Desc>): Uint8Array {
+  assert(out.length === 0, "a getter of the message that is being encoded has encoded another");
   try {
     writerOf(schema)(message);
     return out.finish();
