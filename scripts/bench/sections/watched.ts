@@ -3,6 +3,7 @@ import { freePorts } from "../../../test/support/processes.js";
 import { atLeast, median, perSecond, timed } from "../figures.js";
 import type { Section } from "../figures.js";
 import { startChain } from "../hopmq.js";
+import { Scraper } from "../scraper.js";
 import type { Stage } from "../stage.js";
 import { Traffic } from "../traffic.js";
 
@@ -46,8 +47,10 @@ export const watched: Section = async (stage) => {
 };
 
 async function startVariant(stage: Stage, isWatched: boolean) {
-  const addresses = (await freePorts(NODES.length)).map((port) => `127.0.0.1:${port}`);
-  const settings = addresses.map((http) => (isWatched ? { http } : { logbook: false }));
+  const ports = await freePorts(NODES.length);
+  const settings = ports.map((port) => (isWatched ? { http: `127.0.0.1:${port}` } : { logbook: false }));
+  const scrapers = isWatched ? ports.map((port) => new Scraper(port)) : [];
+  for (const scraper of scrapers) stage.onClear(() => scraper.close());
   const nodes = Object.fromEntries(NODES.map((name, index) => [name, settings[index]!]));
   const traffic = new Traffic(KiB);
   const { send } = await startChain(stage, traffic.check, { nodes });
@@ -58,14 +61,12 @@ async function startVariant(stage: Stage, isWatched: boolean) {
     for (let left = LONE_COUNT; left > 0; left--) await traffic.carry(send, 1);
   };
   const round = async (): Promise<void> => {
-    const [ms] = await Promise.all([traffic.carry(send, count), ...(isWatched ? addresses.map(scrape) : [])]);
+    const [ms] = await Promise.all([
+      traffic.carry(send, count),
+      ...scrapers.map((scraper) => scraper.scrape()),
+    ]);
     rates.bursts.push(perSecond(count, ms));
     rates.lone.push(perSecond(LONE_COUNT, await timed(oneAtATime)));
   };
   return { rates, round };
-}
-
-async function scrape(address: string): Promise<void> {
-  const response = await fetch(`http://${address}/metrics`);
-  if (!(await response.text()).includes("hopmq_")) throw new Error(`/metrics answered ${response.status}.`);
 }
