@@ -3,6 +3,7 @@ import type { Header } from "../model/bundle.js";
 import { MiB } from "../model/units.js";
 import type { Committer } from "./committer.js";
 import { blockKey } from "./keys.js";
+import type { ReadHints } from "./store.js";
 
 /** The part of a queue's entry that refers to a block. */
 export interface BlockHolder {
@@ -43,9 +44,9 @@ export class BlockCache {
     return undefined;
   }
 
-  /** Begins to read blocks that will be wanted soon, as many as there is room for. */
+  /** Begins to read blocks from all over the store that will be wanted soon, as many as there is room for. */
   prefetch(holders: readonly BlockHolder[]): void {
-    this.#read(holders, 0);
+    this.#read(holders, 0, { scattered: true });
   }
 
   add(id: number, block: Uint8Array): void {
@@ -62,7 +63,7 @@ export class BlockCache {
   }
 
   /** The first `needed` are read whatever their size. */
-  #read(wanted: readonly BlockHolder[], needed: number): void {
+  #read(wanted: readonly BlockHolder[], needed: number, hints?: ReadHints): void {
     const budgetBytes = Math.min(READ_AHEAD_BYTES, MAX_READING_BYTES - this.#readingBytes);
     const holders: BlockHolder[] = [];
     let bytes = 0;
@@ -75,20 +76,25 @@ export class BlockCache {
     }
     if (holders.length === 0) return;
     this.#readingBytes += bytes;
-    const keys = holders.map((holder) => blockKey(holder.block));
-    this.#committer.read(keys, (values) => {
+    const arrived = (values: (Uint8Array | undefined)[]): void => {
       this.#readingBytes -= bytes;
-      const wakes = new Set<() => void>();
-      for (const [index, { block: id, header }] of holders.entries()) {
-        const block = values[index];
-        this.#keep(id, block && isIntact({ header, block }) ? block : DAMAGED);
-        for (const wake of this.#reading.get(id) ?? []) wakes.add(wake);
-        this.#reading.delete(id);
-      }
-      // Readers go first, or with many of them a block could be read and evicted for ever.
-      for (const wake of wakes) wake();
-      this.#evict();
-    });
+      this.#fill(holders, values);
+    };
+    const keys = holders.map((holder) => blockKey(holder.block));
+    this.#committer.read(keys, arrived, hints);
+  }
+
+  #fill(holders: readonly BlockHolder[], values: readonly (Uint8Array | undefined)[]): void {
+    const wakes = new Set<() => void>();
+    for (const [index, { block: id, header }] of holders.entries()) {
+      const block = values[index];
+      this.#keep(id, block && isIntact({ header, block }) ? block : DAMAGED);
+      for (const wake of this.#reading.get(id) ?? []) wakes.add(wake);
+      this.#reading.delete(id);
+    }
+    // Readers go first, or with many of them a block could be read and evicted for ever.
+    for (const wake of wakes) wake();
+    this.#evict();
   }
 
   #keep(id: number, block: Uint8Array): void {

@@ -3,7 +3,7 @@ import { coalesce } from "../model/clock.js";
 import type { Cancel } from "../model/clock.js";
 import type { Scope } from "../model/scope.js";
 import { encodeRecord } from "./record.js";
-import type { Batch, Store } from "./store.js";
+import type { Batch, ReadHints, Store } from "./store.js";
 
 type Value = Uint8Array | undefined;
 
@@ -61,13 +61,13 @@ export class Committer {
   }
 
   /** Reads values as of this call, changes that are not yet on disk included. */
-  read(keys: readonly string[], then: (values: Value[]) => void): void {
+  read(keys: readonly string[], then: (values: Value[]) => void, hints?: ReadHints): void {
     const pending = new Map<string, Value>();
     for (const key of keys) {
       if (this.#changes.has(key)) pending.set(key, settle(this.#changes.get(key)));
       else if (this.#inFlight?.has(key)) pending.set(key, this.#inFlight.get(key));
     }
-    this.#scope.follow(this.#store.read(keys), (stored) =>
+    this.#scope.follow(this.#store.read(keys, hints), (stored) =>
       then(keys.map((key, index) => (pending.has(key) ? pending.get(key) : stored[index]))),
     );
   }

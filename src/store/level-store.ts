@@ -12,7 +12,7 @@ import { slicesOf } from "./level-slices.js";
 import type { Space } from "./level-space.js";
 import { Witness } from "./level-witness.js";
 import { closedStore } from "./store.js";
-import type { Batch, Store, Usage } from "./store.js";
+import type { Batch, ReadHints, Store, Usage } from "./store.js";
 
 /** Closing waits for the compaction of one of these at most. */
 const MAX_SLICE_BYTES = 512 * MiB;
@@ -65,8 +65,9 @@ export class LevelStore implements Store {
     this.#witness.saw(marks.last);
   }
 
-  read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
-    return keys.some(bodyOfChunk) ? this.#readWithChunks(keys) : this.#readMany(keys);
+  read(keys: readonly string[], hints?: ReadHints): Promise<(Uint8Array | undefined)[]> {
+    if (keys.some(bodyOfChunk)) return this.#readWithChunks(keys);
+    return hints?.scattered ? this.#readScattered(keys) : this.#readMany(keys);
   }
 
   async *scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]> {
@@ -136,6 +137,21 @@ export class LevelStore implements Store {
     } finally {
       release();
     }
+  }
+
+  /**
+   * LevelDB compacts a table once a few hundred gets have looked into it in vain, so gets from all over a backlog have
+   * it rewritten again and again, and commits wait for those syncs. An iterator costs more, but is hardly counted.
+   */
+  async #readScattered(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
+    const values = await Promise.all(keys.map((key) => this.#seek(key).catch(() => undefined)));
+    // Only a get can tell what is absent from what is damaged.
+    return values.includes(undefined) ? this.#readMany(keys) : values;
+  }
+
+  async #seek(key: string): Promise<Uint8Array | undefined> {
+    const iterator = this.#db.values({ gte: key, lte: key });
+    return iterator.next().finally(() => iterator.close());
   }
 
   async #readMany(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {

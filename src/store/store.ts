@@ -19,12 +19,17 @@ export interface Disk {
 /** A value to put under each key, or undefined to delete it. */
 export type Batch = ReadonlyMap<string, Uint8Array | undefined>;
 
+export interface ReadHints {
+  /** The keys are from all over a large backlog, and their values never change. */
+  readonly scattered?: boolean;
+}
+
 /** Sorted keys and their values. Keys that begin with "~" are the store's own. */
 export interface Store {
   /** The damage that opening noticed, in words. It is reported at every opening until a write succeeds. */
   readonly damage: readonly string[];
   /** An absent key gives undefined. One that is too damaged to read gives no bytes, which fails its checksum. */
-  read(keys: readonly string[]): Promise<(Uint8Array | undefined)[]>;
+  read(keys: readonly string[], hints?: ReadHints): Promise<(Uint8Array | undefined)[]>;
   /**
    * Everything under a prefix, in order, as it was at one moment before the first pair is given. Reads and writes go
    * on meanwhile, however slow the caller is, and the caller's memory holds a few pairs at most. It wades through

@@ -26,6 +26,16 @@ export function testContract(newDisk: () => Disk) {
     expect(second.damage).toEqual([]);
   });
 
+  test("reads scattered keys as it reads any, and gives no neighbour for one that is absent", async () => {
+    const store = await opened(newDisk());
+    await store.write(batchOf({ a: "1", b: "2", bb: "3", c: "4", empty: "" }));
+    await store.write(batchOf({ b: undefined }));
+    for (const keys of [["c", "a", "empty", "c"], ["a", "b"], ["0", "z"], []])
+      expect(await store.read(keys, { scattered: true })).toEqual(await store.read(keys));
+    await store.close();
+    await expect(store.read(["a"], { scattered: true })).rejects.toMatchObject({ code: "CLOSED" });
+  });
+
   test("scans a prefix in the order of UTF-8, and hides its own keys", async () => {
     const store = await opened(newDisk());
     await store.write(batchOf({ "q/😀": "4", "q/ｱ": "3", "q/b": "2", "q/": "1", q0: "after", p: "before" }));
