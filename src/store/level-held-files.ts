@@ -1,4 +1,5 @@
-import { link, readdir, rename, rm } from "node:fs/promises";
+import { linkSync, unlinkSync } from "node:fs";
+import { readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { DATA_FILE } from "./level-directory.js";
 
@@ -12,10 +13,19 @@ export const KEPT = ".damaged";
  */
 export async function holdFiles(path: string): Promise<() => Promise<unknown>> {
   const files = (await readdir(path)).filter((name) => DATA_FILE.test(name)).map((name) => join(path, name));
-  // Not every file system has hard links, and a crash may have left some in place.
-  const links = await Promise.allSettled(files.map((file) => link(file, file + HELD)));
-  const held = files.filter((_, index) => links[index]?.status === "fulfilled");
+  const held = files.filter(hold);
   return () => Promise.allSettled(held.map((file) => rm(file + HELD)));
+}
+
+/** A large store has thousands of files, and each would take ten times as long through the thread pool. */
+function hold(file: string): boolean {
+  try {
+    linkSync(file, file + HELD);
+    return true;
+  } catch {
+    // Not every file system has hard links, and a crash may have left some in place.
+    return false;
+  }
 }
 
 /** Lets go of the held files, but for those that a damaged store has deleted. Returns their new names. */
@@ -29,7 +39,7 @@ export async function settleHeldFiles(path: string, isDamaged: boolean): Promise
       await rename(join(path, name), join(path, original + KEPT));
       kept.push(original + KEPT);
     } else {
-      await rm(join(path, name), { force: true });
+      unlinkSync(join(path, name));
     }
   }
   return kept;

@@ -2,7 +2,7 @@ import { open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { systemCodeOf } from "../model/errors.js";
 import { MiB } from "../model/units.js";
-import { syncDirectory, totalSize } from "./level-directory.js";
+import { sizeOf, syncDirectory } from "./level-directory.js";
 import { damaged } from "./level-errors.js";
 import { KEPT } from "./level-held-files.js";
 import { EMPTY_PAGE, findBadPages } from "./level-table.js";
@@ -33,7 +33,7 @@ interface Suspect {
 export async function scrubTables(path: string, thorough: boolean): Promise<Suspect[]> {
   const names = await readdir(path);
   const tables = names.filter((name) => TABLE.test(name));
-  if (!thorough && (await totalSize(path, tables)) > ALWAYS_BYTES) return [];
+  if (!thorough && !(await areSmall(path, tables))) return [];
   const suspects: Suspect[] = [];
   for (const name of tables) {
     const table = await readFile(join(path, name)).catch(unlessAbsent);
@@ -62,6 +62,16 @@ export async function judgeSuspects(path: string, suspects: readonly Suspect[]):
 /** The node has stored the findings, so they are not reported again. */
 export async function fileFindings(path: string): Promise<void> {
   for (const copy of await foundPages(path)) await rename(join(path, copy + FOUND), join(path, copy + KEPT));
+}
+
+/** It looks at no more of them than it must. */
+async function areSmall(path: string, tables: readonly string[]): Promise<boolean> {
+  let bytes = 0;
+  for (const name of tables) {
+    bytes += await sizeOf(join(path, name));
+    if (bytes > ALWAYS_BYTES) return false;
+  }
+  return true;
 }
 
 async function mend(
