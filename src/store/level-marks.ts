@@ -49,12 +49,15 @@ export async function readMarks(
   return { marks: { keys, last: Math.max(newest, witnessed) }, damage };
 }
 
-/** Adds the next mark to a batch, and returns the marks that the store has once it is written. */
-export function advance(marks: Marks, batch: ReturnType<Database["batch"]>): Marks {
+/** A value to put under a key, or undefined to delete it. */
+export type Change = readonly [key: string, value: Uint8Array | undefined];
+
+/** Adds the next mark to some changes, and returns the marks that the store has once they are written. */
+export function advance(marks: Marks, changes: Change[]): Marks {
   const last = marks.last + 1;
   const key = markKey(last);
-  for (const old of marks.keys) batch.del(old);
-  batch.put(key, NOTHING);
+  for (const old of marks.keys) changes.push([old, undefined]);
+  changes.push([key, NOTHING]);
   return { keys: [key], last };
 }
 

@@ -11,6 +11,7 @@ import { fileFindings } from "./level-scrub.js";
 import { slicesOf } from "./level-slices.js";
 import type { Space } from "./level-space.js";
 import { Witness } from "./level-witness.js";
+import { writeSynced } from "./level-write.js";
 import { closedStore } from "./store.js";
 import type { Batch, ReadHints, Store, Usage } from "./store.js";
 
@@ -188,13 +189,9 @@ export class LevelStore implements Store {
   }
 
   #writeSynced(batch: Batch): Promise<void> {
-    const chained = this.#db.batch();
-    for (const [key, value] of batch) {
-      if (value === undefined) chained.del(key);
-      else chained.put(key, value);
-    }
-    this.#marks = advance(this.#marks, chained);
-    return chained.write({ sync: true });
+    const changes = [...batch];
+    this.#marks = advance(this.#marks, changes);
+    return writeSynced(this.#db, changes);
   }
 
   /** After a failed write LevelDB takes more, syncs them, reads them back, and loses them when it reopens. */
