@@ -1,6 +1,6 @@
 import { constants, PerformanceObserver } from "node:perf_hooks";
 import type { NodeGCPerformanceDetail, PerformanceEntry } from "node:perf_hooks";
-import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from "node:v8";
 import { MiB } from "../model/units.js";
 
 /**
@@ -11,6 +11,9 @@ const HEADROOM_BYTES = 42 * MiB;
 
 /** For a heap that is large already. More saves little time, and takes a draining node close to 200 MiB. */
 const MIN_GROWTH_PERCENT = 125;
+
+/** The young generation has two of these. A larger one is collected less often, and dead buffers pile up meanwhile. */
+const SEMI_SPACE_BYTES = 4 * MiB;
 
 /**
  * Suits V8 to a node, whose heap is small and through which many buffers pass. Unlike the flags that size
@@ -25,8 +28,21 @@ export function tuneHeap(): void {
   new PerformanceObserver((list) => list.getEntries().some(isFullCollection) && allowGrowth()).observe({
     type: "gc",
   });
-  // A larger young generation is collected less often, and dead buffers pile up meanwhile.
-  setFlagsFromString("--semi-space-growth-factor=1");
+}
+
+/** V8 never shrinks it under load, and loading a node's modules would take it to its largest. So this comes first. */
+export function limitYoungGeneration(): void {
+  let factor = 2;
+  new PerformanceObserver(() => {
+    const wanted = 1.5 * semiSpaceBytes() < SEMI_SPACE_BYTES ? 2 : 1;
+    if (wanted !== factor) setFlagsFromString(`--semi-space-growth-factor=${wanted}`);
+    factor = wanted;
+  }).observe({ type: "gc" });
+}
+
+function semiSpaceBytes(): number {
+  const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
+  return young ? young.space_used_size + young.space_available_size : 0;
 }
 
 function isFullCollection(entry: PerformanceEntry & { detail?: NodeGCPerformanceDetail }): boolean {

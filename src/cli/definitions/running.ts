@@ -14,7 +14,7 @@ export function defineRunning(program: Command): void {
   ])
     .option("--data <dir>", "the node's own directory (default: data/NODE)")
     .addOption(logLevelOption())
-    .action(untilStopped(async () => (await import("../commands/serve.js")).serve));
+    .action(untilStopped(asNode(async () => (await import("../commands/serve.js")).serve)));
 
   define(program, "up", "run every node of the topology on this machine", [
     "up",
@@ -22,5 +22,12 @@ export function defineRunning(program: Command): void {
   ])
     .option("--data <dir>", "each node keeps its messages in DIR/NODE", DEFAULT_DATA)
     .addOption(logLevelOption())
-    .action(untilStopped(async () => (await import("../commands/up.js")).up));
+    .action(untilStopped(asNode(async () => (await import("../commands/up.js")).up)));
+}
+
+function asNode<Handler>(load: () => Promise<Handler>): () => Promise<Handler> {
+  return async () => {
+    (await import("../tune-heap.js")).limitYoungGeneration();
+    return load();
+  };
 }
