@@ -4,7 +4,7 @@ import { KiB, MiB } from "../model/units.js";
  * Larger buffers stall writes less often. But two can be in memory at once, malloc keeps what they took for
  * each thread that writes, and opening replays as much.
  */
-const WRITE_BUFFER_BYTES = 8 * MiB;
+const WRITE_BUFFER_BYTES = 6 * MiB;
 const MIN_WRITE_BUFFER_BYTES = 64 * KiB;
 
 /**
