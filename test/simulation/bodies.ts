@@ -23,6 +23,7 @@ export function jsonOf(size: number, bytes: number): Buffer {
 
 /** A message whose body does not hold its serial carries it as its correlation id. */
 export function serialOf(body: Uint8Array, correlationId: string | undefined): number {
-  const serial = Number(correlationId || NaN);
-  return Number.isInteger(serial) ? serial : Buffer.concat([body], SERIAL_BYTES).readUInt32BE();
+  // A request has a random id, which is longer, but may also be all digits.
+  if (/^\d{1,10}$/.test(correlationId ?? "")) return Number(correlationId);
+  return Buffer.concat([body], SERIAL_BYTES).readUInt32BE();
 }
