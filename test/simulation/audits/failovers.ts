@@ -43,7 +43,10 @@ function isUp({ state }: Line): boolean {
   return state === "up";
 }
 
-/** A node does not log the links that go down with its run. Its restart or reload shows it, or else the neighbour's log does. */
+/**
+ * A node does not log the links that go down with its run. Its restart or reload shows it, or else the neighbour's log does.
+ * Nor does it log the same failed write twice in a minute, so the fault that was set for it counts too.
+ */
 function endedWithRun(lines: readonly Line[], host: string, peer: string): boolean {
   const lastUp = lines.findLastIndex(
     (line) => line.host === host && line.peer === peer && line.state === "up",
@@ -52,7 +55,7 @@ function endedWithRun(lines: readonly Line[], host: string, peer: string): boole
     .slice(lastUp + 1)
     .some((line) =>
       line.host === host
-        ? /is listening|store is open again|now runs/.test(line.text)
+        ? /is listening|store is open again|now runs|next write will fail/.test(line.text)
         : line.host === peer && line.peer === host && line.state === "down",
     );
 }
