@@ -56,6 +56,7 @@ import type { MoveParts } from "./cleaning/move.js";
 import { Numbering } from "./origin/numbering.js";
 import { Origin } from "./origin/origin.js";
 import type { OriginParts } from "./origin/origin.js";
+import { Pool } from "./origin/pool.js";
 import { Producers } from "./origin/producers.js";
 import { Reporter } from "./reporter.js";
 import { reroute } from "./router/reroute.js";
@@ -114,6 +115,7 @@ export class Run {
   readonly origin: Origin;
   readonly keys: IdempotencyKeys;
   readonly producers: Producers;
+  readonly pool: Pool;
   readonly transactions: Transactions;
   readonly links: Links;
   readonly errands: Errands;
@@ -209,6 +211,7 @@ export class Run {
     this.tracer = new Tracer({ ...originParts, links: this.links, signals, random });
 
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
+    this.pool = new Pool({ ...sending, node: plan.node, committer, producers: this.producers });
     this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
     new Reporter({ ...sending, undelivered: queues.undelivered }).start();
@@ -249,6 +252,7 @@ export class Run {
   /** Finishes what has come in, answers it, and ends the scope. */
   stop(why: string): void {
     const reason = new HopmqError("CLOSED", why);
+    this.pool.flush();
     // With the totals goes the time, from which the next run counts.
     this.context.totals.save();
     this.#afterIntake(() =>

@@ -37,7 +37,8 @@ export interface WeighedTask extends Task {
   /** What it counts for in its client's window, and about what it takes up while it waits. */
   readonly bytes: number;
   readonly weight: number;
-  readonly large?: LargeBody | undefined;
+  /** If it is a plain send. */
+  readonly submission?: Submission;
 }
 
 /** About what a waiting submission takes up beside its block and address. */
@@ -57,7 +58,7 @@ export function readTask(source: Source, wire: WireSubmission): WeighedTask {
     transactions: 0,
     bytes: submission.block.length,
     weight: weightOf(submission),
-    large,
+    submission,
     perform: (wake) => source.run.origin.accept(submission, wake),
   };
 }

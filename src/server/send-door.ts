@@ -80,6 +80,8 @@ class SendService implements Service<typeof SendRequestSchema> {
     const sender = caller.name ?? parseName(open.name || "client", "client");
     this.#source = { run, caller, sender, lag: new Lag(run.scope.clock) };
     this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
+    // What the client's last stream brought comes first.
+    run.pool.flush();
     run.do((wake) => this.#connect(open.producer, answered, wake));
   }
 
@@ -116,21 +118,23 @@ class SendService implements Service<typeof SendRequestSchema> {
     demand(sequence > 0n, "a submission has no sequence");
     if (this.#backlog.bytes >= MAX_NODE_UNANSWERED_BYTES) throw overloaded(this.#run);
     const task = readTask(this.#source, wire);
-    const { bytes, weight, large } = task;
+    const { bytes, weight, submission } = task;
+    const { producers, pool, context } = this.#run;
     this.#unanswered++;
     this.#unansweredBytes += bytes;
     this.#backlog.bytes += weight;
-    this.#run.do((wake) => {
-      const { producers, context } = this.#run;
-      if (this.#producer) {
-        const outcome = producers.submit(this.#producer, sequence, task, wake);
-        if (!outcome) return false;
-        // Whatever queues have taken the body now hold it.
-        const staged = large && context.staging.uploaded(large);
-        if (staged) context.staging.release(staged);
-        this.#answers.add({ outcome, bytes });
-      }
+    const decided = (outcome?: Outcome): void => {
+      if (outcome) this.#answers.add({ outcome, bytes });
       context.committer.afterCommit(() => (this.#backlog.bytes -= weight));
+    };
+    if (this.#producer && pool.take({ producer: this.#producer, sequence, submission, decided })) return;
+    this.#run.do((wake) => {
+      const outcome = this.#producer && producers.submit(this.#producer, sequence, task, wake);
+      if (this.#producer && !outcome) return false;
+      // Whatever queues have taken the body now hold it.
+      const staged = outcome && submission?.large && context.staging.uploaded(submission.large);
+      if (staged) context.staging.release(staged);
+      decided(outcome);
       return true;
     });
   }

@@ -21,6 +21,7 @@ export class Committer {
   readonly #scope: Scope;
   readonly #commitSoon: () => void;
   #changes = new Map<string, Value | (() => Value)>();
+  #lastCalls: (() => void)[] = [];
   #waiters: (() => void)[] = [];
   #inFlight: Batch | undefined;
   #cancelIdleCommit: Cancel | undefined;
@@ -56,6 +57,12 @@ export class Committer {
     if (!this.#inFlight) this.#commitSoon();
   }
 
+  /** Runs `task` at the last moment at which its changes can join the next commit. */
+  beforeCommit(task: () => void): void {
+    this.#lastCalls.push(task);
+    if (!this.#inFlight) this.#commitSoon();
+  }
+
   committed(): Promise<void> {
     return new Promise((resolve) => this.afterCommit(resolve));
   }
@@ -83,7 +90,9 @@ export class Committer {
   }
 
   #commit(): void {
-    if (this.#inFlight || this.#waiters.length === 0) return;
+    if (this.#inFlight) return;
+    for (const task of this.#lastCalls.splice(0)) task();
+    if (this.#waiters.length === 0 || this.#scope.ended) return;
     const batch = new Map<string, Value>();
     for (const [key, value] of this.#changes) batch.set(key, settle(value));
     const waiters = this.#waiters;
@@ -96,7 +105,7 @@ export class Committer {
     const finish = (): void => {
       this.#inFlight = undefined;
       for (const task of waiters) if (!this.#scope.ended) task();
-      if (this.#waiters.length > 0) this.#commitSoon();
+      if (this.#waiters.length + this.#lastCalls.length > 0) this.#commitSoon();
     };
     if (batch.size === 0) return finish();
     this.#inFlight = batch;

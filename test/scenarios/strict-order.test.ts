@@ -141,6 +141,8 @@ for (const [host, link] of Object.entries({ s: "s - a", b: "b - hq" })) {
       net.network.cut(from, to);
       await net.sendApart("s", SALES, [first, dead]);
       await net.until(async () => (await net.queue(`dead-letters@${host}`)).depth === 1);
+      // If its sender still had it, it would come again, and might then find room.
+      if (host === "b") await untilPassedOn(net);
       await net.reboot(host);
       net.network.heal(from, to);
       await net.settle();

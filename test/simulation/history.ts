@@ -32,7 +32,10 @@ export interface Place {
 }
 
 /** A posting, and the one place where it should arrive. */
-export interface Send extends Posting, Place {}
+export interface Send extends Posting, Place {
+  /** Which of several clients with the same name sent it. There is no order between them. */
+  readonly colleague?: number;
+}
 
 /** A posting to any address but a single queue. */
 export interface Publication extends Posting {

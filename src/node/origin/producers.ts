@@ -28,11 +28,14 @@ export interface Producer {
   readonly memory: Memory;
 }
 
-/** What a client asks under one sequence. */
-export interface Task {
-  /** How many of each its answer has a verdict on. */
+/** How many of each an answer has a verdict on. */
+interface Size {
   readonly messages: number;
   readonly transactions: number;
+}
+
+/** What a client asks under one sequence. */
+export interface Task extends Size {
   /** If undefined, ask again from `wake`. */
   perform(wake: () => void): Answer | undefined;
 }
@@ -111,16 +114,23 @@ export class Producers {
   }
 
   /** Does what a client asks, unless it has been done before. If undefined, ask again from `wake`. */
-  submit({ slot, memory }: Producer, sequence: bigint, task: Task, wake: () => void): Outcome | undefined {
-    if (sequence <= memory.lastSequence) {
-      return (
-        memory.outcomes.find((outcome) => outcome.sequence === sequence) ??
-        this.#outcome(sequence, forgotten(task))
-      );
-    }
-    const acceptance = task.perform(wake);
-    if (!acceptance) return undefined;
-    const outcome = this.#outcome(sequence, acceptance);
+  submit(producer: Producer, sequence: bigint, task: Task, wake: () => void): Outcome | undefined {
+    const known = this.recall(producer, sequence, task);
+    if (known) return known;
+    const answer = task.perform(wake);
+    return answer && this.record(producer, sequence, answer);
+  }
+
+  /** What to tell a client that has used this sequence before. Undefined if it has not. */
+  recall({ memory }: Producer, sequence: bigint, size: Size): Outcome | undefined {
+    if (sequence > memory.lastSequence) return undefined;
+    const kept = memory.outcomes.find((outcome) => outcome.sequence === sequence);
+    return kept ?? this.#outcome(sequence, forgotten(size));
+  }
+
+  /** Stores the answer to a new sequence. It has to be in the commit of what was done. */
+  record({ slot, memory }: Producer, sequence: bigint, answer: Answer): Outcome {
+    const outcome = this.#outcome(sequence, answer);
     memory.lastSequence = sequence;
     if (memory.outcomes.push(outcome) > MAX_UNANSWERED_BUNDLES) memory.outcomes.shift();
     this.#slots.set(slot, memory);
@@ -164,7 +174,7 @@ function writeVerdict({
   };
 }
 
-function forgotten({ messages, transactions }: Task): Answer {
+function forgotten({ messages, transactions }: Size): Answer {
   const refusal = new HopmqError(
     "OUTCOME_UNKNOWN",
     "This sequence has been used, and its outcome is forgotten. Use a new one.",

@@ -19,7 +19,7 @@ export const order: Audit = (simulation) => {
   const latest = new Map<string, Send>();
   for (const { send, receipt } of firstOffers(simulation)) {
     const route = receipt.path.join();
-    const flow = `${send.sender} ${send.address} ${send.queue} ${send.node} ${send.priority} ${route}`;
+    const flow = `${send.sender} ${send.colleague} ${send.address} ${send.queue} ${send.node} ${send.priority} ${route}`;
     const ahead = latest.get(flow);
     if (!ahead || ahead.serial < send.serial) {
       latest.set(flow, send);

@@ -23,7 +23,7 @@ export const strict: Audit = (simulation) => {
   for (const { send, receipt } of firstOffers(simulation)) {
     const gapTimeoutMs = gapTimeoutOf(simulation, targetOf(send));
     if (gapTimeoutMs === undefined) continue;
-    const series = `${send.sender} ${send.address} ${targetOf(send)} ${send.priority}`;
+    const series = `${send.sender} ${send.colleague} ${send.address} ${targetOf(send)} ${send.priority}`;
     const offered = earlier.get(series) ?? [];
     earlier.set(series, offered);
     const wasGivenUp = (beforeMs: number) =>

@@ -19,8 +19,30 @@ export const messages: Workload = async (simulation, dice) => {
     }
   }
   const senders = Array.from({ length: dice.between(1, 3) }, (_, index) => `sender${index}`);
-  await Promise.all(senders.map((name) => produce(simulation, dice.fork(name), name, places)));
+  await Promise.all([
+    ...senders.map((name) => produce(simulation, dice.fork(name), name, places)),
+    colleagues(simulation, dice.fork("colleagues"), places),
+  ]);
 };
+
+/** Clients of one name that begin together and await each send, so that their node pools their messages. */
+async function colleagues(simulation: Simulation, dice: Dice, places: Place[]): Promise<void> {
+  if (dice.chance(0.5)) return;
+  const origin = dice.leaning(simulation.sites.toReversed()).node;
+  const plan = { ...dice.pick(places), sender: "colleague", origin, patient: true, priority: 4 };
+  const rounds = Array.from({ length: dice.between(1, 3) }, () => simulation.moment(dice));
+  const work = async (own: Dice, colleague: number): Promise<void> => {
+    const { client } = await simulation.launch(origin, own, { name: plan.sender, timeout: Infinity });
+    const round = async (begun: Promise<void>): Promise<void> => {
+      await begun;
+      for (let count = own.between(1, 4); count > 0; count--)
+        await send(simulation, client, { ...plan, colleague, bytes: own.scale(1, 300) });
+    };
+    await Promise.all(rounds.map(round));
+    await client.close();
+  };
+  await Promise.all(Array.from({ length: dice.between(2, 5) }, (_, index) => work(dice.fork(index), index)));
+}
 
 async function produce(simulation: Simulation, dice: Dice, sender: string, places: Place[]): Promise<void> {
   const origin = dice.leaning(simulation.sites.toReversed()).node;
