@@ -45,8 +45,8 @@ export class OutboundLane implements Superseding {
   readonly #context: QueueContext;
   readonly #target: string;
   #outlet: Outlet;
-  /** Entries before this position are on disk, and only they may leave. */
-  #committed: number;
+  /** Entries before this position would come back after a crash, with the same numbers. Only they may leave. */
+  #safe: number;
   /**
    * Removals that are not yet on disk. Nothing leaves meanwhile: a crash would bring the removed back, and they
    * would arrive after what is newer.
@@ -68,7 +68,7 @@ export class OutboundLane implements Superseding {
     this.#context = context;
     this.#target = formatTarget(lane.target);
     this.#outlet = outlet;
-    this.#committed = lane.tail;
+    this.#safe = lane.tail;
     lane.reaper = (expired) => this.#reap(expired);
   }
 
@@ -77,22 +77,28 @@ export class OutboundLane implements Superseding {
     return this.#takenDepth;
   }
 
-  /** Whether there is a next entry, and it is on disk. */
+  /** Whether there is a next entry, and it may leave. */
   get hasNext(): boolean {
-    return (this.lane.nextPosition ?? Infinity) < this.#committed;
+    return (this.lane.nextPosition ?? Infinity) < this.#safe;
   }
 
-  append(arrival: Arrival): void {
+  /**
+   * What `isOnSomeDisk` under its numbers, as a neighbour's bundle is until we acknowledge it, need not wait for our own
+   * sync. Anything else must: after a crash its sender would try again, under new numbers that no ledger would match.
+   */
+  append(arrival: Arrival, isOnSomeDisk: boolean): void {
     const entry = this.lane.append(arrival);
+    const { keepLatest, large } = entry.header;
     this.#note("queued", entry);
     this.#context.passing.entry?.(entry.header);
-    // If it left sooner, a crash could make its sender try again, under new numbers that no ledger would match.
-    this.#context.committer.afterCommit(() => {
-      this.#committed = entry.position + 1;
+    const release = (): void => {
+      this.#safe = entry.position + 1;
       this.#outlet.offer(this);
       // Any sooner, and in a steady stream each publication would be superseded before it could leave.
-      if (entry.header.keepLatest) this.#context.latest.added(this, this.lane, entry);
-    });
+      if (keepLatest) this.#context.latest.added(this, this.lane, entry);
+    };
+    if (isOnSomeDisk && entry.position === this.#safe && !keepLatest && !large) release();
+    else this.#context.committer.afterCommit(release);
     this.review();
   }
 
@@ -145,7 +151,7 @@ export class OutboundLane implements Superseding {
     }
     const narrowed = { ...entry, header: { ...entry.header, legs } };
     if (legs.length < entry.header.legs.length) this.lane.update(narrowed);
-    const moved = entry.position < this.#committed && this.lane.moveUp(narrowed, floor);
+    const moved = entry.position < this.#safe && this.lane.moveUp(narrowed, floor);
     if (moved) this.#context.passing.entry?.(moved.header);
     if (moved && moved.header.keepLatest) this.#context.latest.added(this, this.lane, moved);
     return (moved || entry).position + 1;

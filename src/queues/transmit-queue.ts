@@ -133,12 +133,13 @@ export class TransmitQueue implements Outlet {
     this.#addLane(new Lane(this.#context, target, priority, record));
   }
 
-  append(target: Target, arrival: Arrival): void {
+  /** See `OutboundLane.append`. */
+  append(target: Target, arrival: Arrival, isOnSomeDisk = false): void {
     const { priority } = arrival.header;
     const outbound =
       this.outbound(target, priority) ?? this.#addLane(new Lane(this.#context, target, priority));
     this.tally.entered += arrival.header.count;
-    outbound.append(arrival);
+    outbound.append(arrival, isOnSomeDisk);
   }
 
   /** Gives the lanes of single targets, and the voids, to the queues that their routes now lead through. */

@@ -10,6 +10,7 @@ import { DurableBindings } from "../../src/node/bindings/durable-bindings.js";
 import { IdempotencyKeys } from "../../src/node/origin/idempotency-keys.js";
 import { Move } from "../../src/node/cleaning/move.js";
 import { Origin } from "../../src/node/origin/origin.js";
+import { Producers } from "../../src/node/origin/producers.js";
 import { Register } from "../../src/node/transactions/register.js";
 import { Consumer } from "../../src/queues/consumer.js";
 import { KeptCopies } from "../../src/queues/kept-copies.js";
@@ -82,6 +83,20 @@ test("deleting before the acknowledgement loses messages", async () => {
     };
   });
   await expectToFind("lost");
+});
+
+test("an origin that sends before its own sync doubles messages", async () => {
+  plant(TransmitQueue.prototype, "append", (append) => {
+    return function (this: TransmitQueue, target, arrival) {
+      append.call(this, target, arrival, true);
+    };
+  });
+  await expectToFind("doubled");
+});
+
+test("not recognising a client's retry doubles messages", async () => {
+  plant(Producers.prototype, "recall", () => () => undefined);
+  await expectToFind("doubled");
 });
 
 test("a ledger that is a high-water mark loses messages", async () => {

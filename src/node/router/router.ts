@@ -55,6 +55,13 @@ interface Placed extends Share {
   readonly flow?: Flow;
 }
 
+interface Provenance {
+  /** At its origin, those that keep a copy. */
+  readonly keepers?: readonly Keeper[];
+  /** Whether it would come again under the same numbers, should this node crash now. */
+  readonly isOnSomeDisk?: boolean;
+}
+
 /**
  * The next-hop step: writes what has been numbered to the queues that its legs call for. Every message
  * passes here, at its origin, on its way and at its destination.
@@ -96,7 +103,10 @@ export class Router {
     this.#order.restore(queues, saved);
   }
 
-  /** Takes a bundle that may have been here before. Its path ends with this node. With a `refusal`, it goes no further. */
+  /**
+   * Takes a bundle that is on some disk, and may have been here before. Its path ends with this node. With a `refusal`,
+   * it goes no further.
+   */
   route(bundle: Bundle, wake: () => void, refusal?: HopmqError): boolean {
     const { header } = bundle;
     if (header.keepLatest && !this.#context.latest.ready(wake)) return false;
@@ -114,7 +124,7 @@ export class Router {
       if (!opened || fresh.size === 0) return [];
       return this.#end(header, ending, fresh, opened).map((share) => ({ flow, ...share }));
     });
-    this.#store(bundle, onward, shares);
+    this.#store(bundle, onward, shares, { isOnSomeDisk: true });
     for (const flow of flows) this.#order.review(flow);
     for (const { leg } of endings) this.#pauseIfFull(leg, header.priority);
     return true;
@@ -132,7 +142,7 @@ export class Router {
       bundle,
       onward,
       endings.flatMap((ending) => this.#end(header, ending, allOffsets(header), opened)),
-      keepers,
+      { keepers },
     );
   }
 
@@ -268,7 +278,7 @@ export class Router {
     { header, block }: Bundle,
     onward: readonly Onward[],
     shares: readonly Placed[],
-    keepers: readonly Keeper[] = [],
+    { keepers = [], isOnSomeDisk = false }: Provenance = {},
   ): void {
     const holders = onward.length + shares.length + keepers.length;
     if (holders === 0) return;
@@ -283,12 +293,13 @@ export class Router {
     for (const keep of keepers)
       keep({ header, offsets: allOffsets(header), deadLetter: undefined, ...stored });
     for (const { queue, target, legs } of onward) {
-      queue.append(target, {
+      const arrival = {
         header: { ...header, legs },
         offsets: allOffsets(header),
         deadLetter: undefined,
         ...stored,
-      });
+      };
+      queue.append(target, arrival, isOnSomeDisk);
     }
     const copies = (header.copies || 1) * shares.filter(mayBeAnswered).length;
     for (const { queue, leg, topics, offsets, reason, flow } of shares) {
