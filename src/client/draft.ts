@@ -11,6 +11,7 @@ import { writeLargeBody } from "../model/large-body.js";
 import type { LargeBody } from "../model/large-body.js";
 import { BUNDLE_BYTES, MAX_BUNDLE_MESSAGES } from "../model/limits.js";
 import type { ReportRequest } from "../model/report.js";
+import { borrowBuffer, giveBackBuffer } from "../model/spare-buffers.js";
 import { readFailure, readNumber } from "../model/wire.js";
 import type { Body } from "./body.js";
 import { BLANK_LABEL } from "./label.js";
@@ -82,7 +83,7 @@ export class Draft implements Consignment {
   constructor(address: string, handling: Handling, expectedBytes: number) {
     this.address = address;
     this.#handling = handling;
-    this.#block = Buffer.allocUnsafe(expectedBytes);
+    this.#block = borrowBuffer(expectedBytes);
   }
 
   /** The length of the block, so far. */
@@ -201,6 +202,7 @@ export class Draft implements Consignment {
   /** The outbox remembers the last draft for each address, which must not pin its messages. */
   #forget(): void {
     this.#sealed = true;
+    giveBackBuffer(this.#block);
     this.#block = Buffer.alloc(0);
     this.#resolvers.length = this.#rejecters.length = this.#labels.length = 0;
   }
@@ -208,7 +210,7 @@ export class Draft implements Consignment {
   #reserve(bytes: number): void {
     const needed = this.#length + bytes;
     if (needed <= this.#block.length) return;
-    const grown = Buffer.allocUnsafe(Math.max(needed, Math.min(4 * this.#block.length, BUNDLE_BYTES)));
+    const grown = borrowBuffer(Math.max(needed, Math.min(4 * this.#block.length, BUNDLE_BYTES)));
     this.#block.copy(grown, 0, 0, this.#length);
     this.#block = grown;
   }

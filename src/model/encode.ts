@@ -22,11 +22,15 @@ const writers = new Map<DescMessage, Write>();
  *
  * Only the kinds of field that every bundle has are written here. The rest, and any value that is out of range, go to the library.
  */
-export function encode<Desc extends DescMessage>(schema: Desc, message: MessageInitShape<Desc>): Uint8Array {
+export function encode<Desc extends DescMessage>(
+  schema: Desc,
+  message: MessageInitShape<Desc>,
+  allocate = (bytes: number): Buffer => Buffer.allocUnsafe(bytes),
+): Uint8Array {
   assert(out.length === 0, "a getter of the message that is being encoded has encoded another");
   try {
     writerOf(schema)(message);
-    return out.finish();
+    return out.finish(allocate);
   } finally {
     out.clear();
   }

@@ -56,8 +56,8 @@ export class ReverseWriter {
   }
 
   /** All that has been written since `clear`. */
-  finish(): Uint8Array {
-    const whole = Buffer.allocUnsafe(this.length);
+  finish(allocate: (bytes: number) => Buffer): Uint8Array {
+    const whole = allocate(this.length);
     const scratch = this.#scratch;
     let at = 0;
     let from = scratch.length - this.#used;

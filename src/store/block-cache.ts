@@ -26,7 +26,11 @@ const MAX_READING_BYTES = 6 * MiB;
 /** The blocks that were stored or read last. One that has just arrived is forwarded from here. */
 export class BlockCache {
   readonly #committer: Committer;
-  readonly #blocks = new Map<number, Uint8Array>();
+  /**
+   * A slot is emptied when it is deleted. V8 leaves a map's outgrown tables as they were until a full collection, so
+   * they would otherwise keep a share of all the blocks that pass, and bring on such a collection twice a second.
+   */
+  readonly #blocks = new Map<number, { block: Uint8Array | undefined }>();
   readonly #reading = new Map<number, Set<() => void>>();
   #bytes = 0;
   #readingBytes = 0;
@@ -37,7 +41,7 @@ export class BlockCache {
 
   /** The block, or DAMAGED. If undefined, it is being read, with some of `upcoming`: ask again from `wake`. */
   get(holder: BlockHolder, upcoming: readonly BlockHolder[], wake: () => void): Uint8Array | undefined {
-    const block = this.#blocks.get(holder.block);
+    const block = this.#blocks.get(holder.block)?.block;
     if (block) return block;
     if (!this.#reading.has(holder.block)) this.#read([holder, ...upcoming], 1);
     this.#reading.get(holder.block)?.add(wake);
@@ -56,10 +60,11 @@ export class BlockCache {
   }
 
   delete(id: number): void {
-    const block = this.#blocks.get(id);
-    if (!block) return;
+    const slot = this.#blocks.get(id);
+    if (!slot?.block) return;
     this.#blocks.delete(id);
-    this.#bytes -= block.length + SLOT_BYTES;
+    this.#bytes -= slot.block.length + SLOT_BYTES;
+    slot.block = undefined;
   }
 
   /** The first `needed` are read whatever their size. */
@@ -98,7 +103,7 @@ export class BlockCache {
   }
 
   #keep(id: number, block: Uint8Array): void {
-    this.#blocks.set(id, block);
+    this.#blocks.set(id, { block });
     this.#bytes += block.length + SLOT_BYTES;
   }
 

@@ -2,6 +2,7 @@ import type { EventEmitter } from "node:events";
 import type { DescMethod } from "@bufbuild/protobuf";
 import { HopmqError, toHopmqError } from "../model/errors.js";
 import { MAX_FRAME_BYTES } from "../model/limits.js";
+import { giveBackBuffer } from "../model/spare-buffers.js";
 import { formatSize } from "../model/units.js";
 import { STRANGER } from "./network.js";
 import type { Pipe, PipeListener } from "./network.js";
@@ -58,6 +59,8 @@ export class GrpcPipe implements Pipe {
     }
     this.#unwritten++;
     this.#call.write(frame, (error) => {
+      // What has left is a copy that grpc-js made.
+      if (!error) giveBackBuffer(frame);
       if (--this.#unwritten === 0) this.#onFlushed?.();
       if (!error && written) this.#guard(written);
     });

@@ -45,7 +45,10 @@ export interface Pipe {
   readonly party: Party;
   /** Called once, in the tick that the pipe was made. */
   listen(listener: PipeListener): void;
-  /** `written` is called once the frame no longer takes up memory here, unless the pipe ends first. */
+  /**
+   * The frame is the pipe's from now on. `written` is called once it no longer takes up memory here, unless the pipe
+   * ends first.
+   */
   write(frame: Uint8Array, written?: () => void): void;
   /**
    * Ends the call after what was written, and frees it soon even if the other end is silent. Only a

@@ -4,6 +4,7 @@ import { decode } from "../model/decode.js";
 import { encode } from "../model/encode.js";
 import { HopmqError, messageOf, toHopmqError } from "../model/errors.js";
 import type { Scope } from "../model/scope.js";
+import { borrowBuffer } from "../model/spare-buffers.js";
 import { KiB, MiB } from "../model/units.js";
 import type { Party, Pipe } from "./network.js";
 
@@ -73,7 +74,7 @@ export class Stream<In extends DescMessage, Out extends DescMessage> {
   /** Returns the size of the frame. A closed stream sends nothing. */
   send(message: MessageInitShape<Out>, written?: () => void): number {
     if (!this.#open) return 0;
-    const frame = encode(this.#outgoing, message);
+    const frame = encode(this.#outgoing, message, borrowBuffer);
     const weight = frame.length + FRAME_OVERHEAD_BYTES;
     this.#unwrittenBytes += weight;
     this.#pipe.write(frame, () => {

@@ -9,7 +9,8 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { AdminService } from "../../src/gen/hopmq/v1/admin_pb.js";
 import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { HopmqError } from "../../src/model/errors.js";
-import { MAX_CALLS_PER_CONNECTION, MAX_FRAME_BYTES } from "../../src/model/limits.js";
+import { BUNDLE_BYTES, MAX_CALLS_PER_CONNECTION, MAX_FRAME_BYTES } from "../../src/model/limits.js";
+import { borrowBuffer } from "../../src/model/spare-buffers.js";
 import { MiB } from "../../src/model/units.js";
 import { listenGrpc } from "../../src/transport/grpc-listen.js";
 import { grpcNetwork } from "../../src/transport/grpc-network.js";
@@ -90,6 +91,18 @@ describe("a call", () => {
     for (const size of sizes) call.pipe.write(new Uint8Array(size + 1).fill(7).subarray(1), written);
     await until(() => expect(call.frames.map((frame) => frame.length)).toEqual(sizes));
     expect(written).toHaveBeenCalledTimes(4);
+  });
+
+  test("never uses a frame's buffer again while its bytes have yet to leave", async () => {
+    const frameOf = (number) => borrowBuffer(BUNDLE_BYTES).fill(number);
+    const call = dial(await serve((frame, pipe) => pipe.write(frameOf(frame.at(-1)))));
+    const numbers = Array.from({ length: 60 }, (_, index) => index);
+    for (const number of numbers) {
+      call.pipe.write(frameOf(number));
+      if (number % 20 === 19) await until(() => expect(call.frames.length).toBeGreaterThan(number - 10));
+    }
+    await until(() => expect(call.frames).toHaveLength(numbers.length));
+    expect(call.frames.map((frame) => frame.every((byte) => byte === frame[0]) && frame[0])).toEqual(numbers);
   });
 
   test("ends with TOO_LARGE on a frame above the limit", async () => {

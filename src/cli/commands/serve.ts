@@ -6,7 +6,7 @@ import { HangUps } from "../running/hang-ups.js";
 import { whenAborted } from "../stop-signal.js";
 import { createLog } from "../terminal/log.js";
 import type { LogOptions } from "../terminal/log.js";
-import { tuneHeap } from "../tune-heap.js";
+import { tuneHeap } from "../tune-v8.js";
 
 interface ServeOptions extends GlobalOptions, LogOptions {
   readonly data?: string;

@@ -13,7 +13,7 @@ import { createLog } from "../terminal/log.js";
 import type { LogOptions } from "../terminal/log.js";
 import { printResult } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
-import { tuneHeap } from "../tune-heap.js";
+import { tuneHeap } from "../tune-v8.js";
 import { writeUpRecord } from "../up-record.js";
 
 interface UpOptions extends GlobalOptions, LogOptions {

@@ -27,7 +27,7 @@ export function defineRunning(program: Command): void {
 
 function asNode<Handler>(load: () => Promise<Handler>): () => Promise<Handler> {
   return async () => {
-    (await import("../tune-heap.js")).limitYoungGeneration();
+    (await import("../tune-v8.js")).tuneEarly();
     return load();
   };
 }

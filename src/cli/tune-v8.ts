@@ -7,13 +7,24 @@ import { MiB } from "../model/units.js";
  * Buffers count against the heap's limit. V8 frees young ones cheaply once there are 32 MiB of them, but collects the
  * whole heap if its limit comes first, as it otherwise would every time.
  */
-const HEADROOM_BYTES = 38 * MiB;
+const HEADROOM_BYTES = 42 * MiB;
 
 /** For a heap that is large already. More saves little time, and takes a draining node close to 200 MiB. */
 const MIN_GROWTH_PERCENT = 125;
 
 /** The young generation has two of these. A larger one is collected less often, and dead buffers pile up meanwhile. */
 const SEMI_SPACE_BYTES = 4 * MiB;
+
+/** How much bytecode a function runs between V8's looks at whether to optimise it. The default is 67,584. */
+const INTERRUPT_BUDGET = 12_000;
+
+/** What has to be set before a node's modules load. */
+export function tuneEarly(): void {
+  limitYoungGeneration();
+  // Node 20 has no quick compiler between its slow code and its best, so a node's first few thousand messages would
+  // take twice as long as the rest. Later versions have no such flag.
+  if (process.versions.node.startsWith("20.")) setFlagsFromString(`--interrupt-budget=${INTERRUPT_BUDGET}`);
+}
 
 /**
  * Suits V8 to a node, whose heap is small and through which many buffers pass. Unlike the flags that size
@@ -30,8 +41,8 @@ export function tuneHeap(): void {
   });
 }
 
-/** V8 never shrinks it under load, and loading a node's modules would take it to its largest. So this comes first. */
-export function limitYoungGeneration(): void {
+/** V8 never shrinks it under load, and loading a node's modules would take it to its largest. */
+function limitYoungGeneration(): void {
   let factor = 2;
   new PerformanceObserver(() => {
     const wanted = 1.5 * semiSpaceBytes() < SEMI_SPACE_BYTES ? 2 : 1;
