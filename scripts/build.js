@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { install } from "./install.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
-const INPUTS = ["src", "tsconfig.json", "package.json", "package-lock.json"];
+const INPUTS = ["src", "scripts/precompile.js", "tsconfig.json", "package.json", "package-lock.json"];
 const STAMP = "node_modules/.cache/hopmq/build";
 
 process.chdir(ROOT);
@@ -27,14 +27,15 @@ function compile() {
   // The compiler never removes the output of a source that has gone.
   fs.rmSync("dist", { recursive: true, force: true });
   // The console runs in a browser, so it is compiled against other types.
-  for (const project of [".", "src/console"]) {
-    const { status } = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", project], {
-      stdio: ["ignore", process.stderr, process.stderr],
-    });
-    if (status !== 0) process.exit(1);
-  }
+  for (const project of [".", "src/console"]) runNode("node_modules/typescript/bin/tsc", "-p", project);
+  runNode("scripts/precompile.js");
   fs.cpSync("src/console", "dist/console", { recursive: true, filter: (path) => !/\.(ts|json)$/.test(path) });
   fs.chmodSync("dist/cli/main.js", 0o755);
+}
+
+function runNode(...args) {
+  const { status } = spawnSync(process.execPath, args, { stdio: ["ignore", process.stderr, process.stderr] });
+  if (status !== 0) process.exit(1);
 }
 
 function fingerprint(paths) {

@@ -1,27 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
-import { toHopmqError } from "../model/errors.js";
-import { EXIT, exitStatusOf } from "./exit-status.js";
-import { createProgram } from "./program.js";
-import { OutputClosed, printError } from "./terminal/output.js";
+import { isSend, loadPrecompiled } from "./precompiled.js";
 
-const program = createProgram();
-
-function report(thrown: unknown): number {
-  if (thrown instanceof OutputClosed) return EXIT.done;
-  // Commander throws once it has shown the help or the version. Its complaints arrive as HopmqErrors.
-  if (thrown instanceof CommanderError) return thrown.exitCode === 0 ? EXIT.done : EXIT.usage;
-  const error = toHopmqError(thrown);
-  printError(error, program.getOptionValue("json") === true);
-  return exitStatusOf(error);
-}
-
-process.on("uncaughtException", (error) => process.exit(report(error)));
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  process.exitCode = report(error);
-}
-// An input that is still open, or a connection that is still closing, must not keep a finished command alive.
-process.stderr.write("", () => process.exit());
+const { run } = isSend(process.argv.slice(2)) ? loadPrecompiled() : await import("./run.js");
+await run();

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_ADDRESS_LENGTH } from "../model/limits.js";
 import { DEAD_LETTERS, INVALID_MESSAGES, isReservedQueue, parseName } from "../model/names.js";
 import { isNodePattern } from "../model/node-pattern.js";

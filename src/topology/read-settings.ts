@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { quote } from "../model/text.js";
 import type { Element, Scalar } from "./parse-elements.js";
 import { type Located, type Problems, someOf, splitRemedy } from "./problems.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseAddress } from "../model/address.js";
 import { MAX_PRIORITY, MAX_TTL_MS } from "../model/limits.js";
 import { parseNodeNames } from "./node-names.js";

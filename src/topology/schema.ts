@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseAddress } from "../model/address.js";
 import { DatabaseUrl } from "../model/database-url.js";
 import {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { HopmqError } from "../model/errors.js";
 import { parseEndpoint } from "../model/endpoint.js";
 import { isNodePattern } from "../model/node-pattern.js";

@@ -32,6 +32,11 @@ test('import "hopmq" loads neither LevelDB nor any bridge', async () => {
   ]);
 });
 
+test("hopmq send imports nothing but what starts its precompiled script", async () => {
+  const [port] = await freePorts(1);
+  expect(await loadedBy(MAIN, "-n", `127.0.0.1:${port}`, "send", "a", "b")).toEqual(["cli", "cli"]);
+});
+
 test("a bridge's package is loaded by that bridge alone", async () => {
   const [port] = await freePorts(1);
   const packagesOf = async (command: string) =>
@@ -40,7 +45,7 @@ test("a bridge's package is loaded by that bridge alone", async () => {
       await loadedBy(MAIN, "-n", `127.0.0.1:${port}`, ...command.split(" ")),
     );
   const commands = [
-    "send a b",
+    "request a b",
     "bridge mqtt no --name a --in a",
     "bridge amqp no --name a --in a",
     "bridge webhook a no",

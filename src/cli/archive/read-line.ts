@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { create, fromJson } from "@bufbuild/protobuf";
 import type { JsonValue } from "@bufbuild/protobuf";
-import { z } from "zod";
+import * as z from "zod";
 import {
   BundleHeaderSchema,
   FailureSchema,
