@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
 import { build } from "esbuild";
-import { BYTECODE_FILE, SCRIPT_FILE } from "../dist/cli/precompiled.js";
+import { BYTECODE_FILE, SCRIPT_FILE, sealOf } from "../dist/cli/precompiled.js";
 
 /** The definitions of the commands import their code only when it is run. That of all others is left out. */
 const onlySend = {
@@ -35,12 +35,14 @@ const { metafile } = await build({
 });
 
 writeFileSync(join(dirname(SCRIPT_FILE), "LICENSES.txt"), licencesOf(Object.keys(metafile.inputs)));
-writeFileSync(BYTECODE_FILE, bytecodeOf(readFileSync(SCRIPT_FILE, "utf8")));
+const source = readFileSync(SCRIPT_FILE);
+const bytecode = bytecodeOf(source.toString());
+writeFileSync(BYTECODE_FILE, Buffer.concat([sealOf(source, bytecode), bytecode]));
 
 /** V8 compiles a function when it is first called, unless told otherwise. And it takes bytecode only under its usual flags. */
-function bytecodeOf(source) {
+function bytecodeOf(text) {
   setFlagsFromString("--no-lazy");
-  const script = new Script(source, { filename: SCRIPT_FILE });
+  const script = new Script(text, { filename: SCRIPT_FILE });
   setFlagsFromString("--lazy");
   return script.createCachedData();
 }

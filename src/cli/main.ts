@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { isSend, loadPrecompiled } from "./precompiled.js";
 
-const { run } = isSend(process.argv.slice(2)) ? loadPrecompiled() : await import("./run.js");
+const precompiled = isSend(process.argv.slice(2)) ? loadPrecompiled() : undefined;
+const { run } = precompiled ?? (await import("./run.js"));
 await run();

@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
+import { crc32 } from "node:zlib";
 import type * as Run from "./run.js";
 
 /** It evaluates to a function of `require` and its own URL, which gives the exports of `run.ts`. */
@@ -11,6 +12,8 @@ export const SCRIPT_FILE = fileURLToPath(new URL("precompiled/send.js", import.m
 
 /** Bytecode suits only the Node that made it. Any other compiles the script as it goes. */
 export const BYTECODE_FILE = `${SCRIPT_FILE}.${process.version}-${process.platform}-${process.arch}`;
+
+const SEAL_BYTES = 4;
 
 const FLAG_WITH_VALUE = /^(-n|--(node|topology|identity|tls-node))$/;
 
@@ -21,9 +24,27 @@ export function isSend([first = "", ...rest]: readonly string[]): boolean {
   return first === "send" || first === "publish";
 }
 
-export function loadPrecompiled(): typeof Run {
-  const cachedData = existsSync(BYTECODE_FILE) ? readFileSync(BYTECODE_FILE) : undefined;
-  const script = new Script(readFileSync(SCRIPT_FILE, "utf8"), { filename: SCRIPT_FILE, cachedData });
-  const evaluate = script.runInThisContext() as (require: NodeJS.Require, url: string) => typeof Run;
+/** Undefined if it has not been built. */
+export function loadPrecompiled(): typeof Run | undefined {
+  if (!existsSync(SCRIPT_FILE)) return undefined;
+  const evaluate = readScript().runInThisContext() as (require: NodeJS.Require, url: string) => typeof Run;
   return evaluate(createRequire(import.meta.url), import.meta.url);
+}
+
+export function readScript(): Script {
+  const source = readFileSync(SCRIPT_FILE);
+  const sealed = existsSync(BYTECODE_FILE) ? readFileSync(BYTECODE_FILE) : Buffer.alloc(0);
+  const bytecode = sealed.subarray(SEAL_BYTES);
+  const isIntact = sealed.subarray(0, SEAL_BYTES).equals(sealOf(source, bytecode));
+  return new Script(source.toString(), {
+    filename: SCRIPT_FILE,
+    cachedData: isIntact ? bytecode : undefined,
+  });
+}
+
+/** What the file of bytecode begins with. V8 itself would run any that is damaged, or is of another script as long. */
+export function sealOf(source: Buffer, bytecode: Buffer): Buffer {
+  const seal = Buffer.alloc(SEAL_BYTES);
+  seal.writeUInt32LE(crc32(bytecode, crc32(source)));
+  return seal;
 }

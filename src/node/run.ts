@@ -211,7 +211,7 @@ export class Run {
     this.tracer = new Tracer({ ...originParts, links: this.links, signals, random });
 
     const sending = { context, origin, log, intake: (job: Job) => this.do(job) };
-    this.pool = new Pool({ ...sending, node: plan.node, committer, producers: this.producers });
+    this.pool = new Pool({ ...sending, plan, committer, producers: this.producers });
     this.transactions = new Transactions({ ...originParts, ...sending }, saved);
     this.schedules = new Schedules({ ...sending, plan }, saved.schedules);
     new Reporter({ ...sending, undelivered: queues.undelivered }).start();

@@ -82,11 +82,8 @@ export class OutboundLane implements Superseding {
     return (this.lane.nextPosition ?? Infinity) < this.#safe;
   }
 
-  /**
-   * What `isOnSomeDisk` under its numbers, as a neighbour's bundle is until we acknowledge it, need not wait for our own
-   * sync. Anything else must: after a crash its sender would try again, under new numbers that no ledger would match.
-   */
-  append(arrival: Arrival, isOnSomeDisk: boolean): void {
+  /** Unless it `mayLeaveEarly`, and all before it may leave, it waits for its commit. */
+  append(arrival: Arrival, mayLeaveEarly: boolean): void {
     const entry = this.lane.append(arrival);
     const { keepLatest, large } = entry.header;
     this.#note("queued", entry);
@@ -97,7 +94,7 @@ export class OutboundLane implements Superseding {
       // Any sooner, and in a steady stream each publication would be superseded before it could leave.
       if (keepLatest) this.#context.latest.added(this, this.lane, entry);
     };
-    if (isOnSomeDisk && entry.position === this.#safe && !keepLatest && !large) release();
+    if (mayLeaveEarly && entry.position === this.#safe && !keepLatest && !large) release();
     else this.#context.committer.afterCommit(release);
     this.review();
   }

@@ -133,13 +133,17 @@ export class TransmitQueue implements Outlet {
     this.#addLane(new Lane(this.#context, target, priority, record));
   }
 
-  /** See `OutboundLane.append`. */
+  /**
+   * What `isOnSomeDisk` under its numbers, as a neighbour's bundle is until we acknowledge it, need not wait for our own
+   * sync. Anything else must: after a crash its sender would try again, under new numbers that no ledger would match.
+   */
   append(target: Target, arrival: Arrival, isOnSomeDisk = false): void {
     const { priority } = arrival.header;
     const outbound =
       this.outbound(target, priority) ?? this.#addLane(new Lane(this.#context, target, priority));
     this.tally.entered += arrival.header.count;
-    outbound.append(arrival, isOnSomeDisk);
+    // It must not pass a void. A crash would bring back what that stands for, to arrive after what is newer.
+    outbound.append(arrival, isOnSomeDisk && this.voids.areSaved);
   }
 
   /** Gives the lanes of single targets, and the voids, to the queues that their routes now lead through. */

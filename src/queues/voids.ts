@@ -34,6 +34,7 @@ export class Voids {
   readonly #changed: () => void;
   readonly #pending = new Map<string, Pending>();
   readonly #due = new Set<Pending>();
+  #unsaved = 0;
 
   /** `changed` says that there is something to take. */
   constructor({ committer, passing }: Pick<QueueContext, "committer" | "passing">, changed: () => void) {
@@ -49,11 +50,17 @@ export class Voids {
     );
   }
 
+  /** Whether all that were added or taken over are on disk, and so on offer. */
+  get areSaved(): boolean {
+    return this.#unsaved === 0;
+  }
+
   add(added: Void): void {
     const pending = this.#note(added);
     this.#save(pending);
     this.#passing.void?.(added);
     this.#committer.afterCommit(() => pending.owner.#offer(pending, added.numbers));
+    this.#awaitSaving();
   }
 
   /** Takes over one that an earlier run left. */
@@ -110,7 +117,13 @@ export class Voids {
       // The links that it has crossed were no loop, even if it now goes back over them.
       pending.latest = { ...pending.latest, hops: 0 };
       next.#offer(pending, [...pending.saved]);
+      if (pending.saved.size < pending.numbers.size) next.#awaitSaving();
     }
+  }
+
+  #awaitSaving(): void {
+    this.#unsaved++;
+    this.#committer.afterCommit(() => this.#unsaved--);
   }
 
   #note(added: Void): Pending {

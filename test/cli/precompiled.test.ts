@@ -1,6 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { expect, test } from "vitest";
-import { isSend } from "../../src/cli/precompiled.js";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { BYTECODE_FILE, isSend } from "../../src/cli/precompiled.js";
+import { cleanUp, MAIN, tempDirectory } from "../support/processes.js";
+
+afterAll(cleanUp);
 
 test.each([
   ["send q x", true],
@@ -14,14 +19,17 @@ test.each([
   expect(isSend(line.split(" "))).toBe(expected);
 });
 
-test("the Node that built the bytecode accepts it", () => {
-  const program = `
-    import { readFileSync } from "node:fs";
-    import { Script } from "node:vm";
-    import { BYTECODE_FILE, SCRIPT_FILE } from "${new URL("../../dist/cli/precompiled.js", import.meta.url)}";
-    const script = new Script(readFileSync(SCRIPT_FILE, "utf8"), { cachedData: readFileSync(BYTECODE_FILE) });
-    console.log(String(script.cachedDataRejected));`;
-  expect(execFileSync(process.execPath, ["--input-type=module", "--eval", program]).toString()).toBe(
-    "false\n",
-  );
+test("the bytecode is used, unless it is damaged", () => {
+  const directory = tempDirectory();
+  for (const name of ["precompiled.js", "precompiled"])
+    cpSync(join(dirname(MAIN), name), join(directory, name), { recursive: true });
+  writeFileSync(join(directory, "package.json"), '{ "type": "module" }');
+  const program = 'console.log(String((await import("./precompiled.js")).readScript().cachedDataRejected))';
+  const rejected = () =>
+    execFileSync(process.execPath, ["--input-type=module", "--eval", program], { cwd: directory }).toString();
+  expect(rejected()).toBe("false\n");
+
+  const file = join(directory, "precompiled", basename(BYTECODE_FILE));
+  writeFileSync(file, readFileSync(file).fill(0, 40_960, 45_056));
+  expect(rejected(), "V8 was not offered it").toBe("undefined\n");
 });

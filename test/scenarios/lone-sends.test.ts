@@ -4,7 +4,7 @@ import { MessagingService } from "../../src/gen/hopmq/v1/messaging_pb.js";
 import { PREFIX } from "../../src/store/keys.js";
 import { client, connect, DENIED, dial } from "../access/callers.js";
 import { blockOf } from "../server/raw-client.js";
-import { story } from "./story.js";
+import { padded, story } from "./story.js";
 import type { Story } from "./story.js";
 
 const SYNC_MS = 50;
@@ -88,6 +88,46 @@ story(
     const sent = await sendEach(net, "q", [["1"], ["2"], ["3"]]);
     expect(sent.map(({ code }) => code)).toEqual([undefined, undefined, "QUEUE_FULL"]);
     expect(await net.waiting("q@a")).toEqual(["1", "2"]);
+  },
+);
+
+story(
+  "one that does not fit is refused alone",
+  ["a", { nodes: { a: { queues: { q: { max_bytes: "10KiB" } } } } }],
+  async (net) => {
+    await net.send("a", "q", ["0"]);
+    const sent = await sendEach(net, "q", [["x".repeat(12_000)], ["1"], ["2"]]);
+    expect(sent.map(({ code }) => code)).toEqual(["QUEUE_FULL", undefined, undefined]);
+    expect(await net.waiting("q@a")).toEqual(["0", "1", "2"]);
+  },
+);
+
+story(
+  "one that does not fit at its destination is dead-lettered alone",
+  ["a - b", { nodes: { b: { queues: { q: { max_bytes: "10KiB", when_full: "dead-letter" } } } } }],
+  async (net) => {
+    const misfit = "x".repeat(12_000);
+    await sendEach(net, "q@b", [["0"], [misfit], ["1"], ["2"]]);
+    await net.settle();
+    expect(await net.waiting("q@b")).toEqual(["0", "1", "2"]);
+    expect(await net.waiting("dead-letters@b")).toEqual([misfit]);
+  },
+);
+
+story(
+  "a lane that drops its oldest drops no more for their sharing bundles",
+  ["a - b", { links: { "a - b": { max_lane_bytes: "64KiB", when_full: "drop-oldest" } } }],
+  async (net) => {
+    net.network.cut("a", "b");
+    await net.untilLink("a", "b", "DOWN");
+    const bodies = padded(9, 8000);
+    await sendEach(
+      net,
+      "q@b",
+      bodies.map((body) => [body]),
+    );
+    net.network.heal("a", "b");
+    expect((await net.drain("q@b")).texts).toEqual(bodies.slice(1));
   },
 );
 

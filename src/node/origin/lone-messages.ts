@@ -29,8 +29,8 @@ export function isLone({
 }
 
 /**
- * The same for lone messages that may share a bundle. That is judged by the rights of one of its callers, and refused
- * whole for a fault in any message. So this is undefined unless the message is sound, and its own caller may send it.
+ * A key that is equal for lone messages which may share a bundle. A bundle is judged by the rights of one of its callers,
+ * and refused whole for a fault in any message. So there is none unless the message is sound, and its caller may send it.
  */
 export function termsOf(submission: Submission, node: string): string | undefined {
   const { caller, sender, address, priority, messages } = submission;
@@ -57,7 +57,7 @@ export function joinLone(submissions: readonly Submission[]): Submission | undef
   });
 }
 
-/** Tells each of those whose messages were joined, in order, what it would have heard had it sent alone. */
+/** Tells each of those whose messages were joined, in order, what became of its own. */
 export function answerEach<Sender>(
   senders: readonly Sender[],
   { firstId, verdicts }: Acceptance,

@@ -2,6 +2,7 @@ import type { Sized } from "../../model/block.js";
 import type { Leg } from "../../model/bundle.js";
 import { HopmqError } from "../../model/errors.js";
 import { FAN_OUT } from "../../model/names.js";
+import { Ranges } from "../../model/ranges.js";
 import { withCommas } from "../../model/text.js";
 import { formatSize } from "../../model/units.js";
 import type { Lane } from "../../queues/lane.js";
@@ -66,6 +67,24 @@ export function countFitting(
     count++;
   }
   return count;
+}
+
+/** Takes out of `offsets` each message that would fit if it came by itself. Those of a bundle may be different clients'. */
+export function takeFitting(
+  { depth, bytes, isEmpty }: Capacity,
+  bodies: readonly Sized[],
+  offsets: Ranges,
+): Ranges {
+  const taken = new Ranges();
+  let left = bytes;
+  for (const [offset, { length }] of bodies.entries()) {
+    if (taken.size >= depth) break;
+    if (!offsets.has(offset) || (length > left && !(isEmpty && taken.size === 0))) continue;
+    left -= length;
+    taken.add(offset);
+    offsets.delete(offset);
+  }
+  return taken;
 }
 
 /**

@@ -8,7 +8,7 @@ import type { LocalQueue } from "../../queues/local-queue.js";
 import type { Queues } from "../../queues/queues.js";
 import type { Plan } from "../../routing/plan.js";
 import type { Audience } from "./audience.js";
-import { capacityOfQueue, countFitting, turnsAway } from "./capacity.js";
+import { capacityOfQueue, takeFitting, turnsAway } from "./capacity.js";
 import type { Screening } from "./screening.js";
 
 /** Some of a bundle's messages, and the local queue that they enter. Dead letters have a `reason`. */
@@ -98,12 +98,9 @@ function sharesOfQueue(plan: Plan, queues: Queues, arrived: Arrived, wanted: Omi
     return [...shares, { queue, ...wanted }];
 
   const capacity = capacityOfQueue(queue);
-  const fitting = countFitting(
-    capacity,
-    bodies.filter((_, offset) => offsets.has(offset)),
-  );
-  shares.push({ ...wanted, queue, offsets: new Ranges(offsets.take(fitting)) });
-  return offsets.size > 0 ? [...shares, deadLetters(offsets, capacity.full(fitting))] : shares;
+  const fitting = takeFitting(capacity, bodies, offsets);
+  shares.push({ ...wanted, queue, offsets: fitting });
+  return offsets.size > 0 ? [...shares, deadLetters(offsets, capacity.full(fitting.size))] : shares;
 }
 
 /** Undefined for a temporary queue that has gone, which a message does not create again. */

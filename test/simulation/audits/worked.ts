@@ -70,7 +70,9 @@ function judgeAttempts(simulation: Simulation, job: Job): void {
 /** A verdict that took effect proves that its message was held until then, and so that none behind it could be. */
 function judgeKeys(simulation: Simulation, jobs: readonly Job[]): void {
   const tries = jobs.flatMap((job) => job.tries);
-  const isOneRoute = new Set(tries.map(({ receipt }) => receipt.path.join())).size === 1;
+  const paths = tries.map(({ receipt }) => receipt.path);
+  // A path that comes back to a node shows by itself that the route changed.
+  const isOneRoute = new Set(paths.map(String)).size === 1 && new Set(paths[0]).size === paths[0]?.length;
   // A selective worker does not wait for an earlier message that it does not want.
   const isSelective = tries.some(({ selected }) => selected);
   for (const [index, job] of jobs.entries()) {
