@@ -21,8 +21,8 @@ export const slowDisk: Section = async (stage) => {
   const [usualRate = NaN, wideRate = NaN, ...plainRates] = results.map(({ rate }) => rate);
   const { traffic, send } = slowed[0]!;
   const latencyMs = median(await oneAtATime(traffic, send, 20));
-  // A timer may fire a millisecond early.
-  assert(latencyMs >= 3 * (SYNC_MS - 1), "A message crossed three nodes without waiting for three syncs.");
+  // The middle node's sync overlaps the last one's. A timer may fire a millisecond early.
+  assert(latencyMs >= 2 * (SYNC_MS - 1), "A message arrived without waiting for a sync at each end.");
   const measure = `Syncs ${SYNC_MS} ms slower`;
   const wide = `${measure}, ${withCommas(WIDE_WINDOW)} in flight`;
   return [
