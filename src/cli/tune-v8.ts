@@ -7,7 +7,7 @@ import { MiB } from "../model/units.js";
  * Buffers count against the heap's limit. V8 frees young ones cheaply once there are 32 MiB of them, but collects the
  * whole heap if its limit comes first, as it otherwise would every time.
  */
-const HEADROOM_BYTES = 42 * MiB;
+const HEADROOM_BYTES = 38 * MiB;
 
 /** For a heap that is large already. More saves little time, and takes a draining node close to 200 MiB. */
 const MIN_GROWTH_PERCENT = 125;
