@@ -2,7 +2,7 @@ import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { aggregate, pipeline } from "../../src/patterns/index.js";
 import { PREFIX } from "../../src/store/keys.js";
-import { LevelStore } from "../../src/store/level-store.js";
+import { LevelStore } from "../../src/store/level/store.js";
 import { submit, upload } from "../../test/compatibility/small-upload.js";
 import type { Stage } from "../../test/compatibility/stage.js";
 import { until } from "../../test/support/processes.js";

@@ -3,7 +3,7 @@ import { lstat, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { HopmqError } from "../model/errors.js";
 import { quote } from "../model/text.js";
-import { syncDirectory } from "../store/level-directory.js";
+import { syncDirectory } from "../store/level/directory.js";
 import { fileError } from "./file-error.js";
 import { evenIfStopped } from "./stop-signal.js";
 import { confirm } from "./terminal/confirm.js";

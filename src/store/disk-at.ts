@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { DatabaseUrl, looksLikeUrl } from "../model/database-url.js";
 import { HopmqError } from "../model/errors.js";
 import { printable } from "../model/text.js";
-import { levelDisk } from "./level-disk.js";
-import type { LevelOptions } from "./level-disk.js";
+import { levelDisk } from "./level/disk.js";
+import type { LevelOptions } from "./level/disk.js";
 import type { Disk } from "./store.js";
 
 /** The path of a directory, or a database. */
@@ -42,6 +42,6 @@ export async function diskToServe(
 
 /** Only a node that uses the driver loads it. */
 async function postgresDisk(url: DatabaseUrl, node: string, ifAbsent: HopmqError | undefined): Promise<Disk> {
-  const { PostgresDisk } = await import("./postgres-disk.js");
+  const { PostgresDisk } = await import("./postgres/disk.js");
   return new PostgresDisk(url, node, ifAbsent);
 }

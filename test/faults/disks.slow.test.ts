@@ -2,7 +2,7 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, test } from "vitest";
 import { KiB, MiB } from "../../src/model/units.js";
-import { tuningFor } from "../../src/store/level-tuning.js";
+import { tuningFor } from "../../src/store/level/tuning.js";
 import { cleanUp, until } from "../support/processes.js";
 import { Field } from "./field.js";
 import type { Traffic } from "./traffic.js";

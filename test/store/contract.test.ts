@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import { systemClock } from "../../src/model/clock.js";
-import { levelDisk } from "../../src/store/level-disk.js";
+import { levelDisk } from "../../src/store/level/disk.js";
 import { MemoryDisk } from "../../src/store/memory-disk.js";
 import { scratchDirectory } from "../support/stores.js";
 import { testContract } from "./contract.js";

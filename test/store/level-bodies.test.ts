@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { MiB } from "../../src/model/units.js";
 import { chunkKey } from "../../src/store/keys.js";
-import { levelDisk } from "../../src/store/level-disk.js";
-import { HeldTables } from "../../src/store/level-freeing.js";
+import { levelDisk } from "../../src/store/level/disk.js";
+import { HeldTables } from "../../src/store/level/freeing.js";
 import { batchOf, opened, scratchDirectory, texts } from "../support/stores.js";
 
 const [A0, A1, B0] = [chunkKey(1, 0), chunkKey(1, 1), chunkKey(2, 0)];

@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { levelDisk } from "../../src/store/level-disk.js";
+import { levelDisk } from "../../src/store/level/disk.js";
 import { flip, largest } from "../support/damage.js";
 import { batchOf, opened, scanned, scratchDirectory, texts } from "../support/stores.js";
 

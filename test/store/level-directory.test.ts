@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { Level } from "level";
 import { expect, test } from "vitest";
 import { GiB, MiB } from "../../src/model/units.js";
-import { levelDisk } from "../../src/store/level-disk.js";
-import { tuningFor } from "../../src/store/level-tuning.js";
+import { levelDisk } from "../../src/store/level/disk.js";
+import { tuningFor } from "../../src/store/level/tuning.js";
 import { smallFileSystem } from "../support/small-file-system.js";
 import { batchOf, opened, scratchDirectory, texts } from "../support/stores.js";
 
 /** Runs `script` in another process, with the store open. Prints the error if it cannot be opened. */
 function elsewhere(directory, script = "", wrapper = []) {
-  const source = new URL("../../src/store/level-disk.ts", import.meta.url);
+  const source = new URL("../../src/store/level/disk.ts", import.meta.url);
   const program = `
     import { levelDisk } from "${source.href}";
     const store = await levelDisk(process.argv[1]).open().catch((error) => console.log(error.code, error.message));

@@ -2,10 +2,10 @@ import { cpSync, readFileSync, statSync, truncateSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { MiB } from "../../src/model/units.js";
-import { crc32c } from "../../src/store/crc32c.js";
-import { levelDisk } from "../../src/store/level-disk.js";
+import { crc32c } from "../../src/store/level/crc32c.js";
+import { levelDisk } from "../../src/store/level/disk.js";
 import { readIdentity } from "../../src/store/identity.js";
-import { findBadPages } from "../../src/store/level-table.js";
+import { findBadPages } from "../../src/store/level/table.js";
 import { flip, largest } from "../support/damage.js";
 import { batchOf, opened, scanned, scratchDirectory, texts } from "../support/stores.js";
 

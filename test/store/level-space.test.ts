@@ -2,8 +2,8 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KiB, MiB } from "../../src/model/units.js";
-import { levelDisk } from "../../src/store/level-disk.js";
-import { tuningFor } from "../../src/store/level-tuning.js";
+import { levelDisk } from "../../src/store/level/disk.js";
+import { tuningFor } from "../../src/store/level/tuning.js";
 import { smallFileSystem } from "../support/small-file-system.js";
 import { batchOf, opened, scanned, scratchDirectory, texts } from "../support/stores.js";
 

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { levelDisk } from "../../src/store/level-disk.js";
-import { openWreck } from "../../src/store/level-wreck.js";
+import { levelDisk } from "../../src/store/level/disk.js";
+import { openWreck } from "../../src/store/level/wreck.js";
 import { flip, largest } from "../support/damage.js";
 import { batchOf, opened, scratchDirectory } from "../support/stores.js";
 

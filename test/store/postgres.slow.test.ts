@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DatabaseUrl } from "../../src/model/database-url.js";
 import { diskAt } from "../../src/store/disk-at.js";
-import { PostgresDisk } from "../../src/store/postgres-disk.js";
+import { PostgresDisk } from "../../src/store/postgres/disk.js";
 import { TestAuthority } from "../support/certificates.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { failure } from "../support/messages.js";

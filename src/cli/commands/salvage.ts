@@ -16,7 +16,7 @@ import { pack } from "../../recovery/sections.js";
 import { diskAt } from "../../store/disk-at.js";
 import { readIdentity } from "../../store/identity.js";
 import type { Owner } from "../../store/identity.js";
-import { openWreck } from "../../store/level-wreck.js";
+import { openWreck } from "../../store/level/wreck.js";
 import type { ReadableStore } from "../../store/store.js";
 import { nodesAt } from "../connect-to-node.js";
 import { fileError } from "../file-error.js";

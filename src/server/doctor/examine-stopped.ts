@@ -6,7 +6,7 @@ import type { DatabaseUrl } from "../../model/database-url.js";
 import type { Endpoint } from "../../model/endpoint.js";
 import { toHopmqError } from "../../model/errors.js";
 import { silentLog } from "../../model/log.js";
-import { checkDirectory, withScratchFile } from "../../store/level-checkup.js";
+import { checkDirectory, withScratchFile } from "../../store/level/checkup.js";
 import { neighboursOf } from "../../topology/topology.js";
 import type { NodeSettings, Topology } from "../../topology/topology.js";
 import { openPort } from "../../transport/open-port.js";
@@ -104,7 +104,7 @@ async function examineDirectory(directory: string): Promise<Observation[]> {
 }
 
 async function examineDatabase(url: DatabaseUrl): Promise<Observation[]> {
-  const { Connection } = await import("../../store/postgres-connection.js");
+  const { Connection } = await import("../../store/postgres/connection.js");
   try {
     const connection = await Connection.open(url, "doctor");
     const [[fsync] = []] = await connection

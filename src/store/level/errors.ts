@@ -1,5 +1,5 @@
-import { HopmqError, messageOf, systemCodeOf } from "../model/errors.js";
-import { printable } from "../model/text.js";
+import { HopmqError, messageOf, systemCodeOf } from "../../model/errors.js";
+import { printable } from "../../model/text.js";
 
 // LevelDB passes on only the text of an error, where Node gives its code.
 const NO_SPACE = /^(ENOSPC|EDQUOT)|: (No space left on device|(Dis[ck] q|Q)uota exceeded)$|not enough space/;

@@ -1,19 +1,19 @@
 import { access, constants, open, readdir, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { Level } from "level";
-import { HopmqError } from "../model/errors.js";
-import { plural, printable } from "../model/text.js";
-import { KiB } from "../model/units.js";
-import { UNFINISHED_KEY } from "./keys.js";
-import { followPointer } from "./level-bodies.js";
-import { DATA_FILE, locate, sizeOf } from "./level-directory.js";
-import { storeError } from "./level-errors.js";
-import { KEPT } from "./level-held-files.js";
-import { readLog } from "./level-log.js";
-import { LAST_CHARACTER } from "./level-marks.js";
-import { readTable } from "./level-table.js";
-import type { Version } from "./level-table.js";
-import type { ReadableStore } from "./store.js";
+import { HopmqError } from "../../model/errors.js";
+import { plural, printable } from "../../model/text.js";
+import { KiB } from "../../model/units.js";
+import { UNFINISHED_KEY } from "../keys.js";
+import { followPointer } from "./bodies.js";
+import { DATA_FILE, locate, sizeOf } from "./directory.js";
+import { storeError } from "./errors.js";
+import { KEPT } from "./held-files.js";
+import { readLog } from "./log.js";
+import { LAST_CHARACTER } from "./marks.js";
+import { readTable } from "./table.js";
+import type { Version } from "./table.js";
+import type { ReadableStore } from "../store.js";
 
 type Index = Level<string, Buffer>;
 

@@ -1,5 +1,5 @@
-import { KiB } from "../model/units.js";
-import type { Change, Database } from "./level-marks.js";
+import { KiB } from "../../model/units.js";
+import type { Change, Database } from "./marks.js";
 
 /** With values of this size on average, the bytes cost more than the calls. */
 const BULKY_BYTES = KiB;

@@ -2,7 +2,7 @@ import { open, readdir } from "node:fs/promises";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { GiB, MiB } from "../model/units.js";
+import { GiB, MiB } from "../../model/units.js";
 
 /** A disk that is told of freed blocks (`discard`) takes seconds over a gigabyte, and syncs nothing meanwhile. */
 const STEP_BYTES = 2 * MiB;

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { DatabaseUrl } from "../model/database-url.js";
-import { HopmqError } from "../model/errors.js";
-import { Connection } from "./postgres-connection.js";
-import { BEAT_MS, PostgresStore } from "./postgres-store.js";
-import { createTables, findTables, schemaOf, statementsFor } from "./postgres-tables.js";
-import type { Statements } from "./postgres-tables.js";
-import type { Disk, Store } from "./store.js";
+import type { DatabaseUrl } from "../../model/database-url.js";
+import { HopmqError } from "../../model/errors.js";
+import { Connection } from "./connection.js";
+import { BEAT_MS, PostgresStore } from "./store.js";
+import { createTables, findTables, schemaOf, statementsFor } from "./tables.js";
+import type { Statements } from "./tables.js";
+import type { Disk, Store } from "../store.js";
 
 /** How often a standby looks at the lock. */
 const WATCH_MS = 200;

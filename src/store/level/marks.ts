@@ -1,5 +1,5 @@
 import type { Level } from "level";
-import { withCommas } from "../model/text.js";
+import { withCommas } from "../../model/text.js";
 
 /** Under Node, `level` is `classic-level`, whose own methods its types leave out. */
 export type Database = Level<string, Uint8Array> & {

@@ -1,21 +1,21 @@
 import { statfs } from "node:fs/promises";
 import { Level } from "level";
-import type { HopmqError } from "../model/errors.js";
-import { listBodies } from "./level-bodies.js";
-import { countOpening } from "./level-crashes.js";
-import { locate, prepare, syncDirectory } from "./level-directory.js";
-import { locked, storeError, vanished } from "./level-errors.js";
-import { holdFiles, settleHeldFiles } from "./level-held-files.js";
-import { readMarks } from "./level-marks.js";
-import type { Database } from "./level-marks.js";
-import { judgeSuspects, scrubTables } from "./level-scrub.js";
-import { Space } from "./level-space.js";
-import { LevelStore } from "./level-store.js";
-import type { Opened } from "./level-store.js";
-import { tuningFor } from "./level-tuning.js";
-import type { Tuning } from "./level-tuning.js";
-import { readWitness } from "./level-witness.js";
-import type { Disk, Store } from "./store.js";
+import type { HopmqError } from "../../model/errors.js";
+import { listBodies } from "./bodies.js";
+import { countOpening } from "./crashes.js";
+import { locate, prepare, syncDirectory } from "./directory.js";
+import { locked, storeError, vanished } from "./errors.js";
+import { holdFiles, settleHeldFiles } from "./held-files.js";
+import { readMarks } from "./marks.js";
+import type { Database } from "./marks.js";
+import { judgeSuspects, scrubTables } from "./scrub.js";
+import { Space } from "./space.js";
+import { LevelStore } from "./store.js";
+import type { Opened } from "./store.js";
+import { tuningFor } from "./tuning.js";
+import type { Tuning } from "./tuning.js";
+import { readWitness } from "./witness.js";
+import type { Disk, Store } from "../store.js";
 
 export interface LevelOptions {
   /** Opening rejects with NOT_FOUND where it would create a store. */

@@ -2,13 +2,13 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { access, constants, open, readdir, rm, stat, statfs } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { HopmqError, systemCodeOf } from "../model/errors.js";
-import { printable } from "../model/text.js";
-import { locate, prepare } from "./level-directory.js";
-import { storeError } from "./level-errors.js";
-import { Space } from "./level-space.js";
-import { tuningFor } from "./level-tuning.js";
-import type { Usage } from "./store.js";
+import { HopmqError, systemCodeOf } from "../../model/errors.js";
+import { printable } from "../../model/text.js";
+import { locate, prepare } from "./directory.js";
+import { storeError } from "./errors.js";
+import { Space } from "./space.js";
+import { tuningFor } from "./tuning.js";
+import type { Usage } from "../store.js";
 
 const PAGE_BYTES = 4096;
 

@@ -1,7 +1,7 @@
 import { linkSync, unlinkSync } from "node:fs";
 import { readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { DATA_FILE } from "./level-directory.js";
+import { DATA_FILE } from "./directory.js";
 
 const HELD = ".held";
 export const KEPT = ".damaged";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { access, chmod, constants, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { HopmqError, systemCodeOf } from "../model/errors.js";
-import { printable, quote } from "../model/text.js";
-import { demandKnownFormat } from "./format.js";
-import { damaged } from "./level-errors.js";
-import { readWitness, WITNESS_FILE } from "./level-witness.js";
+import { HopmqError, systemCodeOf } from "../../model/errors.js";
+import { printable, quote } from "../../model/text.js";
+import { demandKnownFormat } from "../format.js";
+import { damaged } from "./errors.js";
+import { readWitness, WITNESS_FILE } from "./witness.js";
 
 const PRIVATE_MODE = 0o700;
 

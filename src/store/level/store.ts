@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
-import type { HopmqError } from "../model/errors.js";
-import { MiB } from "../model/units.js";
-import { bodyOfChunk, PREFIX } from "./keys.js";
-import { BodyFiles, followPointer } from "./level-bodies.js";
-import { isDamage, storeError } from "./level-errors.js";
-import { HeldTables } from "./level-freeing.js";
-import { advance, LAST_CHARACTER } from "./level-marks.js";
-import type { Database, Marks } from "./level-marks.js";
-import { fileFindings } from "./level-scrub.js";
-import { slicesOf } from "./level-slices.js";
-import type { Space } from "./level-space.js";
-import { Witness } from "./level-witness.js";
-import { writeSynced } from "./level-write.js";
-import { closedStore } from "./store.js";
-import type { Batch, ReadHints, Store, Usage } from "./store.js";
+import type { HopmqError } from "../../model/errors.js";
+import { MiB } from "../../model/units.js";
+import { bodyOfChunk, PREFIX } from "../keys.js";
+import { BodyFiles, followPointer } from "./bodies.js";
+import { isDamage, storeError } from "./errors.js";
+import { HeldTables } from "./freeing.js";
+import { advance, LAST_CHARACTER } from "./marks.js";
+import type { Database, Marks } from "./marks.js";
+import { fileFindings } from "./scrub.js";
+import { slicesOf } from "./slices.js";
+import type { Space } from "./space.js";
+import { Witness } from "./witness.js";
+import { writeSynced } from "./write.js";
+import { closedStore } from "../store.js";
+import type { Batch, ReadHints, Store, Usage } from "../store.js";
 
 /** Closing waits for the compaction of one of these at most. */
 const MAX_SLICE_BYTES = 512 * MiB;

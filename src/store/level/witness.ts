@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { STORE_FORMAT } from "./format.js";
+import { STORE_FORMAT } from "../format.js";
 
 /** It is the first file that a store gets, so it also tells our directories from other people's. */
 export const WITNESS_FILE = "HOPMQ";

@@ -1,4 +1,4 @@
-import { KiB, MiB } from "../model/units.js";
+import { KiB, MiB } from "../../model/units.js";
 
 /**
  * Larger buffers stall writes less often. But two can be in memory at once, malloc keeps what they took for

@@ -1,11 +1,11 @@
 import { open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { systemCodeOf } from "../model/errors.js";
-import { MiB } from "../model/units.js";
-import { sizeOf, syncDirectory } from "./level-directory.js";
-import { damaged } from "./level-errors.js";
-import { KEPT } from "./level-held-files.js";
-import { EMPTY_PAGE, findBadPages } from "./level-table.js";
+import { systemCodeOf } from "../../model/errors.js";
+import { MiB } from "../../model/units.js";
+import { sizeOf, syncDirectory } from "./directory.js";
+import { damaged } from "./errors.js";
+import { KEPT } from "./held-files.js";
+import { EMPTY_PAGE, findBadPages } from "./table.js";
 
 const TABLE = /^\d+\.ldb$/;
 

@@ -2,10 +2,10 @@ import { readFile } from "node:fs/promises";
 import { Socket } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
-import type { DatabaseUrl } from "../model/database-url.js";
-import { HopmqError, messageOf } from "../model/errors.js";
-import { printable } from "../model/text.js";
-import { formatDuration } from "../model/units.js";
+import type { DatabaseUrl } from "../../model/database-url.js";
+import { HopmqError, messageOf } from "../../model/errors.js";
+import { printable } from "../../model/text.js";
+import { formatDuration } from "../../model/units.js";
 
 const CONNECT_MS = 5000;
 /** Long enough for the largest batch on a busy disk. */

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { appendFile, readdir, rm, statfs, truncate } from "node:fs/promises";
 import { join } from "node:path";
-import { KiB } from "../model/units.js";
-import { sizeOf, totalSize } from "./level-directory.js";
-import { clamp } from "./level-tuning.js";
-import type { Tuning } from "./level-tuning.js";
-import type { Usage } from "./store.js";
+import { KiB } from "../../model/units.js";
+import { sizeOf, totalSize } from "./directory.js";
+import { clamp } from "./tuning.js";
+import type { Tuning } from "./tuning.js";
+import type { Usage } from "../store.js";
 
 const RESERVE_FILE = "RESERVE";
 

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Connection, Statement } from "./postgres-connection.js";
+import type { Connection, Statement } from "./connection.js";
 
 /** "hopm". Ours are the advisory locks with this first key. The second is a store's table, or 0 to create one. */
 const LOCK_CLASS = 0x686f706d;

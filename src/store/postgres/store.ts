@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { HopmqError, toHopmqError } from "../model/errors.js";
-import { GiB, MiB } from "../model/units.js";
-import type { Connection, Statement } from "./postgres-connection.js";
-import { byteaArray } from "./postgres-tables.js";
-import type { Statements } from "./postgres-tables.js";
-import { closedStore } from "./store.js";
-import type { Batch, Store, Usage } from "./store.js";
+import { HopmqError, toHopmqError } from "../../model/errors.js";
+import { GiB, MiB } from "../../model/units.js";
+import type { Connection, Statement } from "./connection.js";
+import { byteaArray } from "./tables.js";
+import type { Statements } from "./tables.js";
+import { closedStore } from "../store.js";
+import type { Batch, Store, Usage } from "../store.js";
 
 /** How often the holder shows that it is alive. */
 export const BEAT_MS = 500;

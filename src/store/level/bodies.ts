@@ -1,11 +1,11 @@
 import { open, readdir, rm } from "node:fs/promises";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
-import { systemCodeOf } from "../model/errors.js";
-import { bodyOfChunk } from "./keys.js";
-import { makeDirectory, sizeOf, syncDirectory } from "./level-directory.js";
-import { freeGently } from "./level-freeing.js";
-import type { Batch } from "./store.js";
+import { systemCodeOf } from "../../model/errors.js";
+import { bodyOfChunk } from "../keys.js";
+import { makeDirectory, sizeOf, syncDirectory } from "./directory.js";
+import { freeGently } from "./freeing.js";
+import type { Batch } from "../store.js";
 
 const DIRECTORY = "bodies";
 const FILE_NAME = /^[\da-f]{13}$/;

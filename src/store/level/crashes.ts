@@ -1,6 +1,6 @@
 import { appendFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { sizeOf } from "./level-directory.js";
+import { sizeOf } from "./directory.js";
 
 /** It has a byte for each opening in a row that was neither closed nor lasted. */
 const OPENINGS_FILE = "OPENINGS";

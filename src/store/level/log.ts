@@ -2,9 +2,9 @@
  * Reads a LevelDB log, however damaged. A log is blocks of 32 KiB, which hold fragments. Each has a checksum, a length
  * and a type, and a run of them is one commit: a sequence number, a count, and that many puts and deletes.
  */
-import { KiB } from "../model/units.js";
-import { Cursor, maskedChecksum } from "./level-table.js";
-import type { Remains, Version } from "./level-table.js";
+import { KiB } from "../../model/units.js";
+import { Cursor, maskedChecksum } from "./table.js";
+import type { Remains, Version } from "./table.js";
 
 const BLOCK_BYTES = 32 * KiB;
 const FRAGMENT_HEAD_BYTES = 7;
