@@ -137,7 +137,7 @@ export async function startChain(stage: Stage, arrived: (body: Buffer) => void, 
 
 /** Leaves out the reserve, which a node holds against a full disk whatever it stores. */
 export function storeBytes({ data }: Site): number {
-  return readdirSync(data)
+  return readdirSync(data, { recursive: true, encoding: "utf8" })
     .filter((name) => name !== "RESERVE")
     .reduce((sum, name) => sum + (statSync(join(data, name), { throwIfNoEntry: false })?.size ?? 0), 0);
 }

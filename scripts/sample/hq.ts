@@ -72,7 +72,7 @@ async function talk(stage: Stage): Promise<void> {
   await stage.stop("hq");
 }
 
-/** The shop ends with copies of what hq has had. What hq stored before is then in a table, and the rest in its log. */
+/** The shop ends with copies of what hq has had. What hq stored before is then in a table, and the rest in its journal. */
 async function carryWithoutReceipt(stage: Stage): Promise<void> {
   await (await stage.client("shop")).send("sales@hq", "sold twice");
   await stage.json("-n shop link export hq twice.queue");

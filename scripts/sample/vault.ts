@@ -23,7 +23,7 @@ export async function sampleVault(stage: Stage, sample: string): Promise<void> {
   await ask("send gold lost");
   await stage.stop("vault");
   for (const name of readdirSync(stage.path("former")))
-    if (name.endsWith(".log")) rmSync(stage.path("former", name));
+    if (name.endsWith(".journal")) rmSync(stage.path("former", name));
 
   await stage.json("cert issue thief");
   await stage.json("cert revoke thief --yes");
@@ -32,6 +32,13 @@ export async function sampleVault(stage: Stage, sample: string): Promise<void> {
   await ask("topology apply next.yaml --yes");
   await stage.stop("vault");
   await stage.json("store migrate vault --from former --to data/vault");
+  // A second start moves a large block from the journal to a pack.
+  writeFileSync(stage.path("ore"), "ore".repeat(50_000));
+  for (const command of ["send bulky --file ore", "send bulky slag"]) {
+    await stage.start("vault");
+    await ask(command);
+    await stage.stop("vault");
+  }
 
   const place = join(sample, "vault");
   mkdirSync(place);

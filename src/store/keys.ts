@@ -92,8 +92,6 @@ export const TOPOLOGY_KEY = "m/topology";
 /** LineageRecord */
 export const LINEAGE_KEY = "m/lineage";
 
-const CHUNK_KEY = /^b\/([\da-f]{13})\/[\da-f]{4}$/;
-
 export function blockKey(block: number): string {
   return PREFIX.block + sortable(block);
 }
@@ -101,11 +99,6 @@ export function blockKey(block: number): string {
 /** A large body has its id from the same series as the blocks. */
 export function chunkKey(body: number, index: number): string {
   return `${blockKey(body)}/${index.toString(16).padStart(4, "0")}`;
-}
-
-/** If the key is a chunk's, the id of its body as keys spell it. */
-export function bodyOfChunk(key: string): string | undefined {
-  return CHUNK_KEY.exec(key)?.[1];
 }
 
 export function stagedKey(body: number): string {

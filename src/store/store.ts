@@ -32,7 +32,7 @@ export interface Store {
   read(keys: readonly string[], hints?: ReadHints): Promise<(Uint8Array | undefined)[]>;
   /**
    * Everything under a prefix, in order, as it was at one moment before the first pair is given. Reads and writes go
-   * on meanwhile, however slow the caller is, and the caller's memory holds a few pairs at most. It wades through
+   * on meanwhile, however slow the caller is, and the caller's memory holds a few megabytes at most. It wades through
    * deleted keys, so it is for start-up, repair and backups.
    */
   scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]>;

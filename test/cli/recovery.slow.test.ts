@@ -121,7 +121,7 @@ test("a store that no node can open is salvaged, with the bodies that have lost 
   await sites.json("-n s1 send lost@hq adrift --type note");
   expect(await sites.run("store salvage s1 --dry-run")).toMatchObject(failed(1, "is in use"));
   await sites.stop("s1");
-  const log = largest(sites.data("s1"), /\.log$/);
+  const log = largest(sites.data("s1"), /\.journal$/);
   flip(log, readFileSync(log).lastIndexOf("e/lost@hq/4/") + 40);
   rmSync(join(sites.data("s1"), "CURRENT"));
   expect(await sites.run("serve s1")).toMatchObject(failed(1, "is damaged"));

@@ -1,13 +1,14 @@
 // What each release stored has to open, whole. docs/compatibility.md says how a sample is made.
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Level } from "level";
 import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { RevocationsRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
 import { aggregate, pipeline } from "../../src/patterns/index.js";
 import * as keys from "../../src/store/keys.js";
+import { levelDisk } from "../../src/store/level/disk.js";
 import { decodeRecord } from "../../src/store/record.js";
 import { cleanUp } from "../support/processes.js";
+import { scanned } from "../support/stores.js";
 import { CHUNKS, submit, upload } from "./small-upload.js";
 import { Stage } from "./stage.js";
 
@@ -50,9 +51,8 @@ test("the samples hold every kind of record", async () => {
   const found: string[] = [];
   for (const place of RELEASES.flatMap((release) => STORES.map((store) => join(release, store)))) {
     cpSync(join(SAMPLES, place), stage.path(place), { recursive: true });
-    const db = new Level(stage.path(place));
-    found.push(...(await db.keys().all()));
-    await db.close();
+    const store = await levelDisk(stage.path(place)).open();
+    found.push(...(await scanned(store, "").finally(() => store.close())));
   }
   const lone = Object.entries(keys).flatMap(([name, key]) => (name.endsWith("_KEY") ? (key as string) : []));
   const kinds = [...Object.values(keys.PREFIX), ...lone];
@@ -185,12 +185,13 @@ describe.each(RELEASES)("of release %s", (release) => {
     const at = `-n ${stage.node("vault").address} --identity vault`;
     expect((await stage.run(`${at} send gold more`)).stderr).toMatch(/max_depth of 1/);
     expect(await stage.json(`${at} queue peek gold`)).toMatchObject({ body: "kept" });
+    expect((await stage.run(`${at} receive bulky --count 2`)).stdout).toBe(`${"ore".repeat(50_000)}\nslag\n`);
     expect((await stage.run(`${at} status`)).stdout).toMatch(/damage/i);
 
     // A node stores again whatever revocations it believes, and it has no other source for this one.
     await stage.stop("vault");
-    const db = new Level<string, Uint8Array>(stage.path("data/vault"), { valueEncoding: "view" });
-    const record = await db.get(keys.REVOCATIONS_KEY).finally(() => db.close());
+    const store = await levelDisk(stage.path("data/vault")).open();
+    const [record] = await store.read([keys.REVOCATIONS_KEY]).finally(() => store.close());
     expect(decodeRecord(keys.REVOCATIONS_KEY, RevocationsRecordSchema, record).lists).toHaveLength(1);
   });
 });

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, test } from "vitest";
 import type { TestContext } from "vitest";
@@ -12,20 +12,25 @@ afterAll(cleanUp);
 const MESSAGES = 300;
 const BUNDLE = 10;
 
-/** A stopped node with a backlog, which is in LevelDB's log or, after one more start, in a table. */
-async function backlog(context: TestContext, name: "s1" | "hq", where: "log" | "ldb") {
+/** A stopped node with a backlog, which is in the journal or, after one more start, in a table or a pack. */
+async function backlog(context: TestContext, name: "s1" | "hq", where: "journal" | "ldb" | "pack") {
   const field = await Field.create(context, "s1 - hq");
   const { sites } = field;
   await sites.start(...new Set(["s1", name]));
-  const traffic = field.traffic("s1", "hq", KiB);
+  // Only bundles of 8 KiB and more go into packs.
+  const traffic = field.traffic("s1", "hq", where === "ldb" ? KiB / 2 : KiB);
   for (let sent = BUNDLE; sent <= MESSAGES; sent += BUNDLE) {
     await traffic.send(BUNDLE);
     await until(async () => (await field.depth(name)) === sent);
   }
   if (name === "hq") await until(async () => (await field.depth("s1")) === 0);
   await Promise.all([...new Set(["s1", name])].map((each) => sites.stop(each)));
-  if (where === "ldb") await sites.json(`store verify ${name}`);
-  return { field, sites, traffic, file: largest(sites.data(name), new RegExp(`\\.${where}$`)) };
+  if (where !== "journal") await sites.json(`store verify ${name}`);
+  const file =
+    where === "pack"
+      ? largest(join(sites.data(name), "packs"), /./)
+      : largest(sites.data(name), new RegExp(`\\.${where}$`));
+  return { field, sites, traffic, file };
 }
 
 /** The middlemost place in a file where `landmark` is. */
@@ -39,6 +44,12 @@ function find(file: string, landmark: string | Buffer) {
 const HARMS = {
   "a flipped byte in a table's body": {
     where: "ldb",
+    apply: (file, traffic) => flip(file, find(file, traffic.filler) + 100),
+    named: /The block of messages s1\.\w+\.\d+ to \d+ for q0@hq is damaged/,
+    mayLose: BUNDLE,
+  },
+  "a flipped byte in a pack's body": {
+    where: "pack",
     apply: (file, traffic) => flip(file, find(file, traffic.filler) + 100),
     named: /The block of messages s1\.\w+\.\d+ to \d+ for q0@hq is damaged/,
     mayLose: BUNDLE,
@@ -57,23 +68,22 @@ const HARMS = {
     named: /A page of the table \d+\.ldb is damaged/,
     mayLose: BUNDLE,
   },
-  "a flipped byte in the log": {
-    where: "log",
+  "a flipped byte in the journal": {
+    where: "journal",
     apply: (file, traffic) => flip(file, find(file, traffic.filler) + 100),
     named: /The log has a hole/,
-    // LevelDB drops the rest of a 32 KiB page of its log.
-    mayLose: 5 * BUNDLE,
+    mayLose: BUNDLE,
   },
-  "a log that was cut": {
-    where: "log",
-    apply: (file) => truncateSync(file, Math.floor(statSync(file).size * 0.9)),
+  "a journal that was cut": {
+    where: "journal",
+    apply: (file, traffic) => truncateSync(file, readFileSync(file).lastIndexOf(traffic.filler) - 25 * KiB),
     named: /The log was cut short/,
     mayLose: 5 * BUNDLE,
   },
 } as const;
 
 describe.concurrent.for(["s1", "hq"] as const)("damage at %s", (name) => {
-  const harms = Object.entries(HARMS).filter(([title]) => name === "s1" || /body|in the log/.test(title));
+  const harms = Object.entries(HARMS).filter(([title]) => name === "s1" || /body|in the journal/.test(title));
   test.for(harms)("%s is named, and the healthy rest flows", async ([, harm], context) => {
     const { expect } = context;
     const { field, sites, traffic, file } = await backlog(context, name, harm.where);
@@ -92,7 +102,7 @@ describe.concurrent.for(["s1", "hq"] as const)("damage at %s", (name) => {
     expect(sites.node(name).log).toContainEqual(
       expect.objectContaining({ level: "error", code: "STORE_DAMAGED" }),
     );
-    if (harm.where === "log") expect(readFileSync(`${file}.damaged`).equals(harmed)).toBe(true);
+    if (harm.where === "journal") expect(readFileSync(`${file}.damaged`).equals(harmed)).toBe(true);
 
     await sites.kill(name);
     await sites.start(name);

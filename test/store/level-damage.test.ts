@@ -16,10 +16,21 @@ import { batchOf, opened, scanned, scratchDirectory, texts } from "../support/st
 
 const BODY = "x".repeat(4000);
 
-/** Makes 50 commits, with the keys b/10 to b/59, and stops. They are in the log unless `compact` is set. */
-async function stoppedStore({ compact = false, directory = scratchDirectory() } = {}) {
+const JOURNAL = /\.journal$/;
+
+/** Enough changes that LevelDB is given each commit by itself. */
+const MANY_DELETES = Object.fromEntries(
+  Array.from({ length: 2048 }, (_, index) => [`x/${index}`, undefined]),
+);
+
+/**
+ * Makes 50 commits, with the keys b/10 to b/59, and stops. The first is in LevelDB's log and the rest are in the
+ * journal. With `busy` all but the last few are in the log too, and with `compact` all are in a table.
+ */
+async function stoppedStore({ busy = false, compact = false, directory = scratchDirectory() } = {}) {
   const store = await levelDisk(directory).open();
-  for (let number = 10; number < 60; number++) await store.write(batchOf({ [`b/${number}`]: BODY }));
+  for (let number = 10; number < 60; number++)
+    await store.write(batchOf({ [`b/${number}`]: BODY, ...(busy ? MANY_DELETES : {}) }));
   if (compact) await store.compact();
   await store.close();
   return directory;
@@ -72,29 +83,43 @@ test("a store that vanishes from under its node is waited for, and not made anew
 });
 
 test.each([
-  ["first", 100, 1],
-  ["middle", 100_000, 25],
-])("a flipped byte in the log's %s record is named, and the log is kept", async (_, offset, commit) => {
-  const directory = await stoppedStore();
-  const log = largest(directory, /\.log$/);
-  flip(log, offset);
+  ["log", 1],
+  ["log", 25],
+  ["journal", 2],
+  ["journal", 25],
+])("a flipped byte in the %s, in commit %d, is named, and the file is kept", async (kind, commit) => {
+  const directory = await stoppedStore({ busy: kind === "log" });
+  const log = largest(directory, new RegExp(`\\.${kind}$`));
+  flip(log, readFileSync(log).indexOf(`b/${commit + 9}`));
   const bytes = readFileSync(log);
 
   const store = await opened(levelDisk(directory));
   expect(store.damage).toEqual([expect.stringContaining(`commit ${commit} is lost`)]);
   expect(await texts(store, [`b/${commit + 9}`, "b/59"])).toEqual([undefined, BODY]);
+  await store.write(batchOf({ noted: "yes" }));
   expect(readFileSync(`${log}.damaged`).equals(bytes)).toBe(true);
 });
 
 test.each([
-  ["cut", (log) => truncateSync(log, 100_000), 24],
-  ["deleted", (log) => rmSync(log), 0],
-])("a log that was %s is named", async (_, harm, last) => {
+  ["cut", (log) => truncateSync(log, 100_000), 25],
+  ["deleted", (log) => rmSync(log), 1],
+])("a journal that was %s is named", async (_, harm, last) => {
   const directory = await stoppedStore();
-  harm(largest(directory, /\.log$/));
+  harm(largest(directory, JOURNAL));
   expect(await damageOf(directory)).toEqual([
     expect.stringContaining(`it ends at commit ${last}, and at least 50 were made`),
   ]);
+});
+
+test("a cut log costs nothing that the journal still has, and what it has not is named", async () => {
+  const directory = await stoppedStore({ busy: true });
+  truncateSync(largest(directory, /\.log$/), 100_000);
+  const store = await opened(levelDisk(directory));
+  expect([store.damage, (await scanned(store, "b/")).length]).toEqual([[], 50]);
+
+  const other = await stoppedStore();
+  rmSync(largest(other, /\.log$/));
+  expect(await damageOf(other)).toEqual([expect.stringContaining("commit 1 is lost")]);
 });
 
 test("an emptied manifest does not cost the tables", async () => {
@@ -107,8 +132,8 @@ test("an emptied manifest does not cost the tables", async () => {
 
 test("damage is reported at every opening until a write succeeds", async () => {
   const directory = await stoppedStore();
-  flip(largest(directory, /\.log$/), 50_000);
-  truncateSync(largest(directory, /\.log$/), 150_000);
+  flip(largest(directory, JOURNAL), 50_000);
+  truncateSync(largest(directory, JOURNAL), 150_000);
   expect(await damageOf(directory)).toHaveLength(2);
 
   const store = await opened(levelDisk(directory));

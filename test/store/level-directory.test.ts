@@ -137,21 +137,28 @@ test("a new directory is synced, and so is every commit, even an empty one", ({ 
   const { stderr } = elsewhere(
     join(parent, "data"),
     "for (let count = 0; count < 20; count++) await store.write(new Map());",
-    ["strace", "-f", "--seccomp-bpf", "-y", "-e", "trace=fsync,fdatasync"],
+    ["strace", "-f", "--seccomp-bpf", "-y", "-e", "trace=fsync,fdatasync,openat,pwrite64"],
   );
   expect(stderr).toContain(`<${parent}>`);
-  expect(stderr.match(/sync\(\d+<.*\.log>/g).length).toBeGreaterThanOrEqual(20);
+  // The first commit goes to LevelDB. Then the journal's name is synced, and each write to it is its own sync.
+  const [before, after] = stderr.split(/\.journal", \S*O_DSYNC/);
+  expect(before.match(/sync\(\d+<.*\.log>/g)).toHaveLength(2);
+  expect(after).toMatch(/fsync\(\d+<.*data>[^]*pwrite64/);
+  expect(after.match(/pwrite64\(\d+<.*\.journal>/g)).toHaveLength(19);
 });
 
-test("a chunk and the name of its file are synced before the commit that points to it", ({ skip }) => {
+test("a pack and its name are synced before the commit that points to it", ({ skip }) => {
   if (spawnSync("strace", ["true"]).status !== 0) skip("watching system calls takes strace");
   const { stderr } = elsewhere(
     scratchDirectory(),
-    'await store.write(new Map([["b/0000000000001/0000", Buffer.from("chunk")]]));',
+    'await store.write(new Map([["b/0000000000001", Buffer.alloc(1 << 20)]]));',
     ["strace", "-f", "--seccomp-bpf", "-y", "-e", "trace=fsync,fdatasync"],
   );
-  const synced = Array.from(stderr.matchAll(/sync\(\d+<.*?(bodies|bodies\/\d+|\.log)>/g), ([, name]) => name);
-  expect(synced.slice(-3)).toEqual(["bodies", "bodies/0000000000001", ".log"]);
+  const synced = Array.from(
+    stderr.matchAll(/sync\(\d+<.*?(packs|packs\/[\w.]+|\.log)>/g),
+    ([, name]) => name,
+  );
+  expect(synced.slice(-3)).toEqual(["packs/0000000000001.part", "packs", ".log"]);
 });
 
 test.each([0, MiB, 64 * MiB, 500 * GiB])(

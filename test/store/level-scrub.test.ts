@@ -113,7 +113,7 @@ test.each([
 test("a large store is checked only on request, in a crash loop, or when its node opens it again", async () => {
   const directory = scratchDirectory();
   const store = await levelDisk(directory).open();
-  await store.write(new Map([["b/1", Buffer.alloc(33 * MiB)]]));
+  await store.write(new Map([["e/1", Buffer.alloc(33 * MiB)]]));
   await store.compact();
   await store.close();
   flip(largest(directory, /\.ldb$/), MiB);

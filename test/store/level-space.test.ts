@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KiB, MiB } from "../../src/model/units.js";
@@ -104,6 +104,22 @@ test("a full store hands back what has drained so far, without room to rewrite t
   }
   await store.write(batchOf({ still: "writable" }));
   expect((await store.usage()).fileBytes).toBeLessThan(before - 3 * MiB);
+});
+
+test("packs that a full disk cuts off are removed, so the store can open", async (context) => {
+  const { fileSystem, disk, store } = await onSmallDisk(context);
+  await store.write(batchOf({ before: "kept" }));
+  await reserveIsInPlace(disk, store);
+  await store.close();
+  fileSystem.fill();
+  const tooMuch = new Map(Array.from({ length: 200 }, (_, id) => [`b/${id}`, BLOCK]));
+  for (let attempt = 0; attempt < 3; attempt++) {
+    const reopened = await opened(disk);
+    expect(await texts(reopened, ["before", "b/0"])).toEqual(["kept", undefined]);
+    await expect(reopened.write(tooMuch)).rejects.toMatchObject({ code: "DISK_FULL" });
+    expect(readdirSync(join(disk.name, "packs"))).toEqual([]);
+    await reopened.close();
+  }
 });
 
 test("a store that could not be created on a full disk is created later", async (context) => {

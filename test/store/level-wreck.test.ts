@@ -9,7 +9,7 @@ import { batchOf, opened, scratchDirectory } from "../support/stores.js";
 const valueOf = (index: number) => `${index}:`.padEnd(index % 10 === 0 ? 40_000 : 300, "x");
 const keyOf = (index: number) => `k/${String(index).padStart(3, "0")}`;
 
-/** Keys 0 to 99 are in a table, and 100 to 199 in the log, which also replaces 1 and deletes 2. */
+/** Keys 0 to 99 are in a table, 100 to 119 in the log, and the rest in the journal, which also replaces 1 and deletes 2. */
 async function closedStore() {
   const directory = scratchDirectory();
   const expected = new Map<string, string>();
@@ -21,6 +21,7 @@ async function closedStore() {
       for (const [key, value] of pairs) expected.set(key, value);
     }
     if (start > 0) await store.write(batchOf({ "k/001": "newer", "k/002": undefined }));
+    else await store.compact();
     await store.close();
   }
   expected.set("k/001", "newer").delete("k/002");
@@ -57,20 +58,22 @@ test.each([
   ["a table loses its index", /\.ldb$/, (file: string) => flip(file, -60), 199],
   ["a table is cut in half", /\.ldb$/, (file: string) => truncateSync(file, statSync(file).size >> 1), 149],
   ["a byte of a table is flipped", /\.ldb$/, (file: string) => flip(file, 100_000), 198],
-  ["a byte of the log is flipped", /\.log$/, (file: string) => flip(file, 100_000), 198],
-  ["the head of a fragment is garbled", /\.log$/, (file: string) => flip(file, 3 * 32_768 + 6), 179],
+  ["a byte of the log is flipped", /\.log$/, (file: string) => flip(file, 50_000), 198],
+  ["the head of a fragment is garbled", /\.log$/, (file: string) => flip(file, 32_768 + 6), 179],
+  ["a byte of the journal is flipped", /\.journal$/, (file: string) => flip(file, 100_000), 198],
+  ["the length of its first record is garbled", /\.journal$/, (file: string) => flip(file, 20), 199],
 ])("when %s, the rest is read", async (_, pattern, spoil, least) => {
   const { directory, expected } = await closedStore();
   spoil(largest(directory, pattern));
 
   const { intact, damage } = await remainsOf(directory, expected);
   expect(intact).toBeGreaterThanOrEqual(least);
-  expect(damage).toEqual([expect.stringMatching(/^The file \d+\.\w+ is damaged in [12] place/)]);
+  expect(damage).toEqual([expect.stringMatching(/^The file \w+\.\w+ is damaged in [12] place/)]);
 });
 
 test("a delete that fails its checksum hides nothing", async () => {
   const { directory, expected } = await closedStore();
-  const log = largest(directory, /\.log$/);
+  const log = largest(directory, /\.journal$/);
   flip(log, readFileSync(log).lastIndexOf("k/002") + 4, 1);
 
   expect((await remainsOf(directory, expected)).found.get("k/003")).toBe(valueOf(3));
@@ -84,6 +87,6 @@ test("files that a node has set aside are read where there are no others", async
   };
   setAside(/\.ldb$/);
   expect((await remainsOf(directory, expected)).intact).toBe(101);
-  setAside(/\.log$/);
+  setAside(/\.(log|journal)$/);
   expect((await remainsOf(directory, expected)).found).toEqual(expected);
 });

@@ -6,6 +6,7 @@ import { HopmqError, systemCodeOf } from "../../model/errors.js";
 import { printable } from "../../model/text.js";
 import { locate, prepare } from "./directory.js";
 import { storeError } from "./errors.js";
+import { PackFiles } from "./pack-files.js";
 import { Space } from "./space.js";
 import { tuningFor } from "./tuning.js";
 import type { Usage } from "../store.js";
@@ -35,7 +36,7 @@ export async function checkDirectory(directory: string): Promise<Checkup> {
     const space = new Space(path, tuning);
     // One that is stopped leaves the reserve as it is.
     await space.stop();
-    return { path, hasStore, ...(await space.usage()) };
+    return { path, hasStore, ...(await space.usage(await new PackFiles(path).totalBytes())) };
   } catch (error) {
     throw storeError(directory, error);
   }
@@ -66,7 +67,7 @@ export async function withScratchFile<Result>(
 async function checkFiles(path: string): Promise<void> {
   const owner = (await stat(path)).uid;
   for (const name of await readdir(path)) {
-    if (!/^(\d+\.(log|ldb)|MANIFEST-\d+|[A-Z]+|bodies)$/.test(name)) continue;
+    if (!/^(\w+\.(log|ldb|journal)|MANIFEST-\d+|[A-Z]+|packs)$/.test(name)) continue;
     const file = join(path, name);
     // The node may be running after all, and have deleted it.
     const stats = await stat(file).catch(() => undefined);

@@ -15,6 +15,7 @@ const CLUTTER =
 
 /** LevelDB's logs and tables. */
 export const DATA_FILE = /^\d+\.(log|ldb)$/;
+export const JOURNAL_FILE = /^[\da-f]{16}\.journal$/;
 
 /** Returns the directory's real path, having made it if it is absent and may be. */
 export async function locate(directory: string, mustExist: boolean): Promise<string> {
@@ -62,12 +63,11 @@ export async function syncDirectory(path: string): Promise<void> {
 
 /** A file that compaction has just deleted has a size of 0. */
 export async function sizeOf(file: string): Promise<number> {
-  try {
-    return (await stat(file)).size;
-  } catch (error) {
-    if (systemCodeOf(error) === "ENOENT") return 0;
-    throw error;
-  }
+  return (await stat(file).catch(unlessAbsent))?.size ?? 0;
+}
+
+export function unlessAbsent(error: unknown): undefined {
+  if (systemCodeOf(error) !== "ENOENT") throw error;
 }
 
 export async function totalSize(path: string, names: readonly string[]): Promise<number> {
@@ -88,7 +88,7 @@ export async function makeDirectory(path: string): Promise<void> {
 }
 
 async function everHeldData(path: string, names: readonly string[]): Promise<boolean> {
-  const dataFiles = names.filter((name) => DATA_FILE.test(name));
+  const dataFiles = names.filter((name) => DATA_FILE.test(name) || JOURNAL_FILE.test(name));
   return (await readWitness(path, "commit")) > 0 || (await totalSize(path, dataFiles)) > 0;
 }
 

@@ -1,13 +1,15 @@
 import { statfs } from "node:fs/promises";
 import { Level } from "level";
 import type { HopmqError } from "../../model/errors.js";
-import { listBodies } from "./bodies.js";
 import { countOpening } from "./crashes.js";
 import { locate, prepare, syncDirectory } from "./directory.js";
 import { locked, storeError, vanished } from "./errors.js";
-import { holdFiles, settleHeldFiles } from "./held-files.js";
+import { holdFiles, KEPT, settleHeldFiles } from "./held-files.js";
 import { readMarks } from "./marks.js";
 import type { Database } from "./marks.js";
+import { PackFiles } from "./pack-files.js";
+import { restorePointers } from "./packs.js";
+import { replayJournals } from "./replay.js";
 import { judgeSuspects, scrubTables } from "./scrub.js";
 import { Space } from "./space.js";
 import { LevelStore } from "./store.js";
@@ -57,10 +59,20 @@ async function openStore(
   if (openPaths.has(path)) throw locked(directory, "this process");
   openPaths.add(path);
   try {
-    const store = new LevelStore(directory, await openEvenIfFull(path, options), (failure) => {
-      openPaths.delete(path);
-      closed(failure);
+    let isOpen = false;
+    const store = await evenIfFull(path, async (tuning) => {
+      const opened = await recover(path, options, tuning);
+      const store = new LevelStore(directory, opened, (failure) => {
+        if (!isOpen) return;
+        openPaths.delete(path);
+        closed(failure);
+      });
+      // After a failed sync, a commit may read well and yet not be on the disk, and a node must not vouch for it. With
+      // damage the node's own first write does this, as it must: that is the one that records the damage.
+      if (opened.replay.changes.size > 0 && opened.damage.length === 0) await writeOrClose(store);
+      return store;
     });
+    isOpen = true;
     // The first look at the disk sets about the reserve. Whoever looks next hears of any error.
     store.usage().catch(() => {});
     return store;
@@ -70,15 +82,24 @@ async function openStore(
   }
 }
 
-async function openEvenIfFull(path: string, options: LevelOptions): Promise<Opened> {
+async function writeOrClose(store: Store): Promise<void> {
+  try {
+    await store.write(new Map());
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+async function evenIfFull(path: string, open: (tuning: Tuning) => Promise<Store>): Promise<Store> {
   const { blocks, bsize } = await statfs(path);
   const tuning = tuningFor(blocks * bsize);
   try {
-    return await recover(path, options, tuning);
+    return await open(tuning);
   } catch (error) {
     if (storeError(path, error).code !== "DISK_FULL") throw error;
     await new Space(path, tuning).release();
-    return recover(path, options, tuning);
+    return open(tuning);
   }
 }
 
@@ -90,15 +111,35 @@ async function recover(path: string, options: LevelOptions, tuning: Tuning): Pro
   try {
     const suspects = await scrubTables(path, thorough || crashLoop);
     db = await openDatabase(path, tuning, createIfMissing);
+    const packFiles = new PackFiles(path);
+    await packFiles.removeUnfinished();
     const badPages = await judgeSuspects(path, suspects);
     // LevelDB does not sync the renaming of CURRENT.
     await syncDirectory(path);
-    const { marks, damage } = await readMarks(db, await readWitness(path, "commit"));
-    const kept = await settleHeldFiles(path, damage.length > 0);
+    const witnessed = await readWitness(path, "commit");
+    const { marks, damage } = await readMarks(db, witnessed);
+    const replay = await replayJournals(path, {
+      stored: marks.lastCommit,
+      isStoredInDoubt: badPages.length > 0 || marks.lastCommit === 0,
+      witnessed,
+    });
+    const lost = [...damage, ...replay.damage];
+    const kept = await settleHeldFiles(path, lost.length > 0);
+    if (replay.damage.length > 0) kept.push(...replay.journals.map((name) => name + KEPT));
     const note = kept.length > 0 ? ` What was left is kept as ${kept.join(", ")}.` : "";
-    const found = [...badPages, ...damage.map((text) => text + note)];
-    const bodies = await listBodies(path);
-    return { db, marks, bodies, damage: found, space: new Space(path, tuning), survived };
+    const packs = await packFiles.list();
+    if (badPages.length + damage.length > 0 || (lost.length > 0 && !replay.followsOn))
+      await restorePointers(db, packs);
+    return {
+      db,
+      marks,
+      replay,
+      journalBytes: tuning.journalBytes,
+      packs,
+      damage: [...badPages, ...lost.map((text) => text + note)],
+      space: new Space(path, tuning),
+      survived,
+    };
   } catch (error) {
     await db?.close();
     await survived();

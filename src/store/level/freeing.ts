@@ -21,8 +21,9 @@ export async function freeGently(file: FileHandle, mayLinger: () => boolean): Pr
   try {
     // With a name left, it is part of somebody's copy of the directory.
     const { size, nlink } = await file.stat();
-    for (let left = size - STEP_BYTES; left > 0 && nlink === 0 && mayLinger(); left -= STEP_BYTES) {
+    for (let left = size; left > 0 && nlink === 0 && mayLinger();) {
       const began = performance.now();
+      left = Math.max(0, left - STEP_BYTES);
       await file.truncate(left);
       await sleep(performance.now() - began);
     }

@@ -1,5 +1,6 @@
 import type { Level } from "level";
 import { withCommas } from "../../model/text.js";
+import { isRecord, seal } from "../record.js";
 
 /** Under Node, `level` is `classic-level`, whose own methods its types leave out. */
 export type Database = Level<string, Uint8Array> & {
@@ -10,20 +11,19 @@ export type Database = Level<string, Uint8Array> & {
 /** Sorts after every key that is in use. */
 export const LAST_CHARACTER = "\u{10ffff}";
 
-const PREFIX = "~commit/";
+export const MARK_PREFIX = "~commit/";
 /** A scan reads on to the next live key. This one stops it before it wades through the deleted marks. */
 const FENCE = "~";
 const NOTHING = new Uint8Array();
 
 /**
- * LevelDB drops damaged records from the middle of its log and carries on. So each commit puts a mark with
- * its number and deletes the mark before it: a mark that outlives its turn shows where a commit was lost.
+ * Each write to LevelDB puts a mark with the number of the last commit in it, and deletes the mark before. LevelDB drops
+ * damaged records from the middle of its log and carries on, so a mark that outlives its turn shows where one was lost.
  */
 export interface Marks {
-  /** The keys of the marks in the store. A healthy store has one. */
+  /** A healthy store has one. */
   readonly keys: readonly string[];
-  /** The highest number that a commit is known to have had. */
-  readonly last: number;
+  readonly lastCommit: number;
 }
 
 /** `witnessed` is a commit that is known to have been synced. */
@@ -31,34 +31,38 @@ export async function readMarks(
   db: Database,
   witnessed: number,
 ): Promise<{ marks: Marks; damage: string[] }> {
-  const keys = await db.keys({ gte: PREFIX, lt: PREFIX + LAST_CHARACTER }).all();
-  if (keys.length === 0 && witnessed === 0) return { marks: await begin(db), damage: [] };
+  const marks = await db.iterator({ gte: MARK_PREFIX, lt: MARK_PREFIX + LAST_CHARACTER }).all();
+  if (marks.length === 0 && witnessed === 0) return { marks: await begin(db), damage: [] };
+  const numbers = marks.flatMap(([key, value]) => commitOfMark(key, value) ?? []);
+  const lastCommit = numbers.pop() ?? 0;
+  return { marks: { keys: marks.map(([key]) => key), lastCommit }, damage: numbers.map(holeAfter) };
+}
 
-  const numbers = keys.map((key) => Number(key.slice(PREFIX.length))).filter(Number.isSafeInteger);
-  const newest = numbers.pop() ?? 0;
-  const damage = numbers.map(
-    (number) =>
-      `The log has a hole: commit ${withCommas(number + 1)} is lost, and perhaps some that followed it.`,
+/** Undefined if the mark is damaged. A number that is too high would have commits in the journal passed over. */
+export function commitOfMark(key: string, value: Uint8Array): number | undefined {
+  return isRecord(key, value) ? Number(key.slice(MARK_PREFIX.length)) : undefined;
+}
+
+export function holeAfter(commit: number): string {
+  return `The log has a hole: commit ${withCommas(commit + 1)} is lost, and perhaps some that followed it.`;
+}
+
+export function cutShort(lastCommit: number, witnessed: number): string {
+  return (
+    `The log was cut short or deleted: it ends at commit ${withCommas(lastCommit)}, ` +
+    `and at least ${withCommas(witnessed)} were made.`
   );
-  if (newest < witnessed) {
-    damage.push(
-      `The log was cut short or deleted: it ends at commit ${withCommas(newest)}, ` +
-        `and at least ${withCommas(witnessed)} were made.`,
-    );
-  }
-  return { marks: { keys, last: Math.max(newest, witnessed) }, damage };
 }
 
 /** A value to put under a key, or undefined to delete it. */
 export type Change = readonly [key: string, value: Uint8Array | undefined];
 
 /** Adds the next mark to some changes, and returns the marks that the store has once they are written. */
-export function advance(marks: Marks, changes: Change[]): Marks {
-  const last = marks.last + 1;
-  const key = markKey(last);
+export function advance(marks: Marks, lastCommit: number, changes: Change[]): Marks {
+  const key = markKey(lastCommit);
   for (const old of marks.keys) changes.push([old, undefined]);
-  changes.push([key, NOTHING]);
-  return { keys: [key], last };
+  changes.push([key, seal(key, NOTHING)]);
+  return { keys: [key], lastCommit };
 }
 
 /**
@@ -67,11 +71,11 @@ export function advance(marks: Marks, changes: Change[]): Marks {
  */
 async function begin(db: Database): Promise<Marks> {
   const key = markKey(0);
-  await db.batch().put(FENCE, NOTHING).put(key, NOTHING).write({ sync: true });
+  await db.batch().put(FENCE, NOTHING).put(key, seal(key, NOTHING)).write({ sync: true });
   await db.compactRange(FENCE, key);
-  return { keys: [key], last: 0 };
+  return { keys: [key], lastCommit: 0 };
 }
 
 function markKey(commit: number): string {
-  return PREFIX + String(commit).padStart(15, "0");
+  return MARK_PREFIX + String(commit).padStart(15, "0");
 }

@@ -1,8 +1,7 @@
 import { open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { systemCodeOf } from "../../model/errors.js";
 import { MiB } from "../../model/units.js";
-import { sizeOf, syncDirectory } from "./directory.js";
+import { sizeOf, syncDirectory, unlessAbsent } from "./directory.js";
 import { damaged } from "./errors.js";
 import { KEPT } from "./held-files.js";
 import { EMPTY_PAGE, findBadPages } from "./table.js";
@@ -113,8 +112,4 @@ async function writeSynced(file: string, flags: string, bytes: Uint8Array, posit
 
 async function changedAtMs(path: string, name: string): Promise<number | undefined> {
   return (await stat(join(path, name)).catch(unlessAbsent))?.mtimeMs;
-}
-
-function unlessAbsent(error: unknown): undefined {
-  if (systemCodeOf(error) !== "ENOENT") throw error;
 }

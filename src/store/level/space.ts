@@ -30,10 +30,10 @@ export class Space {
   }
 
   /** Also resizes the reserve, in the background: up if it is short and there is room, down after a drain. */
-  async usage(): Promise<Usage> {
+  async usage(packBytes: number): Promise<Usage> {
     const { workingBytes, minReserveBytes, maxReserveBytes } = this.#tuning;
     const names = (await readdir(this.#path)).filter((name) => name !== RESERVE_FILE);
-    const fileBytes = await totalSize(this.#path, names);
+    const fileBytes = packBytes + (await totalSize(this.#path, names));
     const heldBytes = await sizeOf(this.#reserve);
     const spareBytes = (await this.availableBytes()) + heldBytes - workingBytes;
 

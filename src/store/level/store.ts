@@ -1,28 +1,27 @@
 import assert from "node:assert/strict";
 import type { HopmqError } from "../../model/errors.js";
 import { MiB } from "../../model/units.js";
-import { bodyOfChunk, PREFIX } from "../keys.js";
-import { BodyFiles, followPointer } from "./bodies.js";
-import { isDamage, storeError } from "./errors.js";
+import { storeError } from "./errors.js";
 import { HeldTables } from "./freeing.js";
-import { advance, LAST_CHARACTER } from "./marks.js";
-import type { Database, Marks } from "./marks.js";
+import { LAST_CHARACTER } from "./marks.js";
+import type { Database } from "./marks.js";
+import { isBlockKey } from "./pack-format.js";
+import { Packs } from "./packs.js";
+import { readMany, readScattered } from "./read.js";
 import { fileFindings } from "./scrub.js";
 import { slicesOf } from "./slices.js";
 import type { Space } from "./space.js";
 import { Witness } from "./witness.js";
-import { writeSynced } from "./write.js";
+import { Writer } from "./writer.js";
+import type { Recovered } from "./writer.js";
 import { closedStore } from "../store.js";
 import type { Batch, ReadHints, Store, Usage } from "../store.js";
 
 /** Closing waits for the compaction of one of these at most. */
 const MAX_SLICE_BYTES = 512 * MiB;
 
-export interface Opened {
-  readonly db: Database;
-  readonly marks: Marks;
-  /** Those that have a file. */
-  readonly bodies: readonly string[];
+export interface Opened extends Recovered {
+  readonly packs: readonly number[];
   readonly damage: readonly string[];
   readonly space: Space;
   /** To be called on closing, so that this opening does not count as a crash. */
@@ -34,49 +33,45 @@ export class LevelStore implements Store {
   readonly damage: readonly string[];
   readonly #name: string;
   readonly #db: Database;
-  readonly #bodies: BodyFiles;
+  readonly #writer: Writer;
+  readonly #packs: Packs;
   readonly #tables: HeldTables;
   readonly #space: Space;
   readonly #witness: Witness;
   readonly #survived: () => Promise<void>;
   readonly #closed: (failure: HopmqError | undefined) => void;
   #damageIsNew: boolean;
-  #marks: Marks;
   #writing: Promise<void> | undefined;
   #compacting: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
   #failure: HopmqError | undefined;
 
-  constructor(
-    name: string,
-    { db, marks, bodies, damage, space, survived }: Opened,
-    closed: (failure: HopmqError | undefined) => void,
-  ) {
+  constructor(name: string, opened: Opened, closed: (failure: HopmqError | undefined) => void) {
+    const { db, packs, damage, space, survived } = opened;
     this.damage = damage;
     this.#name = name;
     this.#db = db;
-    this.#bodies = new BodyFiles(db.location, bodies, (body) => this.#hasKeys(`${PREFIX.block}${body}/`));
+    this.#packs = new Packs(db, packs);
+    this.#writer = new Writer(opened, this.#packs, (error) => void this.#fail(error));
     this.#tables = new HeldTables(db.location, () => db.getProperty("leveldb.sstables"));
-    this.#marks = marks;
     this.#space = space;
     this.#survived = survived;
     this.#closed = closed;
     this.#damageIsNew = damage.length > 0;
     this.#witness = new Witness(db.location);
-    this.#witness.saw(marks.last);
+    this.#witness.saw(this.#writer.lastCommit);
   }
 
   read(keys: readonly string[], hints?: ReadHints): Promise<(Uint8Array | undefined)[]> {
-    if (keys.some(bodyOfChunk)) return this.#readWithChunks(keys);
-    return hints?.scattered ? this.#readScattered(keys) : this.#readMany(keys);
+    if (this.#closing) return Promise.reject(closedStore());
+    return this.#writer.recent.read(keys, (others) => this.#readStored(others, hints));
   }
 
   async *scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]> {
-    const release = this.#bodies.hold();
+    const release = this.#packs.sweeper.hold();
     try {
-      for await (const [key, stored] of this.#db.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER })) {
-        if (!key.startsWith("~")) yield [key, await followPointer(this.#db.location, key, stored)];
-      }
+      const stored = this.#db.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER });
+      yield* this.#writer.recent.scan(prefix, this.#resolveEach(stored));
     } catch (error) {
       throw this.#explain(error);
     } finally {
@@ -94,9 +89,9 @@ export class LevelStore implements Store {
 
   async usage(): Promise<Usage> {
     try {
-      const { fileBytes, freeBytes } = await this.#space.usage();
-      if (!this.#closing) void this.#tables.review(freeBytes);
-      return { fileBytes: fileBytes + this.#bodies.bytes, freeBytes };
+      const usage = await this.#space.usage(this.#packs.sweeper.bytes);
+      if (!this.#closing) void this.#tables.review(usage.freeBytes);
+      return usage;
     } catch (error) {
       throw this.#explain(error);
     }
@@ -113,85 +108,52 @@ export class LevelStore implements Store {
   }
 
   async #compactInSlices(): Promise<void> {
+    await this.#writer.settle().catch(async (error: unknown) => Promise.reject(await this.#fail(error)));
+    await this.#packs.sweeper.compact();
     const sliceBytes = Math.min((await this.#space.availableBytes()) / 4, MAX_SLICE_BYTES);
-    if (this.#closing) return;
+    if (this.#closing || this.#failure) return;
     for (const [start, end] of slicesOf(this.#db.getProperty("leveldb.sstables"), sliceBytes)) {
       await this.#db.compactRange(start, end);
       if (this.#closing || this.#failure) return;
     }
   }
 
-  async #hasKeys(prefix: string): Promise<boolean> {
-    const keys = await this.#db.keys({ gte: prefix, lt: prefix + LAST_CHARACTER, limit: 1 }).all();
-    return keys.length > 0;
-  }
-
-  async #readWithChunks(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
-    const release = this.#bodies.hold();
+  async #readStored(keys: readonly string[], hints?: ReadHints): Promise<(Uint8Array | undefined)[]> {
+    const release = keys.some(isBlockKey) ? this.#packs.sweeper.hold() : undefined;
     try {
-      const values = await this.#readMany(keys);
-      for (const [index, key] of keys.entries())
-        values[index] &&= await followPointer(this.#db.location, key, values[index]);
-      return values;
+      const stored = await (hints?.scattered ? readScattered : readMany)(this.#db, keys);
+      return release ? await this.#packs.files.resolve(keys, stored) : stored;
     } catch (error) {
       throw this.#explain(error);
     } finally {
-      release();
+      release?.();
     }
   }
 
-  /**
-   * LevelDB compacts a table once a few hundred gets have looked into it in vain, so gets from all over a backlog have
-   * it rewritten again and again, and commits wait for those syncs. An iterator costs more, but is hardly counted.
-   */
-  async #readScattered(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
-    const values = await Promise.all(keys.map((key) => this.#seek(key).catch(() => undefined)));
-    // Only a get can tell what is absent from what is damaged.
-    return values.includes(undefined) ? this.#readMany(keys) : values;
-  }
-
-  async #seek(key: string): Promise<Uint8Array | undefined> {
-    const iterator = this.#db.values({ gte: key, lte: key });
-    return iterator.next().finally(() => iterator.close());
-  }
-
-  async #readMany(keys: readonly string[]): Promise<(Uint8Array | undefined)[]> {
-    try {
-      return await this.#db.getMany([...keys]);
-    } catch (error) {
-      if (!isDamage(error)) throw this.#explain(error);
-      // One unreadable key fails them all.
-      return Promise.all(keys.map((key) => this.#readOne(key)));
-    }
-  }
-
-  async #readOne(key: string): Promise<Uint8Array | undefined> {
-    try {
-      return await this.#db.get(key);
-    } catch (error) {
-      if (isDamage(error)) return new Uint8Array();
-      throw this.#explain(error);
+  async *#resolveEach(pairs: AsyncIterable<[string, Uint8Array]>): AsyncIterable<[string, Uint8Array]> {
+    for await (const [key, stored] of pairs) {
+      const [value] = isBlockKey(key) ? await this.#packs.files.resolve([key], [stored]) : [stored];
+      if (value && !key.startsWith("~")) yield [key, value];
     }
   }
 
   async #commit(batch: Batch): Promise<void> {
     try {
-      await this.#bodies.commit(batch, (rest) => this.#writeSynced(rest));
-      this.#witness.saw(this.#marks.last);
+      await this.#writer.write(batch);
+      this.#witness.saw(this.#writer.lastCommit);
       if (this.#damageIsNew) await fileFindings(this.#db.location);
       this.#damageIsNew = false;
     } catch (error) {
-      this.#failure = storeError(this.#name, error);
-      // Opening releases it too, should this fail.
-      if (this.#failure.code === "DISK_FULL") await this.#space.release().catch(() => {});
-      throw this.#failure;
+      throw await this.#fail(error);
     }
   }
 
-  #writeSynced(batch: Batch): Promise<void> {
-    const changes = [...batch];
-    this.#marks = advance(this.#marks, changes);
-    return writeSynced(this.#db, changes);
+  async #fail(error: unknown): Promise<HopmqError> {
+    const failure = (this.#failure ??= storeError(this.#name, error));
+    this.#writer.stop();
+    // Opening releases it too, should this fail.
+    if (failure.code === "DISK_FULL") await this.#space.release().catch(() => {});
+    return failure;
   }
 
   /** After a failed write LevelDB takes more, syncs them, reads them back, and loses them when it reopens. */
@@ -206,7 +168,7 @@ export class LevelStore implements Store {
 
   async #close(): Promise<void> {
     await Promise.allSettled([this.#writing, this.#space.stop()]);
-    await Promise.all([this.#bodies.stop(), this.#tables.letGo()]);
+    await Promise.all([this.#writer.close(), this.#packs.sweeper.stop(), this.#tables.letGo()]);
     await this.#witness.flush();
     await this.#db.close();
     await this.#survived();

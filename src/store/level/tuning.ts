@@ -4,8 +4,12 @@ import { KiB, MiB } from "../../model/units.js";
  * Larger buffers stall writes less often. But two can be in memory at once, malloc keeps what they took for
  * each thread that writes, and opening replays as much.
  */
-const WRITE_BUFFER_BYTES = 6 * MiB;
+const WRITE_BUFFER_BYTES = 4 * MiB;
 const MIN_WRITE_BUFFER_BYTES = 64 * KiB;
+
+/** A message that is deleted before most of this has been written after it never gets to LevelDB. All is in memory too. */
+const JOURNAL_BYTES = 8 * MiB;
+const MIN_JOURNAL_BYTES = 64 * KiB;
 
 /**
  * Each table costs a sync to write and a mapping to read, and at LevelDB's 2 MiB one would hold 8 blocks. But commits
@@ -17,8 +21,8 @@ const MIN_TABLE_BYTES = MiB;
 /** Uncompressed tables are read straight from their mapping, so the cache has next to nothing to do. */
 const CACHE_BYTES = MiB;
 
-/** Enough to turn two full logs into tables, which is what opening does. */
-const RESERVE_BYTES = 2 * WRITE_BUFFER_BYTES;
+/** Enough to turn two full logs into tables, which is what opening does, and to give LevelDB a full journal. */
+const RESERVE_BYTES = 2 * WRITE_BUFFER_BYTES + JOURNAL_BYTES;
 
 /** Fixed in LevelDB: how many write buffers one compaction takes in, and the size of the level they go to. */
 const BUFFERS_PER_COMPACTION = 4;
@@ -32,7 +36,8 @@ export interface Tuning {
     readonly maxFileSize: number;
     readonly cacheSize: number;
   };
-  /** What LevelDB writes before it deletes anything: two logs, and the output of one compaction. */
+  readonly journalBytes: number;
+  /** What is written before anything is deleted: the journal, two logs, and the output of one compaction. */
   readonly workingBytes: number;
   readonly minReserveBytes: number;
   /** A store that cannot finish a compaction takes no deletes, so the reserve grows with it to cover one. */
@@ -44,12 +49,14 @@ export function tuningFor(fileSystemBytes: number): Tuning {
   // Some network file systems report no size.
   const share = (parts: number): number => Math.floor(fileSystemBytes / parts) || Infinity;
   const writeBufferSize = clamp(share(128), MIN_WRITE_BUFFER_BYTES, WRITE_BUFFER_BYTES);
+  const journalBytes = clamp(share(128), MIN_JOURNAL_BYTES, JOURNAL_BYTES);
   const maxFileSize = clamp(share(64), MIN_TABLE_BYTES, TABLE_BYTES);
   const compactionBytes = BUFFERS_PER_COMPACTION * writeBufferSize + FIRST_LEVEL_BYTES + maxFileSize;
   return {
     // Most blocks are deleted within milliseconds, so compressing them would only cost time.
     options: { compression: false, writeBufferSize, maxFileSize, cacheSize: CACHE_BYTES },
-    workingBytes: 2 * writeBufferSize + Math.min(compactionBytes, share(4)),
+    journalBytes,
+    workingBytes: journalBytes + 2 * writeBufferSize + Math.min(compactionBytes, share(4)),
     minReserveBytes: Math.min(RESERVE_BYTES, share(16)),
     maxReserveBytes: Math.min(compactionBytes, share(3)),
   };

@@ -5,15 +5,18 @@ import { HopmqError } from "../../model/errors.js";
 import { plural, printable } from "../../model/text.js";
 import { KiB } from "../../model/units.js";
 import { UNFINISHED_KEY } from "../keys.js";
-import { followPointer } from "./bodies.js";
-import { DATA_FILE, locate, sizeOf } from "./directory.js";
+import type { ReadableStore } from "../store.js";
+import { DATA_FILE, JOURNAL_FILE, locate, sizeOf } from "./directory.js";
 import { storeError } from "./errors.js";
 import { KEPT } from "./held-files.js";
 import { readLog } from "./log.js";
-import { LAST_CHARACTER } from "./marks.js";
+import { commitOfMark, LAST_CHARACTER, MARK_PREFIX } from "./marks.js";
+import { PackFiles } from "./pack-files.js";
+import { storePointer } from "./pack-format.js";
+import { remainsOfJournal } from "./replay.js";
 import { readTable } from "./table.js";
-import type { Version } from "./table.js";
-import type { ReadableStore } from "../store.js";
+import type { Remains, Version } from "./table.js";
+import { readWitness } from "./witness.js";
 
 type Index = Level<string, Buffer>;
 
@@ -29,7 +32,7 @@ const MAX_SEQUENCE = 2n ** 64n - 1n;
 const SECTOR_BYTES = 4 * KiB;
 
 /**
- * Reads a directory's tables and logs without LevelDB, which writes to whatever it opens, needs the manifest, and can
+ * Reads a directory's tables, logs, journal and packs without LevelDB, which writes to whatever it opens, needs the manifest, and can
  * abort over a bad page. Every version of every key goes into an index in `scratch`, and the newest wins.
  */
 export async function openWreck(
@@ -43,16 +46,17 @@ export async function openWreck(
     const path = await locate(directory, true);
     index = await openIndex(path, scratch);
     const names = dataFilesOf(await readdir(path));
-    if (names.length === 0)
+    const packs = new PackFiles(path);
+    if (names.length + (await indexPacks(index, packs)) === 0)
       throw new HopmqError("NOT_FOUND", `${printable(directory)} has no table and no log. Check the path.`);
     const damage: string[] = [];
     for (const [number, name] of names.entries()) {
-      const flaws = await indexFile(index, join(path, name), number);
+      const flaws = await indexFile(index, path, name, number);
       if (flaws > 0) damage.push(`The file ${name} is damaged in ${plural(flaws, "place")}.`);
       onProgress?.(number + 1);
     }
     const files = names.map((name) => join(path, name));
-    return { damage, close, ...readerOf(index, path, files) };
+    return { damage, close, ...readerOf(index, packs, files) };
   } catch (error) {
     await close();
     throw storeError(directory, error);
@@ -70,21 +74,72 @@ async function openIndex(path: string, scratch: string): Promise<Index> {
   return index;
 }
 
-/** Files that a node has set aside are of another time than those that it has written since, so they are not mixed. */
+/**
+ * Journals come last. Files that a node has set aside are of another time than those that it has written since, so they
+ * are not mixed.
+ */
 function dataFilesOf(names: readonly string[]): string[] {
-  const live = names.filter((name) => DATA_FILE.test(name));
-  const kept = names.filter((name) => name.endsWith(KEPT) && DATA_FILE.test(name.slice(0, -KEPT.length)));
-  return (live.length > 0 ? live : kept).sort();
+  const endingIn = (suffix: string): string[] =>
+    [DATA_FILE, JOURNAL_FILE].flatMap((kind) =>
+      names
+        .filter((name) => name.endsWith(suffix) && kind.test(name.slice(0, name.length - suffix.length)))
+        .sort(),
+    );
+  const live = endingIn("");
+  return live.length > 0 ? live : endingIn(KEPT);
+}
+
+/** Each block in a pack gets a pointer that is older than any in LevelDB. Returns how many packs there are. */
+async function indexPacks(index: Index, packs: PackFiles): Promise<number> {
+  const numbers = await packs.list();
+  for (const pack of numbers) {
+    const { pointers = [] } = (await packs.contentsOf(pack).catch(() => undefined)) ?? {};
+    const versions = pointers.map((pointer) => ({
+      key: Buffer.from(pointer.key),
+      sequence: 0n,
+      value: Buffer.from(storePointer(pointer)),
+    }));
+    await indexVersions(index, versions, Buffer.alloc(0), 0);
+  }
+  return numbers.length;
 }
 
 /** Returns in how many places it is damaged. */
-async function indexFile(index: Index, file: string, number: number): Promise<number> {
-  const bytes = await readWhatIsLeft(file, 0, await sizeOf(file));
-  const { versions, flaws } = /\.log(\.\w+)?$/.test(file) ? readLog(bytes) : readTable(bytes);
-  const batch = index.batch();
-  for (const version of versions) batch.put(indexKeyOf(version), placeOf(version, bytes, number));
-  await batch.write();
+async function indexFile(index: Index, path: string, name: string, number: number): Promise<number> {
+  const bytes = await readWhatIsLeft(join(path, name), 0, await sizeOf(join(path, name)));
+  const { versions, flaws } = await remainsOf(index, path, name, bytes);
+  await indexVersions(index, versions, bytes, number);
   return flaws;
+}
+
+async function remainsOf(index: Index, path: string, name: string, bytes: Buffer): Promise<Remains> {
+  if (!name.includes(".journal")) return name.includes(".log") ? readLog(bytes) : readTable(bytes);
+  const witnessed = await readWitness(path, "commit").catch(() => 0);
+  return remainsOfJournal(bytes, name, { stored: await lastMarkedCommit(index), witnessed });
+}
+
+async function lastMarkedCommit(index: Index): Promise<number> {
+  const range = { gte: MARK_PREFIX, lt: MARK_PREFIX + LAST_CHARACTER, reverse: true };
+  for await (const [versioned, place] of index.iterator(range)) {
+    const commit = commitOfMark(keyOf(versioned), place.subarray(1));
+    if (commit !== undefined) return commit;
+  }
+  return 0;
+}
+
+async function indexVersions(
+  index: Index,
+  versions: readonly Version[],
+  file: Buffer,
+  number: number,
+): Promise<void> {
+  const batch = index.batch();
+  for (const version of versions) batch.put(indexKeyOf(version), placeOf(version, file, number));
+  await batch.write();
+}
+
+function keyOf(versioned: string): string {
+  return versioned.slice(0, versioned.lastIndexOf(SEPARATOR));
 }
 
 function indexKeyOf({ key, sequence }: Version): string {
@@ -102,15 +157,19 @@ function placeOf({ value }: Version, file: Buffer, number: number): Buffer {
 
 function readerOf(
   index: Index,
-  path: string,
+  packs: PackFiles,
   files: readonly string[],
 ): Pick<ReadableStore, "read" | "scan"> {
+  const storedAt = async (place: Buffer): Promise<Uint8Array> => {
+    if (place[0] === INLINE) return place.subarray(1);
+    const [number = 0, offset = 0, length = 0] = new Uint32Array(Uint8Array.from(place.subarray(1)).buffer);
+    return readWhatIsLeft(files[number] ?? "", offset, length);
+  };
   const valueAt = async (key: string, place: Buffer | undefined): Promise<Uint8Array | undefined> => {
     // The mark of a restore that was finished long ago outlives its delete, if that was in a file that is lost.
     if (!place?.length || (key === UNFINISHED_KEY && place.length === 1)) return undefined;
-    if (place[0] === INLINE) return followPointer(path, key, place.subarray(1)).catch(() => new Uint8Array());
-    const [number = 0, offset = 0, length = 0] = new Uint32Array(Uint8Array.from(place.subarray(1)).buffer);
-    return readWhatIsLeft(files[number] ?? "", offset, length);
+    const [value] = await packs.resolve([key], [await storedAt(place)]).catch(() => [new Uint8Array()]);
+    return value;
   };
   const readOne = async (key: string): Promise<Uint8Array | undefined> => {
     const range = { gt: key + SEPARATOR, lt: key + SEPARATOR + LAST_CHARACTER, limit: 1 };
@@ -121,7 +180,7 @@ function readerOf(
     async *scan(prefix) {
       let last: string | undefined;
       for await (const [versioned, place] of index.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER })) {
-        const key = versioned.slice(0, versioned.lastIndexOf(SEPARATOR));
+        const key = keyOf(versioned);
         const value = key === last || key.startsWith("~") ? undefined : await valueAt(key, place);
         last = key;
         if (value) yield [key, value];
