@@ -18,12 +18,17 @@ const SEMI_SPACE_BYTES = 4 * MiB;
 /** How much bytecode a function runs between V8's looks at whether to optimise it. The default is 67,584. */
 const INTERRUPT_BUDGET = 12_000;
 
+/** How much bytecode V8 inlines into one function. At the default of 920, compiling holds up messages for longer. */
+const INLINING_BUDGET = 300;
+
 /** What has to be set before a node's modules load. */
 export function tuneEarly(): void {
   limitYoungGeneration();
   // Node 20 has no quick compiler between its slow code and its best, so a node's first few thousand messages would
-  // take twice as long as the rest. Later versions have no such flag.
-  if (process.versions.node.startsWith("20.")) setFlagsFromString(`--interrupt-budget=${INTERRUPT_BUDGET}`);
+  // take twice as long as the rest. Later versions have one, and are left as they are.
+  if (!process.versions.node.startsWith("20.")) return;
+  setFlagsFromString(`--interrupt-budget=${INTERRUPT_BUDGET}`);
+  setFlagsFromString(`--max-inlined-bytecode-size-cumulative=${INLINING_BUDGET}`);
 }
 
 /**

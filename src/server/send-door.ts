@@ -79,7 +79,10 @@ class SendService implements Service<typeof SendRequestSchema> {
     const { caller } = stream;
     const sender = caller.name ?? parseName(open.name || "client", "client");
     this.#source = { run, caller, sender, lag: new Lag(run.scope.clock) };
-    this.#answers = new Outbox(run.context.committer, (answers) => this.#answer(answers));
+    // The links go first, as a message has further to travel than its answer.
+    this.#answers = new Outbox(run.context.committer, (answers) =>
+      run.scope.clock.soon(() => this.#answer(answers)),
+    );
     // What the client's last stream brought comes first.
     run.pool.flush();
     run.do((wake) => this.#connect(open.producer, answered, wake));
