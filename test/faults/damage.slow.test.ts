@@ -17,8 +17,8 @@ async function backlog(context: TestContext, name: "s1" | "hq", where: "journal"
   const field = await Field.create(context, "s1 - hq");
   const { sites } = field;
   await sites.start(...new Set(["s1", name]));
-  // Only bundles of 8 KiB and more go into packs.
-  const traffic = field.traffic("s1", "hq", where === "ldb" ? KiB / 2 : KiB);
+  // Only bundles of 32 KiB and more go into packs.
+  const traffic = field.traffic("s1", "hq", where === "pack" ? 4 * KiB : KiB);
   for (let sent = BUNDLE; sent <= MESSAGES; sent += BUNDLE) {
     await traffic.send(BUNDLE);
     await until(async () => (await field.depth(name)) === sent);

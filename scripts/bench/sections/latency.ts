@@ -1,3 +1,4 @@
+import { withCommas } from "../../../src/model/text.js";
 import { KiB } from "../../../src/model/units.js";
 import { atMost, percentile } from "../figures.js";
 import type { Figure, Section } from "../figures.js";
@@ -7,27 +8,44 @@ import type { Send } from "../traffic.js";
 const ROUNDS = 10;
 const COUNT = 200;
 
-/** From a send at the first node to its arrival at the last, with nothing else on the way. The brokers take turns. */
+/** By then Node has compiled nearly all that it is going to, in the nodes and in the client. */
+const LONG_RUN = 10_000;
+
+interface Chain {
+  readonly traffic: Traffic;
+  readonly send: Send;
+}
+
+/** From a send at the first node to its arrival at the last, with nothing else on the way. */
 export const latency: Section = async (stage, brokers) => {
   const count = stage.scaled(COUNT);
-  const chains = [];
+  const chains: Chain[] = [];
   for (const broker of brokers) {
     const traffic = new Traffic(KiB);
     const { send } = await broker.startChain(traffic.check);
     await oneAtATime(traffic, send, ROUNDS * count);
-    chains.push({ traffic, send, times: [] as number[] });
+    chains.push({ traffic, send });
   }
-  for (let round = 0; round < ROUNDS; round++)
-    for (const { traffic, send, times } of chains) times.push(...(await oneAtATime(traffic, send, count)));
-  const samples = chains.map(({ times }) => times);
-  const figure = (name: string, share: number): Figure => ({
-    measure: `Latency: ${name}`,
+  const early = await figuresOf("Latency", chains, count);
+  for (const { traffic, send } of chains)
+    await oneAtATime(traffic, send, stage.scaled(LONG_RUN) - traffic.sent);
+  const late = await figuresOf(`Latency after ${withCommas(LONG_RUN)} messages`, chains, count);
+  return [...early.map((figure) => ({ ...figure, against: { RabbitMQ: atMost(1) } })), ...late];
+};
+
+/** The brokers take turns. */
+async function figuresOf(measure: string, chains: readonly Chain[], count: number): Promise<Figure[]> {
+  const samples = chains.map((): number[] => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, { traffic, send }] of chains.entries())
+      samples[index]?.push(...(await oneAtATime(traffic, send, count)));
+  }
+  return Object.entries({ median: 0.5, "99th percentile": 0.99 }).map(([name, share]) => ({
+    measure: `${measure}: ${name}`,
     values: samples.map((times) => percentile(times, share)),
     unit: "milliseconds",
-    against: { RabbitMQ: atMost(1) },
-  });
-  return [figure("median", 0.5), figure("99th percentile", 0.99)];
-};
+  }));
+}
 
 export async function oneAtATime(traffic: Traffic, send: Send, count: number): Promise<number[]> {
   const times: number[] = [];

@@ -5,7 +5,7 @@ import { KiB } from "../../model/units.js";
 import { sortable } from "../keys.js";
 import { makeDirectory, syncDirectory, totalSize, unlessAbsent } from "./directory.js";
 import { freeGently } from "./freeing.js";
-import { bytesOf, headBytesOf, headOf, isPointer, parseAll, pointersOf } from "./pack-format.js";
+import { bytesOf, headBytesOf, headOf, isPointer, parseAll, pointersOf, UNREADABLE } from "./pack-format.js";
 import type { Pair, Pointer } from "./pack-format.js";
 
 const DIRECTORY = "packs";
@@ -28,7 +28,7 @@ export interface Contents {
 /** The packs of the store at a path. A file is never changed, but a smaller one may take its name. */
 export class PackFiles {
   readonly #directory: string;
-  #hasDirectory = false;
+  #directoryMade: Promise<void> | undefined;
 
   constructor(path: string) {
     this.#directory = join(path, DIRECTORY);
@@ -52,8 +52,7 @@ export class PackFiles {
 
   /** Resolves once the file and its name are synced. */
   async write(pack: number, blocks: readonly Pair[]): Promise<Contents> {
-    if (!this.#hasDirectory) await makeDirectory(this.#directory);
-    this.#hasDirectory = true;
+    await (this.#directoryMade ??= makeDirectory(this.#directory));
     const head = headOf(blocks);
     const parts = [head, ...blocks.map(([, value]) => value)];
     const name = this.#nameOf(pack);
@@ -84,20 +83,18 @@ export class PackFiles {
 
   /** Puts its block in the place of each pointer. One that is missing from its pack gives no bytes. */
   async read(wanted: readonly (Value | Pointer)[]): Promise<Value[]> {
-    const values = wanted.map((value) => (isPointer(value) ? new Uint8Array() : value));
-    for (const pack of new Set(wanted.filter(isPointer).map(({ pack }) => pack))) {
-      await this.#using(pack, async (file) => {
+    const packs = new Set(wanted.filter(isPointer).map(({ pack }) => pack));
+    const blocks = new Map<Pointer, Uint8Array>();
+    const readPack = (pack: number): Promise<unknown> =>
+      this.#using(pack, async (file) => {
         const table = await tableOf(pack, file);
-        const reads = wanted.map(async (pointer, index) => {
-          if (!isPointer(pointer) || pointer.pack !== pack) return;
-          const place = table ? table.find(({ key }) => key === pointer.key) : pointer;
-          const block = place && (await readFrom(file, place.offset, place.length));
-          if (block?.length === pointer.length) values[index] = block;
-        });
-        await Promise.all(reads);
+        const pointers = wanted.filter(isPointer).filter((pointer) => pointer.pack === pack);
+        await Promise.all(
+          pointers.map(async (pointer) => blocks.set(pointer, await blockAt(file, table, pointer))),
+        );
       });
-    }
-    return values;
+    await Promise.all(Array.from(packs, readPack));
+    return wanted.map((value) => (isPointer(value) ? (blocks.get(value) ?? UNREADABLE) : value));
   }
 
   async remove(pack: number, mayLinger: () => boolean): Promise<void> {
@@ -139,6 +136,16 @@ async function tableOf(pack: number, file: FileHandle): Promise<Pointer[] | unde
   const start = await readFrom(file, 0, FIRST_READ_BYTES);
   const bytes = headBytesOf(start);
   return pointersOf(pack, bytes <= start.length ? start.subarray(0, bytes) : await readFrom(file, 0, bytes));
+}
+
+async function blockAt(
+  file: FileHandle,
+  table: readonly Pointer[] | undefined,
+  pointer: Pointer,
+): Promise<Uint8Array> {
+  const place = table ? table.find(({ key }) => key === pointer.key) : pointer;
+  const block = place && (await readFrom(file, place.offset, place.length));
+  return block?.length === pointer.length ? block : UNREADABLE;
 }
 
 /** As many of the bytes as the file has. */

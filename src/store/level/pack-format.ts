@@ -15,7 +15,7 @@ const PACK_BYTES = 6;
 const [PACK_AT, OFFSET_AT, LENGTH_AT, POINTER_BYTES] = [1, 7, 11, 15];
 const ROW_HEAD_BYTES = 8;
 
-/** In place of a block whose pointer is damaged. */
+/** In place of a block that is missing from its pack, or whose pointer is damaged. */
 export const UNREADABLE = new Uint8Array();
 
 export type Pair = readonly [key: string, value: Uint8Array];

@@ -8,8 +8,8 @@ import { PackSweeper } from "./pack-sweeper.js";
 import { readMany } from "./read.js";
 import { writeSynced } from "./write.js";
 
-/** LevelDB reads and writes a smaller block in less time than a file does. */
-const MIN_BLOCK_BYTES = 8 * KiB;
+/** Smaller blocks are many to a pack, and when they are wanted in no order, finding each costs more than packing saves. */
+const MIN_BLOCK_BYTES = 32 * KiB;
 /** Less than this is not worth a file and its syncs. */
 const MIN_PACK_BYTES = 128 * KiB;
 /** A pack takes no more once it has this much, so that shrinking one needs little memory and little free space. */
@@ -57,14 +57,16 @@ export class Packs {
     if (shrinking.length > 0) this.sweeper.review(shrinking);
   }
 
+  /** All at once, so that a slow disk is waited for as if for one. */
   async #writePacks(blocks: readonly Pair[]): Promise<Contents[]> {
-    const packs: Contents[] = [];
+    const first = this.#next;
+    const writes = Array.from(groupsOf(blocks), (group) => this.files.write(this.#next++, group));
     try {
-      for (const group of groupsOf(blocks)) packs.push(await this.files.write(this.#next++, group));
-      return packs;
+      return await Promise.all(writes);
     } catch (error) {
       // The disk may be full, and opening the store again needs room.
-      await Promise.allSettled(packs.map(({ pack }) => this.files.remove(pack, () => false)));
+      await Promise.allSettled(writes);
+      await Promise.allSettled(writes.map((_, index) => this.files.remove(first + index, () => false)));
       throw error;
     }
   }
