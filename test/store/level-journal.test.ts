@@ -1,5 +1,6 @@
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { Level } from "level";
 import { expect, test } from "vitest";
 import { KiB, MiB } from "../../src/model/units.js";
@@ -59,6 +60,26 @@ test("a commit waits for its place in the journal to be free", async () => {
   }
   const values = await store.read(keys);
   expect(keys.filter((key, index) => !Buffer.alloc(2900 * KiB, key).equals(values[index]))).toEqual([]);
+});
+
+test("a scan sees all of a commit that is too large for the journal, or none of it", async () => {
+  const store = await opened(levelDisk(scratchDirectory()));
+  const seen = new Set<string>();
+  const look = async () => {
+    let both = "";
+    for await (const [, value] of store.scan("k/")) both += String(value);
+    seen.add(both);
+  };
+  for (let round = 0; round < 8; round++) {
+    await store.write(batchOf({ "k/1": "old", "k/2": "old", z: "x".repeat(5 * MiB) }));
+    await store.write(batchOf({ "k/1": "old" }));
+    const looks = [];
+    const write = store.write(batchOf({ "k/1": "new", "k/2": "new", z: "x".repeat(5 * MiB) }));
+    do looks.push(look());
+    while (await Promise.race([write, setImmediate(true)]));
+    await Promise.all(looks);
+  }
+  expect([...seen].filter((both) => both !== "oldold")).toEqual(["newnew"]);
 });
 
 test("no commit is lost to a compaction that empties the journal beside it", async () => {

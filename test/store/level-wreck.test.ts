@@ -61,7 +61,18 @@ test.each([
   ["a byte of the log is flipped", /\.log$/, (file: string) => flip(file, 50_000), 198],
   ["the head of a fragment is garbled", /\.log$/, (file: string) => flip(file, 32_768 + 6), 179],
   ["a byte of the journal is flipped", /\.journal$/, (file: string) => flip(file, 100_000), 198],
-  ["the length of its first record is garbled", /\.journal$/, (file: string) => flip(file, 20), 199],
+  [
+    "the journal is cut before its last commit",
+    /\.journal$/,
+    (file: string) => truncateSync(file, readFileSync(file).lastIndexOf("k/001") - 30),
+    198,
+  ],
+  [
+    "the length of the journal's first record is garbled",
+    /\.journal$/,
+    (file: string) => flip(file, 20),
+    199,
+  ],
 ])("when %s, the rest is read", async (_, pattern, spoil, least) => {
   const { directory, expected } = await closedStore();
   spoil(largest(directory, pattern));

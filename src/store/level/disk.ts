@@ -128,13 +128,13 @@ async function recover(path: string, options: LevelOptions, tuning: Tuning): Pro
     if (replay.damage.length > 0) kept.push(...replay.journals.map((name) => name + KEPT));
     const note = kept.length > 0 ? ` What was left is kept as ${kept.join(", ")}.` : "";
     const packs = await packFiles.list();
-    if (badPages.length + damage.length > 0 || (lost.length > 0 && !replay.followsOn))
-      await restorePointers(db, packs);
+    if (badPages.length + lost.length > 0) await restorePointers(db, packs);
     return {
       db,
       marks,
       replay,
       journalBytes: tuning.journalBytes,
+      syncedCommit: Math.max(marks.lastCommit, witnessed),
       packs,
       damage: [...badPages, ...lost.map((text) => text + note)],
       space: new Space(path, tuning),

@@ -41,9 +41,9 @@ export class PackSweeper {
     return this.#bytes;
   }
 
-  /** Blocks are numbered as they come, so this rules out those that die young, which is most. */
+  /** Blocks are numbered as they come, so this rules out those that die young, which is most. A sweep may yet find more packs. */
   mayHave(key: string): boolean {
-    return isBlockKey(key) && key <= this.#lastKey;
+    return isBlockKey(key) && (key <= this.#lastKey || this.#isSweeping);
   }
 
   note({ pack, fileBytes, pointers = [] }: Contents): void {

@@ -34,7 +34,8 @@ export class Packs {
     this.sweeper = new PackSweeper(db, this.files);
     this.#db = db;
     this.#next = (found.at(-1) ?? 0) + 1;
-    this.sweeper.review(found);
+    // What a crash left is among the newest.
+    this.sweeper.review(found.toReversed());
   }
 
   mayFree(changes: Iterable<Change>): boolean {
@@ -79,7 +80,7 @@ export class Packs {
 }
 
 /**
- * A page of LevelDB has the pointers to a hundred blocks. So once LevelDB has lost something, each block in a pack
+ * A page of LevelDB has the pointers to a hundred blocks. So once the store has lost something, each block in a pack
  * that has no pointer gets one again. Those among them that had been deleted only take up room.
  */
 export async function restorePointers(db: Database, packs: readonly number[]): Promise<void> {

@@ -19,8 +19,6 @@ export interface Replay {
   readonly changes: Batch;
   /** The highest number that a commit is known to have had. */
   readonly lastCommit: number;
-  /** Whether the journal has the commit after the last in LevelDB. If so, any damage is in the journal alone. */
-  readonly followsOn: boolean;
   readonly damage: readonly string[];
 }
 
@@ -56,7 +54,7 @@ export async function replayJournals(
     last = commit.number;
   }
   if (last < witnessed) damage.push(cutShort(last, witnessed));
-  return { journals, changes, lastCommit: Math.max(last, witnessed), followsOn, damage };
+  return { journals, changes, lastCommit: Math.max(last, witnessed), damage };
 }
 
 /** Commits that LevelDB already has do no harm if all the later ones are applied too. Otherwise they would undo those. */
@@ -93,7 +91,8 @@ export function remainsOfJournal(
   );
   const isFlawed = ({ number, isIntact }: Commit, index: number): boolean =>
     !isIntact || number > (likely[index - 1]?.number ?? number) + 1;
-  return { versions, flaws: likely.filter(isFlawed).length };
+  const isCutShort = (likely.at(-1)?.number ?? stored) < witnessed;
+  return { versions, flaws: likely.filter(isFlawed).length + Number(isCutShort) };
 }
 
 /** To be called once LevelDB has all that they hold. Damaged ones are set aside. */

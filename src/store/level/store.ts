@@ -21,6 +21,8 @@ import type { Batch, ReadHints, Store, Usage } from "../store.js";
 const MAX_SLICE_BYTES = 512 * MiB;
 
 export interface Opened extends Recovered {
+  /** Known to have been synced, as those that were only read in the journal are not. */
+  readonly syncedCommit: number;
   readonly packs: readonly number[];
   readonly damage: readonly string[];
   readonly space: Space;
@@ -59,7 +61,7 @@ export class LevelStore implements Store {
     this.#closed = closed;
     this.#damageIsNew = damage.length > 0;
     this.#witness = new Witness(db.location);
-    this.#witness.saw(this.#writer.lastCommit);
+    this.#witness.saw(opened.syncedCommit);
   }
 
   read(keys: readonly string[], hints?: ReadHints): Promise<(Uint8Array | undefined)[]> {
@@ -68,6 +70,7 @@ export class LevelStore implements Store {
   }
 
   async *scan(prefix: string): AsyncIterable<[key: string, value: Uint8Array]> {
+    while (this.#writer.writingThrough) await this.#writer.writingThrough;
     const release = this.#packs.sweeper.hold();
     try {
       const stored = this.#db.iterator({ gte: prefix, lt: prefix + LAST_CHARACTER });
@@ -168,7 +171,7 @@ export class LevelStore implements Store {
 
   async #close(): Promise<void> {
     await Promise.allSettled([this.#writing, this.#space.stop()]);
-    await Promise.all([this.#writer.close(), this.#packs.sweeper.stop(), this.#tables.letGo()]);
+    await Promise.allSettled([this.#writer.close(), this.#packs.sweeper.stop(), this.#tables.letGo()]);
     await this.#witness.flush();
     await this.#db.close();
     await this.#survived();

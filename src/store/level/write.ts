@@ -1,4 +1,5 @@
 import { KiB } from "../../model/units.js";
+import { syncDirectory } from "./directory.js";
 import type { Change, Database } from "./marks.js";
 
 /** With values of this size on average, the bytes cost more than the calls. */
@@ -8,9 +9,11 @@ const BULKY_BYTES = KiB;
  * Writes all of the changes or none. A chained batch takes a third of the time for each change, but its copy of them is
  * freed only by the garbage collector, which does not know of its size. An array's copy is freed at once.
  */
-export function writeSynced(db: Database, changes: readonly Change[]): Promise<void> {
+export async function writeSynced(db: Database, changes: readonly Change[]): Promise<void> {
   const bytes = changes.reduce((sum, [, value]) => sum + (value?.length ?? 0), 0);
-  return bytes >= BULKY_BYTES * changes.length ? writeArray(db, changes) : writeChained(db, changes);
+  await (bytes >= BULKY_BYTES * changes.length ? writeArray(db, changes) : writeChained(db, changes));
+  // On a Mac, LevelDB's sync leaves the data in the drive's cache. Node's empties that.
+  if (process.platform === "darwin") await syncDirectory(db.location);
 }
 
 function writeArray(db: Database, changes: readonly Change[]): Promise<void> {

@@ -38,6 +38,7 @@ export class Writer {
   #lastCommit: number;
   /** LevelDB may apply two writes in either order, so they queue here. After one has failed, so does every other. */
   #queue = Promise.resolve();
+  #writingThrough: Promise<void> | undefined;
   #freeing: NodeJS.Timeout | undefined;
   #isWriting = false;
   #isMakingRoom = false;
@@ -62,6 +63,11 @@ export class Writer {
 
   get lastCommit(): number {
     return this.#lastCommit;
+  }
+
+  /** While this is set, LevelDB may be ahead of the recent changes, and the two together would show half a commit. */
+  get writingThrough(): Promise<void> | undefined {
+    return this.#writingThrough;
   }
 
   /** One at a time, and none after one has failed. */
@@ -116,7 +122,10 @@ export class Writer {
   }
 
   #writeThrough(commit: number, batch: Batch): Promise<void> {
-    return this.#inTurn(() => this.recent.moveAll(batch, (changes) => this.#store(changes, commit)));
+    const write = this.#inTurn(() => this.recent.moveAll(batch, (changes) => this.#store(changes, commit)));
+    const over = (): void => (this.#writingThrough = undefined);
+    this.#writingThrough = write.then(over, over);
+    return write;
   }
 
   async #writeAhead(journal: Journal, commit: number, batch: Batch, bytes: number): Promise<void> {
