@@ -130,13 +130,16 @@ const abandon = (reason: unknown) => {
 };
 for (const event of ["uncaughtException", "SIGINT", "SIGTERM"]) process.on(event, abandon);
 
+const rivalNames = rivals.map(({ name }) => name);
 const figures: Figure[] = [];
 for (const name of only ?? Object.keys(SECTIONS)) {
   console.error(`${name}…`);
   stage = new Stage(quick, profile && resolve(join(PROFILES, name)));
   const brokers = [hopmq(stage)];
   for (const rival of rivals) brokers.push(rival.broker(stage));
-  figures.push(...(await SECTIONS[name]!(stage, brokers)));
+  const measured = await SECTIONS[name]!(stage, brokers);
+  if (!quick) console.error(tabulate(measured, rivalNames).text);
+  figures.push(...measured);
   await stage.clear();
   await stage.destroy();
 }
@@ -146,10 +149,7 @@ if (quick) {
 } else {
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${formatSize(totalmem())} of memory`;
   const versions = rivals.map(({ name, version }) => `, ${name} ${version}`).join("");
-  const { text, allMet } = tabulate(
-    figures,
-    rivals.map(({ name }) => name),
-  );
+  const { text, allMet } = tabulate(figures, rivalNames);
   console.log(`\n${machine}, Node ${process.versions.node}${versions}.\n\n${text}`);
   if (!allMet) process.exitCode = 1;
 }
