@@ -244,9 +244,9 @@ export class Client {
   /** A loop that was left with a message in hand has the next ones too, so the next loop carries on from it. */
   #feedOf(queue: string, where: string, terms: Terms): Feed {
     if (this.#closed) throw clientClosed();
-    for (const feed of this.#feeds)
-      if (feed.vacant && feed.queue === queue && feed.where === where) return feed;
-    return this.#open(new Feed(this.#nodes, { queue, where, ...terms }));
+    const source = { queue, where, ...terms };
+    for (const feed of this.#feeds) if (feed.isVacantFor(source)) return feed;
+    return this.#open(new Feed(this.#nodes, source));
   }
 
   #open(feed: Feed): Feed {

@@ -16,7 +16,7 @@ import { readFailure, readNumber } from "../model/wire.js";
 import type { Body } from "./body.js";
 import { BLANK_LABEL } from "./label.js";
 import type { Label } from "./label.js";
-import type { Consignment } from "./outbox.js";
+import type { Posting } from "./outbox.js";
 
 /** What `send` resolves with, once the message is on the node's disk. */
 export interface Sent {
@@ -59,7 +59,7 @@ const DRAFT_OVERHEAD_BYTES = 512;
  * A bundle in the making, and the sends that wait for its outcome. Each body is written straight into
  * the block, so it is copied once and the caller may reuse its buffer at once.
  */
-export class Draft implements Consignment {
+export class Draft implements Posting {
   readonly address: string;
   readonly #handling: Handling;
   #block: Buffer;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { MessagingService } from "../gen/hopmq/v1/messaging_pb.js";
 import type { ReceiveRequestSchema, ReceiveResponseSchema } from "../gen/hopmq/v1/messaging_pb.js";
 import type { Terms } from "../model/binding.js";
@@ -36,11 +37,9 @@ export interface Reader {
  * the application holds a message, because a message can be acknowledged only on the stream that brought it.
  */
 export class Feed {
-  /** Undefined for a watch. */
-  readonly queue: string | undefined;
-  readonly where: string;
   /** The one that it last reached. */
   node = "";
+  readonly #source: FeedSource;
   readonly #clock: Clock;
   readonly #line: Line<typeof ReceiveRequestSchema, typeof ReceiveResponseSchema>;
   readonly #flushSoon: () => void;
@@ -60,8 +59,7 @@ export class Feed {
   #holdings: Holdings | undefined;
 
   constructor(nodes: Nodes, source: FeedSource) {
-    this.queue = "queue" in source ? source.queue : undefined;
-    this.where = "queue" in source ? (source.where ?? "") : "";
+    this.#source = source;
     this.#clock = nodes.clock;
     this.#flushSoon = coalesce(nodes.clock, () => this.#flush());
     this.#line = new Line(nodes, MessagingService.method.receive, {
@@ -93,9 +91,9 @@ export class Feed {
     });
   }
 
-  /** Whether another reader may carry on where the last one left. */
-  get vacant(): boolean {
-    return this.#state === "open" && this.#reader === undefined;
+  /** Whether a reader that asks for this `source` may carry on where the last one left. */
+  isVacantFor(source: FeedSource): boolean {
+    return this.#state === "open" && this.#reader === undefined && isDeepStrictEqual(source, this.#source);
   }
 
   /** Resolves once the node has first confirmed it, or it is closed. Rejects if the node refuses it. */
@@ -112,7 +110,7 @@ export class Feed {
   /** Like `opened`. For a service or a name, it also gives the other nodes a moment to learn of it. */
   async ready(): Promise<void> {
     await this.opened;
-    if (!isBoundAddress(this.queue?.split("@")[0] ?? "")) return;
+    if ("watch" in this.#source || !isBoundAddress(this.#source.queue.split("@")[0] ?? "")) return;
     const cancel = this.#clock.after(LEARNING_MS, this.#learned.resolve);
     await Promise.race([this.#learned.promise, this.ended]);
     cancel();

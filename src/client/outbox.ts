@@ -25,7 +25,7 @@ const SLACK_BYTES = 64;
 const UNSTATED = MAX_PRIORITY + 1;
 
 /** What travels under one sequence: messages for one address, transactions, or decisions. */
-export interface Consignment {
+export interface Posting {
   /** What it counts for in the node's window, and in the send buffer. */
   readonly bytes: number;
   readonly weight: number;
@@ -50,7 +50,7 @@ export interface Destination {
 /** The send buffer: gathers messages into drafts, in order, and bounds the memory that they hold. */
 export class Outbox {
   /** What has never been transmitted, oldest first. */
-  readonly waiting: Consignment[] = [];
+  readonly waiting: Posting[] = [];
   readonly #destinations = new Map<string, Destination>();
   readonly #maxBytes: number;
   readonly #readyBytes: number;
@@ -97,13 +97,13 @@ export class Outbox {
     return sent;
   }
 
-  /** Lets `add` put something in a consignment that is new, or is waiting here. */
-  consign<Result>(consignment: Consignment, add: () => Result): Result {
+  /** Lets `add` put something in a posting that is new, or is waiting here. */
+  consign<Result>(posting: Posting, add: () => Result): Result {
     this.#demandRoom();
-    const before = consignment.weight;
+    const before = posting.weight;
     const result = add();
-    if (before === 0) this.waiting.push(consignment);
-    this.#bytes += consignment.weight - before;
+    if (before === 0) this.waiting.push(posting);
+    this.#bytes += posting.weight - before;
     return result;
   }
 
@@ -111,8 +111,8 @@ export class Outbox {
     return this.#destinations.get(address) ?? this.#remember(address);
   }
 
-  /** Gives back the room of a consignment whose calls are settled. */
-  release({ weight }: Consignment): void {
+  /** Gives back the room of a posting whose calls are settled. */
+  release({ weight }: Posting): void {
     this.#bytes -= weight;
     if (this.#bytes >= this.#readyBytes) return;
     this.#room?.resolve();

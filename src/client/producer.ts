@@ -26,7 +26,7 @@ import type { Instructions, Label, SendOptions } from "./label.js";
 import { Line } from "./line.js";
 import type { Nodes } from "./line.js";
 import { Outbox } from "./outbox.js";
-import type { Consignment, Destination } from "./outbox.js";
+import type { Posting, Destination } from "./outbox.js";
 import { CHUNKING, gather, isStreamed } from "./streamed-body.js";
 import type { Streamed } from "./streamed-body.js";
 import { timesOf } from "./timing.js";
@@ -51,7 +51,7 @@ export interface Staged extends Composed<Body> {
 
 const NO_OPTIONS: SendOptions = {};
 
-/** The sending half of a client. It sends each consignment until its outcome is known, and never stores it twice. */
+/** The sending half of a client. It sends each posting until its outcome is known, and never stores it twice. */
 export class Producer {
   readonly name: string;
   /** How long a call waits for a node that is away. */
@@ -78,8 +78,8 @@ export class Producer {
   #windowBytes = MAX_UNANSWERED_BYTES;
   #sequence = 0;
   #lastAnswered = 0n;
-  /** Consignments that have been transmitted, by sequence. */
-  readonly #unanswered: Consignment[] = [];
+  /** Postings that have been transmitted, by sequence. */
+  readonly #unanswered: Posting[] = [];
   #unansweredBytes = 0;
   #answeredAt = -Infinity;
   /** While the node is away: why, and the timer that gives up on sends. */
@@ -167,11 +167,11 @@ export class Producer {
     };
   }
 
-  /** Lets `add` put something in a consignment that is new, or has not been sealed, and sends that. */
-  consign<Result>(consignment: Consignment, add: () => Result): Result {
+  /** Lets `add` put something in a posting that is new, or has not been sealed, and sends that. */
+  consign<Result>(posting: Posting, add: () => Result): Result {
     if (this.#closing) throw clientClosed();
     this.#flushSoon();
-    return this.#outbox.consign(consignment, add);
+    return this.#outbox.consign(posting, add);
   }
 
   /** Whether `close` has been called. */
@@ -252,12 +252,12 @@ export class Producer {
     if (windowBytes > 0) this.#windowBytes = Math.min(windowBytes, MAX_UNANSWERED_BYTES);
     if (outcomes.length > 0) this.#answeredAt = this.#clock.now();
     for (const outcome of outcomes) {
-      const [consignment] = this.#unanswered;
-      demand(consignment?.sequence === Number(outcome.sequence), "an outcome is out of turn");
-      consignment.answer(this.#node, outcome);
+      const [posting] = this.#unanswered;
+      demand(posting?.sequence === Number(outcome.sequence), "an outcome is out of turn");
+      posting.answer(this.#node, outcome);
       this.#lastAnswered = outcome.sequence;
       this.#unanswered.shift();
-      this.#release(consignment);
+      this.#release(posting);
     }
     this.#flushSoon();
   }
@@ -270,25 +270,25 @@ export class Producer {
     // After a refusal the line rests until there is something new to send.
     if (!this.#line.up) return this.#line.start();
     const first = this.#unanswered.length;
-    for (const consignment of this.#outbox.waiting) {
+    for (const posting of this.#outbox.waiting) {
       if (this.#unansweredBytes >= this.#windowBytes || this.#unanswered.length >= MAX_UNANSWERED_BUNDLES)
         break;
-      consignment.seal();
-      consignment.sequence = ++this.#sequence;
-      this.#unanswered.push(consignment);
-      this.#unansweredBytes += consignment.bytes;
+      posting.seal();
+      posting.sequence = ++this.#sequence;
+      this.#unanswered.push(posting);
+      this.#unansweredBytes += posting.bytes;
     }
     this.#transmit(this.#outbox.waiting.splice(0, this.#unanswered.length - first));
   }
 
-  /** Small consignments share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
-  #transmit(consignments: readonly Consignment[]): void {
-    let frame: Consignment[] = [];
+  /** Small postings share a frame. A full one goes alone, so that the node can begin on it while the next travels. */
+  #transmit(postings: readonly Posting[]): void {
+    let frame: Posting[] = [];
     let frameBytes = 0;
-    for (const [index, consignment] of consignments.entries()) {
-      frame.push(consignment);
-      frameBytes += consignment.bytes;
-      if (frameBytes + (consignments[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
+    for (const [index, posting] of postings.entries()) {
+      frame.push(posting);
+      frameBytes += posting.bytes;
+      if (frameBytes + (postings[index + 1]?.bytes ?? Infinity) <= BUNDLE_BYTES) continue;
       this.#line.send({
         answered: this.#lastAnswered,
         submissions: frame.map((member) => member.submission(this.#clock)),
@@ -326,13 +326,13 @@ export class Producer {
   /** Only an outcome restarts the wait, so a node that opens streams and answers nothing cannot prolong it. */
   #expire(): void {
     const now = this.#clock.now();
-    const countOverdue = (consignments: readonly Consignment[]): number => {
+    const countOverdue = (postings: readonly Posting[]): number => {
       let overdue = 0;
-      for (const consignment of consignments) {
-        // Later sends go into later consignments, and have their full time.
-        consignment.seal();
-        consignment.waitingSince ??= now;
-        if (now - Math.max(consignment.waitingSince, this.#answeredAt) >= this.timeoutMs) overdue++;
+      for (const posting of postings) {
+        // Later sends go into later postings, and have their full time.
+        posting.seal();
+        posting.waitingSince ??= now;
+        if (now - Math.max(posting.waitingSince, this.#answeredAt) >= this.timeoutMs) overdue++;
       }
       return overdue;
     };
@@ -342,18 +342,18 @@ export class Producer {
     this.#fail(this.#outbox.waiting, countOverdue(this.#outbox.waiting), unsent);
   }
 
-  /** Fails and removes the first `count` consignments. */
-  #fail(consignments: Consignment[], count: number, error: HopmqError): void {
-    for (const consignment of consignments.splice(0, count)) {
-      consignment.fail(error);
-      this.#release(consignment);
+  /** Fails and removes the first `count` postings. */
+  #fail(postings: Posting[], count: number, error: HopmqError): void {
+    for (const posting of postings.splice(0, count)) {
+      posting.fail(error);
+      this.#release(posting);
     }
     if (this.#closing) this.#flushSoon();
   }
 
-  #release(consignment: Consignment): void {
-    if (consignment.sequence > 0) this.#unansweredBytes -= consignment.bytes;
-    this.#outbox.release(consignment);
+  #release(posting: Posting): void {
+    if (posting.sequence > 0) this.#unansweredBytes -= posting.bytes;
+    this.#outbox.release(posting);
   }
 }
 

@@ -58,8 +58,7 @@ export class Requester {
   readonly #afterResponders: () => Promise<unknown>;
   /** By correlation id. */
   readonly #waiting = new Map<string, { hear(reply: Message): void; readonly done: Deferred<boolean> }>();
-  /** Names its queue. */
-  readonly #token: string;
+  readonly #queue: string;
   #secret: string | undefined;
   #feed: Feed | undefined;
   #asked = 0;
@@ -69,7 +68,7 @@ export class Requester {
   constructor(nodes: Nodes, producer: Producer, afterResponders: () => Promise<unknown>) {
     this.#nodes = nodes;
     this.#clock = nodes.clock;
-    this.#token = randomToken(nodes.random);
+    this.#queue = REPLY_PREFIX + randomToken(nodes.random);
     this.#producer = producer;
     this.#afterResponders = afterResponders;
   }
@@ -142,7 +141,7 @@ export class Requester {
       const instructions = {
         ...options,
         correlationId,
-        replyTo: `${feed.queue}@${feed.node}`,
+        replyTo: `${this.#queue}@${feed.node}`,
         expiresAt,
         request: true,
       };
@@ -169,7 +168,7 @@ export class Requester {
 
   /** The queue keeps its name through reconnections, so a reply that comes after one is still heard. */
   #listen(): Feed {
-    const feed = new Feed(this.#nodes, { queue: REPLY_PREFIX + this.#token });
+    const feed = new Feed(this.#nodes, { queue: this.#queue });
     const listen = async (): Promise<void> => {
       for await (const reply of new Receiver(() => feed, { prefetch: PREFETCH })) {
         const waiting = this.#waiting.get(reply.correlationId ?? "");

@@ -11,7 +11,7 @@ import { readFailure, readNumber } from "../model/wire.js";
 import { Draft, readVerdicts } from "./draft.js";
 import type { Sent } from "./draft.js";
 import type { Holding } from "./message.js";
-import type { Consignment, Destination } from "./outbox.js";
+import type { Posting, Destination } from "./outbox.js";
 import type { Staged } from "./producer.js";
 
 type WireSubmission = MessageInitShape<typeof SubmissionSchema>;
@@ -27,7 +27,7 @@ export interface Contents {
 const CALL_OVERHEAD_BYTES = 512;
 
 /** Calls of one tick that travel under one sequence. Each is answered by itself. */
-abstract class Gathering<Result> implements Consignment {
+abstract class Gathering<Result> implements Posting {
   bytes = 0;
   weight = 0;
   sequence = 0;

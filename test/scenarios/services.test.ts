@@ -294,3 +294,23 @@ story(
     });
   },
 );
+
+story("a loop's weight counts, though the loop before it still holds a message", "mq1", async (net) => {
+  const client = await net.client("mq1");
+  const untilWeight = (expected: number) =>
+    net.until(async () => {
+      const { entries } = await net.ask("mq1", AdminService.method.listDirectory, {});
+      return entries.some(({ weight }) => weight === expected);
+    });
+  const first = client.receive(BILLING, { weight: 2, limit: 1 });
+  const held = first.next();
+  await untilWeight(2);
+  await net.send("mq1", BILLING, ["held"]);
+  expect((await held).value?.text()).toBe("held");
+  await first.return();
+
+  const next = client.receive(BILLING, { weight: 5 }).next();
+  await untilWeight(5);
+  await net.send("mq1", BILLING, ["next"]);
+  expect((await next).value?.text()).toBe("next");
+});
