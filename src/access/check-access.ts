@@ -1,9 +1,10 @@
 import { formatAddress } from "../model/address.js";
 import type { Address } from "../model/address.js";
 import { matches } from "../model/node-pattern.js";
+import { someOf } from "../model/text.js";
 import type { Draft } from "../topology/draft-topology.js";
 import { parseNodeNames } from "../topology/node-names.js";
-import { someOf, splitRemedy } from "../topology/problems.js";
+import { splitRemedy } from "../topology/problems.js";
 import type { Problems } from "../topology/problems.js";
 import type { Right, Topology } from "../topology/topology.js";
 import { needsToSend, toBind } from "./need.js";

@@ -63,8 +63,8 @@ export function withPlainSpaces(code: string): string {
   );
 }
 
-/** The first few of what may be many names, as in "a, b, c and 297 others". */
+/** "a", "a and b", "a, b, c and 297 more". */
 export function someOf(names: readonly string[]): string {
-  const shown = names.slice(0, 3).join(", ");
-  return names.length > 3 ? `${shown} and ${plural(names.length - 3, "other")}` : shown;
+  const shown = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
+  return shown.length > 1 ? `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}` : shown.join("");
 }

@@ -1,7 +1,8 @@
 import { groupBy } from "../model/group-by.js";
 import { MAX_HOPS } from "../model/limits.js";
+import { someOf } from "../model/text.js";
 import type { Draft } from "../topology/draft-topology.js";
-import { type Place, type Problems, someOf, START_OF_FILE } from "../topology/problems.js";
+import { type Place, type Problems, START_OF_FILE } from "../topology/problems.js";
 import { type Paths, pathsTo, unguidedPathsTo } from "./cheapest-paths.js";
 import { blameWrittenRoute, type Check, checkFirstHops, checkWrittenRoutes } from "./check-written-routes.js";
 import { buildGraph, type Graph, type Vertex } from "./graph.js";

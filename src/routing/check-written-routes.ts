@@ -1,8 +1,8 @@
 import { MAX_HOPS } from "../model/limits.js";
 import { matches } from "../model/node-pattern.js";
-import { quote } from "../model/text.js";
+import { quote, someOf } from "../model/text.js";
 import type { Draft } from "../topology/draft-topology.js";
-import { type Located, type Problems, someOf } from "../topology/problems.js";
+import { type Located, type Problems } from "../topology/problems.js";
 import type { Paths } from "./cheapest-paths.js";
 import type { Graph, Vertex } from "./graph.js";
 import { writtenRoute } from "./written-routes.js";

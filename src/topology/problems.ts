@@ -1,5 +1,5 @@
 import { HopmqError } from "../model/errors.js";
-import { didYouMean, printable, quote, withCommas } from "../model/text.js";
+import { didYouMean, printable, quote } from "../model/text.js";
 import { MAX_PROBLEMS } from "./limits.js";
 
 /** A position in the file. Both count from 1. */
@@ -92,12 +92,6 @@ export function formatProblem({ file, line, column, message, remedy }: Problem):
 
 export function topologyError(problems: readonly Problem[]): HopmqError {
   return new HopmqError("BAD_TOPOLOGY", problems.map(formatProblem).join("\n"));
-}
-
-/** "a", "a and b", "a, b, c and 297 more". */
-export function someOf(names: readonly string[]): string {
-  const shown = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
-  return shown.length > 1 ? `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}` : shown.join("");
 }
 
 /** The remedy is the last sentence. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { quote } from "../model/text.js";
+import { quote, someOf } from "../model/text.js";
 import type { Element, Scalar } from "./parse-elements.js";
-import { type Located, type Problems, someOf, splitRemedy } from "./problems.js";
+import { type Located, type Problems, splitRemedy } from "./problems.js";
 import { MAY_BE_EMPTY } from "./values.js";
 
 /**

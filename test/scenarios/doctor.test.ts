@@ -83,7 +83,7 @@ story(
     await net.ask("hq", AdminService.method.setLinkPaused, { peer: "s2", paused: false });
     await net.pass(SECOND);
     expect(await troubles(net, "hq")).toEqual([
-      expect.stringMatching(/^FAULT neighbour: s1, s2 should dial/),
+      expect.stringMatching(/^FAULT neighbour: s1 and s2 should dial/),
     ]);
   },
 );

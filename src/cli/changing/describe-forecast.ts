@@ -1,8 +1,7 @@
 import { groupBy } from "../../model/group-by.js";
-import { plural, printable, withCommas } from "../../model/text.js";
+import { plural, printable, someOf, withCommas } from "../../model/text.js";
 import { MAX_NODES_COMPARED } from "../../routing/explain/compare-topologies.js";
 import type { Changes } from "../../routing/explain/compare-topologies.js";
-import { someOf } from "../../topology/problems.js";
 import { formatTable } from "../terminal/table.js";
 import type { Affected, Forecast } from "./forecast.js";
 

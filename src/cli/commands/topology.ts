@@ -1,6 +1,6 @@
 import { formatEndpoints } from "../../model/endpoint.js";
 import { HopmqError } from "../../model/errors.js";
-import { plural, printable, quote, withCommas } from "../../model/text.js";
+import { plural, printable, quote, someOf, withCommas } from "../../model/text.js";
 import { checkTopologyFile } from "../../routing/check-topology.js";
 import { drawTopology } from "../../routing/explain/draw-topology.js";
 import type { DrawingFormat } from "../../routing/explain/draw-topology.js";
@@ -10,7 +10,7 @@ import type { Route, RoutingTable } from "../../routing/routing-table.js";
 import { describePart } from "../../routing/single-failures.js";
 import type { Failure } from "../../routing/single-failures.js";
 import { loadTopology } from "../../topology/load-topology.js";
-import { formatProblem, someOf, topologyError } from "../../topology/problems.js";
+import { formatProblem, topologyError } from "../../topology/problems.js";
 import { nodeNamed } from "../find-node.js";
 import type { GlobalOptions } from "../options.js";
 import { print, printResult, toJson } from "../terminal/output.js";
