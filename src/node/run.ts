@@ -154,7 +154,10 @@ export class Run {
     this.clearance = new Clearance(plan.policy, this.invitations);
     const flows = new OwnFlows(context, plan, sparingly(log, scope.clock), saved);
     const signals = new Signals(plan, scope.clock);
-    const router = new Router(context, plan, queues, interest.local, flows, this.invitations, log, saved);
+    const router = new Router(
+      { context, plan, queues, bindings: interest.local, flows, invitations: this.invitations, log },
+      saved,
+    );
     const space = new Space(
       { plan, store, blocks, staging, scope, log, changed: (to) => this.#ration(to) },
       usage,

@@ -62,6 +62,16 @@ interface Provenance {
   readonly isOnSomeDisk?: boolean;
 }
 
+interface RouterParts {
+  readonly context: QueueContext;
+  readonly plan: Plan;
+  readonly queues: Queues;
+  readonly bindings: LocalBindings;
+  readonly flows: OwnFlows;
+  readonly invitations: Invitations;
+  readonly log: Log;
+}
+
 /**
  * The next-hop step: writes what has been numbered to the queues that its legs call for. Every message
  * passes here, at its origin, on its way and at its destination.
@@ -80,16 +90,7 @@ export class Router {
   readonly #opener: Slicer<Bundle, Opened>;
   readonly #quietLog: Log;
 
-  constructor(
-    context: QueueContext,
-    plan: Plan,
-    queues: Queues,
-    bindings: LocalBindings,
-    flows: OwnFlows,
-    invitations: Invitations,
-    log: Log,
-    saved: SavedState,
-  ) {
+  constructor({ context, plan, queues, bindings, flows, invitations, log }: RouterParts, saved: SavedState) {
     this.#context = context;
     this.#plan = plan;
     this.#queues = queues;
