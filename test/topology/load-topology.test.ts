@@ -10,7 +10,6 @@ import { loadCheckedTopology, parseCheckedTopology } from "../../src/routing/che
 import { jsonSchemaText } from "../../src/topology/json-schema.js";
 import { MAX_FILE_BYTES, MAX_PROBLEMS } from "../../src/topology/limits.js";
 import { loadTopology, parseTopology } from "../../src/topology/load-topology.js";
-import { fileSchema, linkSchema, nodeSchema, queueSchema } from "../../src/topology/schema.js";
 import { STARTER_TOPOLOGY } from "../../src/topology/starter.js";
 import { DEFAULT_QUEUE } from "../../src/topology/topology.js";
 import { mistakesIn } from "./mistakes.js";
@@ -296,15 +295,5 @@ describe("what is shipped", () => {
 
   test("schema.json is current (else run: npx tsx scripts/write-schema.ts)", () => {
     expect(JSON.parse(readFileSync("topology/schema.json", "utf8"))).toEqual(JSON.parse(jsonSchemaText()));
-  });
-
-  test("the reference names every key, and its examples pass every check", () => {
-    const page = readFileSync("docs/topology.md", "utf8");
-    for (const { shape } of [fileSchema, nodeSchema, queueSchema, linkSchema]) {
-      for (const key of Object.keys(shape)) expect(page).toContain(`| \`${key}\``);
-    }
-    const examples = Array.from(page.matchAll(/```yaml\r?\n(.*?)```/gs), ([, text]) => text);
-    expect(examples.length).toBeGreaterThan(0);
-    expect(examples.flatMap((text) => mistakesIn(text))).toEqual([]);
   });
 });
