@@ -6,6 +6,7 @@ import { startFaultProxy } from "../../test/support/fault-proxy.js";
 import type { FaultProxy, Shape } from "../../test/support/fault-proxy.js";
 import { freePorts, hopmq as run, MAIN } from "../../test/support/processes.js";
 import type { Broker } from "./broker.js";
+import { timed } from "./figures.js";
 import { Server } from "./server.js";
 import type { Stage } from "./stage.js";
 import { WINDOW } from "./traffic.js";
@@ -133,6 +134,17 @@ export async function startRow(
 export async function startChain(stage: Stage, arrived: (body: Buffer) => void, options?: NetworkOptions) {
   const row = await startRow(stage, 3, arrived, options);
   return { ...row, sites: row.sites as [Site, Site, Site], servers: row.servers as [Server, Server, Server] };
+}
+
+/** Kills a node, and returns the time from its new start to a confirmed send. */
+export async function restart(site: Site): Promise<number> {
+  await site.server.stop("SIGKILL");
+  return timed(async () => {
+    await site.server.start();
+    const client = await site.connect();
+    await client.send("probe", "");
+    await client.close();
+  });
 }
 
 /** Leaves out the reserve, which a node holds against a full disk whatever it stores. */

@@ -11,44 +11,43 @@ import { Traffic } from "../traffic.js";
 const ROUNDS = 33;
 const COUNT = 10_000;
 
+/** The ratio within one set of chains varies by more than the target allows, so several are started afresh. */
+const SETS = 6;
+
+const PRELOAD = `--import=${import.meta.resolve("../no-confirmation.js")}`;
+
+const VARIANTS = {
+  usual: { flags: [PRELOAD] },
+  without: { flags: [`${PRELOAD}?apply`] },
+  keeping: { flags: [PRELOAD], nodes: { mq3: { queues: { orders: { keep_at_origin: "1h" } } } } },
+} satisfies Record<string, NetworkOptions>;
+
+type Variant = keyof typeof VARIANTS;
+type Rates = Record<Variant, number>;
+
 /** Before and after the statement of a new flow, and then until after the origin has closed it. */
 const ARRIVED_MS = 1000;
 const CONFIRMED_MS = 3000;
 const IDLE_MS = 35_000;
 
-/** The chain with confirmation, without it and with keep_at_origin, and meanwhile the bytes on a line that is idle. */
+/** The chain with confirmation, without it and with keep_at_origin, and then the bytes on a line that is idle. */
 export const confirmation: Section = async (stage) => {
+  const rounds: Rates[] = [];
+  for (let set = 0; set < (stage.quick ? 1 : SETS); set++) {
+    rounds.push(...(await runSet(stage, set)));
+    await stage.clear();
+  }
   const line = await watchLine(stage);
-  const count = stage.scaled(COUNT);
-  const preload = import.meta.resolve("../no-confirmation.js");
-  const variants: NetworkOptions[] = [
-    { flags: [`--import=${preload}`] },
-    { flags: [`--import=${preload}?apply`] },
-    { flags: [`--import=${preload}`], nodes: { mq3: { queues: { orders: { keep_at_origin: "1h" } } } } },
-  ];
-  const chains = [];
-  for (const options of variants) {
-    const traffic = new Traffic(KiB);
-    const { send } = await startChain(stage, traffic.check, options);
-    await traffic.carry(send, 4 * count);
-    chains.push({ traffic, send, rates: [] as number[] });
-  }
-  for (let round = 0; round < (stage.quick ? 1 : ROUNDS); round++) {
-    for (const { traffic, send, rates } of [...chains.slice(round % 3), ...chains.slice(0, round % 3)])
-      rates.push(perSecond(count, await traffic.carry(send, count)));
-  }
-  const [usual = [], without = [], keeping = []] = chains.map(({ rates }) => rates);
-  const ratio = (rates: number[], base: number[]) => median(rates.map((rate, round) => rate / base[round]!));
   return [
     {
       measure: "Confirmation: the chain's rate, against the same without it",
-      values: [ratio(usual, without)],
+      values: [median(rounds.map(({ usual, without }) => usual / without))],
       unit: "times",
       target: atLeast(0.97),
     },
     {
       measure: "Confirmation: the rate with keep_at_origin, against the same without it",
-      values: [ratio(keeping, usual)],
+      values: [median(rounds.map(({ keeping, usual }) => keeping / usual))],
       unit: "times",
     },
     {
@@ -58,12 +57,39 @@ export const confirmation: Section = async (stage) => {
     },
     {
       measure: "Confirmation: an idle line",
-      values: [await line.idleBytes()],
+      values: [line.idleBytes],
       unit: "fewBytes",
       target: atMost(0),
     },
   ];
 };
+
+/** Starts a chain of each variant, and returns their rates in each round. Each goes first in its turn. */
+async function runSet(stage: Stage, set: number): Promise<Rates[]> {
+  const count = stage.scaled(COUNT);
+  const chains = [];
+  for (const variant of rotated(Object.keys(VARIANTS) as Variant[], set)) {
+    const traffic = new Traffic(KiB);
+    const { send } = await startChain(stage, traffic.check, VARIANTS[variant]);
+    await traffic.carry(send, 4 * count);
+    chains.push({ variant, traffic, send });
+  }
+  const rounds: Rates[] = [];
+  while (rounds.length < (stage.quick ? 1 : ROUNDS)) {
+    const rates = { usual: 0, without: 0, keeping: 0 };
+    for (const { variant, traffic, send } of rotated(chains, rounds.length))
+      rates[variant] = perSecond(count, await traffic.carry(send, count));
+    rounds.push(rates);
+  }
+  console.error(
+    `  Set ${set + 1}: ${median(rounds.map(({ usual, without }) => usual / without)).toFixed(3)}`,
+  );
+  return rounds;
+}
+
+function rotated<Item>(items: readonly Item[], by: number): Item[] {
+  return items.map((_, index) => items[(index + by) % items.length]!);
+}
 
 /** One kept message over a link whose heartbeat is too slow to be counted. */
 async function watchLine(stage: Stage) {
@@ -81,9 +107,6 @@ async function watchLine(stage: Stage) {
   const arrived = bytes.up + bytes.down;
   await sleep(CONFIRMED_MS);
   const confirmed = bytes.up + bytes.down;
-  const idle = sleep(stage.quick ? 0 : IDLE_MS);
-  return {
-    confirmingBytes: confirmed - arrived,
-    idleBytes: () => idle.then(() => bytes.up + bytes.down - confirmed),
-  };
+  await sleep(stage.quick ? 0 : IDLE_MS);
+  return { confirmingBytes: confirmed - arrived, idleBytes: bytes.up + bytes.down - confirmed };
 }

@@ -1,7 +1,7 @@
 import { formatSize, KiB, MiB } from "../../../src/model/units.js";
 import { atMost, percentile, timed } from "../figures.js";
 import type { Section } from "../figures.js";
-import { consume, startSites } from "../hopmq.js";
+import { consume, restart, startSites } from "../hopmq.js";
 import { peakMemory } from "../server.js";
 import { Traffic } from "../traffic.js";
 import type { Send } from "../traffic.js";
@@ -32,26 +32,19 @@ export const delayed: Section = async (stage) => {
     await from.send(send, messages);
     while ((await first.depth("to_mq2")) > 0);
   };
-  const restart = async (): Promise<number> => {
-    await last.server.stop("SIGKILL");
-    return timed(async () => {
-      await last.server.start();
-      await (await last.connect()).send("probe", "");
-    });
-  };
 
   // A tenth, which never falls due, gives figures to compare with, and shows how long the rest will take to send.
   let tenthMs = NaN;
   const [tenthBytes = NaN] = await peakMemory([last.server], async () => {
     tenthMs = await timed(() => fill(new Traffic(KiB), "tomorrow@mq2", count / 10));
   });
-  const tenthRestartMs = await restart();
+  const tenthRestartMs = await restart(last);
   firstDueMs = Date.now() + Math.ceil(stage.quick ? 3000 : 15 * tenthMs + 5 * tenthRestartMs);
   const latenessMs: number[] = [];
   let restartMs = NaN;
   const [peakBytes = NaN] = await peakMemory([last.server], async () => {
     await fill(traffic, "later@mq2", count);
-    restartMs = await restart();
+    restartMs = await restart(last);
     await consume(last, "later", (body) => {
       latenessMs.push(Date.now() - dueMsOf(body));
       traffic.check(body);

@@ -37,6 +37,8 @@ export const sendCommand: Section = async (stage) => {
   ];
 };
 
+/** Extra certificates would add the same time to both, and flatter the ratio. */
 function timeNode(...args: string[]): Promise<number> {
-  return timed(() => promisify(execFile)(process.execPath, args));
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+  return timed(() => promisify(execFile)(process.execPath, args, { env }));
 }

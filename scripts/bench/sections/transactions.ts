@@ -2,8 +2,7 @@ import type { Client } from "hopmq";
 import { KiB, MiB } from "../../../src/model/units.js";
 import { atLeast, atMost, percentile, ratioFigure, timed } from "../figures.js";
 import type { Figure, Section } from "../figures.js";
-import { consume, senderTo, startSites } from "../hopmq.js";
-import type { Site } from "../hopmq.js";
+import { consume, restart, senderTo, startSites } from "../hopmq.js";
 import { peakMemory } from "../server.js";
 import { Traffic, WINDOW } from "../traffic.js";
 import type { Send } from "../traffic.js";
@@ -129,14 +128,4 @@ function preparingApart(client: Client): Send {
     const checkAfter = 1000 + (sent++ % (2 * WINDOW));
     void client.prepare([{ to: "decided", body }], { producer: "shop", checkAfter }).then(confirmed);
   };
-}
-
-async function restart(site: Site): Promise<number> {
-  await site.server.stop("SIGKILL");
-  return timed(async () => {
-    await site.server.start();
-    const client = await site.connect();
-    await client.send("probe", "");
-    await client.close();
-  });
 }
