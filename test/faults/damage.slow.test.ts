@@ -71,13 +71,13 @@ const HARMS = {
   "a flipped byte in the journal": {
     where: "journal",
     apply: (file, traffic) => flip(file, find(file, traffic.filler) + 100),
-    named: /The log has a hole/,
+    named: /The journal or the log has a hole/,
     mayLose: BUNDLE,
   },
   "a journal that was cut": {
     where: "journal",
     apply: (file, traffic) => truncateSync(file, readFileSync(file).lastIndexOf(traffic.filler) - 25 * KiB),
-    named: /The log was cut short/,
+    named: /The journal or the log was cut short/,
     mayLose: 5 * BUNDLE,
   },
 } as const;

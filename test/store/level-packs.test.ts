@@ -102,6 +102,16 @@ test("a pack that a crash left with no pointers is removed, and so is one that i
   expect(await intact(again, A, B, C, blockKey(4))).toEqual([true, true, true, true]);
 });
 
+test("the oldest of many packs goes too, if nothing points to it", async () => {
+  const { directory, store, packs, files } = await storeWithPacks();
+  await store.close();
+  for (let pack = 10; pack < 40; pack++)
+    fs.cpSync(join(packs, FIRST), join(packs, `${pack}`.padStart(13, "0")));
+
+  await opened(levelDisk(directory));
+  await expect.poll(files, { timeout: 20_000 }).toEqual([FIRST, SECOND]);
+});
+
 test("a block whose pack is short or gone reads as damaged", async () => {
   const { store, packs } = await storeWithPacks();
   fs.truncateSync(join(packs, FIRST), 300 * KiB);

@@ -67,6 +67,7 @@ test.each([
     (file: string) => truncateSync(file, readFileSync(file).lastIndexOf("k/001") - 30),
     198,
   ],
+  ["the marker of the journal's first record is lost", /\.journal$/, (file: string) => flip(file, 0), 179],
   [
     "the length of the journal's first record is garbled",
     /\.journal$/,

@@ -2,11 +2,11 @@ import { statfs } from "node:fs/promises";
 import { Level } from "level";
 import type { HopmqError } from "../../model/errors.js";
 import { countOpening } from "./crashes.js";
+import type { Database } from "./database.js";
 import { locate, prepare, syncDirectory } from "./directory.js";
 import { locked, storeError, vanished } from "./errors.js";
 import { holdFiles, KEPT, settleHeldFiles } from "./held-files.js";
 import { readMarks } from "./marks.js";
-import type { Database } from "./marks.js";
 import { PackFiles } from "./pack-files.js";
 import { restorePointers } from "./packs.js";
 import { replayJournals } from "./replay.js";
@@ -32,7 +32,7 @@ export interface LevelOptions {
  */
 const openPaths = new Set<string>();
 
-/** A LevelDB in `directory`. */
+/** A store in `directory`. */
 export function levelDisk(directory: string, first: LevelOptions = {}): Disk {
   let again: LevelOptions | undefined;
   const closed = (failure: HopmqError | undefined): void => {

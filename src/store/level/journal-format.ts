@@ -6,7 +6,7 @@
  */
 import { crc32 } from "node:zlib";
 import type { Batch } from "../store.js";
-import type { Change } from "./marks.js";
+import type { Change } from "./database.js";
 
 export const MARKER_BYTES = 8;
 

@@ -4,9 +4,9 @@ import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { KiB } from "../../model/units.js";
 import type { Batch } from "../store.js";
+import type { Change } from "./database.js";
 import { syncDirectory } from "./directory.js";
 import { MARKER_BYTES, writeRecord } from "./journal-format.js";
-import type { Change } from "./marks.js";
 
 /** A sync costs more when it changes the size of the file, so that grows in steps. */
 const STEP_BYTES = 64 * KiB;

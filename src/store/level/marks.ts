@@ -1,15 +1,7 @@
-import type { Level } from "level";
 import { withCommas } from "../../model/text.js";
 import { isRecord, seal } from "../record.js";
-
-/** Under Node, `level` is `classic-level`, whose own methods its types leave out. */
-export type Database = Level<string, Uint8Array> & {
-  compactRange(start: string, end: string): Promise<void>;
-  getProperty(name: string): string;
-};
-
-/** Sorts after every key that is in use. */
-export const LAST_CHARACTER = "\u{10ffff}";
+import { LAST_CHARACTER } from "./database.js";
+import type { Change, Database } from "./database.js";
 
 export const MARK_PREFIX = "~commit/";
 /** A scan reads on to the next live key. This one stops it before it wades through the deleted marks. */
@@ -44,18 +36,15 @@ export function commitOfMark(key: string, value: Uint8Array): number | undefined
 }
 
 export function holeAfter(commit: number): string {
-  return `The log has a hole: commit ${withCommas(commit + 1)} is lost, and perhaps some that followed it.`;
+  return `The journal or the log has a hole: commit ${withCommas(commit + 1)} is lost, and perhaps some that followed it.`;
 }
 
 export function cutShort(lastCommit: number, witnessed: number): string {
   return (
-    `The log was cut short or deleted: it ends at commit ${withCommas(lastCommit)}, ` +
+    `The journal or the log was cut short or deleted: it ends at commit ${withCommas(lastCommit)}, ` +
     `and at least ${withCommas(witnessed)} were made.`
   );
 }
-
-/** A value to put under a key, or undefined to delete it. */
-export type Change = readonly [key: string, value: Uint8Array | undefined];
 
 /** Adds the next mark to some changes, and returns the marks that the store has once they are written. */
 export function advance(marks: Marks, lastCommit: number, changes: Change[]): Marks {

@@ -3,10 +3,11 @@ import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { KiB } from "../../model/units.js";
 import { sortable } from "../keys.js";
+import type { Pair, Value } from "./database.js";
 import { makeDirectory, syncDirectory, totalSize, unlessAbsent } from "./directory.js";
 import { freeGently } from "./freeing.js";
 import { bytesOf, headBytesOf, headOf, isPointer, parseAll, pointersOf, UNREADABLE } from "./pack-format.js";
-import type { Pair, Pointer } from "./pack-format.js";
+import type { Pointer } from "./pack-format.js";
 
 const DIRECTORY = "packs";
 const FILE_NAME = /^[\da-f]{13}$/;
@@ -15,8 +16,6 @@ const UNFINISHED = ".part";
 
 /** One read of this much has the table of most packs. */
 const FIRST_READ_BYTES = 4 * KiB;
-
-type Value = Uint8Array | undefined;
 
 export interface Contents {
   readonly pack: number;

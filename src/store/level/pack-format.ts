@@ -5,6 +5,7 @@
 import { MiB } from "../../model/units.js";
 import { PREFIX } from "../keys.js";
 import { seal, unseal } from "../record.js";
+import type { Pair } from "./database.js";
 
 const TABLE_AT = 4;
 /** Far more than any table takes. A damaged length must not have gigabytes read. */
@@ -17,8 +18,6 @@ const ROW_HEAD_BYTES = 8;
 
 /** In place of a block that is missing from its pack, or whose pointer is damaged. */
 export const UNREADABLE = new Uint8Array();
-
-export type Pair = readonly [key: string, value: Uint8Array];
 
 /** Once a pack has shrunk, only its table has the true offset. The one in LevelDB is for when that is damaged. */
 export interface Pointer {

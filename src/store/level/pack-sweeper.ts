@@ -1,14 +1,18 @@
 import { MiB } from "../../model/units.js";
-import type { Database } from "./marks.js";
+import type { Database, Pair } from "./database.js";
 import type { Contents, PackFiles } from "./pack-files.js";
 import { bytesOf, isBlockKey, isPointer, parseAll, UNREADABLE } from "./pack-format.js";
-import type { Pair, Pointer } from "./pack-format.js";
+import type { Pointer } from "./pack-format.js";
 import { readMany } from "./read.js";
 
 /** A pack with more than this share deleted is sparse: it pays to write it again without those blocks. */
 const SPARSE_SHARE = 1 / 4;
 /** Most sparse packs are soon empty. So they are left alone until they waste this much, and half of all. */
 const MIN_WASTE_BYTES = 32 * MiB;
+
+/** What a crash left is among the newest packs. The others wait until the node is up, so that a backlog does not slow its start. */
+const NEWEST_PACKS = 16;
+const START_MS = 2000;
 
 /**
  * Removes the packs that are empty and shrinks those that are sparse, in the background. It asks LevelDB what is left of
@@ -25,6 +29,9 @@ export class PackSweeper {
   /** Packs that can be cut down to these keys, as nobody is reading the others. */
   readonly #trims = new Map<number, ReadonlySet<string>>();
   readonly #readers = new Set<Promise<void>>();
+  /** Packs of earlier openings whose first review is yet to come. */
+  readonly #unseen: number[];
+  readonly #afterStart: NodeJS.Timeout;
   #lastKey = "";
   #bytes = 0;
   #sweep = Promise.resolve();
@@ -32,9 +39,13 @@ export class PackSweeper {
   #isThorough = false;
   #isStopped = false;
 
-  constructor(db: Database, files: PackFiles) {
+  /** `found` is what `files` lists. */
+  constructor(db: Database, files: PackFiles, found: readonly number[]) {
     this.#db = db;
     this.#files = files;
+    this.#unseen = found.toReversed();
+    this.review(this.#unseen.splice(0, NEWEST_PACKS));
+    this.#afterStart = setTimeout(() => this.review(this.#unseen.splice(0)), START_MS).unref();
   }
 
   get bytes(): number {
@@ -43,7 +54,7 @@ export class PackSweeper {
 
   /** Blocks are numbered as they come, so this rules out those that die young, which is most. A sweep may yet find more packs. */
   mayHave(key: string): boolean {
-    return isBlockKey(key) && (key <= this.#lastKey || this.#isSweeping);
+    return isBlockKey(key) && (key <= this.#lastKey || this.#isSweeping || this.#unseen.length > 0);
   }
 
   note({ pack, fileBytes, pointers = [] }: Contents): void {
@@ -60,7 +71,7 @@ export class PackSweeper {
   /** Hands back all the space that is worth it, but for what is being read. */
   compact(): Promise<void> {
     this.#isThorough = true;
-    this.review(this.#sizes.keys());
+    this.review([...this.#sizes.keys(), ...this.#unseen.splice(0)]);
     return this.#sweep;
   }
 
@@ -77,6 +88,7 @@ export class PackSweeper {
 
   stop(): Promise<void> {
     this.#isStopped = true;
+    clearTimeout(this.#afterStart);
     return this.#sweep;
   }
 

@@ -1,9 +1,8 @@
 import { KiB, MiB } from "../../model/units.js";
-import type { Change, Database } from "./marks.js";
+import type { Change, Database, Pair } from "./database.js";
 import { PackFiles } from "./pack-files.js";
 import type { Contents } from "./pack-files.js";
 import { isBlockKey, isPointer, parseAll, storeInline, storePointer } from "./pack-format.js";
-import type { Pair } from "./pack-format.js";
 import { PackSweeper } from "./pack-sweeper.js";
 import { readMany } from "./read.js";
 import { writeSynced } from "./write.js";
@@ -31,11 +30,9 @@ export class Packs {
   /** `found` is what `PackFiles` lists. */
   constructor(db: Database, found: readonly number[]) {
     this.files = new PackFiles(db.location);
-    this.sweeper = new PackSweeper(db, this.files);
+    this.sweeper = new PackSweeper(db, this.files, found);
     this.#db = db;
     this.#next = (found.at(-1) ?? 0) + 1;
-    // What a crash left is among the newest.
-    this.sweeper.review(found.toReversed());
   }
 
   mayFree(changes: Iterable<Change>): boolean {

@@ -1,7 +1,5 @@
+import type { Database, Value } from "./database.js";
 import { isDamage } from "./errors.js";
-import type { Database } from "./marks.js";
-
-type Value = Uint8Array | undefined;
 
 /** What LevelDB has under each key. One that is too damaged to read gives no bytes. */
 export async function readMany(db: Database, keys: readonly string[]): Promise<Value[]> {

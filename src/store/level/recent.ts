@@ -1,9 +1,6 @@
 import type { Batch } from "../store.js";
+import type { Change, Pair, Value } from "./database.js";
 import type { Place } from "./journal.js";
-import type { Change } from "./marks.js";
-
-type Value = Uint8Array | undefined;
-type Pair = [key: string, value: Uint8Array];
 
 /** How many spans make a full journal. Each costs a synced write to LevelDB, and perhaps a pack. */
 const SPANS = 4;

@@ -69,7 +69,7 @@ function lastUnbrokenRun(commits: readonly Commit[], witnessed: number): Commit[
 export function remainsOfJournal(
   file: Buffer,
   name: string,
-  { stored, witnessed }: Pick<Known, "stored" | "witnessed">,
+  { stored, isStoredInDoubt, witnessed }: Known,
 ): Remains {
   const commits = [...readRecords(file, markerOf(name))].filter(({ number }) => number > stored);
   const lastIntact = commits.reduce(
@@ -90,7 +90,7 @@ export function remainsOfJournal(
       })),
   );
   const isFlawed = ({ number, isIntact }: Commit, index: number): boolean =>
-    !isIntact || number > (likely[index - 1]?.number ?? number) + 1;
+    !isIntact || number > (likely[index - 1]?.number ?? (isStoredInDoubt ? number : stored)) + 1;
   const isCutShort = (likely.at(-1)?.number ?? stored) < witnessed;
   return { versions, flaws: likely.filter(isFlawed).length + Number(isCutShort) };
 }

@@ -85,11 +85,11 @@ async function mend(
   for (const { start, end, patchAt } of pages) {
     const copy = `${name}.${start}`;
     if (!names.includes(copy + FOUND) && !names.includes(copy + KEPT)) {
-      await writeSynced(join(path, copy + FOUND), "w", table.subarray(start, end), 0);
+      await writeAt(join(path, copy + FOUND), "w", table.subarray(start, end), 0);
       await syncDirectory(path);
       copies.push(copy);
     }
-    if (patchAt !== undefined) await writeSynced(join(path, name), "r+", EMPTY_PAGE, patchAt);
+    if (patchAt !== undefined) await writeAt(join(path, name), "r+", EMPTY_PAGE, patchAt);
   }
   return copies;
 }
@@ -100,7 +100,7 @@ async function foundPages(path: string): Promise<string[]> {
     .map((name) => name.slice(0, -FOUND.length));
 }
 
-async function writeSynced(file: string, flags: string, bytes: Uint8Array, position: number): Promise<void> {
+async function writeAt(file: string, flags: string, bytes: Uint8Array, position: number): Promise<void> {
   const handle = await open(file, flags);
   try {
     await handle.write(bytes, 0, bytes.length, position);

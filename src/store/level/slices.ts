@@ -1,5 +1,5 @@
 import { compareText } from "../../model/sorted.js";
-import { LAST_CHARACTER } from "./marks.js";
+import { LAST_CHARACTER } from "./database.js";
 
 /** A table's size, and as much of its first key as is printed without escapes. Any key will do for a cut. */
 const TABLE_LINE = /^ \d+:(\d+)\['([^'\\]*)/gm;

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import type { HopmqError } from "../../model/errors.js";
 import { MiB } from "../../model/units.js";
+import { LAST_CHARACTER } from "./database.js";
+import type { Database } from "./database.js";
 import { storeError } from "./errors.js";
 import { HeldTables } from "./freeing.js";
-import { LAST_CHARACTER } from "./marks.js";
-import type { Database } from "./marks.js";
 import { isBlockKey } from "./pack-format.js";
 import { Packs } from "./packs.js";
 import { readMany, readScattered } from "./read.js";
@@ -30,7 +30,7 @@ export interface Opened extends Recovered {
   readonly survived: () => Promise<void>;
 }
 
-/** An open LevelDB, used in the only ways in which it keeps its data. */
+/** An open store: a journal, LevelDB and packs, which it reads and writes as one. */
 export class LevelStore implements Store {
   readonly damage: readonly string[];
   readonly #name: string;
@@ -83,7 +83,6 @@ export class LevelStore implements Store {
   }
 
   async write(batch: Batch): Promise<void> {
-    // LevelDB may apply two batches in either order.
     assert(this.#writing === undefined, "a write is already under way");
     this.#demandWritable();
     this.#writing = this.#commit(batch).finally(() => (this.#writing = undefined));

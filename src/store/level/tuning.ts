@@ -12,8 +12,8 @@ const JOURNAL_BYTES = 8 * MiB;
 const MIN_JOURNAL_BYTES = 64 * KiB;
 
 /**
- * Each table costs a sync to write and a mapping to read, and at LevelDB's 2 MiB one would hold 8 blocks. But commits
- * wait for that sync, so larger ones make messages late: at 16 MiB, a commit took up to 80 ms.
+ * Each table costs a sync to write and a mapping to read, so these are twice LevelDB's own size. But commits wait
+ * for that sync, so larger ones make messages late: by up to 80 ms at 16 MiB.
  */
 const TABLE_BYTES = 4 * MiB;
 const MIN_TABLE_BYTES = MiB;
@@ -44,7 +44,7 @@ export interface Tuning {
   readonly maxReserveBytes: number;
 }
 
-/** Everything shrinks on a file system of under 2 GiB, to leave room for messages. */
+/** Everything shrinks on a file system of under 1 GiB, to leave room for messages. */
 export function tuningFor(fileSystemBytes: number): Tuning {
   // Some network file systems report no size.
   const share = (parts: number): number => Math.floor(fileSystemBytes / parts) || Infinity;
@@ -53,7 +53,7 @@ export function tuningFor(fileSystemBytes: number): Tuning {
   const maxFileSize = clamp(share(64), MIN_TABLE_BYTES, TABLE_BYTES);
   const compactionBytes = BUFFERS_PER_COMPACTION * writeBufferSize + FIRST_LEVEL_BYTES + maxFileSize;
   return {
-    // Most blocks are deleted within milliseconds, so compressing them would only cost time.
+    // Compressing would cost time at each compaction, and reads would need a cache.
     options: { compression: false, writeBufferSize, maxFileSize, cacheSize: CACHE_BYTES },
     journalBytes,
     workingBytes: journalBytes + 2 * writeBufferSize + Math.min(compactionBytes, share(4)),

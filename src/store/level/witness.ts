@@ -11,8 +11,8 @@ const INTERVAL_MS = 250;
 type Subject = "format" | "commit";
 
 /**
- * Keeps the number of a recent commit outside LevelDB, which opens a log that was cut or deleted as if all
- * were well. The number is only written after its commit is synced, so whatever a crash does to the file
+ * Keeps the number of a recent commit in a file of its own, since a journal or a log that was cut or deleted
+ * looks healthy. The number is only written after its commit is synced, so whatever a crash does to the file
  * leaves it too low, never too high. That is also why it needs no sync, and why a failure is ignored.
  *
  * The file states the store's format too, since LevelDB rewrites whatever it opens.

@@ -1,16 +1,17 @@
 import { access, constants, open, readdir, symlink } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { Level } from "level";
 import { HopmqError } from "../../model/errors.js";
 import { plural, printable } from "../../model/text.js";
 import { KiB } from "../../model/units.js";
 import { UNFINISHED_KEY } from "../keys.js";
 import type { ReadableStore } from "../store.js";
+import { LAST_CHARACTER } from "./database.js";
 import { DATA_FILE, JOURNAL_FILE, locate, sizeOf } from "./directory.js";
 import { storeError } from "./errors.js";
 import { KEPT } from "./held-files.js";
 import { readLog } from "./log.js";
-import { commitOfMark, LAST_CHARACTER, MARK_PREFIX } from "./marks.js";
+import { commitOfMark, MARK_PREFIX } from "./marks.js";
 import { PackFiles } from "./pack-files.js";
 import { storePointer } from "./pack-format.js";
 import { remainsOfJournal } from "./replay.js";
@@ -48,14 +49,19 @@ export async function openWreck(
     const names = dataFilesOf(await readdir(path));
     const packs = new PackFiles(path);
     if (names.length + (await indexPacks(index, packs)) === 0)
-      throw new HopmqError("NOT_FOUND", `${printable(directory)} has no table and no log. Check the path.`);
+      throw new HopmqError(
+        "NOT_FOUND",
+        `${printable(directory)} has no table, log, journal or pack. Check the path.`,
+      );
     const damage: string[] = [];
-    for (const [number, name] of names.entries()) {
-      const flaws = await indexFile(index, path, name, number);
-      if (flaws > 0) damage.push(`The file ${name} is damaged in ${plural(flaws, "place")}.`);
+    const files = names.map((name) => join(path, name));
+    for (const [number, file] of files.entries()) {
+      const bytes = await readWhatIsLeft(file, 0, await sizeOf(file));
+      const { versions, flaws } = await remainsOf(index, file, bytes, damage.length > 0);
+      await indexVersions(index, versions, bytes, number);
+      if (flaws > 0) damage.push(`The file ${basename(file)} is damaged in ${plural(flaws, "place")}.`);
       onProgress?.(number + 1);
     }
-    const files = names.map((name) => join(path, name));
     return { damage, close, ...readerOf(index, packs, files) };
   } catch (error) {
     await close();
@@ -104,18 +110,13 @@ async function indexPacks(index: Index, packs: PackFiles): Promise<number> {
   return numbers.length;
 }
 
-/** Returns in how many places it is damaged. */
-async function indexFile(index: Index, path: string, name: string, number: number): Promise<number> {
-  const bytes = await readWhatIsLeft(join(path, name), 0, await sizeOf(join(path, name)));
-  const { versions, flaws } = await remainsOf(index, path, name, bytes);
-  await indexVersions(index, versions, bytes, number);
-  return flaws;
-}
-
-async function remainsOf(index: Index, path: string, name: string, bytes: Buffer): Promise<Remains> {
+/** `afterDamage` if a file before it was damaged, and may have had the latest mark. */
+async function remainsOf(index: Index, file: string, bytes: Buffer, afterDamage: boolean): Promise<Remains> {
+  const name = basename(file);
   if (!name.includes(".journal")) return name.includes(".log") ? readLog(bytes) : readTable(bytes);
-  const witnessed = await readWitness(path, "commit").catch(() => 0);
-  return remainsOfJournal(bytes, name, { stored: await lastMarkedCommit(index), witnessed });
+  const witnessed = await readWitness(dirname(file), "commit").catch(() => 0);
+  const stored = await lastMarkedCommit(index);
+  return remainsOfJournal(bytes, name, { stored, isStoredInDoubt: afterDamage || stored === 0, witnessed });
 }
 
 async function lastMarkedCommit(index: Index): Promise<number> {

@@ -1,6 +1,6 @@
 import { KiB } from "../../model/units.js";
+import type { Change, Database } from "./database.js";
 import { syncDirectory } from "./directory.js";
-import type { Change, Database } from "./marks.js";
 
 /** With values of this size on average, the bytes cost more than the calls. */
 const BULKY_BYTES = KiB;

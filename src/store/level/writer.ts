@@ -1,8 +1,10 @@
 import type { Batch } from "../store.js";
+import { LAST_CHARACTER } from "./database.js";
+import type { Change, Database } from "./database.js";
 import { recordBytes } from "./journal-format.js";
 import { Journal } from "./journal.js";
-import { advance, LAST_CHARACTER } from "./marks.js";
-import type { Change, Database, Marks } from "./marks.js";
+import { advance } from "./marks.js";
+import type { Marks } from "./marks.js";
 import type { Packs } from "./packs.js";
 import { copyOf, RecentChanges } from "./recent.js";
 import { retireJournals } from "./replay.js";
@@ -116,7 +118,9 @@ export class Writer {
     await this.#writeThrough(commit, batch);
     if (this.#replay) await retireJournals(this.#db.location, this.#replay);
     // An empty range only turns LevelDB's log into a table. There a bad byte costs a page, and not the whole write.
-    if (this.#replay?.changes.size) await this.#db.compactRange(LAST_CHARACTER, LAST_CHARACTER);
+    // It also queues behind any compaction, which is long in a large store, so nothing waits for it.
+    if (this.#replay?.changes.size)
+      this.#db.compactRange(LAST_CHARACTER, LAST_CHARACTER).catch(this.#onFailure);
     this.#replay = undefined;
     this.#journal = await Journal.create(this.#db.location, this.#journalBytes);
   }
