@@ -6,7 +6,7 @@ import { peakMemory } from "../server.js";
 import type { Stage } from "../stage.js";
 import { Traffic } from "../traffic.js";
 
-const RESTARTS = 3;
+const RESTARTS = 9;
 
 const ASPECTS = [
   { key: "fillRate", name: "fill", unit: "perSecond", target: atLeast(0.8) },
