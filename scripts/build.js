@@ -13,7 +13,8 @@ const STAMP = "node_modules/.cache/hopmq/build";
 process.chdir(ROOT);
 if (!install(ROOT)) process.exit(1);
 
-const inputs = fingerprint(INPUTS);
+// The build keeps bytecode, which suits only the Node that made it.
+const inputs = `${process.version} ${fingerprint(INPUTS)}`;
 // The stamp covers the output too, so that a dist which was edited or built some other way is replaced.
 const stamp = () => `${inputs} ${fingerprint(["dist"])}`;
 if (!fs.existsSync(STAMP) || fs.readFileSync(STAMP, "utf8") !== stamp()) {
