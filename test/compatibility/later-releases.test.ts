@@ -33,7 +33,11 @@ test("a data directory is left as it is, byte for byte", async () => {
   const contents = () => readdirSync(data).map((name) => [name, readFileSync(join(data, name))]);
   const before = contents();
   await expect(stage.start("shop")).rejects.toThrow(REFUSAL);
-  for (const command of ["store verify shop", "store migrate shop --to moved"])
+  for (const command of [
+    "store verify shop",
+    "store migrate shop --to moved",
+    "store salvage shop --dry-run",
+  ])
     expect((await stage.run(command)).stderr).toMatch(REFUSAL);
   expect(contents()).toEqual(before);
 });

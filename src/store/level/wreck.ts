@@ -4,6 +4,7 @@ import { Level } from "level";
 import { HopmqError } from "../../model/errors.js";
 import { plural, printable } from "../../model/text.js";
 import { KiB } from "../../model/units.js";
+import { demandKnownFormat } from "../format.js";
 import { UNFINISHED_KEY } from "../keys.js";
 import type { ReadableStore } from "../store.js";
 import { LAST_CHARACTER } from "./database.js";
@@ -45,6 +46,7 @@ export async function openWreck(
   const close = async (): Promise<void> => index?.close();
   try {
     const path = await locate(directory, true);
+    demandKnownFormat(await readWitness(path, "format").catch(() => 0), printable(path));
     index = await openIndex(path, scratch);
     const names = dataFilesOf(await readdir(path));
     const packs = new PackFiles(path);
