@@ -1,12 +1,10 @@
 import type { Clock } from "../model/clock.js";
 import { MAX_DELAY_MS } from "../model/limits.js";
+import { readMoment } from "../model/moment.js";
 import { quote } from "../model/text.js";
 import { formatDuration, parseDuration } from "../model/units.js";
 import { badArgument, checkLifetime } from "./arguments.js";
 import type { Instructions, SendOptions } from "./label.js";
-
-/** Without its offset, a time would mean one thing on this machine and another on the next. */
-const MOMENT = /^(\d{4})-(\d\d)-(\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/i;
 
 /** When a message that is sent now falls due and expires, by the monotonic clock. */
 export function timesOf(
@@ -33,20 +31,13 @@ export function timesOf(
 }
 
 /** In milliseconds since 1970. */
-export function parseMoment(moment: Date | string | number): number {
+function parseMoment(moment: Date | string | number): number {
   const ms =
     moment instanceof Date ? moment.getTime() : typeof moment === "string" ? readMoment(moment) : moment;
   if (Number.isFinite(ms)) return ms;
   throw badArgument(
     `${quote(String(moment))} is not a time. Write a date and a time with its offset, such as 2030-01-31T09:00Z or 2030-01-31T10:00+01:00.`,
   );
-}
-
-function readMoment(text: string): number {
-  const [, year, month, day] = (MOMENT.exec(text) ?? []).map(Number);
-  // Date.parse takes the 30th of February for a day in March.
-  const exists = new Date(Date.UTC(year ?? NaN, (month ?? NaN) - 1, day)).getUTCDate() === day;
-  return exists ? Date.parse(text) : NaN;
 }
 
 function millisecondsOf(delay: string | number): number {

@@ -105,6 +105,14 @@ test("an import says how many of its messages have expired", async () => {
   });
 });
 
+test("an import takes a time as send does, and refuses one without an offset or that never was", async () => {
+  const line = (createdAt: string) => JSON.stringify({ body: "a", createdAt });
+  await run("queue import dated", line("2020-01-31 13:00:00.5+01:00"));
+  expect(await exported("dated")).toMatchObject([{ createdAt: "2020-01-31T12:00:00.500Z" }]);
+  for (const time of ["2020-01-31 13:00:00", "2020-02-30T13:00:00Z"])
+    expect((await run("queue import dated", line(time))).stderr).toMatch(/createdAt.*with its offset/);
+});
+
 test("an invalid message keeps its reason through an export, and is dropped only with consent", async () => {
   const { id } = await sites.json("-n hq send typed text");
   expect((await run(`dead-letter show ${id}`)).stdout).toMatch(

@@ -20,6 +20,7 @@ import {
   MAX_REASON_LENGTH,
   MAX_TTL_MS,
 } from "../../model/limits.js";
+import { readMoment } from "../../model/moment.js";
 import { isName } from "../../model/names.js";
 import type { Range } from "../../model/ranges.js";
 import { reportRequestOf } from "../../model/report.js";
@@ -48,7 +49,8 @@ export interface Defaults {
 const ID = /^(.+)\.([0-9a-z]+)\.(\d{1,15})$/;
 
 const name = z.string().refine(isName, "expected a name");
-const moment = z.iso.datetime({ offset: true, error: "expected a time such as 2030-01-31T12:00:00Z" });
+const MOMENT_HINT = "expected a time with its offset, such as 2030-01-31T12:00:00Z";
+const moment = z.string(MOMENT_HINT).transform(readMoment).refine(Number.isFinite, MOMENT_HINT);
 
 const lineSchema = z
   .strictObject({
@@ -160,7 +162,7 @@ function headerOf(line: Line, { node, queue, id, nowMs }: Defaults): BundleHeade
     firstId: BigInt(counter),
     count: 1,
     blockBytes: 1,
-    createdAtMs: BigInt(Math.max(0, createdAt === undefined ? nowMs : Date.parse(createdAt))),
+    createdAtMs: BigInt(Math.max(0, createdAt ?? nowMs)),
     sender: line.sender ?? "import",
     address: line.address ?? `${queue}@${node}`,
     priority: line.priority ?? DEFAULT_PRIORITY,
@@ -181,8 +183,8 @@ function headerOf(line: Line, { node, queue, id, nowMs }: Defaults): BundleHeade
 }
 
 /** An export says what was left. What `receive` and `peek` print has only the time of day. */
-function timeLeft(leftMs: number | undefined, at: string | undefined, nowMs: number): bigint | undefined {
-  const ms = leftMs ?? (at === undefined ? undefined : Date.parse(at) - nowMs);
+function timeLeft(leftMs: number | undefined, atMs: number | undefined, nowMs: number): bigint | undefined {
+  const ms = leftMs ?? (atMs === undefined ? undefined : atMs - nowMs);
   return ms === undefined ? undefined : BigInt(Math.min(Math.max(0, Math.floor(ms)), MAX_DELAY_MS));
 }
 
