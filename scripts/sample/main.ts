@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Stage } from "../../test/compatibility/stage.js";
 import { cleanUp } from "../../test/support/processes.js";
 import { sampleHq } from "./hq.js";
+import { samplePostgres } from "./postgres.js";
 import { sampleVault } from "./vault.js";
 
 const { version } = JSON.parse(readFileSync("package.json", "utf8")) as { version: string };
@@ -14,11 +15,12 @@ if (existsSync(sample)) {
 }
 
 const unfinished = `${sample}.part`;
-const stages = [new Stage(), new Stage()] as const;
+const stages = [new Stage(), new Stage(), new Stage()] as const;
 try {
   mkdirSync(unfinished);
   await sampleVault(stages[0], unfinished);
   const facts = await sampleHq(stages[1], unfinished);
+  await samplePostgres(stages[2], unfinished);
   writeFileSync(join(unfinished, "facts.json"), `${JSON.stringify(facts, null, 2)}\n`);
   renameSync(unfinished, sample);
   console.log(`Made ${sample}.`);

@@ -3,12 +3,16 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { RevocationsRecordSchema } from "../../src/gen/hopmq/store/v1/records_pb.js";
+import { DatabaseUrl } from "../../src/model/database-url.js";
 import { aggregate, pipeline } from "../../src/patterns/index.js";
 import * as keys from "../../src/store/keys.js";
 import { levelDisk } from "../../src/store/level/disk.js";
+import { PostgresDisk } from "../../src/store/postgres/disk.js";
 import { decodeRecord } from "../../src/store/record.js";
+import { Postgres, WITHOUT_POSTGRES } from "../support/postgres.js";
 import { cleanUp } from "../support/processes.js";
 import { scanned } from "../support/stores.js";
+import { ODD_NODE, ODD_RECORDS } from "./odd-store.js";
 import { CHUNKS, submit, upload } from "./small-upload.js";
 import { Stage } from "./stage.js";
 
@@ -149,6 +153,27 @@ describe.each(RELEASES)("of release %s", (release) => {
     expect(await bodiesOf("hq", "answers")).toEqual(["answered"]);
     expect(await bodiesOf("hq", "sales", 3)).toEqual(["sold", "sold twice", "sold last"]);
   });
+
+  test.skipIf(WITHOUT_POSTGRES)(
+    "stores in PostgreSQL are found, and read by key",
+    async ({ onTestFinished }) => {
+      const server = await Postgres.create();
+      onTestFinished(() => server.destroy());
+      await server.query(readFileSync(sample("postgres.sql"), "utf8"));
+
+      const file = stage.path("hopmq.yaml");
+      writeFileSync(file, readFileSync(file, "utf8").replace("  hq:\n", `$&    store: ${server.url()}\n`));
+      await stage.start("hq");
+      expect(await stage.depths("hq")).toMatchObject(AT_HQ);
+      expect((await stage.take("hq", "orders", 2))[1]).toMatchObject({ ...ORDER, id: facts.order });
+      expect(complaints()).toEqual([]);
+
+      const odd = await new PostgresDisk(new DatabaseUrl(server.url()), ODD_NODE).open();
+      expect(await odd.read([...ODD_RECORDS.keys()]).finally(() => odd.close())).toEqual([
+        ...ODD_RECORDS.values(),
+      ]);
+    },
+  );
 
   test("a backup is restored", async () => {
     await stage.json("restore", sample("hq.backup"));

@@ -104,6 +104,13 @@ export class Postgres {
     }
   }
 
+  /** The database as statements that `query` can run: no comments, and nothing that only psql reads. */
+  async dump() {
+    const flags = ["--inserts", "--no-owner", this.url()];
+    const { stdout } = await promisify(execFile)(join(this.programs, "pg_dump"), flags);
+    return stdout.replace(/^(--.*|\\.*|)\n/gm, "");
+  }
+
   /** Resolves once the server answers. */
   async start() {
     const server = spawn(join(this.programs, "postgres"), ["-D", this.#data], {
