@@ -13,6 +13,8 @@ import * as httpLimits from "../../src/server/http/limits.js";
 import * as simpleLimits from "../../src/server/simple/limits.js";
 import * as standardLimits from "../../src/server/standard/limits.js";
 import * as statusLimits from "../../src/server/status/limits.js";
+import * as topologyLimits from "../../src/topology/limits.js";
+import * as tlsLimits from "../../src/transport/tls/limits.js";
 
 /** The cells of every row of a page's tables that begin with the column `heading`. */
 function rowsOf(page: string, heading: string) {
@@ -193,6 +195,10 @@ const ROWS: Record<string, string> = {
   IMPORT_PATIENCE_MS: "Time that an import",
 };
 
+function written(name: string, value: number) {
+  return (name.endsWith("_BYTES") ? formatSize : name.endsWith("_MS") ? formatDuration : withCommas)(value);
+}
+
 test("limits.md has every limit with its value, and no others", () => {
   const rows = rowsOf("limits.md", "What");
   const fixed = Object.entries({
@@ -207,9 +213,47 @@ test("limits.md has every limit with its value, and no others", () => {
     ...bridgeLimits,
   }).filter(([name]) => !name.startsWith("DEFAULT_"));
   for (const [name, value] of fixed) {
-    const format = name.endsWith("_BYTES") ? formatSize : name.endsWith("_MS") ? formatDuration : withCommas;
     const row = rows.find(([what]) => what!.startsWith(ROWS[name] ?? name));
-    expect(row?.[1], name).toBe(format(value));
+    expect(row?.[1], name).toBe(written(name, value));
   }
   expect(rows).toHaveLength(fixed.length);
+});
+
+/** The page that states a limit of its own subject, and how its row begins. */
+const ELSEWHERE = {
+  MAX_FILE_BYTES: ["topology.md", "File"],
+  MAX_ELEMENTS: ["topology.md", "Keys and values"],
+  MAX_NESTING: ["topology.md", "Keys and values"],
+  MAX_NODES: ["topology.md", "Nodes, with"],
+  MAX_LINKS: ["topology.md", "Links, with"],
+  MAX_QUEUES_AND_ROUTES: ["topology.md", "Declared queues, subscriptions"],
+  MAX_ROUTE_PATTERNS: ["topology.md", "Different route patterns"],
+  MAX_ROUTE_HOPS: ["topology.md", "Hops in one"],
+  MAX_ADDRESSES: ["topology.md", "Addresses in one"],
+  MAX_FAILURE_SEARCH: ["topology.md", "Nodes times kinds"],
+  MAX_PROBLEMS: ["topology.md", "Mistakes in"],
+  MAX_CASES: ["topology.md", "Cases in all"],
+  MAX_ACCESS_NAMES: ["topology.md", "Nodes, or clients"],
+  MAX_VERSION_BYTES: ["changing.md", "An applied topology"],
+  MAX_HANDSHAKES: ["tls.md", "Connections that"],
+  MAX_TLS_HANDSHAKE_MS: ["tls.md", "Time for which"],
+  MAX_HANDSHAKE_RATE: ["tls.md", "Handshakes in"],
+  MAX_CHAIN_LENGTH: ["tls.md", "Certificates in"],
+  MAX_PEM_BYTES: ["tls.md", "Size of a file"],
+  MAX_REVOCATIONS: ["tls.md", "Revocations in"],
+  MAX_SHARED_LISTS: ["tls.md", "Revocation lists"],
+};
+
+test("the pages on topologies and TLS have their own limits, with their values", () => {
+  // The first is the bound of a setting. Nobody can reach the second, and the third limits nothing.
+  const unlisted = ["MAX_COST", "MAX_SERIAL", "EXPIRY_WARNING_MS"];
+  const fixed = Object.entries({ ...topologyLimits, ...tlsLimits }).filter(
+    ([name]) => !unlisted.includes(name),
+  );
+  expect(fixed.map(([name]) => name).sort()).toEqual(Object.keys(ELSEWHERE).sort());
+  for (const [name, value] of fixed) {
+    const [page, start] = ELSEWHERE[name];
+    const row = [...rowsOf(page, "What"), ...rowsOf(page, "Of")].find(([what]) => what!.startsWith(start));
+    expect(row?.[1]!.split(/, nested | deep/), name).toContain(written(name, value));
+  }
 });
