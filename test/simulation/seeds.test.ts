@@ -21,6 +21,10 @@ test("no record of a latest publication stays when another entry moves into its 
   expect((await simulate(46_271)).violations).toEqual([]);
 });
 
+test("the last round waits for a watch whose node reopens its store while the others are asked", async () => {
+  expect((await simulate(8161)).violations).toEqual([]);
+});
+
 test("a seed replays exactly, to the time and the bytes of every frame", async () => {
   const traces = new Set<string>();
   for (let seed = 1; seed <= 10; seed++) {

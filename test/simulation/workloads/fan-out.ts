@@ -45,18 +45,33 @@ export const fanOut: Workload = async (simulation, dice) => {
     simulation.healed.promise,
   ]);
 
-  const agree = () => simulation.waitOut(simulation.unlinked, () => disagreement(simulation));
-  await agree();
-  await sendLastRound(simulation, dice.fork("last"), publishers);
+  await sendLastRound(simulation, dice.fork("last"), publishers, await agree(simulation));
   await publishers.close();
   const ends = watches.filter((end) => end !== undefined);
   for (const end of ends) await end();
-  if (ends.length > 0) await agree();
+  if (ends.length > 0) await agree(simulation);
 };
 
-async function sendLastRound(simulation: Simulation, dice: Dice, publishers: Publishers): Promise<void> {
+/** The nodes are asked in turn, so their answers hold together only if there was no upset meanwhile. Returns the upsets so far. */
+async function agree(simulation: Simulation): Promise<string> {
+  let before = "";
+  await simulation.waitOut(simulation.unlinked, async () => {
+    before = await upsets(simulation);
+    const obstacle = await disagreement(simulation);
+    return (
+      obstacle ?? ((await upsets(simulation)) === before ? undefined : "A run or a session has just ended.")
+    );
+  });
+  return before;
+}
+
+async function sendLastRound(
+  simulation: Simulation,
+  dice: Dice,
+  publishers: Publishers,
+  before: string,
+): Promise<void> {
   const { history, routing, sites } = simulation;
-  const before = await upsets(simulation);
   history.lastWants = wantsNow(simulation);
   publishers.last = true;
   simulation.note("all", "The directories agree, and the last round begins.");
