@@ -8,11 +8,11 @@ import type { Scope } from "../model/scope.js";
 import type { Pauses } from "../queues/pauses.js";
 import type { Consignment, TransmitQueue } from "../queues/transmit-queue.js";
 import type { Change } from "../routing/directory/binding-set.js";
-import type { Stamp } from "../routing/directory/record.js";
 import type { Committer } from "../store/committer.js";
 import type { Staging } from "../store/staging.js";
 import type { Network } from "../transport/network.js";
 import type { Canvass } from "./directory/canvass.js";
+import type { Hearsay } from "./directory/hearsay.js";
 import type { Keepsake, Keepsakes } from "./directory/keepsakes.js";
 import type { GuardHost } from "./leaf-guard.js";
 import type { Records } from "./directory/records.js";
@@ -29,8 +29,6 @@ export interface OwnBindings {
   encode(): Uint8Array;
   /** `announced` is called once the record and the keepsake of this node include what came back. */
   adopt(keepsake: Keepsake, announced: () => void): void;
-  /** A leaf says that it has this record of ours. Only the stamp is believed, and only so as to issue a higher one. */
-  outbid(stamp: Stamp): void;
   /** `listener` is called when `latest` may have changed. */
   onKeepsake(listener: () => void): Cancel;
 }
@@ -38,6 +36,7 @@ export interface OwnBindings {
 export interface DirectoryHost {
   readonly node: string;
   readonly records: Records;
+  readonly hearsay: Hearsay;
   readonly canvass: Canvass;
   readonly keepsakes: Keepsakes;
   readonly bindings: OwnBindings;

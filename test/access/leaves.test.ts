@@ -313,15 +313,23 @@ story(
   },
 );
 
-story(
-  "a leaf follows a far node that was wiped together with the hub between them",
-  ["s1 - r1 - hq", { nodes: { s1: LEAVES.s1 }, access: LAX.access }],
-  async (net) => {
-    for (const pattern of ["a", "b", "c"]) await net.subscribe("old@hq", pattern);
-    await net.restart("r1", async () => {
-      net.site("r1").disk.wipe();
-      await net.restart("hq", () => net.site("hq").disk.wipe());
-    });
-    await net.until(async () => (await net.directory("s1")).length === 0, MINUTE);
-  },
-);
+for (const routing of ["static", "auto"])
+  for (const far of ["hq", "s2"])
+    story(
+      `with ${routing} routing, a leaf follows ${far} when that is wiped with the hubs between them, whatever its clock says`,
+      ["s1 - r1 - hq - s2", { routing, nodes: LEAVES, access: LAX.access }],
+      async (net) => {
+        const subscriptions = async () => (await net.directory("s1")).filter((line) => /topic:. /.test(line));
+        for (const pattern of ["a", "b", "c"]) await net.subscribe(`old@${far}`, pattern);
+        expect(await subscriptions()).toHaveLength(3);
+        net.site(far).skewMs = -DAY;
+        await net.restart("r1", () =>
+          net.restart("hq", () =>
+            net.restart("s2", () => {
+              for (const node of ["r1", "hq", "s2"]) net.site(node).disk.wipe();
+            }),
+          ),
+        );
+        await net.until(async () => (await subscriptions()).length === 0, MINUTE);
+      },
+    );

@@ -61,6 +61,7 @@ export function anyNews(
     ...dice.maybe(0.7, { offers, changes: [change] }),
     ...dice.maybe(0.3, {
       asks: anyStamps(dice),
+      hearsay: anyStamps(dice),
       confirmations: anyStamps(dice).map((stamp) => ({ stamp, view: dice.pick([0, 1]) })),
     }),
     wantKeepsake: dice.chance(0.05),

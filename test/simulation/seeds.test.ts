@@ -25,6 +25,10 @@ test("the last round waits for a watch whose node reopens its store while the ot
   expect((await simulate(8161)).violations).toEqual([]);
 });
 
+test("a far leaf forgets the record of a leaf that was wiped with their hub", async () => {
+  expect((await simulate(21_561)).violations).toEqual([]);
+});
+
 test("a seed replays exactly, to the time and the bytes of every frame", async () => {
   const traces = new Set<string>();
   for (let seed = 1; seed <= 10; seed++) {

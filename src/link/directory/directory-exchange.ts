@@ -37,6 +37,7 @@ export class DirectoryExchange {
   // What is still to be said.
   #summary: OutgoingNews["summary"];
   readonly #changed = new Set<string>();
+  readonly #rumoured = new Set<string>();
   readonly #asks = new Map<string, Stamp>();
   readonly #confirmations = new Map<string, Confirmation>();
 
@@ -48,7 +49,7 @@ export class DirectoryExchange {
     guard: LeafGuard | undefined,
     wake: () => void,
   ) {
-    const { records, canvass } = host;
+    const { records, hearsay, canvass } = host;
     this.#host = host;
     this.#neighbour = peer.neighbour.name;
     this.#snapshot = snapshot;
@@ -65,8 +66,15 @@ export class DirectoryExchange {
     else this.#summary = { stamps: Array.from(snapshot.records.values(), writeStamp) };
     this.#keepsakes = new KeepsakeExchange(host, peer, guard !== undefined, wake);
     for (const { node } of records) this.#changed.add(node);
+    for (const { node } of hearsay) this.#rumoured.add(node);
     this.#stops = [
-      records.onChange(({ node }) => this.#say(() => this.#changed.add(node))),
+      records.onChange(({ node }) => {
+        // With automatic routing, a node that a leaf has named may become known only now, here or at the neighbour.
+        this.#noteHearsay(node);
+        this.#rumoured.add(node);
+        this.#say(() => this.#changed.add(node));
+      }),
+      hearsay.onStamp(({ node }) => this.#say(() => this.#rumoured.add(node))),
       this.#keepsakes.stop,
     ];
     this.#revocations = revoker && new RevocationExchange(revoker, { scope, log }, this.#neighbour, wake);
@@ -113,6 +121,7 @@ export class DirectoryExchange {
     this.#keepsakes.hear(news);
     if (news.summary) this.#hearSummary(news.summary);
     this.#hearRecords(this.#reader.read(news));
+    if (!this.#guard) for (const stamp of news.hearsay) this.#host.hearsay.note(readStamp(stamp));
     this.#hearQuestions(news.asks.map(readStamp));
     for (const { stamp, view } of news.confirmations)
       this.#host.canvass.confirmed({ stamp: readStamp(stamp), view }, this.#neighbour);
@@ -148,8 +157,13 @@ export class DirectoryExchange {
     demand(this.#theirs === undefined, "it sent a summary unasked");
     const known = stamps.map(readStamp).filter(({ node }) => this.#host.records.concerns(node));
     this.#theirs = new Map(known.map((stamp) => [stamp.node, stamp]));
-    const ours = this.#guard && this.#theirs.get(this.#host.node);
-    if (ours) this.#host.bindings.outbid(ours);
+    for (const { node } of known) this.#noteHearsay(node);
+  }
+
+  /** Any other neighbour sends the record itself. */
+  #noteHearsay(node: string): void {
+    const stamp = this.#guard && node !== this.#neighbour ? this.#theirs?.get(node) : undefined;
+    if (stamp) this.#host.hearsay.note(stamp);
   }
 
   #compose(): OutgoingNews | undefined {
@@ -159,6 +173,8 @@ export class DirectoryExchange {
       const written = this.#writer.write(this.#takeChanged());
       if (written.changes.length > 0 || written.forgetOffers) Object.assign(news, written);
     }
+    const hearsay = this.#takeRumoured();
+    if (hearsay.length > 0) news.hearsay = hearsay.map(writeStamp);
     if (this.#asks.size > 0) news.asks = Array.from(this.#asks.values(), writeStamp);
     if (this.#confirmations.size > 0)
       news.confirmations = Array.from(this.#confirmations.values(), ({ stamp, view }) => ({
@@ -181,6 +197,14 @@ export class DirectoryExchange {
       this.#theirsSince.set(node, stampOf(record));
       yield record;
     }
+  }
+
+  /** Records go first, as they make their nodes known. A leaf passes no hearsay on, so it is told only of its own. */
+  #takeRumoured(): Stamp[] {
+    if (!this.isTelling || this.#changed.size > 0) return [];
+    const nodes = [...this.#rumoured].filter((node) => !this.#guard || node === this.#neighbour);
+    this.#rumoured.clear();
+    return this.#isConfined ? [] : nodes.flatMap((node) => this.#host.hearsay.get(node) ?? []);
   }
 
   /** A leaf cannot make a record lapse for others. It tells of the lapse, and is given the record again. */

@@ -1,5 +1,6 @@
 import type { Canvass } from "../../link/directory/canvass.js";
 import type { OwnBindings } from "../../link/host.js";
+import type { Hearsay } from "../../link/directory/hearsay.js";
 import type { Keepsake } from "../../link/directory/keepsakes.js";
 import type { Records } from "../../link/directory/records.js";
 import { Verdicts } from "../../link/directory/verdicts.js";
@@ -17,8 +18,7 @@ import { descriptionOffers } from "../../routing/description.js";
 import { byOfferKey, sameOffers } from "../../routing/directory/offers.js";
 import type { Offers } from "../../routing/directory/offers.js";
 import type { Plan } from "../../routing/plan.js";
-import type { NodeRecord, Stamp } from "../../routing/directory/record.js";
-import { compareStamps } from "../../routing/directory/record.js";
+import type { NodeRecord } from "../../routing/directory/record.js";
 import type { Committer } from "../../store/committer.js";
 import type { DurableBindings, Edition } from "./durable-bindings.js";
 import type { LocalBinding, LocalBindings } from "./local-bindings.js";
@@ -31,6 +31,7 @@ export interface AnnouncerParts {
   readonly log: Log;
   readonly queues: Queues;
   readonly records: Records;
+  readonly hearsay: Hearsay;
   readonly canvass: Canvass;
   readonly local: LocalBindings;
   readonly durable: DurableBindings;
@@ -51,9 +52,6 @@ const GATHERING_MS_PER_BINDING = 0.05;
 /** Two nodes of one name would otherwise outbid each other's records as fast as their links allow. */
 const RETORT_MS = 1000;
 
-/** Far above any true version, and far enough below the last that a leaf cannot use them up. */
-const MAX_HEARSAY_VERSION = 2 ** 50;
-
 const ENQUIRY_MS = 1000;
 
 /** Keeps this node's record, and the copy of its bindings that its neighbours keep, up to date. */
@@ -70,8 +68,6 @@ export class Announcer implements OwnBindings {
   #declaredAreLearned: boolean;
   #enquired = false;
   #due = false;
-  /** The least version that this node's record may have. */
-  #leastVersion = 0;
   #retortedAt = -Infinity;
 
   constructor(parts: AnnouncerParts) {
@@ -82,11 +78,12 @@ export class Announcer implements OwnBindings {
     parts.records.onChange((record) => {
       if (record.node === parts.plan.node && record !== this.#issued) this.#retort();
     });
-    const { topology, settings, policy } = parts.plan;
+    parts.hearsay.onStamp(({ node }) => {
+      if (node === parts.plan.node) this.#retort();
+    });
+    const { topology, settings } = parts.plan;
     this.#declaredAreLearned = topology.routing === "static" || settings.subscriptions.length === 0;
     this.#announced = parts.durable.edition;
-    // Leaves far away may hold a record from before a wipe or a restore, and cannot bring it here to be outbid.
-    if (policy.distrustsLeaves && settings.transit) this.#leastVersion = this.#timeAsVersion;
     this.#announce(this.#draft());
   }
 
@@ -117,13 +114,6 @@ export class Announcer implements OwnBindings {
     }
     this.#announceOnceSaved();
     committer.afterCommit(announced);
-  }
-
-  outbid(stamp: Stamp): void {
-    const isHigher = compareStamps({ ...stamp, lapsed: false }, this.#parts.records.get(stamp.node)) > 0;
-    if (!isHigher || stamp.version > MAX_HEARSAY_VERSION) return;
-    this.#leastVersion = Math.max(this.#leastVersion, stamp.version + 1);
-    this.#retort();
   }
 
   onKeepsake(listener: () => void): Cancel {
@@ -168,10 +158,6 @@ export class Announcer implements OwnBindings {
     });
   }
 
-  get #timeAsVersion(): number {
-    return this.#parts.plan.policy.distrustsLeaves ? Math.floor(this.#parts.clock.wall()) : 0;
-  }
-
   /** A record of ours that we did not just issue has won: one from before a wipe, or one that has lapsed. */
   #retort(): void {
     const now = this.#parts.clock.now();
@@ -198,13 +184,13 @@ export class Announcer implements OwnBindings {
   }
 
   #announce({ offers, edition, live, waiters }: Announcement): void {
-    const { plan, records, canvass, durable } = this.#parts;
+    const { plan, records, hearsay, canvass, durable } = this.#parts;
     const { node } = plan;
     this.#announced = edition;
     const known = records.get(node);
-    const isOutbid = (known?.version ?? 0) < this.#leastVersion;
-    if (isOutbid || (known ? !sameOffers(known.offers, offers) : offers.size > 0)) {
-      const next = Math.max((known?.version ?? 0) + 1, this.#leastVersion, this.#timeAsVersion);
+    const rival = hearsay.get(node);
+    if (rival || (known ? !sameOffers(known.offers, offers) : offers.size > 0)) {
+      const next = ((rival ?? known)?.version ?? 0) + 1;
       // Whatever a neighbour has made up, the record must be one that can be read back.
       const version = Math.min(next, MAX_NUMBER);
       this.#issued = { node, version, mark: this.#mark, lapsed: false, offers };

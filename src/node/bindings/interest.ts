@@ -1,4 +1,5 @@
 import { Canvass } from "../../link/directory/canvass.js";
+import { Hearsay } from "../../link/directory/hearsay.js";
 import type { DirectoryHost } from "../../link/host.js";
 import { Keepsakes } from "../../link/directory/keepsakes.js";
 import type { Records } from "../../link/directory/records.js";
@@ -53,6 +54,7 @@ export class Interest {
     const { committer, clock, node } = context;
     const local = new LocalBindings(plan, directory);
     const durable = new DurableBindings(run, committer, local, saved);
+    const hearsay = new Hearsay(plan, clock, records);
     const canvass = new Canvass(plan, committer, records);
     const announcer = new Announcer({
       plan,
@@ -62,6 +64,7 @@ export class Interest {
       log,
       queues,
       records,
+      hearsay,
       canvass,
       local,
       durable,
@@ -69,7 +72,15 @@ export class Interest {
     const keepsakes = new Keepsakes(committer, plan.neighbours, saved.keepsakes);
     this.directory = directory;
     this.local = local;
-    this.host = { node, records, canvass, keepsakes, bindings: announcer, verdicts: announcer.verdicts };
+    this.host = {
+      node,
+      records,
+      hearsay,
+      canvass,
+      keepsakes,
+      bindings: announcer,
+      verdicts: announcer.verdicts,
+    };
     this.#parts = parts;
     this.#durable = durable;
     this.#announcer = announcer;
