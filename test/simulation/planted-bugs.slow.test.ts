@@ -29,7 +29,7 @@ import { drawNetwork, STEADY_QUEUE } from "./draw-network.js";
 import { mixOf, simulate } from "./simulate.js";
 
 /** No more than seeds.test.ts runs, so each of these bugs would fail `npm test`. */
-const SEEDS = 225;
+const SEEDS = 250;
 
 /** Replaces a method of the real code for the length of one test. */
 function plant<Part extends object, Name extends keyof Part>(

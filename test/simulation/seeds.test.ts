@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { describeFailure, simulate } from "./simulate.js";
 
-const SEEDS = 225;
+const SEEDS = 250;
 const SEEDS_PER_TEST = 25;
 
 const firsts = Array.from({ length: SEEDS / SEEDS_PER_TEST }, (_, index) => 1 + index * SEEDS_PER_TEST);
@@ -27,6 +27,10 @@ test("the last round waits for a watch whose node reopens its store while the ot
 
 test("a far leaf forgets the record of a leaf that was wiped with their hub", async () => {
   expect((await simulate(21_561)).violations).toEqual([]);
+});
+
+test("a strict queue waits for an earlier run when the notice of a dead letter has to be sent again", async () => {
+  expect((await simulate(8570)).violations).toEqual([]);
 });
 
 test("a seed replays exactly, to the time and the bytes of every frame", async () => {

@@ -140,8 +140,11 @@ export class Lookout {
     const { numbers, accounted = numbers, lost } = ledger.accountOf(flow);
     const ended = [...without(common(sought, accounted), lost)];
     see(watch, ended);
-    if (flow.node !== plan.node && ended.length > 0)
-      queues.towards(flow.node)?.voids.add({ flow, reason: DEAD_LETTERED, numbers: ended, hops: 0 });
+    if (flow.node === plan.node || ended.length === 0) return;
+    const predecessor = ledger.predecessorOf(flow);
+    queues
+      .towards(flow.node)
+      ?.voids.add({ flow, reason: DEAD_LETTERED, numbers: ended, hops: 0, predecessor });
   }
 
   #end(watch: Watch | undefined): void {

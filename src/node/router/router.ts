@@ -207,9 +207,9 @@ export class Router {
 
   /** Whether the strict queues that a leg leads to can tell if it is in order. If not, ask again from `wake`. */
   #canOrder(leg: Leg, flow: Flow, audience: Audience | undefined, wake: () => void): boolean {
-    if (leg.node !== this.#plan.node) return true;
-    // This is true whether or not the bundle is taken now.
+    // This is true whether or not the bundle is taken now. For a leg that ends on its way, a later void has to say it.
     this.ledger.follow(flow, leg.predecessor);
+    if (leg.node !== this.#plan.node) return true;
     const names = leg.queue === FAN_OUT ? [...(audience?.keys() ?? [])] : [queueOf(leg)];
     return this.#order.ready(
       names.flatMap((name) => this.#queues.local(name) ?? []),
