@@ -202,8 +202,11 @@ describe.skipIf(WITHOUT_CHROMIUM)("the console in Chromium", () => {
     await shows(page, "aside [role=alert]", "Did you mean store-300?");
 
     await page.locator("[data-node=store-200]").click();
+    // The keys zoom in on the chosen node, which the map learns of when it is next drawn.
+    await shows(page, "[data-node=store-200][aria-selected=true]");
+    expect(await page.locator(".label", { hasText: "store-199" }).count()).toBe(0);
     for (let presses = 0; presses < 4; presses++) await page.keyboard.press("+");
-    await shows(page, ".label", "store-201");
+    await shows(page, ".label", "store-199");
   });
 
   test("with TLS it asks for a token even on loopback, and one that is no administrator's is told so", async () => {
