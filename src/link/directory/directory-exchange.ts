@@ -201,7 +201,7 @@ export class DirectoryExchange {
 
   /** Records go first, as they make their nodes known. A leaf passes no hearsay on, so it is told only of its own. */
   #takeRumoured(): Stamp[] {
-    if (!this.isTelling || this.#changed.size > 0) return [];
+    if (this.#rumoured.size === 0 || !this.isTelling || this.#changed.size > 0) return [];
     const nodes = [...this.#rumoured].filter((node) => !this.#guard || node === this.#neighbour);
     this.#rumoured.clear();
     return this.#isConfined ? [] : nodes.flatMap((node) => this.#host.hearsay.get(node) ?? []);
