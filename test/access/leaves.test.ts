@@ -10,6 +10,7 @@ import { PREFIX } from "../../src/store/keys.js";
 import { DAY, MINUTE, padded, story, topologyFor } from "../scenarios/story.js";
 import type { Settings, Story } from "../scenarios/story.js";
 import { blockOf, parcelOf } from "../server/raw-client.js";
+import { ownFile } from "../simulation/own-file.js";
 import { DENIED, dial, node } from "./callers.js";
 
 const STAR = "s1 - hq, s2 - hq";
@@ -32,6 +33,10 @@ const LAX = { ...SHOP, access: { nodes: { "*": ANYTHING } } };
 
 async function giveFile(net: Story, host: string, settings: Settings, drawing = STAR) {
   await net.restart(host, () => (net.site(host).topology = topologyFor(drawing, settings)));
+}
+
+async function subscriptionsAt(net: Story, host: string) {
+  return (await net.directory(host)).filter((line) => /topic:. /.test(line));
 }
 
 function retry(net: Story, host: string) {
@@ -286,7 +291,7 @@ story("leaves follow a hub that was wiped, whatever its clock says", [STAR, LAX]
   net.site("hq").skewMs = -DAY;
   await net.restart("hq", () => net.site("hq").disk.wipe());
   await net.subscribe("new@hq", "d");
-  expect((await net.directory("s1")).filter((line) => /topic:. /.test(line))).toEqual(["topic:d hq"]);
+  expect(await subscriptionsAt(net, "s1")).toEqual(["topic:d hq"]);
 });
 
 story(
@@ -319,9 +324,8 @@ for (const routing of ["static", "auto"])
       `with ${routing} routing, a leaf follows ${far} when that is wiped with the hubs between them, whatever its clock says`,
       ["s1 - r1 - hq - s2", { routing, nodes: LEAVES, access: LAX.access }],
       async (net) => {
-        const subscriptions = async () => (await net.directory("s1")).filter((line) => /topic:. /.test(line));
         for (const pattern of ["a", "b", "c"]) await net.subscribe(`old@${far}`, pattern);
-        expect(await subscriptions()).toHaveLength(3);
+        expect(await subscriptionsAt(net, "s1")).toHaveLength(3);
         net.site(far).skewMs = -DAY;
         await net.restart("r1", () =>
           net.restart("hq", () =>
@@ -330,6 +334,33 @@ for (const routing of ["static", "auto"])
             }),
           ),
         );
-        await net.until(async () => (await subscriptions()).length === 0, MINUTE);
+        await net.until(async () => (await subscriptionsAt(net, "s1")).length === 0, MINUTE);
+      },
+    );
+
+for (const fate of ["wiped", "restored"])
+  for (const transit of [false, true])
+    story(
+      `with their own files, a leaf follows a wiped leaf through a hub that was ${fate}, whose file says transit: ${transit} of it`,
+      ["s1 - r1 - r2 - hq - s2", { routing: "auto", nodes: LEAVES, access: LAX.access }],
+      async (net) => {
+        await net.subscribe("old@s2", "a");
+        const backup = net.site("r1").disk.snapshot();
+        for (const pattern of ["b", "c", "d"]) await net.subscribe("old@s2", pattern);
+        expect(await subscriptionsAt(net, "s1")).toHaveLength(4);
+        for (const site of net.sites) {
+          await site.stop();
+          site.topology = ownFile(net.topology, site.node);
+          if (site.node !== "s1") site.disk.wipe();
+        }
+        const { disk, topology } = net.site("r1");
+        topology.nodes.get("s1").transit = transit;
+        if (fate === "restored") disk.restore(backup);
+        // Each hub hears of s2 from the one before it, or has to wait for it.
+        for (const site of net.sites) {
+          await site.start();
+          await net.pass(MINUTE);
+        }
+        await net.until(async () => (await subscriptionsAt(net, "s1")).length === 0, MINUTE);
       },
     );

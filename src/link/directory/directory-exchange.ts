@@ -3,6 +3,8 @@ import type { Cancel } from "../../model/clock.js";
 import { demand } from "../../model/errors.js";
 import { compareStamps, readStamp, revives, writeStamp } from "../../routing/directory/record.js";
 import type { NodeRecord, Stamp } from "../../routing/directory/record.js";
+import type { Plan } from "../../routing/plan.js";
+import { trusts } from "../../routing/transit.js";
 import type { Confirmation } from "./canvass.js";
 import type { Peer } from "../handshake.js";
 import type { DirectoryHost, LinkHost } from "../host.js";
@@ -17,6 +19,7 @@ import { RevocationExchange } from "./revocation-exchange.js";
 /** One session's part in keeping every node's directory the same. directory.proto describes what is said. */
 export class DirectoryExchange {
   readonly #host: DirectoryHost;
+  readonly #plan: Plan;
   readonly #neighbour: string;
   readonly #snapshot: Snapshot;
   /** Present if the neighbour may speak only for itself. */
@@ -51,6 +54,7 @@ export class DirectoryExchange {
   ) {
     const { records, hearsay, canvass } = host;
     this.#host = host;
+    this.#plan = plan;
     this.#neighbour = peer.neighbour.name;
     this.#snapshot = snapshot;
     this.#guard = guard;
@@ -69,8 +73,8 @@ export class DirectoryExchange {
     for (const { node } of hearsay) this.#rumoured.add(node);
     this.#stops = [
       records.onChange(({ node }) => {
-        // With automatic routing, a node that a leaf has named may become known only now, here or at the neighbour.
-        this.#noteHearsay(node);
+        // With automatic routing it may become known only now that the neighbour is a leaf, or who it is that it has named.
+        this.#noteHearsay(node === this.#neighbour ? (this.#theirs?.keys() ?? []) : [node]);
         this.#rumoured.add(node);
         this.#say(() => this.#changed.add(node));
       }),
@@ -157,13 +161,16 @@ export class DirectoryExchange {
     demand(this.#theirs === undefined, "it sent a summary unasked");
     const known = stamps.map(readStamp).filter(({ node }) => this.#host.records.concerns(node));
     this.#theirs = new Map(known.map((stamp) => [stamp.node, stamp]));
-    for (const { node } of known) this.#noteHearsay(node);
+    this.#noteHearsay(this.#theirs.keys());
   }
 
-  /** Any other neighbour sends the record itself. */
-  #noteHearsay(node: string): void {
-    const stamp = this.#guard && node !== this.#neighbour ? this.#theirs?.get(node) : undefined;
-    if (stamp) this.#host.hearsay.note(stamp);
+  /** A leaf keeps others' records to itself, even if only its own file calls it one. Any other neighbour sends them. */
+  #noteHearsay(nodes: Iterable<string>): void {
+    if (trusts(this.#plan, this.#neighbour)) return;
+    for (const node of nodes) {
+      const stamp = this.#theirs?.get(node);
+      if (stamp && node !== this.#neighbour) this.#host.hearsay.note(stamp);
+    }
   }
 
   #compose(): OutgoingNews | undefined {
