@@ -33,6 +33,10 @@ test("a strict queue waits for an earlier run when the notice of a dead letter h
   expect((await simulate(8570)).violations).toEqual([]);
 });
 
+test("a link that comes up just after it has failed over does not make that hasty", async () => {
+  expect((await simulate(21_156)).violations).toEqual([]);
+});
+
 test("a seed replays exactly, to the time and the bytes of every frame", async () => {
   const traces = new Set<string>();
   for (let seed = 1; seed <= 10; seed++) {

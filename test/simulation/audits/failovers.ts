@@ -18,16 +18,15 @@ export const failovers: Audit = (simulation) => {
   for (const failure of failuresIn(lines)) {
     const { host, peer = "", atMs } = failure;
     const afterMs = neighboursOf(topology, host).get(peer)?.link.failoverAfterMs ?? Infinity;
-    const states = lines
-      .slice(0, lines.indexOf(failure))
-      .filter((line) => line.host === host && line.peer === peer);
+    const before = lines.slice(0, lines.indexOf(failure));
+    const states = before.filter((line) => line.host === host && line.peer === peer);
     // A pause hides whether the link is up.
     if (states.some(({ state }) => state === "paused")) continue;
     const ups = states.filter((line) => line.state === "up" && line.atMs > atMs - afterMs + SLACK_MS);
     const drops = states.filter(({ state }) => state === "down");
     // The first of three may be a link that did not come up after a start, which is not logged.
     const flapped = failure.text.includes("flapped") && drops.length >= 2;
-    const earlier = lines.filter((line) => line.atMs <= atMs - afterMs + SLACK_MS);
+    const earlier = before.filter((line) => line.atMs <= atMs - afterMs + SLACK_MS);
     // A flap is timed from its first drop, which came before the link was up for the last time but one.
     const beforeFlap = flapped ? lines.slice(0, lines.indexOf(states.filter(isUp).at(-2) ?? failure)) : [];
     const wasCalledDown =
